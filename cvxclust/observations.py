@@ -1,0 +1,85 @@
+"""What people answered: the three kinds of study, as index arrays beside the users' own ids.
+
+Readers and simulators produce these, and studies consume them. Row ``t`` of the arrays is one
+response. Repeats are kept, so a person may answer one question several times.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """``people[person[t]]`` gave ``answer[t]``, +1 or -1, to ``questions[question[t]]``."""
+
+    people: pd.Index
+    questions: pd.Index
+    person: Indices
+    question: Indices
+    answer: NDArray[np.int8]
+
+    def __len__(self) -> int:
+        return len(self.person)
+
+    def matrix(self) -> sparse.csr_array:
+        """People x questions, in {-1, 0, 1}. Repeats count by majority; a tie is unanswered."""
+        shape = (len(self.people), len(self.questions))
+        cells = (self.person, self.question)
+        totals = sparse.csr_array((self.answer.astype(np.int32), cells), shape=shape)
+        totals.eliminate_zeros()
+        return totals.sign().astype(np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Triplets:
+    """``people[person[t]]`` found ``items[anchor[t]]`` nearer to ``near[t]`` than to ``far[t]``."""
+
+    people: pd.Index
+    items: pd.Index
+    person: Indices
+    anchor: Indices
+    near: Indices
+    far: Indices
+
+    def __len__(self) -> int:
+        return len(self.person)
+
+    def votes(self) -> Votes:
+        """The same responses as votes on questions (anchor, left, right), +1 for right.
+
+        (a; b, c) and (a; c, b) are one question: left is the option that comes first in ``items``.
+        """
+        left, right = np.minimum(self.near, self.far), np.maximum(self.near, self.far)
+        cube = (len(self.items),) * 3
+        codes = np.ravel_multi_index((self.anchor, left, right), cube)
+        asked, question = np.unique(codes, return_inverse=True)
+        questions = pd.MultiIndex(
+            levels=[self.items] * 3,
+            codes=np.unravel_index(asked, cube),
+            names=["anchor", "left", "right"],
+        )
+        answer = np.where(self.near == right, 1, -1).astype(np.int8)
+        return Votes(self.people, questions, self.person, question, answer)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    """``users[user[t]]`` preferred ``items[winner[t]]`` to ``items[loser[t]]``, unless ``tied``."""
+
+    users: pd.Index
+    items: pd.Index
+    user: Indices
+    winner: Indices
+    loser: Indices
+    tied: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.user)

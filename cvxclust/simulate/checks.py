@@ -1,0 +1,52 @@
+"""The ranges of the planted model's parameters, with messages that name them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+
+from cvxclust.errors import InputError, TooLargeError
+
+Seed = int | Sequence[int] | np.random.SeedSequence | np.random.Generator
+
+MAX_ENTRIES = 200_000_000
+
+
+def check_count(name: str, value: int, least: int = 1) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value}.")
+
+
+def check_rate(rate: float) -> None:
+    if not 0 < rate <= 1:
+        raise InputError(
+            f"rate (r, the share of questions that a person answers) must be in (0, 1], not {rate}."
+        )
+
+
+def check_flip(flip: float) -> None:
+    if not 0 <= flip < 0.5:
+        raise InputError(
+            f"flip (q, the chance of a wrong answer) must be in [0, 0.5), not {flip}: "
+            "at 0.5 the answers are coin tosses."
+        )
+
+
+def check_share(name: str, value: float, most: float = 1.0) -> None:
+    if not 0 <= value <= most:
+        raise InputError(f"{name} must be between 0 and {most:.3g}, not {value}.")
+
+
+def check_size(what: str, entries: int, limit: int = MAX_ENTRIES) -> None:
+    if entries > limit:
+        raise TooLargeError(
+            f"{what} is {entries:,}, and the limit is {limit:,}. Simulate a smaller study."
+        )
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, int):
+        check_count("seed", seed, least=0)
+    return np.random.default_rng(seed)

@@ -12,6 +12,7 @@ from cvxclust.errors import InputError, TooLargeError
 Seed = int | Sequence[int] | np.random.SeedSequence | np.random.Generator
 
 MAX_ENTRIES = 200_000_000
+MAX_RESPONSES = 20_000_000
 
 
 def check_count(name: str, value: int, least: int = 1) -> None:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from cvxclust.observations import Comparisons, Indices
 from cvxclust.simulate import checks
 from cvxclust.simulate.population import numbered, respondents
-from cvxclust.simulate.triplets import MAX_RESPONSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ def comparison_study(
     checks.check_size("rank x (users + items)", rank * (users + items))
     each = items * (items - 1) // 2 if per_user is None else per_user
     checks.check_count("per_user", each)
-    checks.check_size("The number of comparisons", users * each, MAX_RESPONSES)
+    checks.check_size("The number of comparisons", users * each, checks.MAX_RESPONSES)
     rng = checks.generator(seed)
 
     scores = rng.standard_normal((users, rank)) @ rng.standard_normal((rank, items))

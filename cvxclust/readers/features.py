@@ -1,0 +1,68 @@
+"""A table of item features: a row an item, a column a number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cvxclust.errors import InputError
+from cvxclust.readers.files import Source, read_table
+from cvxclust.readers.table import Codes, Table
+from cvxclust.readers.words import fold_header
+
+_ID_HEADERS = ("item", "itemid", "object", "stimulus", "id", "name")
+
+
+def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
+    """Items x features, as floats, in the order of ``items``.
+
+    The ids are in the column named item (or id, or name), or else in the first. Rows of other
+    items are passed over, and so are columns that hold no number at all, such as a description.
+    """
+    table = read_table(path, lambda row: sum(map(bool, row)) > 2 and _id_column(row) is not None)
+    wanted = pd.Index(list(items))
+    id_column = _id_column(table.header)
+    if id_column is None:
+        in_use = table.encode(range(len(table.header)), first=20)[0].any(axis=1)
+        id_column = int(in_use.argmax())
+    positions = _rows_of(table, id_column, wanted.astype(str))
+
+    features = {}
+    for j, name in enumerate(table.header):
+        cells = table.columns[j].take(positions).to_pandas()
+        if (
+            j == id_column
+            or not name
+            or not cells.str.match(r"\s*\W?\W?\d[\d.,eE+\-\s]*\W?$").any()
+        ):
+            continue
+        if name in features:
+            raise InputError(f"{table.name} has two columns named {name!r}. Rename or remove one.")
+        features[name] = values = table.numbers(j, positions)
+        if np.isnan(values).any():
+            problem = f"the feature {name!r} is missing. Fill it in, or remove the column."
+            raise table.error(positions[np.isnan(values).argmax()], problem)
+    if not features:
+        raise InputError(f"{table.name} has no column of numbers. Write features as numbers.")
+    return pd.DataFrame(features, index=wanted.rename("item"))
+
+
+def _id_column(header: Sequence[str]) -> int | None:
+    folded = [fold_header(name) for name in header]
+    return next((folded.index(name) for name in _ID_HEADERS if name in folded), None)
+
+
+def _rows_of(table: Table, id_column: int, items: pd.Index) -> Codes:
+    (codes,), text = table.encode([id_column])
+    ids = pd.Series(text[codes])
+    ids = ids[ids.isin(items)]
+    if len(twice := ids[ids.duplicated()]):
+        raise table.error(twice.index[0], f"the item {twice.iloc[0]!r} has a second row. Keep one.")
+    if len(absent := items[~items.isin(ids)]):
+        raise InputError(
+            f"{table.name} has no row for {len(absent):,} of the study's items, such as "
+            f"{absent[0]!r}. Give each a row, with its id as in the study, under the header 'item'."
+        )
+    return ids.index.to_numpy()[pd.Index(ids).get_indexer(items)]

@@ -1,0 +1,151 @@
+"""The parts of a study, one a file, joined into a ``Reading``."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cvxclust.errors import InputError
+from cvxclust.observations import Comparisons, Indices, Triplets, Votes
+from cvxclust.readers.ordering import natural_ids, same_as_previous, sort_rows
+from cvxclust.readers.part import Account, Part
+from cvxclust.readers.quality import quality_table
+from cvxclust.readers.ratings import derive_comparisons
+from cvxclust.readers.table import Codes, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A study as it was read.
+
+    ``account`` has the columns action (kept, merged or dropped), count, unit and reason.
+    ``quality`` has a row a person: responses, catch_trials, catch_failed, retest_pairs and
+    retest_agreement. It is None if the study has neither catch trials nor repeated questions.
+    """
+
+    data: Votes | Triplets | Comparisons
+    layout: str
+    account: pd.DataFrame
+    quality: pd.DataFrame | None
+
+
+def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> Reading:
+    """``parts`` are of one kind. ``per_user`` and ``seed`` matter only for ratings."""
+    kind, texts = parts[0].kind, [part.text for part in parts]
+    people, person_maps = natural_ids(texts, [part.people for part in parts])
+    things, thing_maps = natural_ids(texts, [part.things for part in parts])
+    person = _remap(person_maps, [part.person for part in parts])
+    about = [_remap(thing_maps, codes) for codes in zip(*(p.about for p in parts), strict=True)]
+    value = np.concatenate([part.value for part in parts])
+    account = _sum_accounts(parts)
+
+    if kind == "ratings" and len(person):
+        person, *about = derive_comparisons(person, about[0], value, per_user, seed, account)
+        kind, value = "comparisons", np.full(len(person), -1, np.int8)
+    if times := [part.time for part in parts if part.time is not None]:
+        kept = _latest_votes(person * len(things) + about[0], np.concatenate(times), value, account)
+        person, about, value = person[kept], [about[0][kept]], value[kept]
+    if not len(person):
+        lost = [
+            f"{n:,} {unit}: {why}"
+            for (act, unit, why), n in account.items()
+            if n and unit != "columns"
+        ]
+        raise InputError(f"{name} holds no usable responses. {'; '.join(lost)}".strip())
+
+    if kind != "votes":  # (left, right) and (right, left) are one question
+        swapped = about[-2] > about[-1]
+        about[-2:] = np.minimum(*about[-2:]), np.maximum(*about[-2:])
+        value = value * (1 - 2 * swapped.view(np.int8))
+    person, *about, shifted = sort_rows([person, *about, value + 1])
+    value = shifted.astype(np.int8) - 1
+    repeat = same_as_previous([person, *about])
+
+    catches = [part.catch_trials or (part.person[:0], np.zeros(0, bool)) for part in parts]
+    catch = _remap(person_maps, [who for who, _ in catches])
+    failed = np.concatenate([failed for _, failed in catches])
+    _count_kept(account, kind, len(people), len(things), person, value, repeat)
+    return Reading(
+        _observations(kind, people, things, person, about, value),
+        " + ".join(sorted({part.layout for part in parts})),
+        _account_table(account),
+        quality_table(people, person, value, repeat, catch, failed),
+    )
+
+
+def _remap(maps: Sequence[Indices], codes: Sequence[Codes]) -> Indices:
+    mapped = [places.take(some) for places, some in zip(maps, codes, strict=True)]
+    return mapped[0] if len(mapped) == 1 else np.concatenate(mapped)
+
+
+def _sum_accounts(parts: Sequence[Part]) -> Account:
+    account: Account = Counter()
+    for part in parts:
+        for entry, count in part.account.items():
+            same_in_each_file = entry[1] == "columns"
+            account[entry] = (
+                max(account[entry], count) if same_in_each_file else account[entry] + count
+            )
+    return account
+
+
+def _latest_votes(cell: Indices, time: NDArray[np.float64], vote: Codes, account: Account) -> Mask:
+    """Each person's last vote on each question, unless it is a pass. Equal times all count."""
+    distinct, group = np.unique(cell, return_inverse=True)
+    last = np.full(len(distinct), -np.inf)
+    np.maximum.at(last, group, time)
+    latest = time == last[group]
+    account["merged", "rows", "replaced by the person's later vote"] = int((~latest).sum())
+    account["dropped", "rows", "passed"] += int((latest & (vote == 0)).sum())
+    return latest & (vote != 0)
+
+
+def _observations(
+    kind: str,
+    people: pd.Index,
+    things: pd.Index,
+    person: Indices,
+    about: list[Indices],
+    value: NDArray[Any],
+) -> Votes | Triplets | Comparisons:
+    if kind == "votes":
+        return Votes(people, things, person, about[0], value)
+    left, right = about[-2:]
+    shift = (right - left) * (value > 0)
+    if kind == "triplets":
+        return Triplets(people, things, person, about[0], left + shift, right - shift)
+    return Comparisons(people, things, person, left + shift, right - shift, value == 0)
+
+
+def _count_kept(
+    account: Account,
+    kind: str,
+    people: int,
+    things: int,
+    person: Indices,
+    value: Codes,
+    repeat: Mask,
+) -> None:
+    noun = "questions" if kind == "votes" else "items"
+    account["kept", "responses", f"from {people:,} people, on {things:,} {noun}"] = len(person)
+    account["kept", "ties", "among the responses"] = int((value == 0).sum())
+    silent = people - 1 - np.count_nonzero(person[1:] != person[:-1])
+    account["kept", "people", "with no response"] = int(silent)
+    either_way = "" if kind == "votes" else ", with the options in either order"
+    account["kept", "repeats", f"of a question by the same person{either_way}"] = int(repeat.sum())
+
+
+def _account_table(account: Account) -> pd.DataFrame:
+    lines = [
+        (action, count, unit, reason)
+        for wanted in ("kept", "merged", "dropped")
+        for (action, unit, reason), count in account.items()
+        if count and action == wanted
+    ]
+    return pd.DataFrame(lines, columns=["action", "count", "unit", "reason"])

@@ -1,0 +1,129 @@
+"""What one file contributes to a study, and the rows that it is made from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxclust.readers.layouts import Match
+from cvxclust.readers.table import BLANK, Codes, Mask, Table, Text
+from cvxclust.readers.words import fold
+
+Account = Counter[tuple[str, str, str]]  # (action, unit, reason) -> count
+
+_NUMERIC_ROLES = ("time", "rating")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Response t: ``text[person[t]]`` gave ``value[t]`` about the ids ``text[about[:][t]]``.
+
+    =========== ====================== ==================================
+    kind        about                  value
+    =========== ====================== ==================================
+    votes       question               +1 or -1; 0 only beside ``time``
+    triplets    anchor, left, right    +1 if right is nearer, -1 if left
+    comparisons left, right            +1 if right wins, -1 if left, 0 tie
+    ratings     item                   the rating
+    =========== ====================== ==================================
+
+    ``people`` and ``things`` mark the texts that are ids, whether or not they have a response.
+    """
+
+    kind: str
+    layout: str
+    text: Text
+    people: Mask
+    things: Mask
+    person: Codes
+    about: list[Codes]
+    value: NDArray[Any]
+    account: Account = field(default_factory=Counter)
+    time: NDArray[np.float64] | None = None  # if given, only a person's latest vote counts
+    catch_trials: tuple[Codes, Mask] | None = None  # who took each, and whether they failed
+
+
+def mark(size: int, *codes: Codes) -> Mask:
+    """Which of ``size`` codes occur."""
+    seen = np.zeros(size, bool)
+    for some in codes:
+        seen[some] = True
+    return seen
+
+
+class Rows:
+    """The rows of a long table that are still kept; ``rows[role]`` holds their cells' codes.
+
+    Only the columns that have a role are read, so no other can reach the output.
+    """
+
+    def __init__(self, table: Table, match: Match) -> None:
+        self.table, self.layout, self.found = table, match.layout, match.found
+        roles = [role for role in match.found if role not in _NUMERIC_ROLES]
+        codes, self.text = table.encode([match.found[role] for role in roles])
+        self.codes = dict(zip(roles, codes, strict=True))
+        self.positions = np.arange(len(table.rows))
+        self.account: Account = Counter()
+        unused = sum(
+            bool(name) for j, name in enumerate(table.header) if j not in self.found.values()
+        )
+        self.account["dropped", "columns", "not needed for the analysis"] = unused
+
+        self.drop(~codes.any(axis=0))
+        repeated = np.ones(len(self.positions), bool)
+        for role in roles:  # files that were joined end to end repeat their header
+            if repeated.any():
+                repeated &= (self.text == table.header[match.found[role]])[self[role]]
+        self.drop(repeated)
+
+    def __getitem__(self, role: str) -> Codes:
+        return self.codes[role]
+
+    def drop(self, rows: Mask, reason: str | None = None) -> None:
+        if rows.any():
+            if reason:
+                self.account["dropped", "rows", reason] += int(rows.sum())
+            kept = np.flatnonzero(~rows)
+            self.positions = self.positions[kept]
+            self.codes = {role: codes[kept] for role, codes in self.codes.items()}
+
+    def refuse(self, rows: Mask, problem: str) -> None:
+        """Raise for the first of ``rows``. In ``problem``, ``{role}`` stands for that cell."""
+        if rows.any():
+            first, count = int(rows.argmax()), int(rows.sum())
+            cells = {role: repr(self.text[codes[first]][:60]) for role, codes in self.codes.items()}
+            others = f" {count:,} rows are like this." if count > 1 else ""
+            raise self.table.error(self.positions[first], problem.format_map(cells) + others)
+
+    def reject(self, rows: Mask, reason: str, problem: str) -> None:
+        """Refuse bad rows, or drop them if they are a minority from a tool that writes some."""
+        if not self.layout.faulty or 2 * rows.sum() > len(rows):
+            self.refuse(rows, problem)
+        self.drop(rows, reason)
+
+    def require(self, *roles: str) -> None:
+        for role in roles:
+            header = self.table.header[self.found[role]].replace("{", "{{").replace("}", "}}")
+            problem = f"the cell under {header!r} is empty. Fill it in, or remove the row."
+            self.reject(self[role] == BLANK, f"no {role}", problem)
+
+    def translate(self, role: str, meaning: Callable[[str], int]) -> NDArray[np.int8]:
+        """``meaning`` of each cell, worked out once for each distinct text."""
+        used = self.ids(role)
+        meanings = np.zeros(len(self.text), np.int8)
+        meanings[used] = [meaning(cell) for cell in self.text[used]]
+        return meanings[self[role]]
+
+    def among(self, role: str, words: Collection[str]) -> Mask:
+        return self.translate(role, lambda cell: fold(cell) in words).astype(bool)
+
+    def ids(self, *roles: str) -> Mask:
+        return mark(len(self.text), *(self[role] for role in roles))
+
+    def numbers(self, role: str) -> NDArray[np.float64]:
+        return self.table.numbers(self.found[role], self.positions)

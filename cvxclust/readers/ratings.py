@@ -1,0 +1,73 @@
+"""Ratings (user, item, rating), and the comparisons that they imply."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxclust.observations import Indices
+from cvxclust.readers.limits import check_size
+from cvxclust.readers.part import Account, Part, Rows
+
+
+def read_ratings(rows: Rows) -> Part:
+    rows.require("person", "item")
+    people, items = rows.ids("person"), rows.ids("item")
+    ratings = rows.numbers("rating")
+    rows.drop(np.isnan(ratings), "unanswered")
+    return Part(
+        "ratings",
+        rows.layout.name,
+        rows.text,
+        people,
+        items,
+        rows["person"],
+        [rows["item"]],
+        ratings[~np.isnan(ratings)],
+        rows.account,
+    )
+
+
+def derive_comparisons(
+    user: Indices,
+    item: Indices,
+    rating: NDArray[np.float64],
+    per_user: int,
+    seed: int,
+    account: Account,
+) -> tuple[Indices, Indices, Indices]:
+    """(user, winner, loser): for each user, up to ``per_user`` distinct pairs of items that they
+    rated differently, drawn uniformly. The pairs are numbered and never listed, so the cost is
+    that of sorting the ratings.
+    """
+    width = int(item.max()) + 1
+    cells, repeat = np.unique(user * width + item, return_inverse=True)
+    account["merged", "ratings", "the same user and item: the mean counts"] = len(user) - len(cells)
+    ascending = np.argsort(rating) if len(cells) < len(user) else slice(None)  # sums in one order
+    rating = np.bincount(repeat[ascending], rating[ascending]) / np.bincount(repeat)
+    order = np.lexsort((rating, cells // width))
+    (user, item), rating = np.divmod(cells[order], width), rating[order]
+
+    # In this order, rating t beats the ratings from its user's first up to its level's first.
+    new_user = np.diff(user, prepend=-1) != 0
+    new_level = new_user | (np.diff(rating, prepend=rating[0]) != 0)
+    places = np.arange(len(user))
+    first = np.maximum.accumulate(np.where(new_user, places, 0))
+    beaten = np.maximum.accumulate(np.where(new_level, places, 0)) - first
+    pairs_before = np.cumsum(beaten) - beaten
+
+    totals = np.add.reduceat(beaten, places[new_user])
+    check_size("The study", int(np.minimum(totals, per_user).sum()), "responses")
+    random = np.random.default_rng(seed)
+    drawn = np.concatenate(
+        [
+            start + (random.choice(n, per_user, replace=False) if n > per_user else np.arange(n))
+            for start, n in zip(pairs_before[new_user].tolist(), totals.tolist(), strict=True)
+        ]
+    )
+    drawn.sort()
+    winner = np.searchsorted(pairs_before, drawn, side="right") - 1
+    loser = first[winner] + drawn - pairs_before[winner]
+    account["merged", "ratings", "turned into comparisons of items rated differently"] = len(cells)
+    account["dropped", "pairs", f"past {per_user} a user"] = int(totals.sum()) - len(drawn)
+    return user[winner], item[winner], item[loser]

@@ -1,0 +1,36 @@
+"""How people spell answers. Words are looked up after ``fold``."""
+
+import re
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."})
+TIES = frozenset({"tie", "tied", "draw", "equal", "="})
+
+# What a cell of votes can mean. ZERO is "no" in some files and "unanswered" in others.
+NO, UNANSWERED, YES, ZERO, PASS, UNKNOWN = -1, 0, 1, 2, 3, 4
+ANSWERS = {
+    **dict.fromkeys(["1", "+1", "yes", "y", "agree", "true", "yea", "aye"], YES),
+    **dict.fromkeys(["-1", "no", "n", "disagree", "false", "nay"], NO),
+    **dict.fromkeys(["pass", "skip", "abstain"], PASS),
+    **dict.fromkeys(MISSING, UNANSWERED),
+    "0": ZERO,
+    "-0": ZERO,
+}
+
+_WHOLE_NUMBER = re.compile(r"([-+]?\d+)[.,]0{1,2}")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+def fold(cell: str) -> str:
+    """Lower case and trimmed, with 1.0 as 1."""
+    word = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
+    whole = _WHOLE_NUMBER.fullmatch(word)
+    return whole[1] if whole else word
+
+
+def fold_header(header: str) -> str:
+    """``Participant.ID``, ``participant_id`` and ``Participant ID`` are one header."""
+    return _NOT_ALPHANUMERIC.sub("", header.casefold())
+
+
+def meaning(cell: str) -> int:
+    return ANSWERS.get(fold(cell), UNKNOWN)

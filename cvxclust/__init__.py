@@ -1,0 +1,36 @@
+"""Groups of people, and their preferences, from comparisons: convex programs with certificates.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "ConvergenceWarning": "errors",
+    "CvxclustError": "errors",
+    "InputError": "errors",
+    "Model": "model",
+    "Solution": "solution",
+    "Status": "status",
+    "TooLargeError": "errors",
+    "UnsupportedError": "errors",
+    "cross_check": "crosscheck",
+    "metric_clustering": "factories.metric",
+    "read_study": "readers",
+}
+_MODULES = ("simulate", "theory")
+
+__all__ = [*_EXPORTS, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _EXPORTS:
+        return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

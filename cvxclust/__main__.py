@@ -1,0 +1,3 @@
+from cvxclust.cli import main
+
+main()

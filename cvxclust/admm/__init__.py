@@ -1,0 +1,1 @@
+"""The fast backend: one driver, and the splittings that it runs."""

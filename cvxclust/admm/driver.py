@@ -1,0 +1,103 @@
+"""The ADMM's loop: stopping, step size, history and progress, for any splitting."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from cvxclust.outcome import Judge, Outcome
+from cvxclust.pair import Pair, relative_gap
+from cvxclust.status import NoOptimum, Record, Settings, Status
+from cvxclust.terms.base import Estimate
+
+MAX_ITER = 20_000
+FLOAT32_FLOOR = 1e-5  # Errors under this need float64 iterations.
+
+
+class Residuals(NamedTuple):
+    """Relative residuals of one iteration, and the rank of its low-rank part."""
+
+    primal: float
+    dual: float
+    rank: int
+
+
+class Splitting(Protocol):
+    """An iteration for one problem. Any method may raise ``NoOptimum``."""
+
+    rho: float
+
+    def resume(self) -> Mapping[str, Any]:
+        """What a warm start needs beside the pair."""
+
+    def step(self) -> Residuals: ...
+
+    def balanced_rho(self) -> float:
+        """The step size that the progress since the last call suggests."""
+
+    def set_rho(self, rho: float) -> None: ...
+
+    def use_float64(self) -> None:
+        """Iterate in float64 from now on."""
+
+    def sharpen(self) -> None:
+        """The certificate fell short of the estimate: take more care."""
+
+    def estimate(self, tol: float) -> Estimate: ...
+
+    def pair(self, tol: float) -> Pair: ...
+
+
+def run(splitting: Splitting, judge: Judge, settings: Settings) -> Outcome:
+    """Iterate until ``judge`` passes a pair, or a limit is reached."""
+    history: list[Record] = []
+    try:
+        return _iterate(splitting, judge, settings, history)
+    except NoOptimum as found:
+        return Outcome(found.status, history=tuple(history), reason=str(found))
+
+
+def _iterate(
+    splitting: Splitting, judge: Judge, settings: Settings, history: list[Record]
+) -> Outcome:
+    began, tol = time.perf_counter(), settings.tol
+    iteration, next_estimate, next_judgement, next_rho, failures = 0, 1, 1, 10, 0
+    while True:
+        iteration += 1
+        primal, dual, rank = splitting.step()
+        seconds = time.perf_counter() - began
+        record = Record(iteration, seconds, primal, dual, splitting.rho, rank)
+        stop = settings.limit_reached(record, MAX_ITER)
+        promising = False
+        if iteration >= next_estimate:
+            objective, bound, error = splitting.estimate(tol)
+            gap = relative_gap(objective, bound)
+            record = record._replace(objective=objective, lower_bound=bound, gap=gap)
+            promising = error <= 0.97 * tol and iteration >= next_judgement
+            next_estimate = iteration + _wait(error / tol, iteration)
+            if not promising and (error < FLOAT32_FLOOR or primal < 1e-6 or iteration > 500):
+                splitting.use_float64()
+        history.append(record)
+        if settings.callback:
+            settings.callback(record)
+        if promising or stop:
+            pair = splitting.pair(tol)
+            assessment = judge(pair)
+            if stop or assessment.passes(tol):
+                stop, resume = stop or Status.INACCURATE, splitting.resume()
+                return Outcome(stop, pair, assessment, tuple(history), resume=resume)
+            del pair
+            failures += 1
+            next_judgement = iteration + min(2**failures, 100)
+            splitting.sharpen()
+        if iteration == next_rho:
+            next_rho += max(10, iteration // 5)
+            splitting.set_rho(splitting.balanced_rho())
+
+
+def _wait(excess: float, iteration: int) -> int:
+    """Iterations until the next estimate: more while the error is far above the tolerance."""
+    decades = math.log10(min(max(excess, 1.0), 1e4)) if math.isfinite(excess) else 4.0
+    return min(1 + int(decades * (1.5 + iteration / 15)), 25)

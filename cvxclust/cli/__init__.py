@@ -1,0 +1,5 @@
+"""The command line. Modules here import heavy libraries inside their commands, so help is quick."""
+
+from cvxclust.cli.app import main
+
+__all__ = ["main"]

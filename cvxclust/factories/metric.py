@@ -1,0 +1,20 @@
+"""The factory for metric clustering."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cvxclust.answers import answer_matrix, labels_of
+from cvxclust.formulations.metric import MetricClustering, default_lam
+from cvxclust.model import Model
+
+
+def metric_clustering(answers: Any, lam: float | str = "auto") -> Model:
+    """``min lam ||L||_* - <A, L>`` subject to ``|L_ij| <= 1``.
+
+    ``answers`` is A, people x questions: an array, DataFrame or sparse matrix of +1 and -1, with
+    0, NaN or a mask for unanswered. ``lam="auto"`` is 1.1 x the estimated noise edge of A.
+    """
+    matrix = answer_matrix(answers)
+    weight: Any = default_lam(matrix) if isinstance(lam, str) and lam == "auto" else lam
+    return Model(MetricClustering(weight, matrix), labels_of(answers))

@@ -1,0 +1,1 @@
+"""Dense linear algebra: low-rank factors, singular value thresholding and matrix norms."""

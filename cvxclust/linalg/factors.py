@@ -1,0 +1,86 @@
+"""Matrices held as ``U diag(s) V'``, and the decompositions that produce them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Factors(NamedTuple):
+    """``left @ diag(values) @ right.T``: (m, k), (k,) descending, (n, k)."""
+
+    left: Array
+    values: Array
+    right: Array
+
+    @property
+    def rank(self) -> int:
+        return len(self.values)
+
+    def leading(self, count: int) -> Factors:
+        return Factors(self.left[:, :count], self.values[:count], self.right[:, :count])
+
+    def above(self, cutoff: float) -> Factors:
+        return self.leading(int(np.count_nonzero(self.values > cutoff)))
+
+    def astype(self, dtype: Any) -> Factors:
+        return Factors(*(part.astype(dtype) for part in self))
+
+    def dense(self, out: Array | None = None) -> Array:
+        # np.dot, because matmul leaves BLAS for a slow loop at rank one.
+        return np.dot(self.left * self.values, self.right.T, out=out)
+
+
+def svd(matrix: Array) -> Factors:
+    """The thin singular value decomposition, by LAPACK's slower driver if the fast one fails."""
+    try:
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    except np.linalg.LinAlgError:
+        import scipy.linalg
+
+        left, values, right = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    return Factors(left, values, right.T)
+
+
+def gram_svd(matrix: Array, smallest: float) -> Factors:
+    """A thin SVD through the Gram matrix, accurate for singular values above ``smallest``."""
+    if matrix.shape[0] < matrix.shape[1]:
+        right, values, left = gram_svd(matrix.T, smallest)
+        return Factors(left, values, right)
+    precise = matrix.astype(np.float64, copy=False)
+    try:
+        squares, vectors = np.linalg.eigh(precise.T @ precise)
+    except np.linalg.LinAlgError:
+        return svd(matrix)
+    # Squaring costs a factor (largest / smallest)^2 of accuracy.
+    if smallest**2 <= squares[-1] * 1e-20 / float(np.finfo(matrix.dtype).eps):
+        return svd(matrix)
+    values = np.sqrt(np.maximum(squares[::-1], squares[-1] * 1e-30 + 1e-60)).astype(matrix.dtype)
+    right = vectors[:, ::-1].astype(matrix.dtype)
+    return Factors(matrix @ (right / values), values, right)
+
+
+def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:
+    """The SVD of ``matrix`` projected on the span of ``matrix @ right``: one block power step."""
+    basis = np.linalg.qr(matrix @ right)[0]
+    rotation, values, right = gram_svd(basis.T @ matrix, smallest)
+    return Factors(basis @ rotation, values, right)
+
+
+def random_block(rows: int, columns: int, dtype: Any) -> Array:
+    """Gaussian columns. The seed is the shape, so that results repeat and new blocks differ."""
+    return np.random.default_rng((rows, columns)).standard_normal((rows, columns), dtype=dtype)
+
+
+def leading_factors(matrix: Array, count: int, steps: int = 4) -> Factors:
+    """An estimate of the ``count`` leading singular triplets. It certifies nothing."""
+    if 3 * count >= min(matrix.shape):
+        return svd(matrix).leading(count)
+    factors = subspace_step(matrix, random_block(matrix.shape[1], count + 4, matrix.dtype), 0.0)
+    for _ in range(steps - 1):
+        factors = subspace_step(matrix, factors.right, float(factors.values[count]))
+    return factors.leading(count)

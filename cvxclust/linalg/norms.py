@@ -1,0 +1,84 @@
+"""Matrix norms for certificates: in float64, and never an underestimate beyond rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxclust.linalg.factors import Array, Factors, random_block, svd
+
+
+def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
+    """Slices of rows whose temporaries stay in the processor's cache."""
+    step = max(8, 2**15 // max(1, shape[1]))
+    return (slice(start, start + step) for start in range(0, shape[0], step))
+
+
+def factorise(matrix: Array) -> tuple[Factors, float]:
+    """An SVD of ``matrix``, and a bound on the nuclear norm of what that leaves out.
+
+    A random sketch finds the range of a low-rank matrix. It is trusted only when the remainder,
+    computed entry by entry, is at the level of rounding.
+    """
+    side, size = min(matrix.shape), 8
+    while 4 * size <= side:
+        basis = np.linalg.qr(matrix @ random_block(matrix.shape[1], size, np.float64))[0]
+        core = basis.T @ matrix
+        rotation, values, right = svd(core)
+        if values[-1] <= 1e-10 * values[0]:
+            squares = 0.0
+            for rows in row_blocks(matrix.shape):
+                rest = basis[rows] @ core
+                rest -= matrix[rows]
+                squares += float(np.vdot(rest, rest))
+            remainder = float(np.sqrt(side * squares))
+            if remainder <= 1e-11 * values.sum():
+                return Factors(basis @ rotation, values, right), remainder
+        size *= 4
+    return svd(matrix), 0.0
+
+
+def nuclear_norm(matrix: Array) -> float:
+    """The sum of the singular values."""
+    factors, remainder = factorise(matrix)
+    return float(factors.values.sum()) + remainder
+
+
+def spectral_norm(matrix: Array) -> float:
+    """The largest singular value."""
+    return _root_of_top_eigenvalue(_gram(matrix))
+
+
+def spectral_bound(matrix: Array, radius: float) -> float:
+    """``max(radius, ||matrix||_2)``.
+
+    A Cholesky factor of ``radius^2 I - Y'Y`` shows that Y is inside the ball, in a fifth of the
+    time of its singular values.
+    """
+    slack = _gram(matrix)
+    slack *= -1.0
+    slack.flat[:: len(slack) + 1] += radius**2
+    try:
+        if len(slack) <= 2000:  # SciPy's BLAS has its own threads, which stall NumPy's briefly.
+            np.linalg.cholesky(slack.T)
+        else:
+            import scipy.linalg
+
+            scipy.linalg.cho_factor(slack.T, lower=True, overwrite_a=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        del slack
+        return max(radius, spectral_norm(matrix))
+    return radius
+
+
+def _gram(matrix: Array) -> Array:
+    return matrix.T @ matrix if matrix.shape[0] >= matrix.shape[1] else matrix @ matrix.T
+
+
+def _root_of_top_eigenvalue(gram: Array) -> float:
+    try:
+        top = np.linalg.eigvalsh(gram)[-1]
+    except np.linalg.LinAlgError:
+        top = svd(gram).values[0]
+    return float(np.sqrt(max(top, 0.0)))

@@ -1,0 +1,155 @@
+"""A formulation with its data and the user's additions, ready for any backend."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from cvxclust import conic
+from cvxclust.admm import driver
+from cvxclust.admm.douglas_rachford import DouglasRachford
+from cvxclust.answers import Labels
+from cvxclust.certificates import NO_POINT, Assessment, Row
+from cvxclust.errors import InputError, UnsupportedError
+from cvxclust.formulations.base import Formulation, Statement
+from cvxclust.outcome import Outcome
+from cvxclust.pair import Pair
+from cvxclust.solution import Solution
+from cvxclust.status import Record, Settings, Status
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Immutable: ``subject_to``, ``plus`` and ``with_lam`` give new models on the same variable."""
+
+    formulation: Formulation
+    labels: Labels | None = None
+    constraints: tuple[cp.Constraint, ...] = ()
+    penalties: tuple[cp.Expression, ...] = ()
+    # Filled on first use, since CVXPY is slow to import; derived models share the dict.
+    _variables: dict[str, cp.Variable] = field(default_factory=dict)
+
+    solution_type: ClassVar[type[Solution]] = Solution
+
+    @property
+    def lam(self) -> float:
+        return self.formulation.lam
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.formulation.shape
+
+    @property
+    def variables(self) -> dict[str, cp.Variable]:
+        import cvxpy as cp
+
+        for name in self.formulation.variable_names:
+            if name not in self._variables:
+                self._variables[name] = cp.Variable(self.shape, name=name)
+        return self._variables
+
+    @property
+    def variable(self) -> cp.Variable:
+        return self.variables[self.formulation.variable_names[0]]
+
+    @cached_property
+    def statement(self) -> Statement:
+        return self.formulation.state(self.variables)
+
+    @cached_property
+    def problem(self) -> cp.Problem:
+        import cvxpy as cp
+
+        objective = sum(self.penalties, self.statement.objective)
+        constraints = [*self.statement.constraints.values(), *self.constraints]
+        return cp.Problem(cp.Minimize(objective), constraints)
+
+    def subject_to(self, *constraints: cp.Constraint) -> Self:
+        return replace(self, constraints=(*self.constraints, *constraints))
+
+    def plus(self, *penalties: cp.Expression) -> Self:
+        return replace(self, penalties=(*self.penalties, *penalties))
+
+    def with_lam(self, lam: float) -> Self:
+        return replace(self, formulation=replace(self.formulation, lam=lam))
+
+    def assess(self, pair: Pair) -> Assessment:
+        """Judge any primal-dual pair on this model."""
+        if not all(np.isfinite(x.sum()) for x in (*pair.primal.values(), *pair.dual.values())):
+            return NO_POINT
+        return self.formulation.assess(pair)
+
+    def structure(self, pair: Pair, tol: float, scale: float) -> list[Row]:
+        return self.formulation.structure(pair, tol, scale)
+
+    def solve(
+        self,
+        backend: str = "admm",
+        *,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        warm_start: Solution | None = None,
+        callback: Callable[[Record], None] | None = None,
+    ) -> Any:
+        """Solve to a certified relative gap of ``tol``, or warn with ``ConvergenceWarning``.
+
+        ``backend`` is "admm", "scs", "clarabel" or another installed CVXPY solver. ``warm_start``
+        is a solution of a like model; ``callback`` receives each row of the history.
+        """
+        began = time.perf_counter()
+        settings = Settings(tol, max_iter, time_limit, callback)
+        name = "admm" if str(backend).lower() == "admm" else conic.solver_name(backend)
+        warm = self._warm_outcome(warm_start)
+        if reason := self.formulation.obstacle():
+            outcome = Outcome(Status.INFEASIBLE, reason=reason)
+        elif name == "admm":
+            outcome = self._solve_admm(settings, warm)
+        else:
+            outcome = self._solve_conic(name, settings, warm)
+        seconds = time.perf_counter() - began
+        solution = self.solution_type(self, name.lower(), tol, seconds, outcome)
+        solution.warn_unless_solved()
+        return solution
+
+    def path(self, lams: Iterable[float], backend: str = "admm", **options: Any) -> Iterator[Any]:
+        """The solution at each lambda in turn, each started from the last. Descend for speed."""
+        solution = None
+        for lam in lams:
+            solution = self.with_lam(lam).solve(backend, warm_start=solution, **options)
+            yield solution
+
+    def _warm_outcome(self, warm_start: Solution | None) -> Outcome | None:
+        if warm_start is None:
+            return None
+        other = warm_start.model if isinstance(warm_start, Solution) else None
+        if other is None or (type(other), other.shape) != (type(self), self.shape):
+            raise InputError(f"warm_start must be a solution of a model like {self!r}.")
+        return warm_start.outcome if np.isfinite(warm_start.objective) else None
+
+    def _solve_admm(self, settings: Settings, warm: Outcome | None) -> Outcome:
+        if self.constraints or self.penalties:
+            raise UnsupportedError("The ADMM takes no added constraints or terms. Use 'scs'.")
+        splitting = DouglasRachford(self.formulation.term(), self.lam, warm)
+        return driver.run(splitting, self.assess, settings)
+
+    def _solve_conic(self, name: str, settings: Settings, warm: Outcome | None) -> Outcome:
+        conic.require_capacity(name, self.shape)
+
+        def read_pair() -> Pair:
+            return self.formulation.read_pair(self.variables, self.statement)
+
+        return conic.solve(self.problem, name, read_pair, self.assess, settings, warm)
+
+    def __repr__(self) -> str:
+        added = len(self.constraints) + len(self.penalties)
+        size = f"{self.shape[0]} x {self.shape[1]}, lam={self.lam:.6g}"
+        return f"<{self.formulation.name} {size}{f', {added} added' if added else ''}>"

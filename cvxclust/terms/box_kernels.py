@@ -1,0 +1,106 @@
+"""Single passes over the matrices of the box term. X is the state, L its low-rank part."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+from cvxclust.linalg.factors import Array
+
+# Reordered sums let the loops use vector instructions; the certificate does not use these.
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@kernel
+def advance(X: Array, L: Array, A: Array, steps: Array, rho: float, relax: float) -> float:
+    """``X += relax (prox(2 L - X) - L)``, row i with step size ``steps[i] <= rho``."""
+    real = X.dtype.type
+    one, weight, total = real(1), real(relax), 0.0
+    for i in range(X.shape[0]):
+        reach, share, squares = real(1 / steps[i]), real(steps[i] / rho), real(0)
+        for j in range(X.shape[1]):
+            back = L[i, j] - X[i, j]
+            v = L[i, j] + back
+            z = min(max(v + reach * real(A[i, j]), -one), one)
+            move = share * (z - v) + back
+            X[i, j] += weight * move
+            squares += move * move
+        total += squares
+    return total
+
+
+@kernel
+def fit_steps(X: Array, L: Array, A: Array, gamma: Array, rho: float, steps: Array) -> None:
+    """Set ``steps[i]`` to the largest ``t <= rho`` with ``||t (clip(v + a/t) - v)|| <= gamma[i]``.
+
+    The squared norm is piecewise linear in ``t^2``: Newton's method, inside a bracket.
+    """
+    real = X.dtype.type
+    one, zero = real(1), real(0)
+    for i in range(X.shape[0]):
+        low, high, t, target = 0.0, np.inf, min(steps[i], rho), gamma[i] ** 2
+        for _ in range(60):
+            reach, free, clipped = real(1 / t), zero, zero
+            for j in range(X.shape[1]):
+                v, a = L[i, j] + L[i, j] - X[i, j], real(A[i, j])
+                pushed = v + reach * a
+                edge = min(max(pushed, -one), one) - v
+                inside = abs(pushed) < one
+                free += a * a if inside else zero
+                clipped += zero if inside else edge * edge
+            if free + t * t * clipped <= target:
+                low = t
+            else:
+                high = t
+            if low == rho:
+                break
+            root = np.sqrt((target - free) / max(clipped, 1e-30)) if free < target else 0.0
+            if abs(root - t) <= 10 * np.finfo(X.dtype).eps * t:
+                break
+            t = min(root if low < root < high else (low + high) / 2, rho)
+        steps[i] = t
+
+
+@kernel
+def fit_into_box(L: Array, merged: Array) -> tuple[Array, Array]:
+    """Row and column scales that put L's merged rows inside the box, and keep its rank."""
+    real = L.dtype.type
+    rows, peaks = np.ones(L.shape[0], L.dtype), np.zeros(L.shape[1], L.dtype)
+    for i in range(L.shape[0]):
+        if merged[i]:
+            peak = real(1)
+            for j in range(L.shape[1]):
+                peak = max(peak, abs(L[i, j]))
+            rows[i] = scale = real(1) / peak
+            for j in range(L.shape[1]):
+                peaks[j] = max(peaks[j], scale * abs(L[i, j]))
+    near = rows.min()
+    for j in range(L.shape[1]):
+        peaks[j] = real(1) / peaks[j] if peaks[j] >= near else real(1)
+    return rows, peaks
+
+
+@kernel
+def reward(L: Array, A: Array, columns: Array) -> Array:
+    """``sum_j A_ij L_ij columns_j``, by row."""
+    real = L.dtype.type
+    sums = np.empty(L.shape[0])
+    for i in range(L.shape[0]):
+        total = real(0)
+        for j in range(L.shape[1]):
+            total += real(A[i, j]) * L[i, j] * columns[j]
+        sums[i] = total
+    return sums
+
+
+@kernel
+def dual_distance(X: Array, L: Array, A: Array, scales: Array) -> float:
+    """``||A - Y||_1`` for ``Y_ij = scales_i (X - L)_ij``."""
+    real = X.dtype.type
+    total = 0.0
+    for i in range(X.shape[0]):
+        scale, row = real(scales[i]), real(0)
+        for j in range(X.shape[1]):
+            row += abs(real(A[i, j]) - scale * (X[i, j] - L[i, j]))
+        total += row
+    return total

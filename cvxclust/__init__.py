@@ -17,9 +17,10 @@ _EXPORTS = {
     "UnsupportedError": "errors",
     "cross_check": "crosscheck",
     "metric_clustering": "factories.metric",
+    "one_bit": "factories.one_bit",
     "read_study": "readers",
 }
-_MODULES = ("simulate", "theory")
+_MODULES = ("simulate", "sweeps", "theory")
 
 __all__ = [*_EXPORTS, *_MODULES]
 

@@ -1,0 +1,1 @@
+"""From a study to what it shows: groups, rankings and metrics. Import from the modules."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvxclust.readers.part import Part, Rows
-from cvxclust.readers.table import BLANK, Codes, Mask
+from cvxclust.readers.table import Codes, Mask
 from cvxclust.readers.words import MISSING, NO, TIES, UNANSWERED, YES, ZERO, fold, meaning
 
 LEFT, TIE, RIGHT, SKIPPED, NEITHER = -1, 0, 1, 2, 3
@@ -17,6 +17,7 @@ def read_choices(rows: Rows) -> Part:
     rows.require("person")
     people = rows.ids("person")
     left, right = next(pair for pair in OPTIONS if pair[0] in rows.found)
+    _merge_whole_numbers(rows, [r for r in ("anchor", left, right, "choice") if r in rows.found])
     if left != "left" and (same := rows[left] == rows[right]).any():
         rows.drop(same & rows.among(left, MISSING), "unanswered")
     roles = ["anchor", left, right] if "anchor" in rows.found else [left, right]
@@ -45,6 +46,18 @@ def read_choices(rows: Rows) -> Part:
         rows.account,
         catch_trials=catch_trials,
     )
+
+
+def _merge_whole_numbers(rows: Rows, roles: list[str]) -> None:
+    """A column of numbers that has gaps is often saved as 5.0, beside others that say 5."""
+    floats = [
+        code for code, cell in enumerate(rows.text) if cell[-2:] == ".0" and cell[:-2].isdigit()
+    ]
+    if floats:
+        items = {rows.text[code]: code for code in np.flatnonzero(rows.ids(*roles))}
+        merged = np.arange(len(rows.text))
+        merged[floats] = [items.get(rows.text[code][:-2], code) for code in floats]
+        rows.codes |= {role: merged[rows[role]] for role in roles}
 
 
 def _take_catch_trials(rows: Rows, left: str, right: str) -> tuple[Codes, Mask]:
@@ -82,20 +95,14 @@ def _named_sides(rows: Rows) -> NDArray[np.int8]:
     if (is_left | is_right).all():
         return is_right.view(np.int8) - is_left.view(np.int8)
 
-    items = {rows.text[code]: code for code in np.flatnonzero(rows.ids("left", "right"))}
+    items = set(rows.text[rows.ids("left", "right")])
     words = dict.fromkeys(MISSING, SKIPPED) | dict.fromkeys(TIES, TIE)
     for role, side in (("left", LEFT), ("right", RIGHT)):
         words |= {role: side, fold(rows.table.header[rows.found[role]]): side}
     sides = rows.translate(
         "choice", lambda cell: NEITHER if cell in items else words.get(fold(cell), NEITHER)
     )
-    # A column of numbers with gaps is often saved as 5.0 beside options saved as 5.
-    same_item = np.full(len(rows.text), BLANK)
-    for code in np.flatnonzero(rows.ids("choice")):
-        cell = rows.text[code]
-        same_item[code] = items.get(cell, items.get(fold(cell) if "." in cell else "", BLANK))
-    sides[same_item[rows["choice"]] == rows["left"]] = LEFT
-    sides[same_item[rows["choice"]] == rows["right"]] = RIGHT
+    sides[is_left], sides[is_right] = LEFT, RIGHT
     return sides
 
 

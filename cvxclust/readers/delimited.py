@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from cvxclust.errors import InputError
 from cvxclust.readers import grid
-from cvxclust.readers.limits import check_size
+from cvxclust.readers.limits import LIMITS, check_size
 from cvxclust.readers.table import Table
 
 SEPARATORS = ",\t;|"
@@ -23,12 +23,13 @@ SEPARATORS = ",\t;|"
 def read_delimited(name: str, content: bytes, is_header: grid.HeaderTest) -> Table:
     separator, head = _find_separator(content, is_header)
     header, above = grid.find_header(name, head, is_header)
-    check_size(name, content.count(separator.encode()) if len(content) > 2**26 else 0, "cells")
+    width = len(header or head[above])
+    if width * len(content) > LIMITS["cells"]:
+        check_size(name, width * (content.count(b"\n") or content.count(b"\r")), "cells")
     # Arrow is fast, but needs rows of one length and misreads stray or indented quotes.
     quoted = b'"' in content
     if not quoted or (content.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in content):
         with suppress(pa.ArrowInvalid):
-            width = len(header or head[above])
             columns = _parse_regular(content, separator, above, width, quoted)
             return grid.build_table(name, header, above, columns)
     rows: list[list[str]] = []
@@ -51,7 +52,7 @@ def _find_separator(content: bytes, is_header: grid.HeaderTest) -> tuple[str, gr
     """The one that shows a known header, or else gives the most rows of one width."""
     heads: dict[str, list[list[str]]] = {}
     for separator in SEPARATORS:
-        heads[separator] = head = []
+        head = heads.setdefault(separator, [])
         with suppress(csv.Error):  # under the wrong separator a whole line is one huge cell
             head.extend(islice(_reader(content, separator), grid.HEAD_ROWS))
         if grid.known_header(head, is_header) is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from cvxclust.readers.table import Codes, Table
 from cvxclust.readers.words import fold_header
 
 _ID_HEADERS = ("item", "itemid", "object", "stimulus", "id", "name")
+_NUMBER = r"\s*\W?\W?\d[\d.,eE+\-\s]*\W?$"  # loosely: $5 is refused, not passed over
 
 
 def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
@@ -21,7 +23,7 @@ def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
     The ids are in the column named item (or id, or name), or else in the first. Rows of other
     items are passed over, and so are columns that hold no number at all, such as a description.
     """
-    table = read_table(path, lambda row: sum(map(bool, row)) > 2 and _id_column(row) is not None)
+    table = read_table(path, _is_header)
     wanted = pd.Index(list(items))
     id_column = _id_column(table.header)
     if id_column is None:
@@ -32,11 +34,7 @@ def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
     features = {}
     for j, name in enumerate(table.header):
         cells = table.columns[j].take(positions).to_pandas()
-        if (
-            j == id_column
-            or not name
-            or not cells.str.match(r"\s*\W?\W?\d[\d.,eE+\-\s]*\W?$").any()
-        ):
+        if j == id_column or not name or not cells.str.match(_NUMBER).any():
             continue
         if name in features:
             raise InputError(f"{table.name} has two columns named {name!r}. Rename or remove one.")
@@ -47,6 +45,11 @@ def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
     if not features:
         raise InputError(f"{table.name} has no column of numbers. Write features as numbers.")
     return pd.DataFrame(features, index=wanted.rename("item"))
+
+
+def _is_header(row: Sequence[str]) -> bool:
+    names = [cell for cell in row if cell.strip() and not re.match(_NUMBER, cell)]
+    return len(names) > 2 and _id_column(row) is not None
 
 
 def _id_column(header: Sequence[str]) -> int | None:

@@ -10,9 +10,10 @@ import os
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -24,9 +25,9 @@ from cvxclust.readers.limits import LIMITS, check_size
 from cvxclust.readers.records import read_json
 from cvxclust.readers.table import Table, as_text, from_frame
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-_DECOMPRESSORS = {
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
@@ -113,7 +114,7 @@ def _read_workbook(name: str, content: bytes, is_header: grid.HeaderTest) -> Tab
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for title in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(title)
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
             if sheet.end and sheet.width > 1 and sheet.height > 1:
                 check_size(name, (sheet.end[0] + 1) * (sheet.end[1] + 1), "cells")
                 rows = sheet.to_python(skip_empty_area=False)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from cvxclust.errors import InputError
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.table import Table
-from cvxclust.readers.words import UNANSWERED, UNKNOWN, meaning
+from cvxclust.readers.words import UNKNOWN, meaning
 
 Grid = Sequence[Sequence[str]]
 HeaderTest = Callable[[Sequence[str]], bool]
@@ -43,12 +43,14 @@ def find_header(name: str, head: Grid, is_header: HeaderTest) -> tuple[list[str]
 
 
 def _holds_answers(row: Sequence[str]) -> bool:
-    """True for answers beside at most one id or label, but not for a header such as id,0,1,2."""
+    """True for answers beside an id or a few labels, but not for a header such as id,0,1,2."""
     cells = [cell.strip() for cell in row]
     if any(part in (["0", "1", "2"], ["1", "2"], ["0", "1"]) for part in (cells, cells[1:])):
         return False
-    meanings = [meaning(cell) for cell in cells]
-    return meanings.count(UNKNOWN) <= 1 and bool(set(meanings) - {UNKNOWN, UNANSWERED})
+    meanings = [meaning(cell) for cell in cells if cell]
+    others = meanings.count(UNKNOWN)
+    answers = len(meanings) - others
+    return answers > (2 * others if any(meaning(cell) == UNKNOWN for cell in cells[1:]) else 0)
 
 
 def build_table(

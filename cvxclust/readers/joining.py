@@ -44,20 +44,23 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
     about = [_remap(thing_maps, codes) for codes in zip(*(p.about for p in parts), strict=True)]
     value = np.concatenate([part.value for part in parts])
     account = _sum_accounts(parts)
+    for ids in (people, things):
+        _check_lookalikes(name, ids, account)
 
     if kind == "ratings" and len(person):
         person, *about = derive_comparisons(person, about[0], value, per_user, seed, account)
         kind, value = "comparisons", np.full(len(person), -1, np.int8)
-    if times := [part.time for part in parts if part.time is not None]:
-        kept = _latest_votes(person * len(things) + about[0], np.concatenate(times), value, account)
-        person, about, value = person[kept], [about[0][kept]], value[kept]
+    if parts[0].time is not None and len(person):
+        time = np.concatenate([part.time for part in parts if part.time is not None])
+        kept, value = _latest_votes(person * len(things) + about[0], time, value, account)
+        person, about = person[kept], [about[0][kept]]
     if not len(person):
-        lost = [
-            f"{n:,} {unit}: {why}"
-            for (act, unit, why), n in account.items()
-            if n and unit != "columns"
-        ]
-        raise InputError(f"{name} holds no usable responses. {'; '.join(lost)}".strip())
+        lost = _account_table(account).query("action == 'dropped' and unit != 'columns'")
+        reasons = "; ".join(f"{n:,} {unit}: {why}" for _, n, unit, why in lost.to_numpy())
+        raise InputError(
+            f"{name} holds no usable responses ({reasons or 'nothing is answered'}). "
+            "Check that this is the full export, and name its columns with --column ROLE=HEADER."
+        )
 
     if kind != "votes":  # (left, right) and (right, left) are one question
         swapped = about[-2] > about[-1]
@@ -95,15 +98,34 @@ def _sum_accounts(parts: Sequence[Part]) -> Account:
     return account
 
 
-def _latest_votes(cell: Indices, time: NDArray[np.float64], vote: Codes, account: Account) -> Mask:
-    """Each person's last vote on each question, unless it is a pass. Equal times all count."""
-    distinct, group = np.unique(cell, return_inverse=True)
-    last = np.full(len(distinct), -np.inf)
-    np.maximum.at(last, group, time)
-    latest = time == last[group]
-    account["merged", "rows", "replaced by the person's later vote"] = int((~latest).sum())
-    account["dropped", "rows", "passed"] += int((latest & (vote == 0)).sum())
-    return latest & (vote != 0)
+def _check_lookalikes(name: str, ids: pd.Index, account: Account) -> None:
+    """5 and 5.0 are a slip. Ann and ANN may be two people, so they stay apart, and are named."""
+    floats = ids[ids.str.endswith(".0")]
+    if len(twins := floats[floats.str[:-2].isin(ids) & floats.str[:-2].str.isdigit()]):
+        raise InputError(
+            f"{name} has both the ids {twins[0][:-2]!r} and {twins[0]!r}, as happens when ids "
+            "are saved as numbers. Spell the id in one way throughout."
+        )
+    plain = ids.str.lower().str.rstrip(".")
+    if (alike := plain.duplicated(keep=False)).any():
+        first, second = ids[plain == plain[alike][0]][:2]
+        reason = f"apart, though spelled almost alike, such as {first!r} and {second!r}"
+        account["kept", "ids", reason] = int(alike.sum())
+
+
+def _latest_votes(
+    cell: Indices, time: NDArray[np.float64], vote: Codes, account: Account
+) -> tuple[Indices, Codes]:
+    """A row of each cell, and its last vote if not a pass. At equal times the majority counts."""
+    cell, row = sort_rows([cell, np.arange(len(cell))])
+    starts = np.flatnonzero(~same_as_previous([cell]))
+    time = time[row]
+    last = np.repeat(np.maximum.reduceat(time, starts), np.diff(starts, append=len(cell)))
+    final = np.sign(np.add.reduceat(vote[row] * (time == last), starts, dtype=np.int32))
+    account["merged", "rows", "replaced by the person's later vote"] = len(cell) - len(starts)
+    account["dropped", "rows", "passed"] += int((final == 0).sum())
+    kept = np.flatnonzero(final)
+    return row[starts[kept]], final[kept].astype(np.int8)
 
 
 def _observations(

@@ -14,7 +14,7 @@ _ROLES = ["person", "anchor", "left", "right", "choice"]
 
 
 def triplet_rows(table: Table, match: Match) -> Rows:
-    """Trials are the rows whose ``choices`` are a list of two; ``response`` is an index into it.
+    """In a trial, ``choices`` is a list of two and ``response`` is an index into it.
 
     A file with no ids is one person, who goes by the file's name.
     """
@@ -28,10 +28,9 @@ def triplet_rows(table: Table, match: Match) -> Rows:
 
     trials, positions = [], []
     for n, position in enumerate(raw.positions):
-        if pair := options[raw["choices"][n]]:
-            response = raw.text[raw["response"][n]]
-            picks = dict.fromkeys(MISSING, "") | {"0": pair[0], "1": pair[1]}
-            choice = picks.get(fold(response), response)
+        pair, response = options[raw["choices"][n]], fold(raw.text[raw["response"][n]])
+        if pair and (response in ("0", "1") or response in MISSING):
+            choice = "" if response in MISSING else pair[int(response)]
             trials.append([people[n] or only_person, raw.text[raw["stimulus"][n]], *pair, choice])
             positions.append(position)
 

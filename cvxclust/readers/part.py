@@ -74,7 +74,7 @@ class Rows:
         )
         self.account["dropped", "columns", "not needed for the analysis"] = unused
 
-        self.drop(~codes.any(axis=0))
+        self.drop(np.logical_not(codes.any(axis=0)))
         repeated = np.ones(len(self.positions), bool)
         for role in roles:  # files that were joined end to end repeat their header
             if repeated.any():

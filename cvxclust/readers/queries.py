@@ -77,6 +77,7 @@ def read_queries(
     else:
         options, people, things = _COMPARISONS, study_data.users, study_data.items
     roles = layouts.checked_columns(columns)
+    roles.pop("ignore", None)
 
     def present(header: Sequence[str]) -> Columns:
         return {r: name for r, name in roles.items() if layouts.locate(header, name) is not None}

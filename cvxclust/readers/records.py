@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 from cvxclust.errors import InputError
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.table import Table, text_column
+from cvxclust.readers.words import fold
 
 # Numbers stay as they were typed, since they may be ids.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
 def read_json(name: str, text: str) -> Table:
-    lines = text.split("\n")
+    lines = io.StringIO(text, newline=None).read().split("\n")
     try:
         if _is_whole(next(line for line in lines if line.strip())):
             numbered = {n: line for n, line in enumerate(lines, 1) if line.strip()}
@@ -69,7 +71,9 @@ def _flatten_next(name: str, responses: Any) -> list[dict[str, Any]]:
     try:
         for person, queries in responses.items():
             for query in queries:
-                shown = {target["label"]: target["index"] for target in query["target_indices"]}
+                shown = {
+                    fold(target["label"]): target["index"] for target in query["target_indices"]
+                }
                 record = {role: shown[role] for role in ("center", "left", "right")}
                 answer = query.get("index_winner")
                 records.append({"participant_id": person, **record, "answer": answer})

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from cvxclust.errors import InputError
-from cvxclust.readers import layouts, votes
+from cvxclust.readers import layouts, votes, wide
 from cvxclust.readers.choices import read_choices
 from cvxclust.readers.files import Source, decode, parse_table, read_bytes
 from cvxclust.readers.joining import Reading, join
@@ -60,7 +60,8 @@ def read_study(
         if kind and kind != part.kind.replace("ratings", "comparisons"):
             raise InputError(
                 f"{name} holds {part.kind}, but {kind} are needed. cvxclust cluster takes votes "
-                "and triplets; cvxclust rank takes comparisons, rankings and ratings."
+                "and triplets; cvxclust rank takes comparisons, rankings and ratings. "
+                "If a column was not recognised, name it with --column ROLE=HEADER."
             )
         if part.kind != parts[0].kind or (part.time is None) != (parts[0].time is None):
             raise InputError(
@@ -100,7 +101,7 @@ def _read_part(
     name: str, source: Source, kind: str | None, columns: Columns, zero: str | None, prefix: str
 ) -> Part:
     def is_header(row: Sequence[str]) -> bool:
-        return layouts.is_header(row, columns) or votes.is_wide_header(row, columns)
+        return layouts.is_header(row, columns) or wide.is_wide_header(row, columns)
 
     if isinstance(source, pd.DataFrame):
         table = from_frame(source, name)
@@ -112,7 +113,7 @@ def _read_part(
 
     match = _long_layout(table, kind, columns)
     if match is None:
-        return votes.read_wide_votes(table, columns, zero, prefix)
+        return wide.read_wide_votes(table, columns, zero, prefix)
     layouts.check_unique(table, list(match.found.values()), columns)
     if "choices" in match.found:
         return read_choices(triplet_rows(table, match))
@@ -132,8 +133,9 @@ def _long_layout(table: Table, kind: str | None, columns: Columns) -> Match | No
         # Triplets would also fit as comparisons, but would mean nothing without their anchor.
         wanted = [match for match in complete if match.layout.kind == kind]
         return (complete if complete[0].layout.kind == "triplets" else wanted or complete)[0]
-    claimed = {place for match in candidates for place in match.found.values()}
-    if set(columns) <= {"person", "ignore"} and votes.looks_wide(table, claimed):
+    nearest = candidates[0].found if candidates else {}
+    claimed = {place for role, place in nearest.items() if role != "person"}
+    if set(columns) <= {"person", "ignore"} and wide.looks_wide(table, columns, claimed):
         return None
     wanted = [match for match in candidates if kind in (None, match.layout.kind)]
     raise layouts.no_layout(table, wanted)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ class Table:
         encoded = pa.chunked_array([[""], *chunks], pa.string()).dictionary_encode()
         codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])[1:]
         typed = encoded.chunks[-1].dictionary
-        trimmed = pc.utf8_trim_whitespace(typed)
+        trimmed = tidy(typed)
         if not trimmed.equals(typed):
             merged = trimmed.dictionary_encode()
             codes, trimmed = merged.indices.to_numpy()[codes], merged.dictionary
@@ -59,7 +60,9 @@ class Table:
 
     def numbers(self, column: int, positions: Codes) -> NDArray[np.float64]:
         """The column's finite numbers at ``positions``, and NaN where a cell is missing."""
-        cells = self.columns[column].take(positions)
+        cells = self.columns[column]
+        if not np.array_equal(positions, np.arange(len(cells))):
+            cells = cells.take(positions)
         with suppress(pa.ArrowInvalid):
             values = cells.cast(pa.float64()).to_numpy()
             if np.isfinite(values).all():
@@ -78,6 +81,15 @@ class Table:
                 "finite number. Write it like 1234.5, with no unit or thousands separator.",
             )
         return values
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Without differences that nobody can see: outer spaces, kinds of space, forms of accent."""
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.replace_substring_regex(cells, "[\ufeff\u200b]", "")
+        cells = pc.replace_substring_regex(cells, "[\u00a0\u202f]", " ")
+        cells = pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()])
+    return pc.utf8_trim_whitespace(cells)
 
 
 def as_text(value: object) -> str:
@@ -103,7 +115,7 @@ def from_frame(frame: pd.DataFrame, name: str = "The DataFrame") -> Table:
     named = list(frame.items())
     if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
         levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
-        named = [(level.name, level) for level in levels] + named
+        named = [(level.name, level) for level in levels if level.name not in frame] + named
     header = [as_text(label).strip() for label, _ in named]
     return Table(name, header, [_cast_to_text(values) for _, values in named], frame.index)
 

@@ -1,6 +1,7 @@
 """How people spell answers. Words are looked up after ``fold``."""
 
 import re
+from functools import lru_cache
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."})
 TIES = frozenset({"tie", "tied", "draw", "equal", "="})
@@ -16,17 +17,18 @@ ANSWERS = {
     "-0": ZERO,
 }
 
-_WHOLE_NUMBER = re.compile(r"([-+]?\d+)[.,]0{1,2}")
+_WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:\.0+|,00?)?(?:e\+?0+)?")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def fold(cell: str) -> str:
-    """Lower case and trimmed, with 1.0 as 1."""
+    """Lower case and trimmed, with 1.0 and 1.000e+00 as 1."""
     word = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
     whole = _WHOLE_NUMBER.fullmatch(word)
     return whole[1] if whole else word
 
 
+@lru_cache(maxsize=2**16)
 def fold_header(header: str) -> str:
     """``Participant.ID``, ``participant_id`` and ``Participant ID`` are one header."""
     return _NOT_ALPHANUMERIC.sub("", header.casefold())

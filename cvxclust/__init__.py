@@ -11,14 +11,17 @@ _EXPORTS = {
     "CvxclustError": "errors",
     "InputError": "errors",
     "Model": "model",
+    "Proof": "exact.proof",
     "Solution": "solution",
     "Status": "status",
     "TooLargeError": "errors",
     "UnsupportedError": "errors",
+    "check_proof": "exact.proof",
     "cross_check": "crosscheck",
     "metric_clustering": "factories.metric",
     "one_bit": "factories.one_bit",
     "read_study": "readers",
+    "verify": "exact.prover",
 }
 _MODULES = ("simulate", "sweeps", "theory")
 

@@ -20,6 +20,7 @@ _EXPORTS = {
     "cross_check": "crosscheck",
     "metric_clustering": "factories.metric",
     "one_bit": "factories.one_bit",
+    "outlier_merge": "factories.outlier",
     "read_study": "readers",
     "verify": "exact.prover",
 }

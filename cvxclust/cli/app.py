@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from cvxclust.cli import check
+from cvxclust.cli import check, plan, simulate, sweep
 from cvxclust.errors import CvxclustError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(check.check)
+app.command()(plan.plan)
+app.command()(simulate.simulate)
+app.command()(sweep.sweep)
 
 
 def _show_version(asked: bool) -> None:

@@ -40,6 +40,10 @@ def check_share(name: str, value: float, most: float = 1.0) -> None:
         raise InputError(f"{name} must be between 0 and {most:.3g}, not {value}.")
 
 
+def check_mismatch(mismatch: float, groups: int) -> None:
+    check_share(f"With {groups} group(s), mismatch", mismatch, most=min(1, max(0.5, 2 / groups)))
+
+
 def check_size(what: str, entries: int, limit: int = MAX_ENTRIES) -> None:
     if entries > limit:
         raise TooLargeError(

@@ -65,7 +65,7 @@ def planted_matrix(
     labels, kinds = population(people, groups, outliers)
     rng = checks.generator(seed)
 
-    keys = _keys(int(labels.max()) + 1, questions, mismatch, rng)
+    keys = random_keys(int(labels.max()) + 1, questions, mismatch, rng)
     truth = keys[np.where(labels < 0, np.arange(people) % len(keys), labels)]
     moved = round(outlier_distance * questions)
     truth[kinds == "random"] = coin_tosses((outliers.random, questions), rng)
@@ -95,8 +95,9 @@ def _differing(key: Signs, count: int, rng: np.random.Generator) -> Signs:
     return np.where(rng.permutation(len(key)) < count, -key, key)
 
 
-def _keys(groups: int, questions: int, mismatch: float, rng: np.random.Generator) -> Signs:
-    checks.check_share("mismatch", mismatch, most=min(1, max(0.5, 2 / groups)))
+def random_keys(groups: int, questions: int, mismatch: float, rng: np.random.Generator) -> Signs:
+    """Groups x questions: any two rows differ on a share ``mismatch`` of the questions."""
+    checks.check_mismatch(mismatch, groups)
     base = coin_tosses(questions, rng)
     if groups * mismatch <= 2:
         # Each group departs from the base on its own block, so the mismatch is exact to rounding.

@@ -48,6 +48,21 @@ def population(
     return labels, np.concatenate([np.repeat("member", members), outliers.kinds()])
 
 
+def sizes_from_smallest(members: int, groups: int, smallest: float | None) -> list[int]:
+    """Sizes: the first group has a share ``smallest`` and the others are equal, or all are."""
+    equal = _group_sizes(members, groups)
+    if smallest is None or groups == 1:
+        return equal
+    check_share(f"With {groups} groups, smallest (a share of the people)", smallest, 1 / groups)
+    first = min(round(smallest * members), equal[-1])
+    if first == 0:
+        raise InputError(
+            f"The smallest group would be empty: smallest is {smallest} of {members} people. "
+            "Raise either."
+        )
+    return [first, *_group_sizes(members - first, groups - 1)]
+
+
 def _group_sizes(members: int, groups: int | Sequence[int]) -> list[int]:
     if not isinstance(groups, Sequence | np.ndarray):
         check_count("groups", groups)

@@ -10,6 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cvxclust.errors import InputError
+from cvxclust.linalg.factors import svd
+from cvxclust.linalg.norms import spectral_norm
 from cvxclust.simulate import Planted
 from cvxclust.simulate.matrices import Signs
 from cvxclust.theory.thresholds import TwoGroups
@@ -67,11 +69,11 @@ def witness_table(
     U, singular_values, V = compact_svd(L)
     W = Y / lam - U @ V.T
     primal = lam * singular_values.sum() - np.vdot(A, L)
-    bound = -np.abs(A - Y / max(1.0, np.linalg.norm(Y, 2) / lam)).sum()
+    bound = -np.abs(A - Y / max(1.0, spectral_norm(Y) / lam)).sum()
     rows = {
         "max |U'W|": (np.abs(U.T @ W).max(), _ROUNDING),
         "max |W V|": (np.abs(W @ V).max(), _ROUNDING),
-        "||W||_2": (np.linalg.norm(W, 2), 1.0),
+        "||W||_2": (spectral_norm(W), 1.0),
         "-min L* o (A - Y)": (-np.min(L * (A - Y)), 0.0),
         "gap": ((primal - bound) / max(1.0, abs(primal), abs(bound)), _ROUNDING),
     }
@@ -89,9 +91,9 @@ def compact_svd(truth: Floats) -> tuple[Floats, Floats, Floats]:
         return_counts=True,
     )
     weight = np.sqrt(counts)[:, None]
-    left, values, right = np.linalg.svd(weight * truth[first], full_matrices=False)
+    left, values, right = svd(weight * truth[first])
     kept = values > _ROUNDING * values[0]
-    return (left / weight)[row.ravel()][:, kept], values[kept], right[kept].T
+    return (left / weight)[row.ravel()][:, kept], values[kept], right[:, kept]
 
 
 def _checked(answers: ArrayLike, truth: ArrayLike, lam: float) -> tuple[Floats, Floats]:

@@ -1,0 +1,125 @@
+"""The experiment of the paper's Figure 1: does a method recover everybody's true answers?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from cvxclust.errors import InputError
+from cvxclust.factories.metric import metric_clustering
+from cvxclust.linalg.factors import Array, leading_factors
+from cvxclust.simulate import Planted
+from cvxclust.studies.grouping import group_answers, groups_from_map
+from cvxclust.studies.keys import majority_keys
+from cvxclust.studies.kmeans import membership
+from cvxclust.sweeps.cells import Cell
+from cvxclust.sweeps.trials import Trial
+from cvxclust.theory import TwoGroups
+
+MAX_WRONG = 0.001  # The paper's success: at most this share of the signs differ from L*.
+
+# Under the noise edge the rank is high and a solve is slow, but its signs settle long before it
+# ends. One that is still this wrong at the rough gap is not taken on to the fine one.
+ROUGH_GAP, FINE_GAP, HOPELESS = 3e-2, 1e-4, 0.05
+
+
+def recovery(cell: Cell) -> dict[str, Any]:
+    """Run ``cell["method"]`` on the ``Trial`` that the cell's other settings describe.
+
+    ``wrong`` is the share of the signs of L* that the method misses, and ``recovered`` says that it
+    is at most 0.1%. Methods that form groups add ``misplaced``, the share of people in the wrong
+    one; "paper" adds the certified ``gap`` at which its signs were read.
+    """
+    trial, method = read_cell(cell)
+    outcome = METHODS[method](trial.planted())
+    return {"recovered": outcome["wrong"] <= MAX_WRONG, **outcome}
+
+
+def read_cell(cell: Cell) -> tuple[Trial, str]:
+    """The trial and the method, or an error that names what is impossible."""
+    settings = dict(cell)
+    method = settings.pop("method", "default")
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    if unknown := settings.keys() - Trial.__dataclass_fields__.keys():
+        raise InputError(
+            f"Unknown setting {min(unknown)!r}. Choose from method, "
+            f"{', '.join(Trial.__dataclass_fields__)}."
+        )
+    trial = Trial(**settings)
+    if method == "paper" and trial.groups != 2:
+        raise InputError(f"The method 'paper' needs two groups for its Delta, not {trial.groups}.")
+    return trial, method
+
+
+def wrong_share(estimate: Array, truth: Array) -> float:
+    """The share of entries whose sign is not the true one. A zero counts as wrong."""
+    return np.count_nonzero(estimate * truth <= 0) / truth.size
+
+
+def _paper(planted: Planted) -> dict[str, Any]:
+    """sign(L) at ``lam = 0.9 Delta``, Delta being computed from the true groups."""
+    model = metric_clustering(planted.answers, 0.9 * TwoGroups.of(planted).delta)
+    solution = model.solve(tol=ROUGH_GAP)
+    if wrong_share(solution.matrix, planted.truth) < HOPELESS:
+        solution = model.solve(tol=FINE_GAP, warm_start=solution)
+    return {"wrong": wrong_share(solution.matrix, planted.truth), "gap": solution.gap}
+
+
+def _default(planted: Planted) -> dict[str, Any]:
+    """The pipeline of ``cvxclust cluster``, told the number of groups and nothing else."""
+    return _score(planted, *group_answers(planted.answers, len(planted.keys)))
+
+
+def _svd(planted: Planted) -> dict[str, Any]:
+    """The same k-means and reassignment, on the K leading factors of A in place of L's."""
+    answers, groups = planted.answers, len(planted.keys)
+    left, values, _ = leading_factors(answers.astype(np.float32), groups, steps=12)
+    labels = groups_from_map(answers, (left * values).astype(float), groups)
+    return _score(planted, labels, majority_keys(answers, labels, groups))
+
+
+def _ceiling(planted: Planted) -> dict[str, Any]:
+    """Each true group's majority vote."""
+    return _score(planted, planted.labels, majority_keys(planted.answers, planted.labels))
+
+
+def _oracle(planted: Planted) -> dict[str, Any]:
+    """Each person's likeliest group under the true keys: the ceiling's other half.
+
+    The ceiling is told the groups, so it never misplaces anybody. This is told the keys.
+    """
+    margins = planted.answers.astype(np.float32) @ planted.keys.T.astype(np.float32)
+    per_answer = np.log(1 / max(planted.flip, 1e-9) - 1) / 2
+    labels = np.argmax(per_answer * margins + np.log(np.bincount(planted.labels)), axis=1)
+    return _score(planted, labels, planted.keys)
+
+
+def _score(planted: Planted, labels: Array, keys: Array) -> dict[str, Any]:
+    """Everybody takes their group's key. A person in no group is wrong throughout."""
+    groups = len(planted.keys)
+    overlap = membership(labels, groups).T @ membership(planted.labels, groups)
+    placed = int(overlap[linear_sum_assignment(overlap, maximize=True)].sum())
+    return {
+        "wrong": wrong_share(keys[labels] * (labels >= 0)[:, None], planted.truth),
+        "misplaced": (len(labels) - placed) / len(labels),
+    }
+
+
+METHOD_TITLES = {
+    "paper": "The paper: sign(L) at 0.9 Delta",
+    "default": "cvxclust's default pipeline",
+    "svd": "SVD and the same reassignment",
+    "ceiling": "Majority vote, true groups given",
+    "oracle": "Likeliest group, true keys given",
+}
+METHODS: dict[str, Callable[[Planted], dict[str, Any]]] = {
+    "paper": _paper,
+    "default": _default,
+    "svd": _svd,
+    "ceiling": _ceiling,
+    "oracle": _oracle,
+}

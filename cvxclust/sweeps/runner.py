@@ -1,0 +1,113 @@
+"""Run an experiment over cells through joblib, on local cores or on a Dask cluster."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from cvxclust.errors import InputError
+from cvxclust.simulate.checks import check_count
+from cvxclust.sweeps.cells import Cell, cell_key
+from cvxclust.sweeps.store import encode_outcome, open_store
+
+Experiment = Callable[[Cell], Mapping[str, Any]]
+
+_CONNECT_SECONDS = 10
+
+
+def sweep(
+    experiment: Experiment,
+    cells: Iterable[Cell],
+    store: str | os.PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    dask: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> pd.DataFrame:
+    """A row for each cell, in their order: its settings, then what ``experiment(cell)`` returned.
+
+    ``store`` is a file that takes each result as it arrives; cells already in it are not run again.
+    ``workers`` is the number of local processes, by default one a core. ``dask`` is the address of
+    a scheduler to use in their place. ``progress`` is called with the cells done and their total.
+    """
+    if workers is not None:
+        check_count("workers", workers)
+        if dask is not None:
+            raise InputError("Give workers or dask, not both: a Dask cluster has its own workers.")
+    wanted = {cell_key(cell): cell for cell in cells}
+    report = progress or (lambda done, total: None)
+    with open_store(store, getattr(experiment, "__name__", type(experiment).__name__)) as results:
+        outcomes = results.outcomes()
+        missing = [key for key in wanted if key not in outcomes]
+        done = len(wanted) - len(missing)
+        report(done, len(wanted))
+        if missing:
+            tasks = (delayed(_run)(experiment, key, wanted[key]) for key in missing)
+            with _cluster(dask) if dask else _cores(min(workers or cpu_count(), len(missing))):
+                # One cell a task: a batch would hold finished cells back from the store.
+                for key, outcome in Parallel(return_as="generator_unordered", batch_size=1)(tasks):
+                    results.add(key, outcome)
+                    outcomes[key] = outcome
+                    done += 1
+                    report(done, len(wanted))
+    return pd.DataFrame([{**cell, **json.loads(outcomes[key])} for key, cell in wanted.items()])
+
+
+def _run(experiment: Experiment, key: str, cell: Cell) -> tuple[str, str]:
+    # One thread wherever it runs, so that rounding does not depend on the workers.
+    with threadpool_limits(1):
+        return key, encode_outcome(experiment(cell))
+
+
+def _cores(workers: int) -> parallel_config:
+    return parallel_config(
+        "loky",
+        n_jobs=workers,
+        inner_max_num_threads=1,
+        initializer=_end_with_parent,
+        initargs=(os.getpid(),),
+    )
+
+
+def _end_with_parent(parent: int) -> None:
+    """A killed sweep cannot stop its workers, so each of them watches for that."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("A Dask cluster needs an extra: pip install 'cvxclust[dask]'.") from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Give the address that "
+            "`dask scheduler` prints, as tcp://HOST:PORT."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
+            ) from error
+        with parallel_config("dask", client=client, n_jobs=-1):
+            yield

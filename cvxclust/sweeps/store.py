@@ -1,0 +1,123 @@
+"""A sweep's results on disk: an SQLite file with one row a cell, committed as the cell ends."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvxclust.errors import InputError
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"cvxS", "big")
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE results (cell TEXT PRIMARY KEY, experiment TEXT NOT NULL, outcome TEXT NOT NULL)
+    WITHOUT ROWID;
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class Store:
+    """The results of one experiment, by cell key. Get one from ``open_store``."""
+
+    def __init__(self, connection: sqlite3.Connection, experiment: str) -> None:
+        self._connection = connection
+        self._experiment = experiment
+
+    def outcomes(self) -> dict[str, str]:
+        return dict(self._connection.execute("SELECT cell, outcome FROM results"))
+
+    def add(self, key: str, outcome: str) -> None:
+        with self._connection:
+            self._connection.execute(
+                "INSERT INTO results VALUES (?, ?, ?)", (key, self._experiment, outcome)
+            )
+
+
+@contextmanager
+def open_store(path: str | PathLike[str] | None, experiment: str) -> Iterator[Store]:
+    """Create or reopen a store as its only writer. With no path, it lives in memory."""
+    if path is None:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.executescript(_SCHEMA)
+            yield Store(connection, experiment)
+        return
+    with _sole_writer(Path(path)), _connect(Path(path)) as connection:
+        if not connection.execute("PRAGMA page_count").fetchone()[0]:
+            connection.executescript(_SCHEMA)
+        _check_format(connection, path)
+        (owner,) = connection.execute("SELECT min(experiment) FROM results").fetchone()
+        if owner not in (None, experiment):
+            raise InputError(
+                f"{path} holds results of the experiment {owner!r}, not of {experiment!r}. "
+                "Choose another place."
+            )
+        yield Store(connection, experiment)
+
+
+def read_results(path: str | PathLike[str]) -> pd.DataFrame:
+    """Everything in a store, also while a sweep is adding to it: a row a cell."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no sweep at {path}.")
+    with _connect(Path(path)) as connection:
+        _check_format(connection, path)
+        rows = connection.execute("SELECT cell, outcome FROM results").fetchall()
+    return pd.DataFrame([json.loads(cell) | json.loads(outcome) for cell, outcome in rows])
+
+
+def encode_outcome(outcome: Mapping[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        raise InputError(f"A result must hold numbers, text or lists of them, not {value!r}.")
+
+    if not isinstance(outcome, Mapping):
+        raise InputError(f"An experiment must return a dict of its results, not {outcome!r}.")
+    return json.dumps(dict(outcome), default=plain)
+
+
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            yield connection
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"Cannot use {path} for a sweep's results: {error}.") from error
+
+
+@contextmanager
+def _sole_writer(path: Path) -> Iterator[None]:
+    # An SQLite lock is portable and dies with its process. On a file apart, it lets readers in.
+    with _connect(path.with_name(path.name + ".lock")) as lock:
+        lock.execute("PRAGMA busy_timeout = 0")
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise InputError(
+                f"Another sweep is writing to {path}. Wait for it, or choose another place."
+            ) from error
+        yield
+
+
+def _check_format(connection: sqlite3.Connection, path: str | PathLike[str]) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise InputError(f"{path} does not hold a cvxclust sweep. Choose another place.")
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this cvxclust reads up to version "
+            f"{FORMAT_VERSION}. Upgrade cvxclust."
+        )

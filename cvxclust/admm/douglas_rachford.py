@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from cvxclust.admm import kernels
 from cvxclust.admm.driver import Residuals
 from cvxclust.linalg.factors import Factors
-from cvxclust.linalg.norms import row_blocks
 from cvxclust.linalg.threshold import Thresholder
 from cvxclust.outcome import Outcome
 from cvxclust.pair import Pair
 from cvxclust.terms.base import Estimate, Iterate, Term
 
 RELAX = 1.6
+PLAIN_STEPS = 4  # The first steps are long, and over-relaxing them overshoots.
 
 
 class DouglasRachford:
@@ -32,7 +33,9 @@ class DouglasRachford:
         self.state = term.start(self.rho, warm.pair if warm else None).astype("f4", copy=False)
         self.low_rank = np.empty_like(self.state)
         self._split()
-        self._mark = self.state.copy(), self.factors
+        self._steps = 0
+        self._primal_mark: Factors | None = None
+        self._dual_mark = np.zeros_like(self.state)
 
     def resume(self) -> dict[str, Any]:
         return {"rho": self.rho, "basis": self.threshold.basis}
@@ -43,38 +46,33 @@ class DouglasRachford:
 
     def step(self) -> Residuals:
         before = self.factors
-        apart = math.sqrt(self.term.advance(self.iterate, RELAX))
+        self._steps += 1
+        relax = RELAX if self._steps > PLAIN_STEPS else 1.0
+        apart = math.sqrt(self.term.advance(self.iterate, relax))
         self._split()
         size = max(1.0, math.sqrt(self.factors.values @ self.factors.values))
         return Residuals(apart / size, _distance(before, self.factors) / size, self.factors.rank)
 
     def balanced_rho(self) -> float:
         """Halfway, on a log scale, to the ratio of the dual's recent travel to the primal's."""
-        state, (left, values, right) = self._mark
-        primal = dual = 0.0
-        for rows in row_blocks(state.shape):
-            moved = self.low_rank[rows] - Factors(left[rows], values, right).dense()
-            primal += float(np.vdot(moved, moved))
-            moved += state[rows]
-            moved -= self.state[rows]
-            dual += float(np.vdot(moved, moved))
-        ratio = (dual / primal) ** 0.25 if primal > 0 and dual > 0 else 1.0
-        return self.rho * min(max(ratio, 1 / 3), 3)
+        dual = math.sqrt(kernels.dual_travel(self.state, self.low_rank, self.rho, self._dual_mark))
+        mark, self._primal_mark = self._primal_mark, self.factors
+        primal = 0.0 if mark is None else _distance(mark, self.factors)
+        if primal == 0 or dual == 0:
+            return self.rho
+        return min(max(math.sqrt(self.rho * dual / primal), self.rho / 3), 3 * self.rho)
 
     def set_rho(self, rho: float) -> None:
         """Keep L and Y, and restate X for the new step size."""
-        self.state -= self.low_rank
-        self.state *= self.rho / rho
-        self.state += self.low_rank
-        self.rho = rho
-        np.copyto(self._mark[0], self.state)
-        self._mark = self._mark[0], self.factors
+        if rho != self.rho:
+            kernels.scale_dual(self.state, self.low_rank, self.rho / rho)
+            self.rho = rho
 
     def use_float64(self) -> None:
         if self.state.dtype != np.float64:
             self.state = self.state.astype(np.float64)
             self.low_rank = np.empty_like(self.state)
-            self._mark = self._mark[0].astype(np.float64), self._mark[1]
+            self._dual_mark = self._dual_mark.astype(np.float64)
             self._split()
 
     def sharpen(self) -> None:
@@ -85,9 +83,10 @@ class DouglasRachford:
         return self.term.estimate(self.iterate, tol)
 
     def pair(self, tol: float) -> Pair:
-        # A second power step, on the same state, puts Y on the ball to high order.
-        self._split()
-        return self.term.pair(self.iterate, tol)
+        # A second power step on the same state, in float64, puts Y on the ball to high order.
+        state = self.state.astype(np.float64)
+        factors = self.threshold(state, self.lam / self.rho)
+        return self.term.pair(Iterate(state, factors.dense(), factors, self.rho), tol)
 
     def _split(self, *, exact: bool = False) -> None:
         self.factors = self.threshold(self.state, self.lam / self.rho, exact=exact)

@@ -63,7 +63,7 @@ def _iterate(
     splitting: Splitting, judge: Judge, settings: Settings, history: list[Record]
 ) -> Outcome:
     began, tol = time.perf_counter(), settings.tol
-    iteration, next_estimate, next_judgement, next_rho, failures = 0, 1, 1, 10, 0
+    iteration, next_estimate, next_judgement, next_rho, failures = 0, 3, 1, 5, 0
     while True:
         iteration += 1
         primal, dual, rank = splitting.step()
@@ -93,7 +93,7 @@ def _iterate(
             next_judgement = iteration + min(2**failures, 100)
             splitting.sharpen()
         if iteration == next_rho:
-            next_rho += max(10, iteration // 5)
+            next_rho += max(3, iteration // 8)
             splitting.set_rho(splitting.balanced_rho())
 
 

@@ -31,8 +31,8 @@ class Factors(NamedTuple):
         return Factors(*(part.astype(dtype) for part in self))
 
     def dense(self, out: Array | None = None) -> Array:
-        # np.dot, because matmul leaves BLAS for a slow loop at rank one.
-        return np.dot(self.left * self.values, self.right.T, out=out)
+        product = np.matmul if self.rank > 1 else np.dot  # matmul has a slow loop for rank one.
+        return product(self.left * self.values, self.right.T, out=out)
 
 
 def svd(matrix: Array) -> Factors:

@@ -45,6 +45,10 @@ def nuclear_norm(matrix: Array) -> float:
     return float(factors.values.sum()) + remainder
 
 
+def row_norms(matrix: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+
+
 def spectral_norm(matrix: Array) -> float:
     """The largest singular value."""
     return _root_of_top_eigenvalue(_gram(matrix))

@@ -47,4 +47,4 @@ class Term(Protocol):
         """What the certificate would say of ``pair(at, tol)``."""
 
     def pair(self, at: Iterate, tol: float) -> Pair:
-        """The best primal and dual points that this iterate offers, as new float64 arrays."""
+        """The best pair that this iterate offers. ``at`` is a float64 copy, free to overwrite."""

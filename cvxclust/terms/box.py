@@ -9,46 +9,59 @@ from cvxclust.pair import Pair, relative_gap
 from cvxclust.terms import box_kernels
 from cvxclust.terms.base import Estimate, Iterate
 
+MARGIN = 0.03  # The share of the tolerance spent on keeping Y inside its ball.
+
 
 class BoxTerm:
     def __init__(self, answers: Array, lam: float) -> None:
         self.answers, self.lam = answers, lam
-        self.everyone = np.ones(len(answers), dtype=bool)
+        self.merged = np.ones(len(answers), dtype=bool)  # The rows of L that the box binds.
+        self.margin = MARGIN
 
     def default_rho(self) -> float:
         return 0.4 * float(np.sqrt(max(1, np.count_nonzero(self.answers)) / self.answers.size))
 
     def start(self, rho: float, warm: Pair | None) -> Array:
-        if warm is not None:
-            return np.ascontiguousarray(warm.primal["L"] + warm.dual["Y"] / rho)
-        return self.answers * np.float32(1 / rho)
+        if warm is None:
+            return self.answers * np.float32(1 / rho)
+        state = np.multiply(warm.dual["Y"], 1 / rho, dtype=np.float32, order="C")
+        state += warm.primal["L"]
+        return state
 
     def advance(self, at: Iterate, relax: float) -> float:
-        steps = np.full(len(self.answers), at.rho)
+        steps = self._row_steps(at)
         return box_kernels.advance(at.state, at.low_rank, self.answers, steps, at.rho, relax)
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
-        rows, columns = box_kernels.fit_into_box(at.low_rank, self.everyone)
-        reward = rows @ box_kernels.reward(at.low_rank, self.answers, columns)
-        objective = self.lam * _nuclear_norm(_scaled(at.factors, rows, columns)) - float(reward)
-        scales = np.full(len(self.answers), at.rho * (1 - 0.02 * tol))
+        objective = self._objective(at, *box_kernels.fit_into_box(at.low_rank, self.merged))
+        scales = self._dual_scales(at, tol)
         bound = -box_kernels.dual_distance(at.state, at.low_rank, self.answers, scales)
+        # Shrinking Y costs the bound that share of the penalty, which can dwarf the objective.
+        size = max(1.0, abs(bound))
+        self.margin = MARGIN * size / max(size, self.lam * float(at.factors.values.sum()))
         return Estimate(objective, bound, relative_gap(objective, bound))
 
     def pair(self, at: Iterate, tol: float) -> Pair:
-        low_rank = at.factors.astype(np.float64).dense()
-        dual = at.state - low_rank
-        dual *= at.rho * (1 - 0.02 * tol)
-        rows, columns = box_kernels.fit_into_box(low_rank, self.everyone)
-        _scaled(at.factors.astype(np.float64), rows, columns).dense(out=low_rank)
-        return Pair({"L": np.clip(low_rank, -1, 1, out=low_rank)}, {"Y": dual})
+        scales = self._dual_scales(at, tol)
+        rows, columns = box_kernels.fit_into_box(at.low_rank, self.merged)
+        box_kernels.finish(at.state, at.low_rank, scales, rows, columns, self.merged)
+        return Pair({"L": at.low_rank}, {"Y": at.state})
+
+    def _row_steps(self, at: Iterate) -> Array:
+        return np.full(len(self.answers), at.rho)
+
+    def _dual_scales(self, at: Iterate, tol: float) -> Array:
+        """From ``X - L`` to Y, by row: a little inside the ball, so that Cholesky can show it."""
+        return np.full(len(self.answers), at.rho * (1 - self.margin * tol))
+
+    def _objective(self, at: Iterate, rows: Array, columns: Array) -> float:
+        """The objective at L with its rows and columns scaled."""
+        rewards = box_kernels.reward(at.low_rank, self.answers, columns)
+        return self.lam * _scaled_nuclear_norm(at.factors, rows, columns) - float(rows @ rewards)
 
 
-def _scaled(factors: Factors, rows: Array, columns: Array) -> Factors:
-    return Factors(rows[:, None] * factors.left, factors.values, columns[:, None] * factors.right)
-
-
-def _nuclear_norm(factors: Factors) -> float:
-    """An upper bound for nearly orthogonal factors, exact to second order."""
-    lengths = np.linalg.norm(factors.left, axis=0) * np.linalg.norm(factors.right, axis=0)
-    return float(lengths.astype(np.float64) @ factors.values)
+def _scaled_nuclear_norm(factors: Factors, rows: Array, columns: Array) -> float:
+    """An upper bound, exact to second order in the scales' distance from 1."""
+    left = np.square(rows, dtype=np.float64) @ np.square(factors.left)
+    right = np.square(columns, dtype=np.float64) @ np.square(factors.right)
+    return float(np.sqrt(left * right) @ factors.values)

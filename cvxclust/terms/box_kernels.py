@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from cvxclust.linalg.factors import Array
-
-# Reordered sums let the loops use vector instructions; the certificate does not use these.
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from cvxclust.linalg.jit import kernel
 
 
 @kernel
@@ -104,3 +101,25 @@ def dual_distance(X: Array, L: Array, A: Array, scales: Array) -> float:
             row += abs(real(A[i, j]) - scale * (X[i, j] - L[i, j]))
         total += row
     return total
+
+
+@kernel
+def finish(X: Array, L: Array, scales: Array, rows: Array, columns: Array, merged: Array) -> None:
+    """Turn X into Y, and scale L. The clip only removes rounding."""
+    for i in range(X.shape[0]):
+        limit = 1.0 if merged[i] else 1e300
+        for j in range(X.shape[1]):
+            X[i, j] = scales[i] * (X[i, j] - L[i, j])
+            L[i, j] = min(max(rows[i] * L[i, j] * columns[j], -limit), limit)
+
+
+@kernel
+def row_distances(X: Array, L: Array) -> Array:
+    """``||X_i - L_i||_2``."""
+    lengths = np.empty(X.shape[0])
+    for i in range(X.shape[0]):
+        squares = X.dtype.type(0)
+        for j in range(X.shape[1]):
+            squares += (X[i, j] - L[i, j]) * (X[i, j] - L[i, j])
+        lengths[i] = np.sqrt(squares)
+    return lengths

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from cvxclust.answers import answer_matrix, labels_of
@@ -9,7 +10,12 @@ from cvxclust.formulations.metric import MetricClustering, default_lam
 from cvxclust.model import Model
 
 
-def metric_clustering(answers: Any, lam: float | str = "auto") -> Model:
+@dataclass(frozen=True, eq=False, repr=False)
+class MetricModel(Model):
+    formulation: MetricClustering
+
+
+def metric_clustering(answers: Any, lam: float | str = "auto") -> MetricModel:
     """``min lam ||L||_* - <A, L>`` subject to ``|L_ij| <= 1``.
 
     ``answers`` is A, people x questions: an array, DataFrame or sparse matrix of +1 and -1, with
@@ -17,4 +23,4 @@ def metric_clustering(answers: Any, lam: float | str = "auto") -> Model:
     """
     matrix = answer_matrix(answers)
     weight: Any = default_lam(matrix) if isinstance(lam, str) and lam == "auto" else lam
-    return Model(MetricClustering(weight, matrix), labels_of(answers))
+    return MetricModel(MetricClustering(weight, matrix), labels_of(answers))

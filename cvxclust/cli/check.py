@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cvxclust.cli.options import Columns, Files, Lam, Tol, Zero, read
+from cvxclust.cli.models import Program, ProgramOption, model_for
+from cvxclust.cli.options import Columns, Files, Lam, Tol, Zero, number_or_auto, read
+from cvxclust.cli.output import optional_folder, progress, write_csv
+from cvxclust.errors import CvxclustError
+
+TABLE = "cross_check.csv"
 
 
 def check(
     files: Files,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help=f"Also write {TABLE}.")] = None,
+    formulation: ProgramOption = Program.AUTO,
     lam: Lam = "auto",
     tol: Tol = 1e-4,
     budget: Annotated[float, typer.Option(help="Seconds allowed to each backend.")] = 120.0,
@@ -18,4 +26,23 @@ def check(
     zero: Zero = None,
 ) -> None:
     """Solve a study on every backend and compare the optima."""
-    read(files, column, zero)
+    from cvxclust.crosscheck import cross_check
+
+    with optional_folder(out, [TABLE], files) as folder, progress() as report:
+        report("Reading")
+        model = model_for(read(files, column, zero).data, number_or_auto(lam), formulation)
+        report("Solving on each backend")
+        table = cross_check(model, tol=tol, budget=budget)
+        if folder:
+            write_csv(table, folder / TABLE, index=True)
+    print(repr(model)[1:-1])
+    shown = table.drop(columns="note").astype(object).fillna("-")
+    print(shown.to_string(float_format="{:.8g}".format))
+    for backend, note in table["note"].items():
+        if note:
+            print(f"{backend}: {note}")
+    verdicts = table["agrees"].dropna()
+    if not verdicts.all():
+        failed = ", ".join(verdicts.index[~verdicts])
+        raise CvxclustError(f"No agreement from {failed}: see the table.")
+    print("The backends agree." if len(verdicts) else "Nothing was compared: too few backends ran.")

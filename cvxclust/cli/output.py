@@ -8,7 +8,7 @@ import re
 import signal
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +59,13 @@ def output_folder(
                 (out / name).unlink(missing_ok=True)
         finally:
             signal.signal(signal.SIGINT, interrupt)
+
+
+def optional_folder(
+    out: Path | None, names: Iterable[str], inputs: Iterable[Path | None] = ()
+) -> AbstractContextManager[Path | None]:
+    """``output_folder``, for a command whose ``--out`` may be left out."""
+    return output_folder(out, names, inputs) if out else nullcontext()
 
 
 def write_csv(frame: pd.DataFrame, path: Path, *, index: bool = False, **options: Any) -> None:

@@ -1,0 +1,53 @@
+"""The convex program that a study stands for, for the commands that examine a solve."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cvxclust.errors import InputError
+
+if TYPE_CHECKING:
+    from cvxclust.model import Model
+    from cvxclust.observations import Comparisons, Triplets, Votes
+
+
+class Program(StrEnum):
+    AUTO = "auto"
+    METRIC = "metric"
+    OUTLIER = "outlier"
+    ONE_BIT = "one-bit"
+
+
+ProgramOption = Annotated[
+    Program,
+    typer.Option(
+        "--formulation",
+        case_sensitive=False,
+        help="auto is metric for votes and triplets, and one-bit for comparisons.",
+    ),
+]
+
+
+def model_for(
+    study: Votes | Triplets | Comparisons, lam: float | str, program: Program = Program.AUTO
+) -> Model:
+    """A model whose labels are the study's own ids."""
+    from dataclasses import replace
+
+    from cvxclust.factories.metric import metric_clustering
+    from cvxclust.factories.one_bit import one_bit
+    from cvxclust.factories.outlier import outlier_merge
+    from cvxclust.observations import Comparisons, Triplets
+
+    if isinstance(study, Comparisons):
+        if program not in (Program.AUTO, Program.ONE_BIT):
+            raise InputError(f"--formulation {program} needs votes or triplets, not comparisons.")
+        return one_bit(study, lam)
+    if program is Program.ONE_BIT:
+        raise InputError("--formulation one-bit needs comparisons, not votes or triplets.")
+    votes = study.votes() if isinstance(study, Triplets) else study
+    factory = outlier_merge if program is Program.OUTLIER else metric_clustering
+    return replace(factory(votes.matrix(), lam), labels=(votes.people, votes.questions))

@@ -2,7 +2,7 @@
 
     python validation/bench_readers.py [--rows 1000000] [--repeats 5] [--only TEXT]
 
-Exits with 1 if a long CSV takes more than 3 times as long as pandas.read_csv.
+Exits with 1 if a CSV of a million responses takes more than 3 times as long as pandas.read_csv.
 """
 
 import argparse
@@ -17,6 +17,8 @@ import pandas as pd
 from cvxclust.readers import read_study
 
 TARGET = 3.0
+# Shown, but not held to the target: a million rows of these are four or five million responses.
+MORE_THAN_READING = ("ratings.csv", "wide-million-people.csv")
 FORMATS = {
     ".csv": (lambda frame, path: frame.to_csv(path, index=False), pd.read_csv),
     ".gz": (lambda frame, path: frame.to_csv(path, index=False), pd.read_csv),
@@ -29,7 +31,7 @@ FORMATS = {
 
 
 def cases(rows):
-    """(file name, table), in shuffled row order: 100 responses a person."""
+    """(file name, table), in shuffled row order."""
     random = np.random.default_rng(0)
     person = random.integers(rows // 100, size=rows)
     anchor = random.integers(50, size=rows)
@@ -45,6 +47,9 @@ def cases(rows):
     named = ("image_" + triplets.astype(str) + ".png").assign(person=[f"w{n}" for n in person])
     yield "triplets-names.csv", named
     yield "votes.csv", pd.DataFrame({"person": person, "question": question, "answer": answer})
+    hashes = np.array([random.bytes(8).hex() for _ in range(rows // 10)])
+    many = {"person": random.choice(hashes, rows), "question": question, "answer": answer}
+    yield "votes-many-people.csv", pd.DataFrame(many)
     yield "comparisons.csv", pd.DataFrame({"user": person, "winner": left, "loser": right})
     stamp = 1_500_000_000_000 + random.integers(10**9, size=rows)
     polis = {"timestamp": stamp, "comment-id": question, "voter-id": person}
@@ -52,6 +57,8 @@ def cases(rows):
     side = int(rows**0.5)
     wide = pd.DataFrame(random.integers(-1, 2, (side, side))).add_prefix("q")
     yield "wide.csv", wide.rename_axis("person").reset_index()
+    tall = pd.DataFrame(random.choice([-1, 1], (rows, 5))).add_prefix("q")
+    yield "wide-million-people.csv", tall.rename_axis("person").reset_index()
     rating = random.integers(1, 11, size=rows) / 2
     yield "ratings.csv", pd.DataFrame({"user": person, "item": question, "rating": rating})
     yield "triplets-numbers.csv.gz", triplets
@@ -84,7 +91,7 @@ def main():
                 seconds[repeat, which] = clock() - start
             ours, theirs = np.median(seconds, axis=0)
             print(f"| {name} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.1f} |", flush=True)
-            if ".csv" in name and name != "ratings.csv" and ours > TARGET * theirs:
+            if ".csv" in name and name not in MORE_THAN_READING and ours > TARGET * theirs:
                 missed.append(name)
     if missed:
         sys.exit(f"Over {TARGET:g} times pandas.read_csv: {', '.join(missed)}")

@@ -21,10 +21,11 @@ SEPARATORS = ",\t;|"
 
 
 def read_delimited(name: str, content: bytes, is_header: grid.HeaderTest) -> Table:
+    """``content`` is valid UTF-8."""
     separator, head = _find_separator(content, is_header)
     header, above = grid.find_header(name, head, is_header)
     width = len(header or head[above])
-    if width * len(content) > LIMITS["cells"]:
+    if width * len(content) > 4 * LIMITS["cells"]:  # smaller tables are checked once parsed
         check_size(name, width * (content.count(b"\n") or content.count(b"\r")), "cells")
     # Arrow is fast, but needs rows of one length and misreads stray or indented quotes.
     quoted = b'"' in content
@@ -81,5 +82,7 @@ def _parse_regular(
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
     ).columns

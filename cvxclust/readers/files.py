@@ -49,9 +49,11 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     if Path(name).is_dir():
         raise InputError(f"{name} is a folder. Name the files in it, such as {Path(name)}/*.csv.")
     try:
-        check_size(name, Path(name).stat().st_size, "bytes")
+        size = Path(name).stat().st_size
+        check_size(name, size, "bytes")
         with Path(name).open("rb") as stream:
-            content = _read_bounded(name, stream)
+            # A pipe has no size to check beforehand.
+            content = stream.read(size) if size else _read_bounded(name, stream)
     except OSError as error:
         raise InputError(f"Cannot open {name}: {error.strerror}. Check the path.") from None
     try:

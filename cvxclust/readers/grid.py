@@ -56,7 +56,8 @@ def _holds_answers(row: Sequence[str]) -> bool:
 def build_table(
     name: str, header: list[str] | None, above: int, columns: list[pa.ChunkedArray]
 ) -> Table:
-    rows = np.arange(len(columns[0]) if columns else 0) + above + 1
+    rows = above + 1 + np.arange(len(columns[0]) if columns else 0, dtype=np.int32)
+    check_size(name, len(rows) * len(columns), "cells")
     if header is None:
         numbered = [f"column {j + 1}" for j in range(len(columns))]
         return Table(name, numbered, columns, rows, headerless=True)

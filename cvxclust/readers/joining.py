@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cvxclust.errors import InputError
-from cvxclust.observations import Comparisons, Indices, Triplets, Votes
+from cvxclust.observations import Comparisons, Triplets, Votes
 from cvxclust.readers.ordering import natural_ids, same_as_previous, sort_rows
 from cvxclust.readers.part import Account, Part
 from cvxclust.readers.quality import quality_table
@@ -52,7 +52,7 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
         kind, value = "comparisons", np.full(len(person), -1, np.int8)
     if parts[0].time is not None and len(person):
         time = np.concatenate([part.time for part in parts if part.time is not None])
-        kept, value = _latest_votes(person * len(things) + about[0], time, value, account)
+        kept, value = _latest_votes(person, about[0], time, value, account)
         person, about = person[kept], [about[0][kept]]
     if not len(person):
         lost = _account_table(account).query("action == 'dropped' and unit != 'columns'")
@@ -66,8 +66,8 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
         swapped = about[-2] > about[-1]
         about[-2:] = np.minimum(*about[-2:]), np.maximum(*about[-2:])
         value = value * (1 - 2 * swapped.view(np.int8))
-    person, *about, shifted = sort_rows([person, *about, value + 1])
-    value = shifted.astype(np.int8) - 1
+    person, *about, shifted = sort_rows([person, *about, value.astype(np.int8) + 1])
+    value = shifted - 1
     repeat = same_as_previous([person, *about])
 
     catches = [part.catch_trials or (part.person[:0], np.zeros(0, bool)) for part in parts]
@@ -82,7 +82,7 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
     )
 
 
-def _remap(maps: Sequence[Indices], codes: Sequence[Codes]) -> Indices:
+def _remap(maps: Sequence[Codes], codes: Sequence[Codes]) -> Codes:
     mapped = [places.take(some) for places, some in zip(maps, codes, strict=True)]
     return mapped[0] if len(mapped) == 1 else np.concatenate(mapped)
 
@@ -101,48 +101,55 @@ def _sum_accounts(parts: Sequence[Part]) -> Account:
 def _check_lookalikes(name: str, ids: pd.Index, account: Account) -> None:
     """5 and 5.0 are a slip. Ann and ANN may be two people, so they stay apart, and are named."""
     floats = ids[ids.str.endswith(".0")]
-    if len(twins := floats[floats.str[:-2].isin(ids) & floats.str[:-2].str.isdigit()]):
+    if twins := [one for one in floats if one[:-2].isdigit() and one[:-2] in ids]:
         raise InputError(
             f"{name} has both the ids {twins[0][:-2]!r} and {twins[0]!r}, as happens when ids "
             "are saved as numbers. Spell the id in one way throughout."
         )
     plain = ids.str.lower().str.rstrip(".")
-    if (alike := plain.duplicated(keep=False)).any():
+    if not plain.equals(ids) and (alike := plain.duplicated(keep=False)).any():
         first, second = ids[plain == plain[alike][0]][:2]
         reason = f"apart, though spelled almost alike, such as {first!r} and {second!r}"
         account["kept", "ids", reason] = int(alike.sum())
 
 
 def _latest_votes(
-    cell: Indices, time: NDArray[np.float64], vote: Codes, account: Account
-) -> tuple[Indices, Codes]:
+    person: Codes, question: Codes, time: NDArray[np.float64], vote: Codes, account: Account
+) -> tuple[Codes, Codes]:
     """A row of each cell, and its last vote if not a pass. At equal times the majority counts."""
-    cell, row = sort_rows([cell, np.arange(len(cell))])
-    starts = np.flatnonzero(~same_as_previous([cell]))
-    time = time[row]
-    last = np.repeat(np.maximum.reduceat(time, starts), np.diff(starts, append=len(cell)))
-    final = np.sign(np.add.reduceat(vote[row] * (time == last), starts, dtype=np.int32))
-    account["merged", "rows", "replaced by the person's later vote"] = len(cell) - len(starts)
-    account["dropped", "rows", "passed"] += int((final == 0).sum())
-    kept = np.flatnonzero(final)
-    return row[starts[kept]], final[kept].astype(np.int8)
+    *cell, row = sort_rows([person, question, np.arange(len(vote), dtype=np.int32)])
+    again = same_as_previous(cell)
+    final = vote.take(row)
+    # Few cells have several votes, and only those need their times.
+    rivals = np.flatnonzero(again | np.roll(again, -1))
+    starts, when = np.flatnonzero(~again[rivals]), time[row[rivals]]
+    last = np.repeat(np.maximum.reduceat(when, starts), np.diff(starts, append=len(rivals)))
+    totals = np.add.reduceat(final[rivals] * (when == last), starts, dtype=np.int32)
+    final[rivals] = 0
+    final[rivals[starts]] = np.sign(totals)
+    kept = np.flatnonzero(final != 0)
+    account["merged", "rows", "replaced by the person's later vote"] = int(again.sum())
+    account["dropped", "rows", "passed"] += len(vote) - int(again.sum()) - len(kept)
+    return row[kept], final[kept]
 
 
 def _observations(
     kind: str,
     people: pd.Index,
     things: pd.Index,
-    person: Indices,
-    about: list[Indices],
+    person: Codes,
+    about: list[Codes],
     value: NDArray[Any],
 ) -> Votes | Triplets | Comparisons:
+    who = person.astype(np.int64)
     if kind == "votes":
-        return Votes(people, things, person, about[0], value)
+        return Votes(people, things, who, about[0].astype(np.int64), value)
     left, right = about[-2:]
-    shift = (right - left) * (value > 0)
+    shift = (right - left) * (value > 0)  # swaps the two where right was picked
+    picked, other = (left + shift).astype(np.int64), (right - shift).astype(np.int64)
     if kind == "triplets":
-        return Triplets(people, things, person, about[0], left + shift, right - shift)
-    return Comparisons(people, things, person, left + shift, right - shift, value == 0)
+        return Triplets(people, things, who, about[0].astype(np.int64), picked, other)
+    return Comparisons(people, things, who, picked, other, value == 0)
 
 
 def _count_kept(
@@ -150,7 +157,7 @@ def _count_kept(
     kind: str,
     people: int,
     things: int,
-    person: Indices,
+    person: Codes,
     value: Codes,
     repeat: Mask,
 ) -> None:

@@ -67,18 +67,19 @@ class Rows:
         roles = [role for role in match.found if role not in _NUMERIC_ROLES]
         codes, self.text = table.encode([match.found[role] for role in roles])
         self.codes = dict(zip(roles, codes, strict=True))
-        self.positions = np.arange(len(table.rows))
+        self.positions = np.arange(len(table.rows), dtype=np.int32)
         self.account: Account = Counter()
         unused = sum(
             bool(name) for j, name in enumerate(table.header) if j not in self.found.values()
         )
         self.account["dropped", "columns", "not needed for the analysis"] = unused
 
-        self.drop(np.logical_not(codes.any(axis=0)))
+        self.drop(np.bitwise_or.reduce(codes) == BLANK)
         repeated = np.ones(len(self.positions), bool)
         for role in roles:  # files that were joined end to end repeat their header
             if repeated.any():
-                repeated &= (self.text == table.header[match.found[role]])[self[role]]
+                header = np.flatnonzero(self.text == table.header[match.found[role]])
+                repeated &= self[role] == (header.item() if len(header) else -1)
         self.drop(repeated)
 
     def __getitem__(self, role: str) -> Codes:
@@ -117,7 +118,7 @@ class Rows:
         used = self.ids(role)
         meanings = np.zeros(len(self.text), np.int8)
         meanings[used] = [meaning(cell) for cell in self.text[used]]
-        return meanings[self[role]]
+        return meanings.take(self[role])
 
     def among(self, role: str, words: Collection[str]) -> Mask:
         return self.translate(role, lambda cell: fold(cell) in words).astype(bool)

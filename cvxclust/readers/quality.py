@@ -11,7 +11,7 @@ from cvxclust.readers.table import Codes, Mask
 
 
 def quality_table(
-    people: pd.Index, person: Indices, value: Codes, repeat: Mask, catch: Indices, failed: Mask
+    people: pd.Index, person: Codes, value: Codes, repeat: Mask, catch: Codes, failed: Mask
 ) -> pd.DataFrame | None:
     """A row a person, or None if the study has neither catch trials nor repeats.
 
@@ -22,7 +22,7 @@ def quality_table(
     if not repeat.any() and not len(catch):
         return None
 
-    def by_person(who: Indices, weights: Codes | Mask | None = None) -> Indices:
+    def by_person(who: Codes, weights: Codes | Mask | None = None) -> Indices:
         return np.bincount(who, weights, len(people)).astype(np.int64)
 
     def pairs(continues: Mask) -> Indices:

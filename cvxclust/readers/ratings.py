@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cvxclust.observations import Indices
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.part import Account, Part, Rows
+from cvxclust.readers.table import Codes
 
 
 def read_ratings(rows: Rows) -> Part:
@@ -29,8 +30,8 @@ def read_ratings(rows: Rows) -> Part:
 
 
 def derive_comparisons(
-    user: Indices,
-    item: Indices,
+    user: Codes,
+    item: Codes,
     rating: NDArray[np.float64],
     per_user: int,
     seed: int,
@@ -41,7 +42,7 @@ def derive_comparisons(
     that of sorting the ratings.
     """
     width = int(item.max()) + 1
-    cells, repeat = np.unique(user * width + item, return_inverse=True)
+    cells, repeat = np.unique(user.astype(np.int64) * width + item, return_inverse=True)
     account["merged", "ratings", "the same user and item: the mean counts"] = len(user) - len(cells)
     ascending = np.argsort(rating) if len(cells) < len(user) else slice(None)  # sums in one order
     rating = np.bincount(repeat[ascending], rating[ascending]) / np.bincount(repeat)

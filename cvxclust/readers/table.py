@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import unicodedata
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ Mask = NDArray[np.bool_]
 Text = NDArray[np.object_]
 
 BLANK = 0  # the code of an empty cell
+_SMALLEST_SHARE = 2**17  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,26 +49,40 @@ class Table:
 
         All later work is on the codes, and on each distinct text once. ``first`` limits the rows.
         """
-        chunks = [chunk for j in columns for chunk in self.columns[j][:first].chunks]
-        encoded = pa.chunked_array([[""], *chunks], pa.string()).dictionary_encode()
-        codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])[1:]
-        typed = encoded.chunks[-1].dictionary
-        trimmed = tidy(typed)
-        if not trimmed.equals(typed):
-            merged = trimmed.dictionary_encode()
-            codes, trimmed = merged.indices.to_numpy()[codes], merged.dictionary
         shape = (len(columns), len(self.rows[:first]))
-        return codes.reshape(shape), trimmed.to_numpy(zero_copy_only=False)
+        chunks = [chunk for j in columns for chunk in self.columns[j][:first].chunks]
+        cells = pa.chunked_array(chunks, pa.string())
+        if not len(cells):
+            return np.zeros(shape, np.int16), np.array([""], object)
+
+        # Hashing the cells is most of the time of a read, so each core takes a share.
+        step = max(-(-len(cells) // pa.cpu_count()), _SMALLEST_SHARE)
+        shares = [cells[start : start + step] for start in range(0, len(cells), step)]
+        with ThreadPoolExecutor(len(shares)) as pool:
+            shares = list(pool.map(pc.dictionary_encode, shares))
+        typed = [share.chunks[-1].dictionary for share in shares]
+        merged = tidy(pa.concat_arrays([pa.array([""]), *typed])).dictionary_encode()
+        codes, done = np.empty(len(cells), code_type(len(merged.dictionary))), 0
+        code_of = merged.indices.to_numpy()[1:].astype(codes.dtype)
+        for share, distinct in zip(shares, typed, strict=True):
+            for chunk in share.chunks:
+                out = codes[done : done + len(chunk)]
+                code_of.take(chunk.indices.to_numpy(), out=out, mode="clip")
+                done += len(chunk)
+            code_of = code_of[len(distinct) :]
+        return codes.reshape(shape), merged.dictionary.to_numpy(zero_copy_only=False)
 
     def numbers(self, column: int, positions: Codes) -> NDArray[np.float64]:
         """The column's finite numbers at ``positions``, and NaN where a cell is missing."""
         cells = self.columns[column]
-        if not np.array_equal(positions, np.arange(len(cells))):
+        if len(positions) < len(cells) or (positions[1:] < positions[:-1]).any():
             cells = cells.take(positions)
-        with suppress(pa.ArrowInvalid):
-            values = cells.cast(pa.float64()).to_numpy()
-            if np.isfinite(values).all():
-                return values
+        whole = len(cells) and cells[0].as_py().isdigit()  # integers parse twice as fast
+        for guess in (pa.int64(), pa.float64()) if whole else (pa.float64(),):
+            with suppress(pa.ArrowInvalid):
+                values = cells.cast(guess).to_numpy().astype(np.float64)
+                if np.isfinite(values).all():
+                    return values
         text = cells.to_pandas().str.strip().str.replace("\N{MINUS SIGN}", "-")
         commas = text[text.str.contains(",")]
         # 1,234 could be either. One cell such as 4,5 shows that the column has decimal commas.
@@ -81,6 +97,11 @@ class Table:
                 "finite number. Write it like 1234.5, with no unit or thousands separator.",
             )
         return values
+
+
+def code_type(count: int) -> type[np.integer]:
+    """Narrow codes make every later pass over the rows faster."""
+    return np.int16 if count < 2**15 else np.int32
 
 
 def tidy(cells: pa.Array) -> pa.Array:

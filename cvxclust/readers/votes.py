@@ -30,7 +30,7 @@ def read_long_votes(rows: Rows, zero: str | None) -> Part:
         rows.refuse(np.isnan(time), "the vote has no timestamp. Fill it in, or remove the row.")
     else:
         rows.drop(rows["vote"] == PASS, "passed")
-    votes = np.where(rows["vote"] == PASS, np.int8(0), rows["vote"])
+    votes = rows["vote"] * (rows["vote"] != PASS)
     return Part(
         "votes",
         rows.layout.name,
@@ -54,4 +54,4 @@ def settle_zero(answers: Meanings, table: Table, positions: Codes, zero: str | N
             'the answer 0 could mean "no" or "unanswered", since the file has no -1. '
             "Say which with --zero no or --zero unanswered (in Python, zero=...).",
         )
-    return np.where(zeros, np.int8(NO if zero == "no" else PASS), answers)
+    return answers + zeros * np.int8((NO if zero == "no" else PASS) - ZERO)  # where(), but faster

@@ -15,7 +15,16 @@ from cvxclust.readers.layouts import ALIASES, Columns, ignored, locate
 from cvxclust.readers.part import Account, Part, mark
 from cvxclust.readers.table import BLANK, Codes, Table, Text, tidy
 from cvxclust.readers.votes import SPELLINGS, Meanings, settle_zero
-from cvxclust.readers.words import NO, PASS, UNANSWERED, UNKNOWN, YES, fold_header, meaning
+from cvxclust.readers.words import (
+    MAYBE_ANSWER,
+    NO,
+    PASS,
+    UNANSWERED,
+    UNKNOWN,
+    YES,
+    fold_header,
+    meaning,
+)
 
 _POLIS_METADATA = {"groupid", "ncomments", "nvotes", "nagree", "ndisagree", "xid"}
 _ID_HEADERS = [*ALIASES["person"].split(), "id", "responseid", "name"]
@@ -104,13 +113,19 @@ def _rows_of_people(table: Table, codes: Codes, text: Text) -> Codes:
     """In a DataFrame an empty row is a silent person. In a file it is spacing."""
     if _is_frame(table):
         return np.arange(len(table.rows))
-    repeats_header = (text[codes[:3].T] == table.header[:3]).all(axis=1)
-    repeats_header &= any(meaning(name) == UNKNOWN for name in table.header[:3])
+    repeats_header = np.full(len(table.rows), not table.headerless)
+    for j, name in enumerate(table.header):
+        if not len(suspects := np.flatnonzero(repeats_header)):
+            break
+        repeats_header[suspects] = text[codes[j, suspects]] == name
     return np.flatnonzero(codes.any(axis=0) & ~repeats_header)
 
 
 def _meanings(codes: Codes, text: Text) -> Meanings:
-    return np.array([meaning(cell) for cell in text], np.int8)[codes]
+    maybe = np.flatnonzero(pc.match_substring_regex(pa.array(text, pa.string()), MAYBE_ANSWER))
+    meanings = np.full(len(text), UNKNOWN, np.int8)
+    meanings[maybe] = [meaning(cell) for cell in text[maybe]]
+    return meanings[codes]
 
 
 def _id_column(header: Sequence[str], columns: Columns) -> int | None:

@@ -21,6 +21,10 @@ _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:\.0+|,00?)?(?:e\+?0+)?")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
+# Matches every cell that has a meaning: a quick first pass over a large number of ids.
+MAYBE_ANSWER = f"(?i)^([-+\N{MINUS SIGN}]?[01]([.,e].*)?|{'|'.join(map(re.escape, ANSWERS))})$"
+
+
 def fold(cell: str) -> str:
     """Lower case and trimmed, with 1.0 and 1.000e+00 as 1."""
     word = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")

@@ -145,6 +145,38 @@ def test_order_of_rows_and_files_changes_nothing(said):
     pd.testing.assert_frame_equal(first.quality, second.quality)
 
 
+def test_a_table_that_is_shared_between_cores(write):
+    random = np.random.default_rng(0)
+    person, question = np.divmod(random.permutation(120_000), 10)
+    frame = pd.DataFrame({"person": person + 10**5, "question": question})
+    answers = random.choice([-1, 1], (12_000, 10))
+    path = write(frame.assign(answer=answers[person, question]).to_csv(index=False))
+    votes = read_study(path).data
+    assert (votes.matrix().toarray() == answers).all()
+    assert (votes.person.dtype, votes.question.dtype, votes.answer.dtype) == ("i8", "i8", "i1")
+
+
+def test_natural_order():
+    ids = [
+        "0",
+        "007",
+        "7",
+        "08",
+        "10",
+        "9" * 30,
+        "a",
+        "a0",
+        "A2",
+        "a2b9",
+        "a2b10",
+        "a10",
+        "b",
+        "é1",
+    ]
+    frame = pd.DataFrame({"person": ids[::-1], "question": "q", "answer": 1})
+    assert list(read_study(frame).data.people) == ids
+
+
 @pytest.mark.parametrize("top", [5, 2**40])
 def test_sort_rows_is_lexicographic(top):
     columns = np.random.default_rng(0).choice([0, 1, top], (3, 50))

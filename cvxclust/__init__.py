@@ -18,10 +18,13 @@ _EXPORTS = {
     "UnsupportedError": "errors",
     "check_proof": "exact.proof",
     "cross_check": "crosscheck",
+    "from_problem": "user_problem",
     "metric_clustering": "factories.metric",
     "one_bit": "factories.one_bit",
     "outlier_merge": "factories.outlier",
     "read_study": "readers",
+    "register": "user_problem",
+    "solve": "user_problem",
     "verify": "exact.prover",
 }
 _MODULES = ("simulate", "sweeps", "theory")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,15 +16,19 @@ from cvxclust.admm import driver
 from cvxclust.admm.douglas_rachford import DouglasRachford
 from cvxclust.answers import Labels
 from cvxclust.certificates import NO_POINT, Assessment, Row
-from cvxclust.errors import InputError, UnsupportedError
+from cvxclust.errors import InputError
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.outcome import Outcome
-from cvxclust.pair import Pair
+from cvxclust.pair import NO_TILT, Pair
 from cvxclust.solution import Solution
 from cvxclust.status import Record, Settings, Status
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from cvxclust.bridge.additions import Additions
+
+_MODEL_VARIABLES: WeakValueDictionary[int, cp.Variable] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +58,8 @@ class Model:
 
         for name in self.formulation.variable_names:
             if name not in self._variables:
-                self._variables[name] = cp.Variable(self.shape, name=name)
+                made = self._variables[name] = cp.Variable(self.shape, name=name)
+                _MODEL_VARIABLES[made.id] = made
         return self._variables
 
     @property
@@ -72,11 +78,41 @@ class Model:
         constraints = [*self.statement.constraints.values(), *self.constraints]
         return cp.Problem(cp.Minimize(objective), constraints)
 
-    def subject_to(self, *constraints: cp.Constraint) -> Self:
-        return replace(self, constraints=(*self.constraints, *constraints))
+    @property
+    def extended(self) -> bool:
+        """Has the user added anything to the formulation?"""
+        return bool(self.constraints or self.penalties)
 
-    def plus(self, *penalties: cp.Expression) -> Self:
-        return replace(self, penalties=(*self.penalties, *penalties))
+    @cached_property
+    def additions(self) -> Additions:
+        from cvxclust.bridge.additions import Additions
+
+        return Additions(self.variables, self.named_constraints(), self.named_terms())
+
+    def named_constraints(self) -> dict[str, cp.Constraint]:
+        """The added constraints, under the names of their rows in the KKT table."""
+        from cvxclust.bridge.checks import named
+
+        return named("constraint", self.constraints)
+
+    def named_terms(self) -> dict[str, cp.Expression]:
+        from cvxclust.bridge.checks import named
+
+        return named("term", self.penalties)
+
+    def subject_to(self, *constraints: cp.Constraint | Iterable[cp.Constraint]) -> Self:
+        """With these DCP constraints too. They may bring variables and parameters of their own."""
+        from cvxclust.bridge.checks import checked_constraints
+
+        checked = checked_constraints(self.constraints, constraints)
+        return replace(self, constraints=self._on_own_variables(checked))
+
+    def plus(self, *penalties: cp.Expression | Iterable[cp.Expression]) -> Self:
+        """With these convex, scalar terms added to the objective."""
+        from cvxclust.bridge.checks import checked_terms
+
+        checked = checked_terms(self.penalties, penalties)
+        return replace(self, penalties=self._on_own_variables(checked))
 
     def with_lam(self, lam: float) -> Self:
         return replace(self, formulation=replace(self.formulation, lam=lam))
@@ -85,10 +121,13 @@ class Model:
         """Judge any primal-dual pair on this model."""
         if not all(np.isfinite(x.sum()) for x in (*pair.primal.values(), *pair.dual.values())):
             return NO_POINT
+        if self.extended:
+            return self.additions.assess(self.formulation, pair)
         return self.formulation.assess(pair)
 
     def structure(self, pair: Pair, tol: float, scale: float) -> list[Row]:
-        return self.formulation.structure(pair, tol, scale)
+        tilt = self.additions.tilt(pair) if self.extended else NO_TILT
+        return self.formulation.structure(pair, tol, scale, tilt)
 
     def solve(
         self,
@@ -109,14 +148,19 @@ class Model:
         settings = Settings(tol, max_iter, time_limit, callback)
         name = "admm" if str(backend).lower() == "admm" else conic.solver_name(backend)
         warm = self._warm_outcome(warm_start)
-        if reason := self.formulation.obstacle():
+        # A copy compiles the parameters' present values, and keeps them for its solution.
+        varies = any(item.parameters() for item in (*self.constraints, *self.penalties))
+        model = replace(self) if varies else self
+        if reason := model.formulation.obstacle():
             outcome = Outcome(Status.INFEASIBLE, reason=reason)
         elif name == "admm":
-            outcome = self._solve_admm(settings, warm)
+            outcome = model._solve_admm(settings, warm)
         else:
-            outcome = self._solve_conic(name, settings, warm)
+            outcome = model._solve_conic(name, settings, warm)
+        if model.extended:
+            model.additions.fill(outcome.pair)
         seconds = time.perf_counter() - began
-        solution = self.solution_type(self, name.lower(), tol, seconds, outcome)
+        solution = self.solution_type(model, name.lower(), tol, seconds, outcome)
         solution.warn_unless_solved()
         return solution
 
@@ -127,6 +171,17 @@ class Model:
             solution = self.with_lam(lam).solve(backend, warm_start=solution, **options)
             yield solution
 
+    def _on_own_variables(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Another model's variable would pass for a free one, and constrain nothing here."""
+        own = {variable.id for variable in self.variables.values()}
+        for variable in (variable for item in items for variable in item.variables()):
+            if variable.id in _MODEL_VARIABLES and variable.id not in own:
+                raise InputError(
+                    f"{variable.name()} is the variable of another model. Each call of a factory "
+                    "makes its own: take model.variable from the model that you are adding to."
+                )
+        return items
+
     def _warm_outcome(self, warm_start: Solution | None) -> Outcome | None:
         if warm_start is None:
             return None
@@ -136,13 +191,24 @@ class Model:
         return warm_start.outcome if np.isfinite(warm_start.objective) else None
 
     def _solve_admm(self, settings: Settings, warm: Outcome | None) -> Outcome:
-        if self.constraints or self.penalties:
-            raise UnsupportedError("The ADMM takes no added constraints or terms. Use 'scs'.")
+        if self.extended:
+            from cvxclust.admm.constrained import Constrained
+            from cvxclust.bridge.checks import require_admm_cones
+            from cvxclust.bridge.joint import JointProgram
+
+            require_admm_cones(self.named_constraints() | self.named_terms())
+            joint = JointProgram(self.formulation, self.additions)
+            return driver.run(Constrained(joint, warm), self.assess, settings)
         splitting = DouglasRachford(self.formulation.term(), self.lam, warm)
         return driver.run(splitting, self.assess, settings)
 
     def _solve_conic(self, name: str, settings: Settings, warm: Outcome | None) -> Outcome:
         conic.require_capacity(name, self.shape)
+        if self.extended:
+            from cvxclust.bridge.joint import JointProblem
+
+            joint = JointProblem(self.formulation, self.additions)
+            return conic.solve(joint.problem, name, joint.read_pair, self.assess, settings, warm)
 
         def read_pair() -> Pair:
             return self.formulation.read_pair(self.variables, self.statement)

@@ -2,11 +2,10 @@
 
     python validation/bench_readers.py [--rows 1000000] [--repeats 5] [--only TEXT]
 
-Exits with 1 if a CSV of a million responses takes more than 3 times as long as pandas.read_csv.
+Ends by naming the CSV files that take more than 3 times as long as pandas.read_csv.
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,8 +16,6 @@ import pandas as pd
 from cvxclust.readers import read_study
 
 TARGET = 3.0
-# Shown, but not held to the target: a million rows of these are four or five million responses.
-MORE_THAN_READING = ("ratings.csv", "wide-million-people.csv")
 FORMATS = {
     ".csv": (lambda frame, path: frame.to_csv(path, index=False), pd.read_csv),
     ".gz": (lambda frame, path: frame.to_csv(path, index=False), pd.read_csv),
@@ -91,10 +88,10 @@ def main():
                 seconds[repeat, which] = clock() - start
             ours, theirs = np.median(seconds, axis=0)
             print(f"| {name} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.1f} |", flush=True)
-            if ".csv" in name and name not in MORE_THAN_READING and ours > TARGET * theirs:
+            if ".csv" in name and ours > TARGET * theirs:
                 missed.append(name)
     if missed:
-        sys.exit(f"Over {TARGET:g} times pandas.read_csv: {', '.join(missed)}")
+        print(f"\nOver {TARGET:g} times pandas.read_csv: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

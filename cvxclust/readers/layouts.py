@@ -78,7 +78,7 @@ class Match:
 
 
 def matches(header: Sequence[str], columns: Columns, layouts: Sequence[Layout]) -> list[Match]:
-    """Every layout that has a use for all of ``columns``, the complete matches first."""
+    """The layouts that have a use for all of ``columns``: the complete, then the nearest."""
     places: dict[str, int] = {}
     for place, name in enumerate(header):
         places.setdefault(fold_header(name), place)
@@ -90,14 +90,16 @@ def matches(header: Sequence[str], columns: Columns, layouts: Sequence[Layout]) 
         found, unused = {}, dict(given)
         for role in f"{layout.roles} {layout.optional}".split():
             names = [role, *ALIASES[role].split()]
-            chosen = [unused.pop(name) for name in names if name in unused]
-            place_of_role = (chosen or [free[name] for name in names if name in free] or [None])[0]
-            if place_of_role is not None:
-                found[role] = place_of_role
+            choices = [unused.pop(name) for name in names if name in unused]
+            choices += [free[name] for name in names if name in free]
+            if choices and choices[0] is not None:
+                found[role] = choices[0]
         if not unused and all(mark in places for mark in layout.marks.split()):
             missing = [role for role in layout.roles.split() if role not in found]
             results.append(Match(layout, found, missing))
-    return sorted(results, key=lambda m: len(m.missing) - len(m.found) if m.missing else -99)
+    complete = [match for match in results if not match.missing]
+    partial = [match for match in results if match.missing]
+    return complete + sorted(partial, key=lambda match: len(match.missing) - len(match.found))
 
 
 def locate(header: Sequence[str], name: str) -> int | None:

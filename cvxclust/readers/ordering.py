@@ -65,7 +65,7 @@ def sort_rows(columns: Sequence[Codes]) -> list[Codes]:
         order = np.lexsort(columns[::-1])
         return [column[order] for column in columns]
     # Sorting one packed integer a row is many times faster than lexsort.
-    packed = np.zeros(len(columns[0]), np.int32 if sum(widths) < 32 else np.int64)
+    packed: Codes = np.zeros(len(columns[0]), np.int32 if sum(widths) < 32 else np.int64)
     for column, width in zip(columns, widths, strict=True):
         packed <<= width
         np.bitwise_or(packed, column, out=packed, casting="unsafe")

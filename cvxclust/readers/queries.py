@@ -16,6 +16,7 @@ from cvxclust.readers.files import Source, read_table
 from cvxclust.readers.layouts import Columns, Layout
 from cvxclust.readers.part import Rows
 
+# Here a layout's name is the header of the column to fill in.
 _VOTES = (Layout("answer", "votes", "person question", "answer"),)
 _TRIPLETS = (
     Layout("choice", "triplets", "person anchor left right", "choice"),

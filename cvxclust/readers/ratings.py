@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclust.observations import Indices
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.part import Account, Part, Rows
 from cvxclust.readers.table import Codes
@@ -36,7 +35,7 @@ def derive_comparisons(
     per_user: int,
     seed: int,
     account: Account,
-) -> tuple[Indices, Indices, Indices]:
+) -> tuple[Codes, Codes, Codes]:
     """(user, winner, loser): for each user, up to ``per_user`` distinct pairs of items that they
     rated differently, drawn uniformly. The pairs are numbered and never listed, so the cost is
     that of sorting the ratings.

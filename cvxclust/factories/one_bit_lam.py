@@ -12,6 +12,7 @@ from cvxclust.linalg.factors import Array, leading_factors
 from cvxclust.linalg.norms import nuclear_norm, spectral_norm
 
 RIDGE = 0.02  # mu, over the comparisons per entry.
+ABOVE_NOISE = 1.08
 CEILING = 0.7  # Of lam_max. Nearer to it the scores say little of any user's own comparisons.
 FEW = 2000  # Comparisons.
 
@@ -42,13 +43,15 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     if signal <= 1e-6 * form.margin:  # The comparisons cancel, and Z = 0 at any lambda.
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
-    lam = min(ceiling, max(floor, 0.9 * noise))
+    lam = min(ceiling, max(floor, noise))
     soft = replace(form, lam=lam, hard=False, eta=None)
     splitting = DouglasRachford(soft.term(), lam)
-    for _ in range(4):
-        for _ in range(4):
+    for _ in range(6):
+        for _ in range(3):
             splitting.step()
-        found = min(ceiling, max(floor, _norm(form, signs * splitting.term.y)))  # type: ignore[attr-defined]
+        scores = soft.scaling.divide(splitting.low_rank.copy()) + soft.scaling.centre.astype("f4")
+        y = np.maximum(soft.shortfall(scores), 0.0)
+        found = min(ceiling, max(floor, ABOVE_NOISE * _norm(form, signs * y)))
         settled, lam = abs(found - lam) <= 0.03 * lam, found
         if settled:
             break

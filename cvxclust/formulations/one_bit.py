@@ -79,7 +79,8 @@ class OneBit(Formulation):
         T = cp.multiply(self.scaling.weights(), Z)
         shortfall = self.margins - self.comparisons.sparse() @ cp.vec(Z, order="C")
         objective = self.lam * cp.normNuc(T)
-        constraints = {} if self.eta is None else {"upper": M <= self.eta, "lower": M >= 0}
+        eta = self.eta
+        constraints = {} if eta is None else {"upper": M - eta <= 0, "lower": M >= 0}
         if self.mu:
             objective += self.mu / 2 * cp.sum_squares(T)
         if self.hard:

@@ -45,11 +45,11 @@ class HingeTerm:
 
     def default_rho(self) -> float:
         users, items = self.f.comparisons.shape
-        return 0.3 * len(self.y) / (users * items)
+        return 3.5 * len(self.y) / (users * items)
 
     def start(self, rho: float, warm: Pair | None) -> Array:
         if warm is None:
-            return np.zeros(self.G.shape, np.float32)
+            return self._gradient_step(rho)
         (scores,), B = warm.primal.values(), self.f.comparisons
         T = self.f.scaling.weighted(scores)
         if len(warm.dual["y"]) == len(B):
@@ -109,6 +109,15 @@ class HingeTerm:
             dual["S"] = self.S.copy()
         scores += self.f.scaling.centre
         return Pair({self.name: scores}, dual)
+
+    def _gradient_step(self, rho: float) -> Array:
+        """From Z = 0, shortened so that noise does not pass the threshold and raise the rank."""
+        B = self.f.comparisons
+        self.y = np.maximum(self.f.margins, 0.0)
+        noise = math.sqrt(2 * (self.y @ self.y)) * sum(side**-0.5 for side in B.shape)
+        if noise > self.lam:
+            self.y *= self.lam / noise
+        return self.f.scaling.divide(B.adjoint(self.y / rho, np.float32))
 
     def _leads(self, T: Array) -> Array:
         return hinge_kernels.differences(T, self.rows, self.weights)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.terms.box_kernels import kernel
+from cvxclust.linalg.jit import kernel
 
 # starts, winner and loser: user i has the comparisons from starts[i] up to starts[i + 1].
 Rows = tuple[Array, Array, Array]

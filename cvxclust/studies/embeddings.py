@@ -1,0 +1,103 @@
+"""A map of the items for each group, from its triplets alone. Nonconvex, so uncertified.
+
+    min over X (items x dimensions)   triplet loss(X) + RIDGE ||X||_F^2
+
+This is stochastic triplet embedding (van der Maaten and Weinberger 2012). Items that start on the
+wrong side of each other stay there in a plane, so the fit begins with room to spare and is then
+flattened.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvxclust.errors import InputError
+from cvxclust.linalg.factors import Array, svd
+from cvxclust.observations import Triplets
+from cvxclust.studies.triplet_loss import TripletTally, group_tallies
+
+RIDGE = 0.5
+SPARE_DIMENSIONS = 3
+MAX_DIMENSIONS = 50
+ROUGH_TRIPLETS_PER_ITEM = 300  # The first, roomy fit needs no more.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupEmbeddings:
+    """``embeddings[group]`` is items x dimensions; NaN for an item that the group never saw."""
+
+    points: pd.DataFrame  # A row a (cluster, item).
+    agreement: pd.Series  # The share of each group's own responses that its map reproduces.
+
+    def __getitem__(self, group: int) -> pd.DataFrame:
+        return self.points.loc[group]
+
+    def __repr__(self) -> str:
+        shares = ", ".join(f"group {k} {share:.0%}" for k, share in self.agreement.items())
+        return f"<GroupEmbeddings, uncertified; responses reproduced: {shares}>"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{repr(self)[1:-1]}</p>{self.points.to_html(max_rows=12)}"
+
+
+def group_embeddings(
+    triplets: Triplets, labels: Any, dimensions: int = 2, *, seed: int = 0
+) -> GroupEmbeddings:
+    """Each group's map, turned to match the first group's. The label -1 leaves a person out."""
+    if not (isinstance(dimensions, Integral) and 1 <= dimensions <= MAX_DIMENSIONS):
+        raise InputError(f"dimensions must be from 1 to {MAX_DIMENSIONS}, not {dimensions!r}.")
+    names = [f"x{axis + 1}" for axis in range(dimensions)]
+    maps, agreement, reference = {}, {}, None
+    for group, tally in group_tallies(triplets, labels).items():
+        points = _embed(tally, len(triplets.items), dimensions, np.random.default_rng(seed))
+        if reference is None:
+            reference = points
+        left, _, right = svd(points.T @ reference)
+        maps[group] = pd.DataFrame(points @ left @ right.T, triplets.items, names)
+        maps[group].iloc[_appearances(tally, len(points)) == 0] = np.nan
+        agreement[group] = tally.agreement(points)
+    return GroupEmbeddings(
+        pd.concat(maps, names=["cluster", "item"]),
+        pd.Series(agreement, name="agreement").rename_axis("cluster"),
+    )
+
+
+def _embed(tally: TripletTally, items: int, dimensions: int, rng: np.random.Generator) -> Array:
+    points = 0.05 * rng.standard_normal((items, dimensions + SPARE_DIMENSIONS))
+    points = _minimise(tally.sample(ROUGH_TRIPLETS_PER_ITEM * items, rng), points)
+    points = _minimise(tally, _principal_axes(points)[:, :dimensions])
+    return _principal_axes(points)
+
+
+def _minimise(tally: TripletTally, start: Array) -> Array:
+    from scipy.optimize import minimize
+
+    # An item's curvature grows with its responses; dividing that out saves most of the steps.
+    scale = 1 / np.sqrt(1 + _appearances(tally, len(start)))[:, None]
+
+    def cost(scaled: Array) -> tuple[float, Array]:
+        points = scale * scaled.reshape(start.shape)
+        loss, weights = tally.loss(tally.margins(points))
+        gradient = 2 * (RIDGE * points - tally.push(points, weights))
+        return loss + RIDGE * np.square(points).sum(), (scale * gradient).ravel()
+
+    options = {"maxiter": 100, "ftol": 1e-5}
+    found = minimize(cost, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options)
+    return scale * found.x.reshape(start.shape)
+
+
+def _appearances(tally: TripletTally, items: int) -> Array:
+    by_pair = np.bincount(np.r_[tally.near, tally.far], np.tile(tally.count, 2))
+    return np.bincount(tally.first, by_pair, items) + np.bincount(tally.second, by_pair, items)
+
+
+def _principal_axes(points: Array) -> Array:
+    """Centred, the widest axis first, each signed so that its farthest item is positive."""
+    points = points - points.mean(0)
+    points = points @ np.linalg.eigh(points.T @ points)[1][:, ::-1]
+    return points * np.where(points.max(0) >= -points.min(0), 1, -1)

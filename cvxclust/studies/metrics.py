@@ -1,0 +1,223 @@
+"""Each group's metric over item features: ``d(a, b)^2 = (x_a - x_b)' M (x_a - x_b)``, M >= 0.
+
+The features are whitened first, so the result does not depend on their units, and M is turned
+back into those units. ``metric_program`` states the convex problem and its dual.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cvxclust.certificates import Assessment, Row, bound_rows, table
+from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError
+from cvxclust.linalg.factors import Array, svd
+from cvxclust.observations import Triplets
+from cvxclust.status import Settings, Status
+from cvxclust.studies.metric_program import MAX_ITER, MetricProgram, root
+from cvxclust.studies.triplet_loss import group_tallies
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+MAX_FEATURES = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Metric:
+    """One group's metric, with its certificate."""
+
+    features: pd.DataFrame
+    program: MetricProgram
+    whitening: Array  # Features x whitened features.
+    whitened: Array  # The program's M.
+    assessment: Assessment
+    tol: float
+
+    @property
+    def matrix(self) -> pd.DataFrame:
+        """M, features x features, in the features' own units."""
+        factor, names = self.whitening @ root(self.whitened), self.features.columns
+        return pd.DataFrame(factor @ factor.T, names, names)
+
+    @property
+    def problem(self) -> cp.Problem:
+        return self.program.problem
+
+    @property
+    def variable(self) -> cp.Expression:
+        """``matrix``, as an expression in ``problem``'s variable, for constraints of your own."""
+        return self.whitening @ self.program.variable @ self.whitening.T
+
+    @property
+    def status(self) -> Status:
+        return Status.OPTIMAL if self.assessment.passes(self.tol) else Status.INACCURATE
+
+    @property
+    def importance(self) -> pd.Series:
+        """Each feature's share of ``sum_j M_jj variance_j``, which has no units."""
+        weights = np.diag(self.matrix) * self.features.var(ddof=0)
+        return weights / (weights.sum() or 1.0)
+
+    @property
+    def points(self) -> pd.DataFrame:
+        """The items, placed so that Euclidean distance is the metric; the widest axis first."""
+        points = self.program.features @ root(self.whitened)
+        return pd.DataFrame(points, self.features.index)
+
+    @property
+    def agreement(self) -> float:
+        """The share of the group's own responses, those it was fitted to, that it reproduces."""
+        return self.program.tally.agreement(self.points.to_numpy())
+
+    def certificate(self) -> pd.DataFrame:
+        checks = self.assessment.checks
+        rows = [Row(c.name, c.value, self.tol * c.scale, c.passes(self.tol)) for c in checks]
+        return table(bound_rows(self.assessment, self.tol) + rows)
+
+    def __repr__(self) -> str:
+        features, gap = self.features.shape[1], self.assessment.gap
+        return f"<Metric {self.status}: {features} features, gap {gap:.1e}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupMetrics(Mapping[int, Metric]):
+    """Group -> its metric."""
+
+    by_group: dict[int, Metric]
+
+    def __getitem__(self, group: int) -> Metric:
+        return self.by_group[group]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.by_group)
+
+    def __len__(self) -> int:
+        return len(self.by_group)
+
+    def frame(self) -> pd.DataFrame:
+        """The matrices, stacked: a row a (cluster, feature), a column a feature."""
+        return pd.concat({k: m.matrix for k, m in self.items()}, names=["cluster", "feature"])
+
+    def importance(self) -> pd.DataFrame:
+        """Features x groups: each feature's share of the group's metric."""
+        return pd.DataFrame({k: m.importance for k, m in self.items()})
+
+    def summary(self) -> pd.DataFrame:
+        """A row a group: responses, agreement, objective, lower_bound, gap, status."""
+        rows = [
+            {
+                "cluster": group,
+                "responses": int(metric.program.tally.count.sum()),
+                "agreement": metric.agreement,
+                "objective": metric.assessment.objective,
+                "lower_bound": metric.assessment.lower_bound,
+                "gap": metric.assessment.gap,
+                "status": str(metric.status),
+            }
+            for group, metric in self.items()
+        ]
+        return pd.DataFrame(rows).set_index("cluster")
+
+    def __repr__(self) -> str:
+        return f"GroupMetrics\n{self.summary()}"
+
+    def _repr_html_(self) -> str:
+        return self.summary().to_html() + self.importance().to_html(float_format="{:.1%}".format)
+
+
+def group_metrics(
+    triplets: Triplets,
+    labels: Any,
+    features: Any,
+    *,
+    ridge: float = 1.0,
+    backend: str = "gradient",
+    tol: float = 1e-4,
+    max_iter: int = MAX_ITER,
+) -> GroupMetrics:
+    """A positive semidefinite matrix for each group, certified given the groups.
+
+    Args:
+        triplets: The study.
+        labels: Each person's group, from 0; -1 leaves a person out.
+        features: A DataFrame indexed by item, or an array in the order of ``triplets.items``.
+        ridge: The weight of ``||M||_F^2 / 2``, for whitened features of total variance 1.
+        backend: "gradient", the fast path, or a CVXPY solver such as "clarabel" or "scs".
+        tol: The relative gap to certify.
+        max_iter: The most steps of the fast path.
+    """
+    Settings(tol, max_iter)
+    if not (isinstance(ridge, Real) and 0 < ridge < math.inf):
+        raise InputError(f"ridge must be a positive number, not {ridge!r}.")
+    tallies = group_tallies(triplets, labels)
+    frame = _feature_frame(features, triplets.items)
+    whitened, whitening = _whiten(frame.to_numpy())
+    metrics = {}
+    for group, tally in tallies.items():
+        program = MetricProgram(whitened, tally, float(ridge))
+        matrix = program.solve(backend, tol, max_iter)
+        metric = Metric(frame, program, whitening, matrix, program.assess(matrix), tol)
+        if metric.status != Status.OPTIMAL:
+            message = f"Group {group}'s metric is not certified: gap {metric.assessment.gap:.1e}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        metrics[group] = metric
+    return GroupMetrics(metrics)
+
+
+def _feature_frame(features: Any, items: pd.Index) -> pd.DataFrame:
+    """Finite floats, a row for each of ``items``."""
+    if isinstance(features, pd.DataFrame):
+        ids, wanted = features.index.astype(str), items.astype(str)
+        if ids.has_duplicates:
+            raise InputError(f"features has two rows for {ids[ids.duplicated()][0]!r}. Keep one.")
+        if len(absent := wanted[~wanted.isin(ids)]):
+            raise InputError(
+                f"features has no row for {len(absent):,} of the study's items, such as "
+                f"{absent[0]!r}. Index it by the items' ids."
+            )
+        features = features.iloc[ids.get_indexer(wanted)]
+    try:
+        values = np.asarray(features, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"features must hold only numbers: {error}.") from None
+    if values.ndim != 2 or len(values) != len(items):
+        raise InputError(
+            f"features has shape {values.shape}. Give a row for each of the {len(items):,} items "
+            "and a column for each feature."
+        )
+    if values.shape[1] > MAX_FEATURES:
+        raise TooLargeError(
+            f"There are {values.shape[1]:,} features, and the limit is {MAX_FEATURES:,}. "
+            "Keep their leading principal components."
+        )
+    frame = pd.DataFrame(values, items, getattr(features, "columns", None))
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(
+            f"The feature {frame.columns[column]!r} of item {items[row]!r} is "
+            f"{values[row, column]}. Fill it in, or remove the column."
+        )
+    return frame
+
+
+def _whiten(features: Array) -> tuple[Array, Array]:
+    """Uncorrelated features of total variance 1, and the matrix that makes them from the centred.
+
+    Constant and redundant directions are dropped, so they get no weight.
+    """
+    centred, varies = features - features.mean(0), np.ptp(features, axis=0) > 0
+    if not varies.any():
+        raise InputError("Every item has the same features. Give a feature that tells them apart.")
+    scale = np.divide(1, centred.std(0), out=np.zeros(len(varies)), where=varies)
+    factors = svd(centred * scale)
+    _, values, right = factors.above(1e-6 * factors.values[0])
+    whitening = scale[:, None] * right / values * np.sqrt(len(features) / len(values))
+    return centred @ whitening, whitening

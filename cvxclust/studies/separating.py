@@ -1,0 +1,81 @@
+"""The questions that best separate the groups: those whose answer says most about a person's group.
+
+    information_j = H(sum_k w_k p_kj) - sum_k w_k H(p_kj)       bits; w_k is group k's share
+    p_kj          = (yes_kj + PRIOR_ANSWERS prior_kj) / (answers_kj + PRIOR_ANSWERS)
+
+The prior keeps a question that three people split by chance from the top. For votes it is
+everybody's share of yes. Triplets are often seen by one or two people each, so there it is the
+group's own Bradley-Terry model over pairs of items.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvxclust.errors import InputError
+from cvxclust.linalg.factors import Array
+from cvxclust.observations import Triplets, Votes
+from cvxclust.studies.bradley_terry import bradley_terry
+from cvxclust.studies.triplet_loss import checked_labels
+
+PRIOR_ANSWERS = 8.0
+
+
+def separating_questions(
+    study: Votes | Triplets, labels: Any, count: int | None = 20
+) -> pd.DataFrame:
+    """The ``count`` most telling of the questions asked, best first; all of them for ``None``.
+
+    The columns are ``information`` and, for each group k: ``chance_k``, the estimated chance of a
+    yes (for a triplet, of choosing ``right``); ``yes_k`` and ``answers_k``, as counted. The groups
+    came from these same answers, so this describes them and is no test. One group gives no rows.
+    """
+    if not isinstance(study, Votes | Triplets):
+        raise InputError(
+            f"Separating questions need votes or triplets, not {type(study).__name__}."
+        )
+    if count is not None and count < 0:
+        raise InputError(f"count must be 0 or more, or None for all, not {count!r}.")
+    votes = study.votes() if isinstance(study, Triplets) else study
+    labels = checked_labels(labels, len(votes.people))
+    groups, sizes = np.unique(labels[labels >= 0], return_counts=True)
+    members = [labels[votes.person] == group for group in groups]
+    total = len(votes.questions)
+    answers = np.array([np.bincount(votes.question[rows], minlength=total) for rows in members])
+    said_yes = votes.answer > 0
+    yes = np.array([np.bincount(votes.question[m & said_yes], minlength=total) for m in members])
+    if isinstance(study, Triplets) and len(groups) > 1:
+        prior = _pair_model_chances(votes, members)
+    else:
+        prior = (yes.sum(0) + 0.5) / (answers.sum(0) + 1)
+    chance = (yes + PRIOR_ANSWERS * prior) / (answers + PRIOR_ANSWERS)
+    share = sizes / sizes.sum()
+    information = np.maximum(_entropy(share @ chance) - share @ _entropy(chance), 0)
+
+    best = np.argsort(-information.round(12), kind="stable")[: count if len(groups) > 1 else 0]
+    columns = {"information": information[best]}
+    for name, values in (("chance", chance), ("yes", yes), ("answers", answers)):
+        columns |= {f"{name}_{k}": row[best] for k, row in zip(groups, values, strict=True)}
+    asked = votes.questions[best]
+    return pd.DataFrame(columns, asked if asked.nlevels > 1 else asked.rename("question"))
+
+
+def _pair_model_chances(votes: Votes, members: list[Array]) -> Array:
+    """Groups x questions: the chance of choosing right, from the group's scores of pairs."""
+    anchor, *options = np.array(votes.questions.codes, dtype=np.int64)
+    items = len(votes.questions.levels[0])
+    ends = np.minimum(anchor, options) * items + np.maximum(anchor, options)
+    pairs, which = np.unique(ends.ravel(), return_inverse=True)
+    sides = which.reshape(2, -1)
+    side = (votes.answer > 0).astype(np.int64)
+    near, far = sides[side, votes.question], sides[1 - side, votes.question]
+    scores = np.array([bradley_terry(near[rows], far[rows], len(pairs)) for rows in members])
+    return 0.5 + 0.5 * np.tanh((scores[:, sides[1]] - scores[:, sides[0]]) / 2)
+
+
+def _entropy(chance: Array) -> Array:
+    chance = np.clip(chance, 1e-12, 1 - 1e-12)
+    return -(chance * np.log2(chance) + (1 - chance) * np.log2(1 - chance))

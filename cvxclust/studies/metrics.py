@@ -1,7 +1,7 @@
 """Each group's metric over item features: ``d(a, b)^2 = (x_a - x_b)' M (x_a - x_b)``, M >= 0.
 
 The features are whitened first, so the result does not depend on their units, and M is turned
-back into those units. ``metric_program`` states the convex problem and its dual.
+back into those units. ``metric_learning`` states the convex problem and its dual.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError
 from cvxclust.linalg.factors import Array, svd
 from cvxclust.observations import Triplets
 from cvxclust.status import Settings, Status
-from cvxclust.studies.metric_program import MAX_ITER, MetricProgram, root
+from cvxclust.studies.metric_learning import MAX_ITER, MetricLearning, root
 from cvxclust.studies.triplet_loss import group_tallies
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Metric:
     """One group's metric, with its certificate."""
 
     features: pd.DataFrame
-    program: MetricProgram
+    program: MetricLearning
     whitening: Array  # Features x whitened features.
     whitened: Array  # The program's M.
     assessment: Assessment
@@ -162,7 +162,7 @@ def group_metrics(
     whitened, whitening = _whiten(frame.to_numpy())
     metrics = {}
     for group, tally in tallies.items():
-        program = MetricProgram(whitened, tally, float(ridge))
+        program = MetricLearning(whitened, tally, float(ridge))
         matrix = program.solve(backend, tol, max_iter)
         metric = Metric(frame, program, whitening, matrix, program.assess(matrix), tol)
         if metric.status != Status.OPTIMAL:

@@ -39,7 +39,7 @@ class _Point(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class MetricProgram:
+class MetricLearning:
     features: Array
     tally: TripletTally
     ridge: float

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _EXPORTS = {
+    "Clustering": "studies.result",
     "ConvergenceWarning": "errors",
     "CvxclustError": "errors",
     "InputError": "errors",
@@ -16,14 +17,18 @@ _EXPORTS = {
     "Status": "status",
     "TooLargeError": "errors",
     "UnsupportedError": "errors",
+    "assign": "studies.fit",
     "check_proof": "exact.proof",
+    "cluster": "studies.clustering",
     "cross_check": "crosscheck",
     "from_problem": "user_problem",
     "group_embeddings": "studies.embeddings",
     "group_metrics": "studies.metrics",
+    "load_fit": "studies.fit",
     "metric_clustering": "factories.metric",
     "one_bit": "factories.one_bit",
     "outlier_merge": "factories.outlier",
+    "rank_study": "studies.ranking",
     "read_study": "readers",
     "register": "user_problem",
     "separating_questions": "studies.separating",

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from cvxclust.cli import check, plan, simulate, sweep
+from cvxclust.cli import assign, check, cluster, demo, plan, simulate, sweep, verify
 from cvxclust.errors import CvxclustError
 
 app = typer.Typer(
@@ -19,7 +19,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo.demo)
+app.command()(cluster.cluster)
+app.command()(assign.assign)
 app.command()(check.check)
+app.command()(verify.verify)
 app.command()(plan.plan)
 app.command()(simulate.simulate)
 app.command()(sweep.sweep)

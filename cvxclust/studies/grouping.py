@@ -21,7 +21,7 @@ class Grouping(NamedTuple):
 def group_answers(answers: Any, clusters: int, seed: int = 0) -> Grouping:
     """The groups and keys of an answer matrix, at the default lambda: the core of ``cluster``."""
     model = metric_clustering(answers)
-    matrix = model.formulation.answers  # type: ignore[attr-defined]
+    matrix = model.formulation.answers
     model = model.with_lam(min(model.lam, lam_for_groups(matrix, clusters)))
     labels = VoteMap(matrix, rough_solve(model).matrix, clusters).groups(clusters, seed)
     return Grouping(labels, majority_keys(matrix, labels, clusters))
@@ -35,7 +35,9 @@ def lam_for_groups(answers: Array, clusters: int) -> float:
 
 def groups_from_map(answers: Array, points: Array, clusters: int, seed: int = 0) -> Array:
     """k-means on any coordinates of the people, then reassignment to the keys."""
-    return by_size(reassign(answers, _kmeans(points, np.abs(answers).sum(1), clusters, seed)))
+    return by_size(
+        reassign(answers, answered_kmeans(points, np.abs(answers).sum(1), clusters, seed))
+    )
 
 
 class VoteMap:
@@ -58,12 +60,16 @@ class VoteMap:
 
     def groups(self, clusters: int, seed: int = 0) -> Array:
         """k-means on the map. The keys then correct it, but only where the paper's model fits."""
-        plain = _kmeans(self.points[:, :clusters], self.counts, clusters, seed)
-        other = _kmeans(self._beside_mean[:, :clusters], self.counts, clusters, seed)
+        plain = answered_kmeans(self.points[:, :clusters], self.counts, clusters, seed)
+        other = answered_kmeans(self._beside_mean[:, :clusters], self.counts, clusters, seed)
         candidates = [reassign(self.answers, start) for start in (plain, other)]
-        best = max(candidates, key=lambda labels: agreement(self.answers, labels))
+        best = max(candidates, key=self._agreement)
         return by_size(best if dispersion(self.answers, best) < MAX_DISPERSION else plain)
 
+    def _agreement(self, labels: Array) -> float:
+        return agreement(self.answers @ majority_keys(self.answers, labels).T, labels)
 
-def _kmeans(points: Array, counts: Array, clusters: int, seed: int) -> Array:
+
+def answered_kmeans(points: Array, counts: Array, clusters: int, seed: int) -> Array:
+    """k-means weighted by each person's count of answers; -1 for those who gave none."""
     return np.where(counts > 0, kmeans(points, clusters, counts.astype(float), seed), -1)

@@ -13,6 +13,7 @@ from cvxclust.studies.kmeans import membership
 
 MAX_ROUNDS = 20
 MAX_DISPERSION = 2.0  # About 1 on planted data, and from 7 up on most real votes.
+MAX_BACKWARDS = 0.15  # A larger share of people who answer the opposite of a key is a group.
 
 
 def majority_keys(answers: Array, labels: Array, count: int | None = None) -> Array:
@@ -48,13 +49,18 @@ def reassign(answers: Array, labels: Array) -> Array:
 
 
 def _score(answers: Array, asked: Array, yes: Array, no: Array) -> Array:
-    """People x groups: the sum of ``yes`` over each person's yeses and of ``no`` over their noes."""
+    """People x groups: the sum of ``yes`` over each person's yeses and ``no`` over their noes."""
     return (answers @ (yes - no).T + asked @ (yes + no).T) / 2
 
 
-def agreement(answers: Array, labels: Array) -> float:
-    """The answers that agree with their group's key, less those that do not."""
-    return float(np.abs(membership(labels).T @ answers).sum(dtype=np.float64))
+def agreement(agreements: Array, labels: Array) -> float:
+    """How well groups fit, from people x groups of answers for each key less those against it.
+
+    A few people may count as answering a key backwards, so that they do not take up a group.
+    """
+    forwards, backwards = agreements[np.arange(len(labels)), labels], -agreements.min(1)
+    few = np.count_nonzero(backwards > forwards) <= MAX_BACKWARDS * np.count_nonzero(labels >= 0)
+    return float((np.maximum(forwards, backwards) if few else forwards).sum(dtype=np.float64))
 
 
 def dispersion(answers: Array, labels: Array) -> float:

@@ -1,0 +1,37 @@
+"""``cvxclust assign``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cvxclust.cli.cluster import print_account
+from cvxclust.cli.options import Columns, Files, Out, Zero, read
+from cvxclust.cli.output import output_folder, write_csv
+
+OUTPUT = "assigned.csv"
+
+
+def assign(
+    fit: Annotated[
+        Path, typer.Argument(metavar="FIT", help="The folder of an earlier run, or its fit.json.")
+    ],
+    files: Files,
+    out: Out,
+    column: Columns = None,
+    zero: Zero = None,
+) -> None:
+    """Put new people into the groups that cluster found."""
+    from cvxclust.studies.fit import load_fit
+
+    with output_folder(out, [OUTPUT], [fit, *files]) as folder:
+        saved, reading = load_fit(fit), read(files, column, zero)
+        people = saved.assign(reading)
+        write_csv(people.round(4), folder / OUTPUT)
+    print_account(reading)
+    print(f"{people['answers'].sum():,} of {len(reading.data):,} answers are known to the fit.")
+    for number, size in people["cluster"].value_counts().sort_index().items():
+        print(f"  {'unassigned' if number < 0 else f'cluster {number}'}: {size:,} people")
+    print(f"  outliers among them: {people['outlier'].sum():,}\nResults are in {out / OUTPUT}")

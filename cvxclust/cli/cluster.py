@@ -1,0 +1,100 @@
+"""``cvxclust cluster``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cvxclust.cli.options import (
+    Backend,
+    Columns,
+    Files,
+    Lam,
+    Out,
+    Seed,
+    Tol,
+    Zero,
+    column_roles,
+    number_or_auto,
+    read,
+)
+from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+
+if TYPE_CHECKING:
+    from cvxclust.readers import Reading
+    from cvxclust.studies.result import Clustering
+
+OUTPUTS = ("people.csv", "keys.csv", "kkt.csv", "summary.json", "fit.json", "predictions.csv")
+
+
+def cluster(
+    files: Files,
+    out: Out,
+    clusters: Annotated[
+        int | None, typer.Option(metavar="K", help="The number of groups. By default it is chosen.")
+    ] = None,
+    predict: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Questions whose answers to predict.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="auto|metric|pairs", help="Metric clustering or the pair model.")
+    ] = "auto",
+    lam: Lam = "auto",
+    backend: Backend = "admm",
+    tol: Tol = 1e-4,
+    seed: Seed = 0,
+    column: Columns = None,
+    zero: Zero = None,
+) -> None:
+    """Find the groups of people in a study of triplets or votes."""
+    from cvxclust.readers import read_queries
+    from cvxclust.studies import clustering
+    from cvxclust.studies.sources import as_study
+
+    weight = number_or_auto(lam)
+    with output_folder(out, OUTPUTS, [*files, predict]) as folder, progress() as report:
+        report("Reading")
+        reading = read(files, column, zero)
+        study = as_study(reading)
+        queries = None if predict is None else read_queries(predict, study, column_roles(column))
+        result = clustering.cluster(
+            study,
+            clusters,
+            lam=weight,
+            method=method.lower(),
+            backend=backend,
+            tol=tol,
+            seed=seed,
+            progress=report,
+        )
+        report("Writing")
+        write_results(result, folder, reading)
+        if queries is not None:
+            write_csv(result.predict(queries), folder / "predictions.csv")
+    print_account(reading)
+    print(f"{result}\nResults are in {out}")
+
+
+def write_results(result: Clustering, folder: Path, reading: Reading | None = None) -> None:
+    people, summary = result.people, result.summary()
+    if reading is not None:
+        summary["reading"] = {"layout": reading.layout, "account": _account(reading)}
+        if reading.quality is not None:
+            people = people.join(reading.quality.drop(columns="responses"), on="person")
+    write_csv(people.round(4), folder / "people.csv")
+    write_csv(result.keys, folder / "keys.csv", index=True)
+    write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
+    write_json(summary, folder / "summary.json")
+    result.fit.save(folder / "fit.json")
+
+
+def print_account(reading: Reading) -> None:
+    print(f"Read {reading.layout}:")
+    for row in _account(reading):
+        print("  {action} {count:,} {unit}: {reason}".format(**row).removesuffix(": "))
+
+
+def _account(reading: Reading) -> list[dict[str, object]]:
+    return reading.account.to_dict("records")

@@ -1,0 +1,51 @@
+"""Plain statements of how far a study's data support its result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxclust.linalg.factors import Array
+from cvxclust.studies.responses import Features, Responses
+from cvxclust.studies.selection import EVIDENCE, MAX_CLUSTERS, accuracy, advantage
+
+FEW_ANSWERS = 6  # To a feature. With fewer, two groups would have under three each.
+UNSTABLE = 0.5
+
+
+def about_data(features: Features, responses: Responses, leads: Array) -> Iterator[str]:
+    """``leads`` are our predictions of the held-out answers, positive where right."""
+    asked = np.bincount(responses.question, minlength=responses.design.shape[0])
+    per_feature = abs(responses.design).T @ asked
+    if (typical := np.median(per_feature[per_feature > 0])) < FEW_ANSWERS:
+        thing, fewer = "question", "questions"
+        if features.kind == "pairs":
+            thing, fewer = "pair of objects", "objects"
+        yield (
+            f"The data support little: the typical {thing} is in only {typical:g} "
+            f"answer{'s' * bool(typical != 1)}, so groups could exist and go unseen, and most of "
+            f"the keys are guesses. Ask about fewer {fewer}, or collect more answers."
+        )
+    if advantage(leads, np.zeros_like(leads)) < EVIDENCE:
+        yield (
+            f"Held-out answers are predicted no better than by a coin ({accuracy(leads):.1%} of "
+            f"{len(leads):,}), so the data show no pattern, not even a consensus."
+        )
+
+
+def about_groups(found: int, given: int | None, evidence: bool, stability: float) -> Iterator[str]:
+    if given is not None and found < given:
+        yield f"{given} groups were asked for, but the answers tell only {found} apart."
+    if given is None and found == MAX_CLUSTERS:
+        yield f"The search ends at {MAX_CLUSTERS} groups. There may be more: set the number."
+    if found > 1 and not evidence:
+        yield (
+            f"No evidence of groups: these {found} do not predict held-out answers clearly better "
+            "than one group does, so they may be chance."
+        )
+    elif stability < UNSTABLE:
+        yield (
+            "People do differ, but two halves of the study draw the groups differently. "
+            "They may vary by degrees, or be too few to fix the boundaries."
+        )

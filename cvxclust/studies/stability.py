@@ -1,0 +1,47 @@
+"""Split-half stability: would other people from the same population give the same groups?"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.linalg.factors import Array
+from cvxclust.studies.programs import Program
+from cvxclust.studies.rough import rough_solve
+
+SPLITS = 3
+ENOUGH_ENTRIES = 200_000  # A larger study varies little between splits, so it gets fewer.
+
+
+def split_half(whole: Program, multiple: float, clusters: int, seed: int) -> float:
+    """Group two halves of the people apart, and let each half's groups classify everybody.
+
+    The result is the mean adjusted Rand index between the two classifications. It is NaN for one
+    group, or if a half would have under two people a group.
+    """
+    data, rng = whole.responses, np.random.default_rng(seed)
+    active = np.flatnonzero(data.counts)
+    if clusters == 1 or len(active) < 4 * clusters:
+        return np.nan
+    scores = []
+    for _ in range(min(SPLITS, int(np.ceil(ENOUGH_ENTRIES / np.prod(whole.model.shape))))):
+        verdicts = []
+        for half in np.array_split(rng.permutation(active), 2):
+            program = type(whole)(data.of_people(np.isin(np.arange(data.people), half)))
+            solution = rough_solve(program.model.with_lam(program.lam(multiple, clusters)))
+            labels = program.map(solution, clusters).groups(clusters, seed)
+            verdicts.append(program.fitter.fit(labels).chances(data).argmax(1)[active])
+        # Two halves that both put everybody in one group have found nothing to agree on.
+        scores.append(adjusted_rand(*verdicts) if np.ptp(verdicts[0]) else 0.0)
+    return float(np.mean(scores))
+
+
+def adjusted_rand(first: Array, second: Array) -> float:
+    """1 for the same partition, about 0 for unrelated ones (Hubert and Arabie 1985)."""
+    rows, columns = (np.unique(labels, return_inverse=True)[1] for labels in (first, second))
+    cells = np.bincount(rows * (columns.max() + 1) + columns)
+    both, one, other, every = (
+        float(np.sum(sizes * (sizes - 1.0)))
+        for sizes in (cells, np.bincount(rows), np.bincount(columns), np.array(len(rows)))
+    )
+    chance, most = one * other / max(every, 1), (one + other) / 2
+    return 1.0 if most == chance else (both - chance) / (most - chance)

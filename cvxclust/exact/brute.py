@@ -1,7 +1,7 @@
 """The best partition of a few people into K groups, by enumeration in integers.
 
-A group's best answer key is its majority, so a partition scores ``sum_k sum_j |sum_{i in k} A_ij|``:
-the answers that agree with their group's key, less those that do not. That is ``<A, L>`` for the
+A group's best key is its majority, so a partition scores ``sum_k sum_j |sum_{i in k} A_ij|``: the
+answers that agree with their group's key, less those that do not. That is ``<A, L>`` for the
 best +-1 matrix L with at most K distinct rows, which is what metric clustering relaxes.
 """
 
@@ -30,18 +30,14 @@ class BruteForce(NamedTuple):
     relaxation_score: int
 
 
-def most_people(questions: int, clusters: int) -> int:
-    by_groups = MAX_PEOPLE_TWO_GROUPS if clusters == 2 else MAX_PEOPLE
-    return min(by_groups, (MAX_WORK // questions).bit_length() - 1)
-
-
 def require_enumerable(shape: tuple[int, int], clusters: int) -> None:
     people, questions = shape
     if not (isinstance(clusters, Integral) and 2 <= clusters <= people):
         raise InputError(
             f"clusters must be a whole number from 2 to the {people:,} people, not {clusters!r}."
         )
-    if people > (most := most_people(questions, clusters)):
+    by_groups = MAX_PEOPLE_TWO_GROUPS if clusters == 2 else MAX_PEOPLE
+    if people > (most := min(by_groups, (MAX_WORK // questions).bit_length() - 1)):
         raise TooLargeError(
             f"Brute force takes at most {most} people for {clusters} groups and {questions:,} "
             f"questions, and there are {people:,}. Leave clusters out: the proof does not need it."

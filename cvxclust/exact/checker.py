@@ -19,6 +19,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from fractions import Fraction
+from operator import contains
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,9 +47,11 @@ class Verdict(NamedTuple):
 class Program:
     def __init__(self, instance: Section) -> None:
         kind = instance.get("formulation")
-        self.shape = m, n = tuple(int(side) for side in numbers(instance, "shape", (2,), 1))
+        m, n = map(int, numbers(instance, "shape", (2,), 1))
+        self.shape = m, n
         self.lam = balls(numbers(instance, "lam", (), 0))
-        self.w, self.mu, self.b = arb(1), arb(0), arb(1)
+        self.w: Any = arb(1)
+        self.mu, self.b = arb(0), arb(1)
         self.gamma = self.A = None
         if kind == "one_bit":
             by_row = balls(numbers(instance, "row_weights", (m,), 1e-100))
@@ -56,10 +59,14 @@ class Program:
             self.mu = balls(numbers(instance, "mu", (), 0))
             self.b = balls(numbers(instance, "b", (), 0, math.inf))
             self.hard = bool(numbers(instance, "hard", (), 0, 1))
-            user = numbers(instance, "user", (None,), 0, m - 1).astype(int)
-            self.won = user, numbers(instance, "winner", user.shape, 0, n - 1).astype(int)
-            self.lost = user, numbers(instance, "loser", user.shape, 0, n - 1).astype(int)
-            self.g = balls(numbers(instance, "g", user.shape))
+            user = numbers(instance, "user", (range(1, 2**31),), 0, m - 1).astype(int)
+            winner = numbers(instance, "winner", user.shape, 0, n - 1).astype(int)
+            loser = numbers(instance, "loser", user.shape, 0, n - 1).astype(int)
+            self.won, self.lost = (user, winner), (user, loser)
+            # The file has the scores and their margins. Here L is the scores less the centre.
+            self.centre = centre = balls(numbers(instance, "centre", (n,)))
+            self.margin = balls(numbers(instance, "margin", user.shape, 0))
+            self.g = self.margin - (centre[winner] - centre[loser])
         elif kind in ("metric_clustering", "outlier_merge"):
             self.A = balls(numbers(instance, "A", (m, n)))
             if kind == "outlier_merge":
@@ -72,34 +79,60 @@ class Point:
     """L and S, and a guess ``U diag(s) V'`` at the singular value decomposition of ``w o L``."""
 
     def __init__(self, p: Program, point: Section) -> None:
-        (m, n), self.floats = p.shape, numbers(point, "L", p.shape)
-        self.L, self.s = balls(self.floats), balls(numbers(point, "s", (None,)))
-        if len(self.s) > min(m, n):
-            raise InputError("'s' has more singular values than the matrix")
-        self.U = balls(numbers(point, "U", (m, len(self.s))))
-        self.V = balls(numbers(point, "V", (n, len(self.s))))
+        self.floats = numbers(point, "L", p.shape)
+        self.L = balls(self.floats) - p.centre if p.A is None else balls(self.floats)
         has_S = p.gamma is not None and "S" in point
         self.S = balls(numbers(point, "S", p.shape)) if has_S else None
+        self.U, self.V = factors(point, "U", "V", p.shape)
+        self.s = balls(numbers(point, "s", self.U.shape[1:]))
+
+
+class Dual:
+    """``Y = W + tau P Q'``, and the comparisons' multipliers y. ``W'W + C'C`` is near ``c I``."""
+
+    def __init__(self, p: Program, witness: Section) -> None:
+        self.W = balls(numbers(witness, "W", p.shape))
+        self.C = balls(numbers(witness, "C", (min(p.shape),) * 2))
+        self.y: Any = balls(numbers(witness, "y", p.g.shape, 0)) if p.A is None else None
+        self.tau = balls(numbers(witness, "tau", (), 0))
+        self.P, self.Q = (F / spectral_bound(F).max(1) for F in factors(witness, "P", "Q", p.shape))
+
+
+class Bound(NamedTuple):
+    """At every feasible point with an objective up to ``upper``, the objective is at least
+
+    lower + sum_ij (gain_ij - G_ij X_ij + mu w_ij^2 X_ij^2 / 2) + sum_i slack_i ||S_i||
+          + tau (||w o L||_* - <P Q', w o L>),    and each of these terms is at least 0.
+    """
+
+    lower: arb
+    G: Array
+    gain: Array
+    slack: Array
+    tau: arb
+
+    def signs_worth(self, cost: arb) -> Array:
+        """The sign of G, where the other sign of L would add more than ``cost``; else 0."""
+        dear = (self.gain > cost) & (self.slack > cost)[:, None]
+        return dear * sign(self.G)
 
 
 def check(document: Section) -> Verdict:
     """Decide everything about a proof document, or raise ``InputError`` if it is malformed."""
     with ctx.workprec(128):
         p, witness, claim = Program(document["instance"]), document["witness"], document["claim"]
-        best, claimed = Point(p, witness), Point(p, claim)
-        Y = balls(numbers(witness, "Y", p.shape))
-        C = balls(numbers(witness, "C", (min(p.shape),) * 2))
-        y = balls(numbers(witness, "y", p.won[0].shape, 0)) if p.A is None else None
         tol = balls(numbers(claim, "tol", (), 0))
+        best, claimed, dual = Point(p, witness), Point(p, claim), Dual(p, witness)
 
         value, excess = evaluate(p, best)
         upper = value.upper() if (excess <= 0).all() else arb(math.inf)
-        lower, G, gain, slack = dual_bound(p, Y, C, y, upper)
-        gap = upper - lower
-        # A point with the other sign of L_ij costs min(gain_ij, slack_i) above the lower bound.
-        signs = ((gain > gap) & (slack > gap)[:, None]) * ((G > 0).astype(np.int8) - (G < 0))
-        recovered = p.A is not None and is_only_optimum(p, best, signs, G, slack, gap)
+        bound = dual_bound(p, dual, upper)
+        lower, gap = bound.lower, upper - bound.lower
+        signs = bound.signs_worth(gap)
+        recovered = p.A is not None and is_only_optimum(p, best, signs, bound, gap)
         unique = recovered or (p.mu > 0 and upper.is_finite())  # Strictly convex, and feasible.
+        if p.A is not None and bound.tau > 0:
+            signs = np.where(signs, signs, inner_signs(p, best, dual, bound, upper))
 
         # The claim: the point is optimal to within tol or, if tol is 0, is the only optimum.
         value, excess = evaluate(p, claimed)
@@ -130,47 +163,46 @@ def against(verdict: Verdict, stated: Section) -> Verdict:
 
 
 def evaluate(p: Program, x: Point) -> tuple[arb, Array]:
-    """The objective at x, and each constraint's excess over ``max(1, |right-hand side|)``."""
+    """The objective at x, and each constraint's excess over ``max(1, right-hand side)``."""
     T, X = p.w * x.L, x.L if x.S is None else x.L + x.S
     value = p.lam * nuclear_norm(T, x.U, x.s, x.V) + p.mu * dot(T, T) / 2
     excess = (abs(X).ravel() - p.b) / p.b.max(1) if p.b.is_finite() else np.empty(0, object)
     if p.gamma is not None and x.S is not None:
-        value += sum(g * length(S) for g, S in zip(p.gamma, x.S, strict=True) if not (S == 0).all())
+        sizes, held = np.array([length(row) for row in x.S]), p.gamma >= arb(math.inf)
+        value += dot(p.gamma[~held], sizes[~held])
+        excess = np.concatenate([excess, sizes[held]])  # An infinite gamma_i means S_i = 0.
     if p.A is not None:
         return value - dot(p.A, X), excess
     shortfall = p.g - (X[p.won] - X[p.lost])
     if p.hard:
-        return value, np.concatenate([excess, shortfall / [abs(g).max(1) for g in p.g]])
+        return value, np.concatenate([excess, shortfall / [margin.max(1) for margin in p.margin]])
     shortfall = np.array([entry.max(0) for entry in shortfall])
     return value + dot(shortfall, shortfall) / 2, excess
 
 
-def dual_bound(p: Program, Y: Array, C: Array, y: Any, upper: arb) -> tuple[Any, ...]:
-    """A lower bound on the optimum, and the G, gain and slack of the inequality behind it:
-
-    objective >= offset + sum_ij (mu w_ij^2 X_ij^2 / 2 - G_ij X_ij) + sum_i slack_i ||S_i||
-    """
+def dual_bound(p: Program, dual: Dual, upper: arb) -> Bound:
     # Shrink Y until ||Y||_2 <= lam and ||Y_i|| <= gamma_i. Then lam ||T||_* >= <Y, T> for all T.
-    tall = Y if p.shape[0] >= p.shape[1] else Y.T
-    limits = [(spectral_bound(np.vstack([tall, C])), p.lam)]
+    Y = dual.W + product(dual.tau * dual.P, dual.Q.T)
+    tall = dual.W if p.shape[0] >= p.shape[1] else dual.W.T
     rows = [] if p.gamma is None else list(zip(map(length, Y), p.gamma, strict=True))
-    limits += [(norm.upper(), gamma) for norm, gamma in rows]
-    shrink = min([arb(1)] + [(top / norm).lower() for norm, top in limits if not norm <= top])
+    limits = [(spectral_bound(np.vstack([tall, dual.C])) + dual.tau, p.lam), *rows]
+    ratios = [(top / norm.upper()).lower() for norm, top in limits if not norm.upper() <= top]
+    shrink = min([arb(1), *ratios])
     slack = np.full(p.shape[0], arb(math.inf))
     for i, (norm, gamma) in enumerate(rows):
         slack[i] = gamma - shrink * norm if gamma.is_finite() else gamma
 
     offset, reward = arb(0), p.A  # loss(X) >= offset - <reward, X>
     if reward is None:
-        offset = dot(p.g, y) - (0 if p.hard else dot(y, y) / 2)
+        offset = dot(p.g, dual.y) - (0 if p.hard else dot(dual.y, dual.y) / 2)
         reward = np.full(p.shape, arb(0))
-        np.add.at(reward, p.won, y)
-        np.subtract.at(reward, p.lost, y)
+        np.add.at(reward, p.won, dual.y)
+        np.subtract.at(reward, p.lost, dual.y)
     G = reward - p.w * shrink * Y
-    # With neither box nor mu, an optimum still has lam w_ij |X_ij| <= objective <= upper.
-    b = p.b if p.b.is_finite() or p.mu > 0 else upper / (p.lam * p.w)
-    gain = np.frompyfunc(largest_gain, 3, 1)(abs(G), p.mu * p.w * p.w, b)
-    return (offset - gain.sum()).lower(), G, gain, slack
+    # With neither box nor mu, lam w_ij |X_ij| <= objective <= upper serves as a box.
+    b: Any = p.b if p.b.is_finite() or p.mu > 0 else upper / (p.lam * p.w)
+    gain: Any = np.frompyfunc(largest_gain, 3, 1)(abs(G), p.mu * p.w * p.w, b)
+    return Bound((offset - gain.sum()).lower(), G, gain, slack, shrink * dual.tau)
 
 
 def largest_gain(slope: arb, curvature: arb, b: arb) -> arb:
@@ -182,7 +214,7 @@ def largest_gain(slope: arb, curvature: arb, b: arb) -> arb:
     return slope * slope / (2 * curvature)
 
 
-def is_only_optimum(p: Program, x: Point, signs: Array, G: Array, slack: Array, gap: arb) -> bool:
+def is_only_optimum(p: Program, x: Point, signs: Array, bound: Bound, gap: arb) -> bool:
     """Is x a +-1 matrix, with S = 0, that is the one and only optimum?
 
     A true subgradient at x lies within ``sqrt(4 lam gap / sigma)`` of Y, where sigma is the least
@@ -190,13 +222,30 @@ def is_only_optimum(p: Program, x: Point, signs: Array, G: Array, slack: Array, 
     """
     if x.S is not None or not signs.all() or not np.array_equal(x.floats, signs):
         return False
-    margin = min(entry.lower() for entry in (*abs(G).ravel(), *slack) if entry.is_finite())
+    margin = min(m.lower() for m in (*abs(bound.G).flat, *bound.slack) if m.is_finite())
     if not (margin > 0 and fmpz_mat(signs.tolist()).rank() <= len(x.s)):
         return False
     # sigma > needed, if ||L V z|| > needed ||V z|| for all z: a dominant diagonal shows that.
     needed, image = 4 * p.lam * gap / (margin * margin), product(x.L, x.V)
     form = product(image.T, image) - needed * needed * product(x.V.T, x.V)
     return bool((2 * form.diagonal() > abs(form).sum(axis=1)).all())
+
+
+def inner_signs(p: Program, x: Point, dual: Dual, bound: Bound, upper: arb) -> Array:
+    """Signs inside the box. The rows of x, and of every optimum, lie near the span of Q, so the
+    entries that are pinned to the box hold the others in place. Likewise the columns, and P.
+    """
+    gap = upper - bound.lower
+    free = bound.signs_worth(1000 * gap) == 0  # The others are within 1/1000 of the box.
+    largest = (upper + abs(np.asarray(p.A)).sum()) / p.lam  # At least ||L||_*.
+    spread = 2 * (2 * gap * largest / bound.tau).nonnegative_part().sqrt() + arb(2) / 1000
+    proved = np.zeros(p.shape, dtype=bool)
+    for basis, L, lines, marks in ((dual.Q, x.L, free, proved), (dual.P, x.L.T, free.T, proved.T)):
+        leverage = (basis * basis).sum(axis=1)
+        for i, loose in enumerate(lines):
+            hold = 1 - sum(leverage[loose], arb(0)).nonnegative_part().sqrt()
+            marks[i, loose] |= abs(L[i, loose]) * hold > spread
+    return proved * sign(x.L)
 
 
 def nuclear_norm(T: Array, U: Array, s: Array, V: Array) -> arb:
@@ -220,12 +269,16 @@ def product(a: Array, b: Array) -> Array:
     return np.fromiter(entries, object).reshape(len(a), -1)
 
 
-def dot(a: Array, b: Array) -> arb:
+def dot(a: Array, b: Array) -> Any:
     return a.ravel() @ b.ravel()
 
 
 def length(a: Array) -> arb:
     return dot(a, a).nonnegative_part().sqrt()
+
+
+def sign(a: Array) -> Array:
+    return (a > 0).astype(np.int8) - (a < 0)
 
 
 def rational(exact: arb, otherwise: float) -> Fraction | float:
@@ -239,16 +292,22 @@ def balls(floats: Array) -> Any:
     return np.frompyfunc(arb, 1, 1)(floats)
 
 
+def factors(section: Section, left: str, right: str, shape: tuple[int, int]) -> tuple[Array, Array]:
+    first = numbers(section, left, (shape[0], range(1, min(shape) + 1)))
+    return balls(first), balls(numbers(section, right, (shape[1], first.shape[1])))
+
+
 def numbers(
     section: Section, key: str, shape: tuple[Any, ...], low: float = -1e100, high: float = 1e100
 ) -> Array:
-    """``section[key]`` as float64 in [low, high]. None in ``shape`` is any length but zero."""
+    """``section[key]`` as float64 in [low, high]. A side of ``shape`` may be a range."""
     try:
         array = np.asarray(section[key], dtype=np.float64)
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{key!r} is missing, or is not an array of numbers") from None
-    if array.shape != shape and not (shape == (None,) and array.ndim == 1 and array.size):
-        raise InputError(f"{key!r} has shape {array.shape}, not {shape}".replace("None", "n"))
+    sides = [side if isinstance(side, range) else [side] for side in shape]
+    if array.ndim != len(shape) or not all(map(contains, sides, array.shape)):
+        raise InputError(f"{key!r} has shape {array.shape}, not {shape}")
     if not ((low <= array) & (array <= high)).all():
         raise InputError(f"{key!r} must lie between {low:g} and {high:g}")
     return array

@@ -66,9 +66,9 @@ def read(path: Path) -> tuple[Section, Verdict]:
     try:
         document = _parse(path)
         instance = document["instance"]
-        rows, columns = numbers(instance, "shape", (2,), 1, 1e15).astype(int).tolist()
+        shape = numbers(instance, "shape", (2,), 1, 1e15).astype(int).tolist()
         comparisons = instance.get("user")
-        require_provable(rows, columns, len(comparisons) if isinstance(comparisons, list) else 0)
+        require_provable(shape, len(comparisons) if isinstance(comparisons, list) else 0)
         return document, checker.check(document)
     except TooLargeError:
         raise

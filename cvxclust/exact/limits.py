@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from cvxclust.errors import TooLargeError
 from cvxclust.limits import require_memory
 
@@ -13,8 +15,9 @@ _BYTES_PER_ENTRY = 1_500  # A dozen matrices of balls, each ball a Python object
 _WAY_OUT = "Verify part of the study, or rely on the float64 certificate of the solution."
 
 
-def require_provable(rows: int, columns: int, comparisons: int = 0) -> None:
+def require_provable(shape: Sequence[int], comparisons: int = 0) -> None:
     """Raise ``TooLargeError`` past a limit, or if the checker would not fit in memory."""
+    rows, columns = shape
     if rows * columns > MAX_ENTRIES or max(rows, columns) > MAX_SIDE:
         raise TooLargeError(
             f"A proof takes at most {MAX_ENTRIES:,} entries and {MAX_SIDE:,} rows or columns, "

@@ -58,9 +58,9 @@ class Proof:
     @property
     def width(self) -> float:
         """``(upper - lower) / max(1, |lower|, |upper|)``."""
-        if math.inf in (-self.lower, self.upper):
+        if not (isinstance(self.lower, Fraction) and isinstance(self.upper, Fraction)):
             return math.inf
-        return float((self.upper - self.lower) / max(1, abs(self.lower), abs(self.upper)))
+        return float((self.upper - self.lower) / max(-self.lower, self.upper, Fraction(1)))
 
     @property
     def signs(self) -> Array:
@@ -82,12 +82,11 @@ class Proof:
 
         signs, groups = self._groups()
         counts = np.count_nonzero(signs, axis=1)
-        columns = {
-            "signs_proved": counts,
-            "signs_undecided": signs.shape[1] - counts,
-            "group": pd.arrays.IntegerArray(groups, groups < 0),
-        }
-        return pd.DataFrame(columns, index=self.labels[0] if self.labels else None)
+        columns = {"signs_proved": counts, "signs_undecided": signs.shape[1] - counts}
+        frame = pd.DataFrame(columns, index=self.labels[0] if self.labels else None)
+        if self._has_answers:
+            frame["group"] = pd.arrays.IntegerArray(groups, groups < 0)
+        return frame
 
     def findings(self) -> list[Finding]:
         rows = [self._claim(), self._bounds(), self._signs(), self._uniqueness()]
@@ -114,7 +113,7 @@ class Proof:
         if self._has_answers:
             signs = signs[:, np.asarray(self.document["instance"]["A"], float).any(axis=0)]
         groups, whole = np.full(len(signs), -1), signs.all(axis=1) & (signs.size > 0)
-        if self._has_answers and whole.any():
+        if whole.any():
             keys = np.array([row.tobytes() for row in signs[whole]])
             groups[whole] = in_order_of_appearance(keys)
         return signs, groups

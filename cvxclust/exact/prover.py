@@ -10,10 +10,12 @@ import numpy as np
 from cvxclust.answers import answer_matrix, labels_of
 from cvxclust.errors import ConvergenceWarning, InputError, UnsupportedError
 from cvxclust.exact import brute, checker
+from cvxclust.exact.forms import Form, form_of
 from cvxclust.exact.proof import Proof
 from cvxclust.exact.recovery import strict_dual
-from cvxclust.exact.witness import factors_of, form_of
+from cvxclust.exact.witness import factors_of
 from cvxclust.linalg.factors import Array
+from cvxclust.linalg.norms import row_norms, spectral_norm
 from cvxclust.pair import Pair
 from cvxclust.solution import Solution
 
@@ -24,7 +26,6 @@ if TYPE_CHECKING:
     from cvxclust.status import Record
 
 POLISH_TOL = 2e-10
-_FEW_PEOPLE = 20  # Up to here, brute force runs unasked.
 
 
 def verify(
@@ -43,11 +44,12 @@ def verify(
     """
     if not isinstance(solution, Solution):
         raise InputError(f"verify takes what model.solve() returns, not {type(solution).__name__}.")
-    model, form = solution.model, form_of(solution.model)
+    model = solution.model
+    form = require_verifiable(model, clusters)
     points = (*solution.pair.primal.values(), *solution.pair.dual.values())
     if not all(np.abs(point).max(initial=0) <= 1e100 for point in points):
         raise InputError(f"The solution ({solution.status}) is not finite. Solve it again.")
-    clusters = brute_force_clusters(model, clusters)
+    clusters = _default_clusters(model) if clusters is None else clusters
     if claim is None:
         claimed = form.point(solution.pair.primal) | {"tol": solution.tol}
     else:
@@ -55,28 +57,35 @@ def verify(
 
     pair = _best_pair(solution, max_iter, callback)
     header = {"formulation": model.formulation.name, "shape": model.shape, "lam": model.lam}
-    instance = header | form.data()
+    instance: dict[str, Any] = header | form.data()
     document = {"instance": instance, "claim": claimed, "witness": form.witness(pair)}
     search = brute.brute_force(instance["A"], pair.primal["L"], clusters) if clusters else None
     return Proof(document, checker.check(document), model.labels, search)
 
 
-def brute_force_clusters(model: Model, clusters: int | None) -> int | None:
-    """The K to enumerate, if any. One that was asked for and cannot be had is an error."""
+def require_verifiable(model: Model, clusters: int | None = None) -> Form:
+    """Refuse, before any work, a model or a brute force that is not covered or is too large."""
+    form = form_of(model)
+    if clusters is not None:
+        _require_metric(model, "Brute force")
+        brute.require_enumerable(model.shape, clusters)
+    return form
+
+
+def _require_metric(model: Model, what: str) -> None:
+    if (name := model.formulation.name) != "metric_clustering":
+        raise UnsupportedError(f"{what} is for metric_clustering, and this model is {name}.")
+
+
+def _default_clusters(model: Model) -> int | None:
+    """Two groups are enumerated unasked where that takes a moment."""
     people, questions = model.shape
-    is_metric = model.formulation.name == "metric_clustering"
-    if clusters is None:
-        is_small = 2 <= people <= min(_FEW_PEOPLE, brute.most_people(8 * questions, 2))
-        return 2 if is_metric and is_small else None
-    if not is_metric:
-        raise UnsupportedError(f"Brute force is for metric_clustering, not {model!r}.")
-    brute.require_enumerable(model.shape, clusters)
-    return int(clusters)
+    is_small = 2 <= people <= 20 and 2**people * questions <= 2**30
+    return 2 if is_small and model.formulation.name == "metric_clustering" else None
 
 
 def _claimed_matrix(claim: Any, model: Model) -> Array:
-    if model.formulation.name != "metric_clustering":
-        raise UnsupportedError(f"A claimed matrix is for metric_clustering, not {model!r}.")
+    _require_metric(model, "A claimed matrix")
     try:
         matrix = answer_matrix(claim).astype(np.float64)
     except InputError as error:
@@ -95,7 +104,7 @@ def _claimed_matrix(claim: Any, model: Model) -> Array:
 
 def _best_pair(solution: Solution, max_iter: int | None, callback: Any) -> Pair:
     """An exact +-1 optimum if there is one to find; else the ADMM's best within its budget."""
-    if pair := _exact_recovery(solution, 0.05):
+    if pair := _exact_recovery(solution, 0.05) or _zero_optimum(solution):
         return pair
     rows, columns = solution.model.shape
     budget = int(np.clip(5e8 / (rows * columns), 300, 20_000)) if max_iter is None else max_iter
@@ -112,6 +121,17 @@ def _best_pair(solution: Solution, max_iter: int | None, callback: Any) -> Pair:
     return _exact_recovery(best, 1e-3) or best.pair
 
 
+def _zero_optimum(solution: Solution) -> Pair | None:
+    """From ``lam = ||A||_2`` on, L = 0 and Y = A close the gap of metric clustering exactly."""
+    formulation: Any = solution.model.formulation
+    if formulation.name != "metric_clustering" or np.abs(solution.matrix).max() > 0.05:
+        return None
+    answers = formulation.answers.astype(np.float64)
+    if spectral_norm(answers) > formulation.lam:
+        return None
+    return Pair({"L": np.zeros_like(answers)}, {"Y": answers})
+
+
 def _exact_recovery(solution: Solution, distance: float) -> Pair | None:
     """The signs of L with a strict dual, if L is within ``distance`` of them."""
     formulation: Any = solution.model.formulation
@@ -120,4 +140,6 @@ def _exact_recovery(solution: Solution, distance: float) -> Pair | None:
     signs = np.sign(solution.matrix)
     factors, start = factors_of(signs), solution.dual["Y"]
     dual = strict_dual(formulation.answers, signs, factors, formulation.lam, start)
-    return None if dual is None else Pair({"L": signs}, {"Y": dual})
+    if dual is None or (row_norms(dual) >= getattr(formulation, "gamma", np.inf)).any():
+        return None
+    return Pair({"L": signs}, {"Y": dual})

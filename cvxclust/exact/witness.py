@@ -1,56 +1,16 @@
-"""Models and solutions, restated as the sections of a proof. Nothing here is trusted but
-``instance_of``, and the file shows what that wrote."""
+"""The floating-point hints that make the checker's bounds on matrix norms tight."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import math
+from typing import Any
 
 import numpy as np
 
-from cvxclust.errors import UnsupportedError
-from cvxclust.exact.limits import require_provable
-from cvxclust.linalg.factors import Array, Factors
+from cvxclust.linalg.factors import Array, Factors, svd
 from cvxclust.linalg.norms import factorise, spectral_norm
-from cvxclust.pair import Pair
 
-if TYPE_CHECKING:
-    from cvxclust.model import Model
-
-
-class AnswersForm:
-    """Metric clustering."""
-
-    def __init__(self, formulation: Any) -> None:
-        require_provable(*formulation.shape)
-        self.formulation = formulation
-
-    def data(self) -> dict[str, Any]:
-        return {"A": self.formulation.answers}
-
-    def point(self, primal: Mapping[str, Array]) -> dict[str, Any]:
-        """A primal point as it is."""
-        return factored(primal["L"])
-
-    def witness(self, pair: Pair) -> dict[str, Any]:
-        """A feasible point near the pair's, and its dual."""
-        return factored(np.clip(pair.primal["L"], -1, 1)) | with_cofactor(pair.dual["Y"])
-
-
-_FORMS = {"metric_clustering": AnswersForm}
-
-
-def form_of(model: Model) -> AnswersForm:
-    """How to restate this model, or an error that says why no proof covers it."""
-    if model.constraints or model.penalties:
-        raise UnsupportedError(
-            f"A proof does not cover added constraints or terms, and this model has "
-            f"{len(model.constraints)} and {len(model.penalties)}. Verify the model without them, "
-            "or rely on the float64 certificate of the solution."
-        )
-    if (name := model.formulation.name) not in _FORMS:
-        raise UnsupportedError(f"A proof covers {', '.join(_FORMS)}, and not {name}.")
-    return _FORMS[name](model.formulation)
+_MOST_SPLIT = 32  # At a higher rank the pinned entries no longer hold the rest.
 
 
 def factors_of(matrix: Array) -> Factors:
@@ -59,19 +19,42 @@ def factors_of(matrix: Array) -> Factors:
     return factors.leading(max(1, factors.above(1e-13 * factors.values[0]).rank))
 
 
-def factored(matrix: Array, weights: Array | float = 1.0) -> dict[str, Any]:
-    left, values, right = factors_of(weights * matrix)
-    return {"L": matrix, "U": left, "s": values, "V": right}
+def factor_hint(matrix: Array) -> dict[str, Any]:
+    """U, s and V, for the nuclear norm."""
+    left, values, right = factors_of(matrix)
+    return {"U": on_grid(left), "s": values, "V": on_grid(right)}
 
 
-def with_cofactor(dual: Array) -> dict[str, Any]:
-    """Y, and a triangular C for which ``Y'Y + C'C`` is nearly ``||Y||_2^2 I``."""
-    tall = dual if dual.shape[0] >= dual.shape[1] else dual.T
+def dual_hint(dual: Array, *, split: bool = False) -> dict[str, Any]:
+    """``Y = W + tau P Q'``. With ``split``, P and Q are the singular vectors on the ball's edge,
+    and tau is their lead over the next: the signs inside the box need that.
+    """
+    left, right, lead = np.zeros((len(dual), 1)), np.zeros((dual.shape[1], 1)), 0.0
+    if split:
+        factors = svd(dual)
+        edge = factors.above((1 - 1e-3) * factors.values[0])
+        if 1 <= edge.rank <= _MOST_SPLIT:
+            following = factors.values[edge.rank :].max(initial=0.0)
+            lead = float(min(edge.values[0] - following, edge.values[-1]))
+            # A row of zeros stays exact, as gamma = 0 needs.
+            left, right = on_grid(edge.left * dual.any(axis=1, keepdims=True)), on_grid(edge.right)
+    rest = on_grid(dual - lead * np.dot(left, right.T))
+    return {"tau": lead, "P": left, "Q": right, "W": rest, "C": _cofactor(rest)}
+
+
+def _cofactor(matrix: Array) -> Array:
+    """A triangular C for which ``W'W + C'C`` is nearly ``||W||_2^2 I``, W being the tall way up."""
+    tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T
     gram, top = tall.T @ tall, spectral_norm(tall) ** 2
     for padding in (1e-14, 1e-13, 1e-11):
         try:
-            factor = np.linalg.cholesky((1 + padding) * top * np.eye(len(gram)) - gram)
+            return on_grid(np.linalg.cholesky((1 + padding) * top * np.eye(len(gram)) - gram).T)
         except np.linalg.LinAlgError:
             continue
-        return {"Y": dual, "C": factor.T}
-    return {"Y": dual, "C": np.zeros_like(gram)}
+    return np.zeros_like(gram)
+
+
+def on_grid(matrix: Array) -> Array:
+    """Rounded to the last bit of its largest entry: then balls stay exact, and multiply faster."""
+    step = math.ulp(float(np.abs(matrix).max())) / 2 or 1.0
+    return np.round(matrix / step) * step + 0.0

@@ -1,0 +1,142 @@
+"""Exact recovery, and witnesses that were altered to claim too much."""
+
+import copy
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+
+import cvxclust as cc
+from cvxclust.exact import checker
+from cvxclust.exact.witness import dual_hint, factor_hint
+from cvxclust.simulate import comparison_study, planted_matrix
+
+KEYS = np.array([[1] * 7, [1] * 4 + [-1] * 3])[[0, 0, 0, 0, 1, 1]]
+
+
+def window_edge():
+    """Without noise, KEYS is optimal exactly up to ``1 / max(KEYS o U V')``."""
+    left, _, right = np.linalg.svd(KEYS)
+    return 1 / (KEYS * (left[:, :2] @ right[:2])).max()
+
+
+def document_for(answers, lam, point, dual):
+    point = {"L": point, **factor_hint(point)}
+    instance = {"formulation": "metric_clustering", "shape": dual.shape, "lam": lam, "A": answers}
+    return {"instance": instance, "claim": point | {"tol": 0}, "witness": point | dual_hint(dual)}
+
+
+@pytest.mark.parametrize("shape", [(60, 60), (25, 70), (70, 25)])
+def test_planted_groups_are_the_only_optimum(shape):
+    planted = planted_matrix(*shape, mismatch=0.5, rate=0.95, flip=0.03)
+    solution = cc.metric_clustering(planted.answers).solve()
+    proof = cc.verify(solution, planted.truth)
+    assert proof.unique is True and proof.outcome == "proved" and proof.width < 1e-12
+    assert np.array_equal(proof.signs, planted.truth)
+    assert np.array_equal(proof.people()["group"], planted.labels)
+    assert set(proof.table()["outcome"]) == {"proved"}
+
+    wrong = planted.truth.copy()
+    wrong[0, 0] *= -1
+    proof = cc.verify(solution, wrong)
+    assert proof.unique and proof.outcome == "refuted"
+
+
+def test_outlier_merge_recovers_only_if_nobody_splits_off():
+    assert cc.verify(cc.outlier_merge(KEYS, 1.0, 2.0).solve()).unique
+    proof = cc.verify(cc.outlier_merge(KEYS, 1.0, 0.3).solve())
+    assert proof.outcome == "proved" and not proof.unique
+
+
+@pytest.mark.parametrize(
+    ("factor", "outcomes"),
+    [
+        (1 - 1e-4, {"proved"}),
+        (1 + 1e-13, {"undecided"}),
+        (1 + 1e-8, {"undecided", "refuted"}),
+        (1 + 1e-3, {"refuted"}),
+    ],
+)
+def test_lambda_at_the_edge_of_the_window(factor, outcomes):
+    proof = cc.verify(cc.metric_clustering(KEYS, factor * window_edge()).solve(), KEYS)
+    assert proof.outcome in outcomes
+    assert proof.unique == (factor < 1)
+
+
+def test_a_witness_from_inside_the_window_fails_outside_it():
+    document = cc.verify(cc.metric_clustering(KEYS, 0.9999 * window_edge()).solve(), KEYS).document
+    assert checker.check(document).unique
+    document["instance"]["lam"] = (1 + 1e-12) * window_edge()
+    verdict = checker.check(document)
+    assert not verdict.unique and verdict.claim != "proved"
+
+
+@pytest.mark.parametrize(("answers", "lam"), [(np.ones((4, 4)), 4.0), ([[1, 0], [1, 1]], 0.0)])
+def test_a_tie_is_undecided(answers, lam):
+    ones = np.ones(np.shape(answers))
+    proof = cc.verify(cc.metric_clustering(answers, lam).solve(), ones)
+    assert proof.width <= 1e-9
+    assert not proof.unique and proof.outcome == "undecided"
+    assert "other optima" in proof.reason
+
+
+def test_proved_signs_and_a_margin_are_not_enough():
+    """Just outside the window every optimum has the signs of KEYS, and is inside the box."""
+    lam, Y = 1.0005 * window_edge(), cp.Variable(KEYS.shape)
+    constraints = [cp.sigma_max(Y) <= lam, cp.multiply(KEYS, KEYS - Y) >= 0.001]
+    cp.Problem(cp.Maximize(cp.sum(cp.multiply(KEYS, Y))), constraints).solve("CLARABEL")
+    verdict = checker.check(document_for(KEYS, lam, KEYS.astype(float), Y.value))
+    assert np.array_equal(verdict.signs, KEYS)
+    assert not verdict.unique and verdict.claim != "proved"
+
+
+def test_a_point_outside_the_box_by_one_bit_gives_no_upper_bound():
+    point = np.ones((2, 2))
+    assert checker.check(document_for(point, 1.0, point, point / 2)).unique
+    verdict = checker.check(document_for(point, 1.0, np.nextafter(point, 2), point / 2))
+    assert verdict.upper == np.inf and verdict.claim == "refuted" and not verdict.signs.any()
+
+
+def models():
+    answers = planted_matrix(8, 9, rate=0.8, seed=1).answers
+    rows = comparison_study(4, 5, rank=2, per_user=8, flip=0).rows()
+    yield cc.metric_clustering(KEYS, 1.0)
+    yield cc.metric_clustering(answers, 2.0)
+    yield cc.outlier_merge(answers, 2.0, np.tile([1.0, np.inf], 4))
+    yield cc.one_bit(rows, 1.0)
+    yield cc.one_bit(rows, 1.0, mu=0)
+    yield cc.one_bit(rows, 1.0, hard=True, eta=5, margin=1.0)
+
+
+@pytest.mark.parametrize("model", list(models()), ids=repr)
+def test_no_altered_witness_contradicts_the_honest_one(model):
+    honest, random = cc.verify(model.solve()), np.random.default_rng(0)
+    optimum = honest.document["witness"]["L"]
+    widened = 0
+    for name, value in honest.document["witness"].items():
+        noise = random.standard_normal(np.shape(value))
+        for altered in (0 * value, 0.999 * value, 1.001 * value, 9 * value, value + 1e-3 * noise):
+            document = copy.deepcopy(honest.document)
+            document["witness"][name] = abs(altered) if name in ("y", "tau") else altered
+            verdict = checker.check(document)
+            assert verdict.lower <= honest.upper and honest.lower <= verdict.upper
+            assert (verdict.signs * (optimum - document["instance"].get("centre", 0)) >= 0).all()
+            assert verdict.unique <= honest.unique and verdict.claim != "refuted"
+            widened += verdict.upper - verdict.lower > 1e-6
+    assert widened >= 15
+
+
+def test_a_claim_is_matched_by_its_labels():
+    frame = pd.DataFrame(KEYS, index=list("abcdef"))
+    solution = cc.metric_clustering(frame, 1.0).solve()
+    assert cc.verify(solution, frame.iloc[::-1, ::-1]).outcome == "proved"
+    for claim, message in (
+        (pd.DataFrame(KEYS), "other labels"),
+        (KEYS.T, "shape"),
+        (KEYS / 2, "claim must be"),
+    ):
+        with pytest.raises(cc.InputError, match=message):
+            cc.verify(solution, claim)
+    with pytest.raises(cc.UnsupportedError, match="outlier_merge"):
+        cc.verify(cc.outlier_merge(KEYS, 1.0, 2.0).solve(), KEYS)

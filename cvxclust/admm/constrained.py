@@ -66,7 +66,7 @@ class ProgramTerm:
         self.joint, self.saved = joint, saved
         self.lam, self.shape = joint.formulation.lam, joint.formulation.shape
         self.lead = math.prod(self.shape)
-        self.presolved = Presolved(joint.program(), self.lead)
+        self.presolved = Presolved(joint.program(), joint.core.lower, joint.core.upper)
         self.program, self.prox = self.presolved.program, ProgramProx(self.presolved, self.lead)
         work = (SWEEP_WORK * self.lead + 20_000) / max(1, self.program.matrix.nnz)
         self.most_sweeps, self.last_move = int(min(max(work, 3), 200)), math.inf
@@ -97,10 +97,12 @@ class ProgramTerm:
         prox, state, low_rank = self.prox, at.state.ravel(), at.low_rank.ravel()
         if at.rho != prox.rho:
             prox.restart(at.rho)
-        kernels.reflect(state, low_rank, at.rho, prox.reach, prox.centre, prox.free)
+        kernels.reflect(state, low_rank, at.rho, prox.centre, prox.cells)
         self.sweeps = prox.sweep(self.most_sweeps, SWEEP_GAIN * at.rho * self.last_move)
-        apart = float(kernels.advance(state, low_rank, prox.free, prox.box, relax))
-        self.last_move = apart + prox.follow(1.0)
+        apart = float(kernels.advance(state, low_rank, prox.cells, relax))
+        self.last_move = apart + kernels.follow(
+            self.lead, prox.weights, at.rho, prox.centre, prox.cells
+        )
         return apart
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
@@ -115,14 +117,14 @@ class ProgramTerm:
         error = max(gap + excess, violation, np.abs(left).max(initial=0.0))
         if error > max(tol, 0.7 * self.last_error):
             self._look_for_rays(tol)
-        self.last_error, self.marks = error, (self.prox.free.copy(), self.prox.z.copy())
+        self.last_error, self.marks = error, (self.prox.point(), self.prox.z.copy())
         return Estimate(objective, response.value, self.caution * error)
 
     def pair(self, at: Iterate, tol: float) -> Pair:
         self.caution = min(1.5 * self.caution, 100.0)  # If asked again, the estimate was too kind.
         response = self._respond(self._dual(at, tol))
-        z, tangent = self.presolved.lift_multipliers(self.prox.z, response.box, response.x)
-        return self.joint.pair(self.presolved.lift_point(self._point(at)), z, tangent)
+        duals = self.presolved.lift_multipliers(self.prox.z, response.box, response.x)
+        return self.joint.pair(self.presolved.lift_point(self._point(at)), *duals)
 
     def _guess(self, rho: float) -> Array:
         self.prox.restart(rho)
@@ -144,7 +146,7 @@ class ProgramTerm:
         """The program's finite costs at x, and its worst relative violation."""
         program, prox, cones = self.program, self.prox, self.program.cones
         residual = program.matrix @ x - program.rhs
-        rows = kernels.row_costs(residual, program.rhs, program.least, program.most, prox.linear)
+        rows = kernels.row_costs(residual[: len(residual) - len(cones.rows)], prox.row_data)
         columns = kernels.column_costs(x, program.cost, program.curvature, prox.box)
         heads = -residual[cones.starts]
         outside = (cones.tail_norms(residual) - heads) / np.maximum(1.0, heads)
@@ -157,7 +159,8 @@ class ProgramTerm:
         slope[: self.lead] += dual.ravel()
         held = np.empty_like(x)
         value = kernels.respond(slope, program.curvature, prox.box, x, held)
-        return _Response(value + program.constant - float(program.rhs @ prox.z), x, held, slope)
+        value -= program.rhs @ prox.z + (self.presolved.softness * prox.z) @ prox.z / 2
+        return _Response(float(value + program.constant), x, held, slope)
 
     def _excess(self, dual: Array, left: Array, at: Iterate) -> float:
         """How far Y leaves the ball when it takes up the unbalanced slope, over the radius."""
@@ -173,18 +176,19 @@ class ProgramTerm:
 
     def _look_for_rays(self, tol: float) -> None:
         program, prox, x = self.program, self.prox, self.prox.point()
-        ray = rays.infeasible_ray(program, prox.box, prox.z - self.marks[1], x)
+        ray = rays.infeasible_ray(
+            program, prox.box, (prox.z - self.marks[1]) * (self.presolved.softness == 0), x
+        )
         if ray is not None:
-            ends = [
-                self.presolved.lift_multipliers(z, -(program.matrix.T @ z), x)[0]
-                for z in (ray, np.zeros_like(ray))
-            ]
-            raise NoOptimum(Status.INFEASIBLE, self.joint.conflict(ends[0] - ends[1]))
+            end = self.presolved.lift_multipliers(ray, -(program.matrix.T @ ray), x)
+            origin = self.presolved.lift_multipliers(0 * ray, 0 * x, x)
+            reason = self.joint.conflict(end[0] - origin[0], end[1])
+            raise NoOptimum(Status.INFEASIBLE, reason)
 
         def penalty(ray: Array) -> float:
             return self.lam * nuclear_norm(ray[: self.lead].reshape(self.shape)) * (1 + 1e-9)
 
-        drift = x - np.clip(self.marks[0], *prox.box)
+        drift = x - self.marks[0]
         if (
             rays.is_unbounded(program, prox.box, drift, prox.z, penalty)
             and self._value(x)[1] <= tol

@@ -2,7 +2,7 @@
 
 CVXPY gives ``abs``, ``pos``, ``huber`` and every square an auxiliary variable. Most can be
 substituted out again along one of their rows, after which ``|r|`` is a single row with a bounded
-multiplier. Then rows that bound one entry become a box.
+multiplier, and ``r^2`` a single soft row. Rows that bound one entry become a box.
 """
 
 from __future__ import annotations
@@ -20,32 +20,44 @@ MAX_ROUNDS = 8
 
 
 class Presolved:
-    """``program`` on the box ``[lower, upper]``. The first ``lead`` columns stay as they were."""
+    """``program`` on the box ``[lower, upper]``. The columns of the given box stay in place.
 
-    def __init__(self, program: Program, lead: int) -> None:
-        self.lower, self.upper = np.full(lead, -np.inf), np.full(lead, np.inf)
+    Its rows also have a ``softness`` k, which adds ``-sum(k z^2) / 2`` to the Lagrangian.
+    """
+
+    def __init__(self, program: Program, lower: Array, upper: Array) -> None:
+        lead, lower, upper = len(lower), lower.copy(), upper.copy()
+        self.lead = lead
         self._steps: list[_Fold | _Substitution] = []
-        program = self._take(_Fold(program, self.lower, self.upper), program)
+        program = self._take(_Fold(program, lower, upper), program)
         for _ in range(MAX_ROUNDS):
             step = _Substitution(program, lead)
-            if not len(step.columns):
+            few = len(step.columns) <= (program.shape[1] - lead) // 100
+            if few and program.curvature[step.columns].all():  # Softening takes care of those.
                 break
             program = self._take(step, program)
         unbounded = np.full(program.shape[1] - lead, np.inf)
-        self.lower, self.upper = np.append(self.lower, -unbounded), np.append(self.upper, unbounded)
-        self.program = self._take(_Fold(program, self.lower, self.upper), program)
+        lower, upper = np.append(lower, -unbounded), np.append(upper, unbounded)
+        program = self._take(_Fold(program, lower, upper), program)
+        self._soft = _Softening(program, lead, lower, upper)
+        self.program, self.softness = self._soft.program, self._soft.softness
+        self.lower, self.upper = lower[self._soft.kept], upper[self._soft.kept]
 
     def lift_point(self, x: Array) -> Array:
+        x = self._soft.lift(x, self._soft.prices(x))[0]
         for step in reversed(self._steps):
             x = step.lift_point(x)
         return x
 
-    def lift_multipliers(self, z: Array, box: Array, x: Array) -> tuple[Array, Array]:
-        """The whole z and x, from the rows' z and the box's (overwritten), stationary at x."""
+    def lift_multipliers(self, z: Array, box: Array, x: Array) -> tuple[Array, Array, Array]:
+        """Multipliers of the rows and the box, stationary at x, and x: each for the original."""
+        x, z = self._soft.lift(x, z)
+        held = np.zeros(len(x))
+        held[self._soft.kept] = box
         for step in reversed(self._steps):
             x = step.lift_point(x)
-            z = step.lift_multipliers(z, box, x)
-        return z, x
+            z = step.lift_multipliers(z, held, x)
+        return z, held[: self.lead], x
 
     def _take(self, step: _Fold | _Substitution, program: Program) -> Program:
         if step.kept_rows.all():
@@ -64,7 +76,7 @@ class _Fold:
         )
 
     def apply(self, program: Program) -> Program:
-        return program.keep_rows(self.kept_rows)
+        return program.take_rows(np.flatnonzero(self.kept_rows))
 
     def lift_point(self, kept: Array) -> Array:
         return kept
@@ -74,6 +86,51 @@ class _Fold:
         z[self.kept_rows] = kept
         presolve_kernels.unfold(box, self.edge_rows, self.edge_entries, z)
         return z
+
+
+class _Softening:
+    """Squares of columns that have one row, minimised out: ``x = -(c + g z) / p``.
+
+    The rows are also put in the order of their columns, so that a sweep walks through memory.
+    """
+
+    def __init__(self, program: Program, lead: int, lower: Array, upper: Array) -> None:
+        matrix, (count, width) = program.matrix, program.shape
+        columns, rows, entries = presolve_kernels.lone_squares(
+            compressed(matrix),
+            (program.least, program.most, program.linear),
+            (program.cost, program.curvature, lower, upper),
+            lead,
+        )
+        cost, curvature = program.cost[columns], program.curvature[columns]
+        self.columns, self.rows = columns, rows
+        self.at_zero, self.rates = -cost / curvature, -entries / curvature
+        self.kept = np.ones(width, dtype=bool)
+        self.kept[columns] = False
+        if len(columns):
+            program = replace(
+                program,
+                curvature=program.curvature[self.kept],
+                cost=program.cost[self.kept],
+                constant=program.constant + float(cost @ self.at_zero) / 2,
+                matrix=matrix[:, np.flatnonzero(self.kept)],
+                rhs=program.rhs - np.bincount(rows, entries * self.at_zero, count),
+            )
+        self.order = presolve_kernels.row_order(compressed(program.matrix), program.linear, width)
+        self.program = program.take_rows(self.order)
+        self.softness = np.bincount(rows, -entries * self.rates, count).astype(float)[self.order]
+
+    def prices(self, x: Array) -> Array:
+        """The soft rows' best multipliers at x."""
+        program, soft = self.program, self.softness > 0
+        wanted = (program.matrix @ x - program.rhs) / np.where(soft, self.softness, np.inf)
+        return np.clip(wanted, program.least, program.most)
+
+    def lift(self, kept: Array, ordered: Array) -> tuple[Array, Array]:
+        x, z = np.empty(len(self.kept)), np.empty(len(ordered))
+        x[self.kept], z[self.order] = kept, ordered
+        x[self.columns] = self.at_zero + self.rates * z[self.rows]
+        return x, z
 
 
 class _Substitution:
@@ -116,7 +173,9 @@ class _Substitution:
             self.most[partners] < program.most[partners],
         )
 
-        rest = replace(program, least=self.least, most=self.most).keep_rows(self.kept_rows)
+        rest = replace(program, least=self.least, most=self.most).take_rows(
+            np.flatnonzero(self.kept_rows)
+        )
         del self.least, self.most
         pull = program.curvature * self.shift
         reduced = rest.matrix @ self.lift

@@ -165,3 +165,49 @@ def unfold(box: Array, edge_rows: Array, edge_entries: Array, z: Array) -> None:
         if box[j] != 0 and edge_rows[j, side] >= 0:
             z[edge_rows[j, side]] = box[j] / edge_entries[j, side]
             box[j] = 0.0
+
+
+@kernel
+def lone_squares(
+    rows: Compressed,
+    by_row: tuple[Array, Array, Array],
+    by_column: tuple[Array, Array, Array, Array],
+    lead: int,
+) -> tuple[Array, Array, Array]:
+    """Columns with curvature, one row, and a box that never binds; their rows and entries."""
+    start, column_of, entry_of = rows
+    least, most, linear = by_row
+    cost, curvature, lower, upper = by_column
+    counts = np.zeros(len(cost), np.int32)
+    for j in column_of:
+        counts[j] += 1
+    columns, owners = np.empty((2, len(cost) - lead), np.int32)
+    entries, found = np.empty(len(cost) - lead), 0
+    for i in range(len(linear)):
+        for k in range(start[i], start[i + 1]):
+            j = column_of[k]
+            if j >= lead and counts[j] == 1 and curvature[j] > 0 and linear[i]:
+                a, b = _scaled(-entry_of[k], least[i], most[i])
+                if (
+                    lower[j] * curvature[j] <= a - cost[j]
+                    and b - cost[j] <= upper[j] * curvature[j]
+                ):
+                    columns[found], owners[found], entries[found] = j, i, entry_of[k]
+                    found += 1
+    return columns[:found], owners[:found], entries[:found]
+
+
+@kernel
+def row_order(rows: Compressed, linear: Array, width: int) -> Array:
+    """The linear rows by their first stored column, then the cones' rows: a counting sort."""
+    start, column_of, _ = rows
+    keys, places = np.full(len(linear), width + 1), np.zeros(width + 3, np.int64)
+    for i in range(len(linear)):
+        if linear[i]:
+            keys[i] = column_of[start[i]] if start[i + 1] > start[i] else width
+        places[keys[i] + 1] += 1
+    places, order = np.cumsum(places), np.empty(len(linear), np.int64)
+    for i in range(len(linear)):
+        order[places[keys[i]]] = i
+        places[keys[i]] += 1
+    return order

@@ -1,14 +1,22 @@
-"""Passes over a program's rows and columns. ``free`` is x before it is clipped to its box."""
+"""Passes over a program's rows and columns.
+
+What a sweep reads of column j lies together, in ``cells[j]``: x before it is clipped to its box,
+how far a unit of slope moves that, and the box.
+"""
 
 from __future__ import annotations
 
 import numpy as np
+from numba import njit
 
 from cvxclust.admm.presolve_kernels import kernel
 from cvxclust.bridge.program import Compressed
 from cvxclust.linalg.factors import Array
 
 Box = tuple[Array, Array]
+FREE, REACH, LOWER, UPPER = range(4)
+
+inlined = njit(inline="always")
 
 
 @kernel
@@ -37,53 +45,62 @@ def row_curvatures(rows: Compressed, reach: Array, starts: Array, sizes: Array) 
 @kernel
 def sweep(
     rows: Compressed,
-    data: tuple[Array, Array, Array, Array],
-    cones: tuple[Array, Array, Array],
-    columns: tuple[Array, Array, Array, Array],
+    data: tuple[Array, Array, Array, Array, Array],
+    cones: tuple[Array, Array],
+    cells: Array,
     z: Array,
     count: int,
     enough: float,
 ) -> int:
     """Ascend in each multiplier in turn, ``count`` times or until a sweep gains under ``enough``.
 
-    ``data`` is (rhs, least, most, steps) by row, ``cones`` (linear rows, starts, sizes), and
-    ``columns`` (free, reach, lower, upper). Returns the number of sweeps.
+    ``data`` is (rhs, least, most, softness, steps) by row, and ``cones`` (starts, sizes); the
+    cones' rows come last. Returns the number of sweeps.
     """
     start, column_of, entry_of = rows
-    rhs, least, most, steps = data
-    linear, starts, sizes = cones
-    free, reach, lower, upper = columns
+    rhs, least, most, softness, steps = data
+    starts, sizes = cones
     trial = np.empty(sizes.max() if len(sizes) else 0)
     for done in range(1, count + 1):
         gain = 0.0
-        for i in linear:
-            residual = -rhs[i]
-            for k in range(start[i], start[i + 1]):
-                j = column_of[k]
-                residual += entry_of[k] * min(max(free[j], lower[j]), upper[j])
+        for i in range(len(z) - sizes.sum()):
+            span = start[i], start[i + 1]
+            residual = _product(span, column_of, entry_of, cells) - rhs[i] - softness[i] * z[i]
             change = min(max(z[i] + steps[i] * residual, least[i]), most[i]) - z[i]
-            if change != 0:
-                z[i] += change
-                gain += change * residual
-                for k in range(start[i], start[i + 1]):
-                    free[column_of[k]] -= entry_of[k] * reach[column_of[k]] * change
+            z[i] += change
+            gain += change * residual
+            _push(span, column_of, entry_of, cells, change)
         for b in range(len(starts)):
             first, block = starts[b], trial[: sizes[b]]
             for i in range(first, first + sizes[b]):
-                residual = -rhs[i]
-                for k in range(start[i], start[i + 1]):
-                    j = column_of[k]
-                    residual += entry_of[k] * min(max(free[j], lower[j]), upper[j])
+                residual = _product((start[i], start[i + 1]), column_of, entry_of, cells) - rhs[i]
                 block[i - first] = z[i] + steps[i] * residual
             _onto_cone(block)
             for i in range(first, first + sizes[b]):
                 change, z[i] = block[i - first] - z[i], block[i - first]
                 gain += change * change / steps[i]
-                for k in range(start[i], start[i + 1]):
-                    free[column_of[k]] -= entry_of[k] * reach[column_of[k]] * change
+                _push((start[i], start[i + 1]), column_of, entry_of, cells, change)
         if gain <= enough:
             return done
     return count
+
+
+@inlined
+def _product(span: tuple[int, int], column_of: Array, entry_of: Array, cells: Array) -> float:
+    total = 0.0
+    for k in range(np.uint64(span[0]), np.uint64(span[1])):  # Unsigned: no test for wraparound.
+        j = np.uint32(column_of[k])
+        total += entry_of[k] * min(max(cells[j, FREE], cells[j, LOWER]), cells[j, UPPER])
+    return total
+
+
+@inlined
+def _push(
+    span: tuple[int, int], column_of: Array, entry_of: Array, cells: Array, change: float
+) -> None:
+    for k in range(np.uint64(span[0]), np.uint64(span[1])):
+        j = np.uint32(column_of[k])
+        cells[j, FREE] -= entry_of[k] * cells[j, REACH] * change
 
 
 @kernel
@@ -99,55 +116,60 @@ def _onto_cone(block: Array) -> None:
 
 
 @kernel
-def reflect(
-    state: Array, low_rank: Array, rho: float, reach: Array, centre: Array, free: Array
+def restart(
+    rho: float, weights: Array, curvature: Array, centre: Array, slope: Array, cells: Array
 ) -> None:
-    """Move the centre of T's entries to ``2 L - X``, and ``free`` with it."""
+    """``reach = 1 / (rho w + p)`` and ``free = reach (rho w centre - slope)``."""
+    for j in range(len(cells)):
+        cells[j, REACH] = 1 / (rho * weights[j] + curvature[j])
+        cells[j, FREE] = cells[j, REACH] * (rho * weights[j] * centre[j] - slope[j])
+
+
+@kernel
+def reflect(state: Array, low_rank: Array, rho: float, centre: Array, cells: Array) -> None:
+    """Move the centre of T's entries to ``2 L - X``."""
     for j in range(len(state)):
         target = 2.0 * low_rank[j] - state[j]
-        free[j] += rho * reach[j] * (target - centre[j])
+        cells[j, FREE] += rho * cells[j, REACH] * (target - centre[j])
         centre[j] = target
 
 
 @kernel
-def advance(state: Array, low_rank: Array, free: Array, box: Box, relax: float) -> float:
+def advance(state: Array, low_rank: Array, cells: Array, relax: float) -> float:
     """``X += relax (Z - L)``, and ``||Z - L||^2``."""
-    lower, upper = box
     total = 0.0
     for j in range(len(state)):
-        move = min(max(free[j], lower[j]), upper[j]) - low_rank[j]
+        move = min(max(cells[j, FREE], cells[j, LOWER]), cells[j, UPPER]) - low_rank[j]
         state[j] += relax * move
         total += move * move
     return total
 
 
 @kernel
-def follow(
-    which: Array, pull: Array, reach: Array, box: Box, relax: float, centre: Array, free: Array
-) -> float:
-    """Move the centres of auxiliary columns towards x, and sum ``pull (x - centre)^2``."""
-    lower, upper = box
+def follow(lead: int, weights: Array, rho: float, centre: Array, cells: Array) -> float:
+    """Move the centres of the auxiliary columns to x, and sum ``w (x - centre)^2``."""
     total = 0.0
-    for j in which:
-        move = min(max(free[j], lower[j]), upper[j]) - centre[j]
-        centre[j] += relax * move
-        free[j] += pull[j] * reach[j] * relax * move
-        total += pull[j] * move * move
+    for j in range(lead, len(cells)):
+        move = min(max(cells[j, FREE], cells[j, LOWER]), cells[j, UPPER]) - centre[j]
+        centre[j] += move
+        cells[j, FREE] += rho * weights[j] * cells[j, REACH] * move
+        total += weights[j] * move * move
     return total
 
 
 @kernel
-def row_costs(
-    residual: Array, rhs: Array, least: Array, most: Array, linear: Array
-) -> tuple[float, float]:
-    """The finite part of ``max_z <z, residual>``, and the worst violation over ``max(1, |rhs|)``."""
+def row_costs(residual: Array, data: tuple[Array, Array, Array, Array]) -> tuple[float, float]:
+    """The finite part of the rows' costs, and their worst violation over ``max(1, |rhs|)``."""
+    rhs, least, most, softness = data
     total = worst = 0.0
-    for i in linear:
+    for i in range(len(residual)):
         price = most[i] if residual[i] > 0 else least[i]
+        if softness[i] > 0:
+            price = min(max(residual[i] / softness[i], least[i]), most[i])
         if np.isinf(price):
             worst = max(worst, abs(residual[i]) / max(1.0, abs(rhs[i])))
         else:
-            total += price * residual[i]
+            total += price * (residual[i] - softness[i] * price / 2)
     return total, worst
 
 

@@ -21,37 +21,32 @@ from cvxclust.linalg.factors import Array
 class ProgramProx:
     def __init__(self, presolved: Presolved, lead: int) -> None:
         self.program = program = presolved.program
-        self.box = presolved.lower, presolved.upper
-        self.rows, self.linear = compressed(program.matrix), np.flatnonzero(program.linear)
+        self.box, self.rows = (presolved.lower, presolved.upper), compressed(program.matrix)
+        self.row_data = program.rhs, program.least, program.most, presolved.softness
         self.weights = _weights(program, lead)
-        self.moving = lead + np.flatnonzero(self.weights[lead:])
         self.z = np.clip(0.0, program.least, program.most)
-        self.centre = np.zeros(program.shape[1])
+        self.centre, self.cells = np.zeros(program.shape[1]), np.empty((program.shape[1], 4))
+        self.cells[:, kernels.LOWER], self.cells[:, kernels.UPPER] = self.box
         self.rho = 0.0
 
     def restart(self, rho: float) -> None:
         """Recompute all that follows from rho, the centre and z."""
-        program, cones = self.program, self.program.cones
-        self.rho, self.pull = rho, rho * self.weights
-        self.reach = 1 / (self.pull + program.curvature)
-        self.free = self.reach * (self.pull * self.centre - program.slope(self.z))
-        curvatures = kernels.row_curvatures(self.rows, self.reach, cones.starts, cones.sizes)
-        self.steps = 1 / np.where(curvatures > 0, curvatures, 1 / rho)
+        program, cones, self.rho = self.program, self.program.cones, rho
+        slope = program.slope(self.z)
+        kernels.restart(rho, self.weights, program.curvature, self.centre, slope, self.cells)
+        reach = self.cells[:, kernels.REACH].copy()
+        curvatures = kernels.row_curvatures(self.rows, reach, cones.starts, cones.sizes)
+        curvatures += self.row_data[-1]
+        curvatures[curvatures == 0] = 1 / rho
+        self.steps = np.reciprocal(curvatures, out=curvatures)
 
     def sweep(self, count: int, enough: float) -> int:
-        program = self.program
-        data = program.rhs, program.least, program.most, self.steps
-        cones = self.linear, program.cones.starts, program.cones.sizes
-        columns = self.free, self.reach, *self.box
-        return int(kernels.sweep(self.rows, data, cones, columns, self.z, count, enough))
-
-    def follow(self, relax: float) -> float:
-        """Recentre the auxiliary columns; their weighted, squared distance from the old centre."""
-        moved = (self.moving, self.pull, self.reach, self.box, relax, self.centre, self.free)
-        return float(kernels.follow(*moved)) / self.rho
+        data, cones = (*self.row_data, self.steps), self.program.cones
+        blocks = cones.starts, cones.sizes
+        return int(kernels.sweep(self.rows, data, blocks, self.cells, self.z, count, enough))
 
     def point(self) -> Array:
-        return np.clip(self.free, *self.box)
+        return np.clip(self.cells[:, kernels.FREE], *self.box)
 
 
 def _weights(program: Program, lead: int) -> Array:
@@ -59,9 +54,7 @@ def _weights(program: Program, lead: int) -> Array:
     weights, cones = np.ones(program.shape[1]), program.cones
     counts = np.bincount(program.matrix.indices, minlength=len(weights))
     known = np.arange(len(weights)) < lead
-    # Curvature already pins a column that has one row, and then that row is solved exactly.
-    pinned = ~known & (counts <= 1) & (program.curvature > 0)
-    waiting = ~known & ~pinned & (counts > 0)
+    waiting = ~known & (counts > 0)
     rows = compressed(program.matrix)
     while waiting.any():
         sizes = kernels.row_curvatures(rows, known / weights, cones.starts, cones.sizes)
@@ -74,5 +67,4 @@ def _weights(program: Program, lead: int) -> Array:
         known[found], waiting[found] = True, False
         if len(found) <= len(columns) // 100:  # The rest are far from T, and keep weight 1.
             break
-    weights[pinned] = 0.0
     return weights

@@ -111,7 +111,7 @@ class Additions:
             name: max((np.abs(part).max(initial=0.0) for part in _parts(dual)), default=0.0)
             for name, dual in self.compiled.duals(multipliers).items()
         }
-        return [name for name, size in sizes.items() if size > 1e-4 * max(sizes.values())]
+        return [name for name, size in sizes.items() if size > 1e-3 * max(sizes.values())]
 
     def _minorant(self, pair: Pair) -> Minorant:
         return minorant(self.program, pair.dual["multipliers"], pair.dual["tangent"])

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from cvxclust.bridge.attributes import spelled_out
 from cvxclust.bridge.cones import Cones, Kind
+from cvxclust.bridge.objective import split_squares
 from cvxclust.bridge.program import Program
 from cvxclust.bridge.quadratic import with_quadratic
 from cvxclust.errors import InputError, UnsupportedError
@@ -47,22 +48,22 @@ class Compiled:
         self.constraints: dict[str, cp.Constraint] = copies | attributes
         self.objective = sum((term.tree_copy(swaps) for term in terms), cp.Constant(0.0))
 
-        # The spare keeps CVXPY from taking a short cut when nothing else varies or is constrained.
-        rules_to_compile = [*self.constraints.values(), 0 * cp.Variable() == 0]
-        problem = cp.Problem(cp.Minimize(self.objective), rules_to_compile)
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".* is being approximated")
-                data, self._chain, self._inverse = problem.get_problem_data("SCS", ignore_dpp=True)
-        except cp.SolverError as error:
-            raise UnsupportedError(f"CVXPY cannot compile the additions: {error}") from error
-        self._size = data["A"].shape
-        self.columns, places, width = self._layout()
+        # CVXPY's own route to a quadratic objective takes twice the time and memory of these rows.
+        squares, rest = split_squares(self.objective)
+        markers = [cp.Zero(residual) for _, residual in squares]
+        data = self._compile(rest, [*self.constraints.values(), *markers])
+        self._size = rows, count = data["A"].shape
+        # Handing back 0, 1, 2, ... as a solution shows where CVXPY put each entry.
+        found = self._invert(np.arange(count), np.arange(rows))
         program = _program(data, float(self._inverse[-1]["offset"]))
         if data.get("P") is not None:
             program = with_quadratic(program, data["P"])
-        extra = program.shape[1] - len(places)
-        self.program = program.placed(np.append(places, width + np.arange(extra)), width + extra)
+        del data
+        if squares:
+            marked = [np.ravel(found.dual_vars[marker.id], "F") for marker in markers]
+            weights = np.repeat([2 * weight for weight, _ in squares], list(map(len, marked)))
+            program = program.with_slacks(np.concatenate(marked).astype(np.int64), weights)
+        self.program = self._in_our_order(program, found.primal_vars)
 
     def values(self, x: Array) -> dict[str, Array]:
         """Each variable's part of x, as a new array."""
@@ -80,23 +81,30 @@ class Compiled:
         info = {"status_val": 1, "solve_time": 0, "setup_time": 0, "iter": 0, "pobj": 0.0}
         return self._chain.invert({"x": x, "y": y, "info": info}, self._inverse)
 
-    def _layout(self) -> tuple[dict[str, slice], Array, int]:
-        """The variables' parts of our x, the place in it of each of CVXPY's columns, its length.
+    def _compile(self, objective: cp.Expression, constraints: list[cp.Constraint]) -> Any:
+        # The spare keeps CVXPY from taking a short cut when nothing else varies or is constrained.
+        problem = cp.Problem(cp.Minimize(objective), [*constraints, 0 * cp.Variable() == 0])
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".* is being approximated")
+                data, self._chain, self._inverse = problem.get_problem_data("SCS", ignore_dpp=True)
+        except cp.SolverError as error:
+            raise UnsupportedError(f"CVXPY cannot compile the additions: {error}") from error
+        return {key: data.get(key) for key in ("A", "b", "c", "P", "dims")}
 
-        Handing back ``x = 0, 1, 2, ...`` as a solution shows where CVXPY put each entry.
-        """
-        rows, count = self._size
-        found = self._invert(np.arange(count, dtype=float), np.zeros(rows)).primal_vars
-        columns, places, width = {}, np.full(count, -1), 0
+    def _in_our_order(self, program: Program, theirs: Mapping[int, Array]) -> Program:
+        """Set ``columns``, the variables' parts of x, and move CVXPY's columns there."""
+        self.columns: dict[str, slice] = {}
+        places, width = np.full(program.shape[1], -1), 0
         for name, variable in self.plain.items():
-            columns[name] = slice(width, width + variable.size)
-            if variable.id in found:
-                theirs = np.ravel(found[variable.id]).astype(np.int64)
-                places[theirs] = width + np.arange(variable.size)
+            self.columns[name] = slice(width, width + variable.size)
+            if variable.id in theirs:
+                where = np.ravel(theirs[variable.id]).astype(np.int64)
+                places[where] = width + np.arange(variable.size)
             width += variable.size
         auxiliary = np.flatnonzero(places < 0)
         places[auxiliary] = width + np.arange(len(auxiliary))
-        return columns, places, width + len(auxiliary)
+        return program.placed(places, width + len(auxiliary))
 
 
 def _by_name(shared: Mapping[str, cp.Variable], used: list[cp.Variable]) -> dict[str, cp.Variable]:

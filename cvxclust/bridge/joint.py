@@ -6,9 +6,8 @@ import cvxpy as cp
 import numpy as np
 
 from cvxclust.bridge.additions import Additions
-from cvxclust.bridge.compiler import Compiled
 from cvxclust.bridge.cones import Cones, Kind, triangle_to_square
-from cvxclust.bridge.nuclear import split_objective
+from cvxclust.bridge.cores import core_of
 from cvxclust.bridge.program import Program, stack
 from cvxclust.formulations.base import Formulation
 from cvxclust.linalg.factors import Array
@@ -32,43 +31,53 @@ class JointProgram(_Joint):
 
     def __init__(self, formulation: Formulation, additions: Additions) -> None:
         super().__init__(formulation, additions)
-        _, argument, rest = split_objective(self.statement.objective)
-        shared, constraints = dict(self.variables), dict(self.statement.constraints)
-        if argument is not self.variables[formulation.variable_names[0]]:
-            matrix = cp.Variable(argument.shape)
-            shared = {"argument of the norm": matrix, **shared}
-            constraints["argument of the norm"] = matrix == argument
-            rest = rest.tree_copy({id(argument): matrix})
-        self.core = Compiled(shared, constraints, [rest])
-        ours, theirs = self.core.program, additions.program
-        first = self.core.columns[formulation.variable_names[0]].start
-        self._columns = np.arange(theirs.shape[1])
-        self._columns[: additions.lead] += first
-        self._columns[additions.lead :] += ours.shape[1] - additions.lead
-        self._rows = slice(ours.shape[0], None)
+        self.core = core = core_of(formulation, self.variables, self.statement)
+        (count, width), lead = core.program.shape, additions.lead
+        self._rows = slice(count, None)
+        self._columns = np.arange(additions.program.shape[1])
+        self._columns[:lead] += core.first
+        self._columns[lead:] += width - lead
+        self._change = None
+        if core.scale is not None and core.shift is not None:
+            others = len(self._columns) - lead
+            self._change = (
+                np.append(core.scale, np.ones(others)),
+                np.append(core.shift, np.zeros(others)),
+            )
 
     def program(self) -> Program:
         """The formulation's rows and columns, then those of the additions."""
         ours, theirs = self.core.program, self.additions.program
+        if self._change:
+            theirs = theirs.substituted(*self._change)
         width = ours.shape[1] + theirs.shape[1] - self.additions.lead
         return stack(
             [ours.placed(np.arange(ours.shape[1]), width), theirs.placed(self._columns, width)]
         )
 
-    def pair(self, point: Array, multipliers: Array, tangent: Array) -> Pair:
-        values, duals = self.core.values(point), self.core.duals(multipliers)
+    def pair(self, point: Array, multipliers: Array, box: Array, tangent: Array) -> Pair:
+        """From x, the multipliers of the rows and of the core's box, and the squares' tangent."""
+        point, tangent = self._theirs(point), self._theirs(tangent)
         for name, variable in self.variables.items():
-            variable.save_value(values[name])
+            variable.save_value(
+                point[self.additions.compiled.columns[name]].reshape(variable.shape)
+            )
+        duals = self.core.duals(multipliers, box)
         for name, constraint in self.statement.constraints.items():
             constraint.save_dual_value(duals[name])
-        return self._pair(point[self._columns], multipliers[self._rows], tangent[self._columns])
+        return self._pair(point, multipliers[self._rows], tangent)
 
-    def conflict(self, ray: Array) -> str:
+    def _theirs(self, x: Array) -> Array:
+        x = x[self._columns]
+        return self._change[0] * x + self._change[1] if self._change else x
+
+    def conflict(self, ray: Array, box: Array) -> str:
         """Name the constraints behind a direction of z that shows infeasibility."""
         names = self.additions.involved(ray[self._rows]) or ["the added terms' domains"]
         if len(names) > 5:
             names[4:] = [f"{len(names) - 4} more"]
-        if np.abs(ray[: self._rows.start]).max() > 1e-4 * np.abs(ray).max():
+        own = np.abs(np.append(ray[: self._rows.start], box)).max()
+        if own > 0.02 * np.abs(ray).max():
             names.append(f"the constraints of {self.formulation.name}")
         return f"No point meets {'; '.join(names)}."
 

@@ -32,6 +32,13 @@ class Program:
     most: Array
     cones: Cones
 
+    @classmethod
+    def without_rows(cls, curvature: Array, cost: Array) -> Program:
+        matrix, none, blocks = sparse.csr_array((0, len(cost))), np.zeros(0), np.zeros(0, np.int64)
+        return cls(
+            curvature, cost, 0.0, matrix, none, none, none, Cones(blocks, blocks, blocks, none)
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rhs), len(self.cost)
@@ -51,16 +58,53 @@ class Program:
         """A copy of z, moved into its intervals and cones."""
         return self.cones.into_dual(np.clip(multipliers, self.least, self.most))
 
-    def keep_rows(self, kept: Array) -> Program:
-        """Without the rows where ``kept`` is false, none of which may be in a cone."""
-        rows = np.flatnonzero(kept)
+    def take_rows(self, rows: Array) -> Program:
+        """With these rows, in this order. Each cone's block must stay whole."""
+        places = np.empty(len(self.rhs), dtype=np.int64)
+        if len(self.cones.starts):
+            places[rows] = np.arange(len(rows))
         return replace(
             self,
             matrix=self.matrix[rows],
             rhs=self.rhs[rows],
             least=self.least[rows],
             most=self.most[rows],
-            cones=self.cones.moved(np.searchsorted(rows, self.cones.starts)),
+            cones=self.cones.moved(places[self.cones.starts]),
+        )
+
+    def with_rows(self, matrix: sparse.csr_array, rhs: Array, least: float) -> Program:
+        """With more rows: inequalities if ``least`` is 0, equalities if it is -inf."""
+        return replace(
+            self,
+            matrix=sparse.vstack([self.matrix, matrix], format="csr"),
+            rhs=np.append(self.rhs, rhs),
+            least=np.append(self.least, np.full(len(rhs), least)),
+            most=np.append(self.most, np.full(len(rhs), np.inf)),
+        )
+
+    def with_slacks(self, rows: Array, curvature: Array) -> Program:
+        """With new last columns t, one taken from each of ``rows``, at a cost ``sum(p t^2) / 2``."""
+        cells, shape = (rows, np.arange(len(rows))), (len(self.rhs), len(rows))
+        slacks = sparse.csr_array((np.full(len(rows), -1.0), np.int32(cells)), shape=shape)
+        return replace(
+            self,
+            curvature=np.append(self.curvature, curvature),
+            cost=np.append(self.cost, np.zeros(len(rows))),
+            matrix=sparse.hstack([self.matrix, slacks], format="csr"),
+        )
+
+    def substituted(self, scale: Array, shift: Array) -> Program:
+        """The same program in u, where ``x = scale * u + shift``."""
+        old, pull = self.matrix, self.curvature * shift
+        return replace(
+            self,
+            curvature=self.curvature * scale**2,
+            cost=(self.cost + pull) * scale,
+            constant=self.constant + float((self.cost + pull / 2) @ shift),
+            matrix=sparse.csr_array(
+                (old.data * scale[old.indices], old.indices, old.indptr), old.shape
+            ),
+            rhs=self.rhs - old @ shift,
         )
 
     def placed(self, columns: Array, width: int) -> Program:
@@ -90,6 +134,4 @@ def stack(programs: Sequence[Program]) -> Program:
 
 def compressed(matrix: sparse.csr_array | sparse.csc_array) -> Compressed:
     """(pointers, indices, entries) for a kernel, in one index type so that it compiles once."""
-    index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-    pointers, indices = (part.astype(index, copy=False) for part in (matrix.indptr, matrix.indices))
-    return pointers, indices, matrix.data
+    return *sparse.safely_cast_index_arrays(matrix, np.int32)[::-1], matrix.data

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
-from cvxclust.bridge.cones import Cones
-from cvxclust.bridge.program import Program, stack
+from cvxclust.bridge.program import Program
 from cvxclust.limits import require_memory
 from cvxclust.linalg.factors import Array
 
@@ -14,22 +15,11 @@ from cvxclust.linalg.factors import Array
 def with_quadratic(program: Program, quadratic: sparse.sparray) -> Program:
     """Add ``1/2 x'P x``. Cross terms become new last columns t and new last rows ``F x = t``."""
     diagonal, factor = _split(sparse.csr_array(quadratic))
-    count, width = factor.shape
-    program.curvature[:] += diagonal
+    program, count = replace(program, curvature=program.curvature + diagonal), factor.shape[0]
     if count == 0:
         return program
-    free, none = np.full(count, np.inf), np.zeros(0, dtype=np.int64)
-    squares = Program(
-        np.concatenate([np.zeros(width), np.ones(count)]),
-        np.zeros(width + count),
-        0.0,
-        sparse.hstack([factor, -sparse.eye_array(count)], format="csr"),
-        np.zeros(count),
-        -free,
-        free,
-        Cones(none, none, none, np.zeros(0)),
-    )
-    return stack([program.placed(np.arange(width), width + count), squares])
+    rows = len(program.rhs) + np.arange(count)
+    return program.with_rows(factor, np.zeros(count), -np.inf).with_slacks(rows, np.ones(count))
 
 
 def _split(quadratic: sparse.csr_array) -> tuple[Array, sparse.csr_array]:

@@ -52,6 +52,7 @@ def sweep(
     from cvxclust import sweeps
     from cvxclust.sweeps.cells import parse_axis
     from cvxclust.sweeps.methods import read_cell
+    from cvxclust.sweeps.runner import check_workers
 
     typed = {"people": people, "questions": questions, "objects": objects, "groups": groups}
     typed |= {"mismatch": mismatch, "rate": rate, "flip": flip}
@@ -61,6 +62,7 @@ def sweep(
     cells = sweeps.grid(trial=range(trials), **axes, smallest=shares, method=methods, seed=seed)
     for cell in cells[: len(cells) // trials]:
         read_cell(cell)
+    check_workers(workers, dask)
 
     out.mkdir(parents=True, exist_ok=True)
     with output_folder(out, _FILES) as folder, progress(len(cells)) as report:

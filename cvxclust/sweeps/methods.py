@@ -31,7 +31,8 @@ def recovery(cell: Cell) -> dict[str, Any]:
 
     ``wrong`` is the share of the signs of L* that the method misses, and ``recovered`` says that it
     is at most 0.1%. Methods that form groups add ``misplaced``, the share of people in the wrong
-    one; "paper" adds the certified ``gap`` at which its signs were read.
+    one, and ``wrong_keys``, what ``wrong`` would be with nobody misplaced. "paper" adds
+    the certified ``gap`` at which its signs were read.
     """
     trial, method = read_cell(cell)
     outcome = METHODS[method](trial.planted())
@@ -57,7 +58,7 @@ def read_cell(cell: Cell) -> tuple[Trial, str]:
 
 def wrong_share(estimate: Array, truth: Array) -> float:
     """The share of entries whose sign is not the true one. A zero counts as wrong."""
-    return np.count_nonzero(estimate * truth <= 0) / truth.size
+    return int(np.count_nonzero(estimate * truth <= 0)) / truth.size
 
 
 def _paper(planted: Planted) -> dict[str, Any]:
@@ -101,11 +102,13 @@ def _oracle(planted: Planted) -> dict[str, Any]:
 def _score(planted: Planted, labels: Array, keys: Array) -> dict[str, Any]:
     """Everybody takes their group's key. A person in no group is wrong throughout."""
     groups = len(planted.keys)
-    overlap = membership(labels, groups).T @ membership(planted.labels, groups)
-    placed = int(overlap[linear_sum_assignment(overlap, maximize=True)].sum())
+    overlap = membership(planted.labels, groups).T @ membership(labels, groups)
+    true, found = linear_sum_assignment(overlap, maximize=True)
+    placed = int(overlap[true, found].sum())
     return {
         "wrong": wrong_share(keys[labels] * (labels >= 0)[:, None], planted.truth),
         "misplaced": (len(labels) - placed) / len(labels),
+        "wrong_keys": wrong_share(keys[found][planted.labels], planted.truth),
     }
 
 

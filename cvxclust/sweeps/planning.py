@@ -135,6 +135,7 @@ def plan(
     unknown = next((name for name, value in given.items() if value is None), "answers")
     if people is None and questions is None:
         most = max(cell["answers"] for cell in grid(answers=answers))
+        checks.check_count("answers", most)
         given["questions"] = [most, 2 * most, 4 * most]
     designs = grid(**{name: value for name, value in given.items() if value is not None})
     for design in designs:

@@ -8,11 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed, parallel_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cvxclust.errors import InputError
 from cvxclust.simulate.checks import check_count
@@ -39,10 +40,7 @@ def sweep(
     ``workers`` is the number of local processes, by default one a core. ``dask`` is the address of
     a scheduler to use in their place. ``progress`` is called with the cells done and their total.
     """
-    if workers is not None:
-        check_count("workers", workers)
-        if dask is not None:
-            raise InputError("Give workers or dask, not both: a Dask cluster has its own workers.")
+    check_workers(workers, dask)
     wanted = {cell_key(cell): cell for cell in cells}
     report = progress or (lambda done, total: None)
     with open_store(store, getattr(experiment, "__name__", type(experiment).__name__)) as results:
@@ -62,10 +60,23 @@ def sweep(
     return pd.DataFrame([{**cell, **json.loads(outcomes[key])} for key, cell in wanted.items()])
 
 
+def check_workers(workers: int | None, dask: str | None) -> None:
+    if workers is not None:
+        check_count("workers", workers)
+        if dask is not None:
+            raise InputError("Give workers or dask, not both: a Dask cluster has its own workers.")
+
+
 def _run(experiment: Experiment, key: str, cell: Cell) -> tuple[str, str]:
     # One thread wherever it runs, so that rounding does not depend on the workers.
-    with threadpool_limits(1):
+    with _thread_pools().limit(limits=1):
         return key, encode_outcome(experiment(cell))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Found once a process: the search takes as long as a small cell."""
+    return ThreadpoolController()
 
 
 def _cores(workers: int) -> parallel_config:

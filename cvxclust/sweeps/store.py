@@ -63,6 +63,8 @@ def open_store(path: str | PathLike[str] | None, experiment: str) -> Iterator[St
                 f"{path} holds results of the experiment {owner!r}, not of {experiment!r}. "
                 "Choose another place."
             )
+        # A commit to the write-ahead log survives a kill without waiting for the disk.
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         yield Store(connection, experiment)
 
 

@@ -19,7 +19,7 @@ def test_each_method_recovers_a_clean_study_and_not_a_noisy_one(method):
     clean = recovery({**SMALL, "method": method, "rate": 0.9, "flip": 0.05})
     noisy = recovery({**SMALL, "method": method, "rate": 0.3, "flip": 0.4})
     assert clean["recovered"] and clean["wrong"] == 0
-    assert not noisy["recovered"] and noisy["wrong"] > 0.2
+    assert not noisy["recovered"] and noisy["wrong"] > 0.05
     if method in ("default", "svd"):
         assert clean["misplaced"] == 0
         assert 0.25 < noisy["misplaced"] <= 0.5

@@ -25,6 +25,7 @@ _EXPORTS = {
     "group_embeddings": "studies.embeddings",
     "group_metrics": "studies.metrics",
     "load_fit": "studies.fit",
+    "make_report": "report",
     "metric_clustering": "factories.metric",
     "one_bit": "factories.one_bit",
     "outlier_merge": "factories.outlier",
@@ -35,7 +36,7 @@ _EXPORTS = {
     "solve": "user_problem",
     "verify": "exact.prover",
 }
-_MODULES = ("simulate", "sweeps", "theory")
+_MODULES = ("plots", "simulate", "sweeps", "theory")
 
 __all__ = [*_EXPORTS, *_MODULES]
 

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from cvxclust.cli import assign, check, cluster, demo, plan, simulate, sweep, verify
+from cvxclust.cli import assign, check, cluster, demo, plan, rank, simulate, sweep, verify
 from cvxclust.errors import CvxclustError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(cluster.cluster)
 app.command()(assign.assign)
+app.command()(rank.rank)
 app.command()(check.check)
 app.command()(verify.verify)
 app.command()(plan.plan)

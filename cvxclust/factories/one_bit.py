@@ -6,12 +6,13 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from cvxclust.errors import InputError
-from cvxclust.factories.one_bit_lam import RIDGE, default_weights, largest_lam
+from cvxclust.factories.one_bit_lam import RIDGE, default_weights
+from cvxclust.factories.one_bit_path import PathPoint, path_table, validated_lam
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.linalg.factors import Array
 from cvxclust.model import Model
@@ -19,6 +20,11 @@ from cvxclust.pairwise.inputs import comparison_matrix
 from cvxclust.pairwise.matrix import ComparisonMatrix
 from cvxclust.pairwise.scaling import Scaling
 from cvxclust.solution import Solution
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cvxclust.pairwise.connections import Connections
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,21 +35,31 @@ class OneBitSolution(Solution):
         """The scores on the scale [0, eta], for display: ``eta/2 (1 + Z / max|Z|)``.
 
         ``eta`` is 5 unless the model has a box, whose ratings come back as they are. Scores that
-        the certificate cannot tell from zero are not blown up: they all become ``eta/2``.
+        the certificate cannot tell from zero are not blown up: they all become ``eta/2``. A user
+        or item in no comparison gets NaN, unless the model has additions, which may rate it.
         """
         form = self.model.formulation
-        eta = _positive("eta", (form.eta or 5.0) if eta is None else eta)
-        if form.eta is not None:
-            return np.clip(self.matrix * (eta / form.eta), 0.0, eta)
-        largest = float(np.abs(self.matrix).max())
-        if largest <= self.tol * form.margin:
-            return np.full(form.shape, eta / 2)
-        return eta / 2 * (1 + self.matrix / largest)
+        eta = positive("eta", (form.eta or 5.0) if eta is None else eta)
+        if form.eta is None:
+            ratings = on_scale(self.matrix, eta, self.tol * form.margin)
+        else:
+            ratings = np.clip(self.matrix * (eta / form.eta), 0.0, eta)
+        if not self.model.extended:
+            by_user, by_item = form.comparisons.counts
+            ratings[by_user == 0] = ratings[:, by_item == 0] = np.nan
+        return ratings
+
+
+def on_scale(scores: Array, eta: float, negligible: float) -> Array:
+    """``eta/2 (1 + scores / max|scores|)``, or ``eta/2`` if every score is negligible."""
+    largest = float(np.abs(scores).max())
+    return eta / 2 * (1 + scores / (largest if largest > negligible else math.inf))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OneBitModel(Model):
     formulation: OneBit
+    tried: tuple[PathPoint, ...] = ()
 
     solution_type: ClassVar[type[Solution]] = OneBitSolution
 
@@ -59,7 +75,18 @@ class OneBitModel(Model):
     @cached_property
     def lam_max(self) -> float:
         """``||B' g_+ / w||_2``: from here on, the soft form's optimum is ``Z = 0``."""
-        return largest_lam(self.formulation)
+        return self.formulation.largest_lam()
+
+    @property
+    def validation(self) -> pd.DataFrame:
+        """With ``lam="validated"``, each lambda tried and how it did on held-out comparisons."""
+        return path_table(self.tried)
+
+    def connections(self) -> Connections:
+        """Which users and items no comparison touches, and which items none links."""
+        from cvxclust.pairwise.connections import Connections
+
+        return Connections.of(self.comparisons)
 
 
 def one_bit(
@@ -80,7 +107,8 @@ def one_bit(
     Args:
         comparisons: Rows of (user, winner, loser): an array of indices, a DataFrame of ids, or
             the ``Comparisons`` that ``read_study`` gives.
-        lam: The weight of the nuclear norm. "auto" is the level of the noise in the data.
+        lam: The weight of the nuclear norm. "auto" is the level of the noise in the data, and
+            "validated" the value on a path that best predicts held-out comparisons.
         shape: (users, items) for an array, if its largest indices do not show that.
         tied: True for each row whose two items the user likes equally.
         hard: Demand ``B Z >= g`` in place of the first term.
@@ -93,24 +121,26 @@ def one_bit(
     """
     rows, labels = comparison_matrix(comparisons, shape, tied)
     users, items = rows.shape
-    eta = None if eta is None else _positive("eta", eta)
+    eta = None if eta is None else positive("eta", eta)
     if margin is None:
         margin = 1.0 if eta is None else eta / (4 * (items - 1))
     centre = _centre(items, eta, offsets)
     scaling = (Scaling.by_counts if weighted else Scaling.uniform)(rows, centre)
-    ridge = RIDGE * len(rows) / (users * items) if mu is None else _positive("mu", mu, zero=True)
-    automatic = isinstance(lam, str) and lam == "auto"
-    weight: Any = 1.0 if automatic else lam
-    margin = _positive("margin", margin)
-    form = OneBit(weight, rows, scaling, ridge, margin, bool(hard), eta, labels)
-    if automatic:
+    ridge = RIDGE * len(rows) / (users * items) if mu is None else positive("mu", mu, zero=True)
+    rule = lam if isinstance(lam, str) and lam in ("auto", "validated") else None
+    weight: Any = 1.0 if rule else lam
+    form = OneBit(weight, rows, scaling, ridge, positive("margin", margin), bool(hard), eta, labels)
+    tried: tuple[PathPoint, ...] = ()
+    if rule == "validated":
+        weight, tried = validated_lam(form)
+    elif rule == "auto":
         weight, ridge = default_weights(form, keep_mu=mu is not None)
-        form = replace(form, lam=weight, mu=ridge)
-    return OneBitModel(form, labels)
+    return OneBitModel(replace(form, lam=weight, mu=ridge), labels, tried=tried)
 
 
-def _positive(name: str, value: Any, *, zero: bool = False) -> float:
-    if isinstance(value, Real) and 0 <= value < math.inf and (value or zero):
+def positive(name: str, value: Any, *, zero: bool = False) -> float:
+    """``value``, if it is a finite number above zero (or zero, where that is allowed)."""
+    if isinstance(value, Real) and 0 <= float(value) < math.inf and (value or zero):
         return float(value)
     raise InputError(f"{name} must be a finite number {'>=' if zero else '>'} 0, not {value!r}.")
 

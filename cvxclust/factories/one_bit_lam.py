@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from cvxclust.admm.douglas_rachford import DouglasRachford
+from cvxclust.factories.one_bit_path import Probe
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.linalg.factors import Array, leading_factors
-from cvxclust.linalg.norms import nuclear_norm, spectral_norm
+from cvxclust.linalg.norms import nuclear_norm
 
 RIDGE = 0.02  # mu, over the comparisons per entry.
-ABOVE_NOISE = 1.08
+ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low.
 CEILING = 0.7  # Of lam_max. Nearer to it the scores say little of any user's own comparisons.
 FEW = 2000  # Comparisons.
-
-
-def largest_lam(form: OneBit) -> float:
-    """``||B' g_+ / w||_2``."""
-    return spectral_norm(_pull(form, np.maximum(form.margins, 0.0), np.float64))
 
 
 def default_weights(form: OneBit, *, keep_mu: bool) -> tuple[float, float]:
@@ -44,18 +37,14 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
     lam = min(ceiling, max(floor, noise))
-    soft = replace(form, lam=lam, hard=False, eta=None)
-    splitting = DouglasRachford(soft.term(), lam)
+    probe = Probe(form, lam)
     for _ in range(6):
-        for _ in range(3):
-            splitting.step()
-        scores = soft.scaling.divide(splitting.low_rank.copy()) + soft.scaling.centre.astype("f4")
-        y = np.maximum(soft.shortfall(scores), 0.0)
+        probe.move_to(lam, steps=3)
+        y = np.maximum(form.leads_wanted - probe.leads(form.comparisons), 0.0)
         found = min(ceiling, max(floor, ABOVE_NOISE * _norm(form, signs * y)))
         settled, lam = abs(found - lam) <= 0.03 * lam, found
         if settled:
             break
-        splitting.lam = lam
     return lam, signal > 1.25 * noise
 
 
@@ -78,9 +67,6 @@ def _order_keeping(form: OneBit, keep_mu: bool) -> tuple[float, float] | None:
     return budget / nuclear_norm(T), mu
 
 
-def _pull(form: OneBit, y: Array, dtype: type) -> Array:
-    return form.scaling.divide(form.comparisons.adjoint(y, dtype))
-
-
 def _norm(form: OneBit, y: Array) -> float:
-    return float(leading_factors(_pull(form, y, np.float32), 2, steps=8).values[0])
+    pull = form.scaling.divide(form.comparisons.adjoint(y, np.float32))
+    return float(leading_factors(pull, 2, steps=8).values[0])

@@ -26,7 +26,7 @@ from cvxclust.certificates import Assessment, Check, Row, gap_scale, subgradient
 from cvxclust.errors import InputError
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.linalg.factors import Array
-from cvxclust.linalg.norms import nuclear_norm
+from cvxclust.linalg.norms import nuclear_norm, spectral_norm
 from cvxclust.linalg.spectrum import singular_values
 from cvxclust.pair import NO_TILT, Pair, Tilt
 from cvxclust.pairwise.matrix import ComparisonMatrix
@@ -65,11 +65,22 @@ class OneBit(Formulation):
         return ("Z" if self.eta is None else "M",)
 
     @cached_property
+    def leads_wanted(self) -> Array:
+        """The margin for each row of B, or 0 for a tie."""
+        return np.where(self.comparisons.tied, 0.0, self.margin)
+
+    @cached_property
     def margins(self) -> Array:
-        """g: the margin, or 0 for a tie, less what the centre already gives."""
+        """g: the leads that are wanted, less those that the centre already gives."""
         rows, centre = self.comparisons, self.scaling.centre
-        margins = np.where(rows.tied, 0.0, self.margin)
-        return margins - (centre[rows.winner] - centre[rows.loser]) if np.ptp(centre) else margins
+        if not np.ptp(centre):
+            return self.leads_wanted
+        return self.leads_wanted - (centre[rows.winner] - centre[rows.loser])
+
+    def largest_lam(self) -> float:
+        """``||B' g_+ / w||_2``: from here on, the soft form's optimum is ``Z = 0``."""
+        pull = self.comparisons.adjoint(np.maximum(self.margins, 0.0))
+        return spectral_norm(self.scaling.divide(pull))
 
     def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
         import cvxpy as cp
@@ -109,8 +120,7 @@ class OneBit(Formulation):
 
     def shortfall(self, M: Array) -> Array:
         """``g - B Z``."""
-        rows = self.comparisons
-        return np.where(rows.tied, 0.0, self.margin) - rows.differences(M)
+        return self.leads_wanted - self.comparisons.differences(M)
 
     def pull(self, pair: Pair, tilt: Tilt = NO_TILT) -> Array:
         """G, which is a subgradient of the two penalties at T if the pair is optimal."""

@@ -45,14 +45,19 @@ class ComparisonMatrix:
         key &= 2**bits - 1
         key |= user.astype(np.uint64) << bits
         order = np.argsort(key)
-        indices = (column.astype(np.int32)[order] for column in (user, winner, loser))
-        matrix = cls(shape, *indices, tied=tied[order])  # type: ignore[misc]
+        user, winner, loser = (column.astype(np.int32)[order] for column in (user, winner, loser))
+        matrix = cls(shape, user, winner, loser, tied[order])
         for column in (matrix.user, matrix.winner, matrix.loser, matrix.tied):
             column.flags.writeable = False
         return matrix
 
     def __len__(self) -> int:
         return len(self.user)
+
+    def subset(self, rows: Array) -> ComparisonMatrix:
+        """The rows that a mask keeps. It must keep or drop both rows of a tie."""
+        columns = self.user, self.winner, self.loser, self.tied
+        return ComparisonMatrix(self.shape, *(column[rows] for column in columns))
 
     @cached_property
     def starts(self) -> Array:

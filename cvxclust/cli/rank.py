@@ -1,0 +1,100 @@
+"""``cvxclust rank``."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cvxclust.cli.options import (
+    Backend,
+    Columns,
+    Files,
+    Lam,
+    Out,
+    Seed,
+    Tol,
+    column_roles,
+    number_or_auto,
+    read,
+)
+from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+
+if TYPE_CHECKING:
+    from cvxclust.studies.ranking_result import Ranking
+
+NAMES = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv")
+
+
+def rank(
+    files: Files,
+    out: Out,
+    predict: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows of user, left, right to predict.")
+    ] = None,
+    lam: Lam = "auto",
+    eta: Annotated[float, typer.Option(help="The top of the ratings' scale.")] = 5.0,
+    per_user: Annotated[
+        int, typer.Option(min=1, help="The most comparisons to draw from one user's ratings.")
+    ] = 400,
+    backend: Backend = "admm",
+    tol: Tol = 1e-4,
+    seed: Seed = 0,
+    column: Columns = None,
+) -> None:
+    """Rate every item for every user, from comparisons, rankings or ratings."""
+    import numpy as np
+
+    from cvxclust.factories.one_bit import positive
+    from cvxclust.readers import read_queries
+    from cvxclust.studies.ranking import rank_study
+
+    weight, eta = number_or_auto(lam), positive("--eta", eta)
+    with output_folder(out, NAMES, [*files, predict]) as folder, progress() as report:
+        report("Reading")
+        reading = read(files, column, kind="comparisons", per_user=per_user, seed=seed)
+        queries = predict and read_queries(predict, reading.data, column_roles(column) or None)
+        result = rank_study(
+            reading.data, weight, backend=backend, tol=tol, seed=seed, progress=report
+        )
+        report("Writing")
+        summary = {"version": 1, **result.summary(), "eta": eta, "seed": seed}
+        summary["input"] = {"layout": reading.layout, "account": reading.account.to_dict("records")}
+        if queries:
+            assert queries.left is not None and queries.right is not None
+            leads = result.lead(queries.person, queries.left, queries.right)
+            write_csv(queries.filled(leads), folder / "predictions.csv")
+            empty = int(np.isnan(leads).sum())
+            summary["predictions"] = {"rows": len(leads), "empty": empty, "method": result.method}
+            if empty:
+                summary["warnings"].append(
+                    f"{empty:,} of {len(leads):,} predictions are empty: no comparison connects "
+                    "that user and those items."
+                )
+        write_csv(result.ratings(eta).round(6), folder / "ratings.csv", index=True)
+        write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
+        write_json(summary, folder / "summary.json")
+
+    for action, count, unit, reason in reading.account.itertuples(index=False):
+        print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")
+    _show(result)
+    for warning in summary["warnings"]:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(f"The results are in {out}.")
+
+
+def _show(result: Ranking) -> None:
+    solution, table = result.solution, result.accuracy
+    print(
+        f"{len(result.users):,} users x {len(result.items):,} items. The convex program at lambda "
+        f"{solution.model.lam:.4g} is {solution.status}, with a gap of {solution.gap:.1e}."
+    )
+    if count := table["comparisons"].max():
+        print(f"Accuracy on {count:,} held-out comparisons:")
+        names = {"shared": "shared Bradley-Terry", "refit": "refit (uncertified)"}
+        for method, row in table.iterrows():
+            name, error = names.get(method, method), 100 * row["standard_error"]
+            print(f"  {name:<21}{row['held_out']:7.1%} +- {error:.1f}")
+    print(*result.reasons, sep="\n")

@@ -1,0 +1,109 @@
+"""Lambda for one-bit comparisons by validation, down a path of warm starts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cvxclust.admm.douglas_rachford import DouglasRachford
+from cvxclust.errors import InputError
+from cvxclust.formulations.one_bit import OneBit
+from cvxclust.linalg.factors import Array, Factors
+from cvxclust.pairwise import holdout
+from cvxclust.pairwise.matrix import ComparisonMatrix
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FRACTIONS = 0.9 * 0.78 ** np.arange(20)  # Of lam_max.
+
+
+class Probe:
+    """The soft form's ADMM without a certificate. It steers choices, and is never reported."""
+
+    def __init__(self, form: OneBit, lam: float) -> None:
+        self.scaling = form.scaling
+        self.admm = DouglasRachford(replace(form, lam=lam, hard=False, eta=None).term(), lam)
+
+    def move_to(self, lam: float, steps: int = 20) -> None:
+        """Iterate at ``lam`` from where the last call ended, until T moves by under 1%."""
+        self.admm.lam = lam
+        for step in range(1, steps + 1):
+            moved = self.admm.step()
+            if step >= 3 and moved.rank and max(moved.dual, moved.primal / 5) < 0.01:
+                break
+            if step % 4 == 0:
+                self.admm.set_rho(self.admm.balanced_rho())
+
+    def leads(self, rows: ComparisonMatrix) -> Array:
+        """``B M`` for any comparisons."""
+        T, (a, b, centre) = self.admm.low_rank, self.scaling
+        high = T.take(rows.cells[0]) / b[rows.winner] - T.take(rows.cells[1]) / b[rows.loser]
+        return high / a[rows.user] + centre[rows.winner] - centre[rows.loser]
+
+
+class PathPoint(NamedTuple):
+    lam: float
+    rank: int
+    accuracy: float
+    log_loss: float
+
+
+class Path(NamedTuple):
+    points: tuple[PathPoint, ...]
+    best: PathPoint
+    factors: list[Factors]  # Each split's T at the best point.
+
+
+def walk(
+    forms: Sequence[OneBit],
+    held_out: Sequence[ComparisonMatrix],
+    total: int,
+    lams: Iterable[float] | None = None,
+) -> Path:
+    """Lower lambda on every training form, until the held-out loss has passed its minimum.
+
+    Lambda is stated for all ``total`` comparisons. It tracks their noise, so a training form gets
+    the square root of its share of it.
+    """
+    shares = [math.sqrt(len(form.comparisons) / total) for form in forms]
+    if lams is None:
+        lams = FRACTIONS * (forms[0].largest_lam() / shares[0] or forms[0].margin)
+    probes: list[Probe] = []
+    points: list[PathPoint] = []
+    best, factors = PathPoint(math.nan, 0, math.nan, math.inf), []
+    for lam in map(float, lams):
+        probes = probes or [Probe(f, lam * s) for f, s in zip(forms, shares, strict=True)]
+        for probe, share in zip(probes, shares, strict=True):
+            probe.move_to(lam * share)
+        leads = np.concatenate([p.leads(rows) for p, rows in zip(probes, held_out, strict=True)])
+        loss, rank = holdout.calibrate(leads).log_loss, probes[0].admm.factors.rank
+        points.append(PathPoint(lam, rank, holdout.accuracy(leads), loss))
+        if loss < best.log_loss - 2e-4:
+            best, factors = points[-1], [probe.admm.factors for probe in probes]
+        elif loss > best.log_loss + 2e-3 or best not in points[-3:]:
+            break
+    return Path(tuple(points), best, factors)
+
+
+def validated_lam(form: OneBit) -> tuple[float, tuple[PathPoint, ...]]:
+    """The best lambda for the soft form, and all that were tried."""
+    parts = holdout.partition(form.comparisons, seed=0)
+    if parts is None:
+        raise InputError(
+            f'lam="validated" needs at least {holdout.FEWEST} different comparisons, to hold some '
+            'out. Use lam="auto".'
+        )
+    training, held_out = zip(*holdout.splits(form.comparisons, parts), strict=True)
+    path = walk([replace(form, comparisons=rows) for rows in training], held_out, len(parts))
+    return path.best.lam, path.points
+
+
+def path_table(points: Sequence[PathPoint]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(list(points), columns=list(PathPoint._fields))

@@ -1,0 +1,131 @@
+"""The three ways to rate items, tuned on held-out comparisons: convex, its refit, and shared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxclust.factories.one_bit_path import Path, Probe, walk
+from cvxclust.formulations.one_bit import OneBit
+from cvxclust.linalg.factors import Array, Factors
+from cvxclust.pairwise import holdout
+from cvxclust.pairwise.matrix import ComparisonMatrix
+from cvxclust.studies.bradley_terry import bradley_terry
+from cvxclust.studies.refit import LOGITS_PER_MARGIN, Refit, RefitSettings, refit
+
+METHODS = ("shared", "convex", "refit")  # From the simplest. A tie goes to the simpler.
+LARGEST_RANK = 32
+
+
+class RefitPoint(NamedTuple):
+    settings: RefitSettings
+    accuracy: float
+    log_loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What validation found. ``fit`` is the first split's refit, to start later ones from."""
+
+    path: Path
+    refits: list[RefitPoint]
+    best_refit: RefitPoint
+    fit: Refit
+    validation: dict[str, float]
+
+    @property
+    def method(self) -> str:
+        return max(METHODS, key=self.validation.__getitem__)
+
+
+def around_consensus(form: OneBit, rows: ComparisonMatrix) -> OneBit:
+    """``form`` on ``rows``, with their Bradley-Terry scores as offsets.
+
+    The penalty then shrinks each user towards everybody, not towards indifference.
+    """
+    # Of a tie's two rows, one stands for it.
+    once = ~rows.tied | (rows.winner < rows.loser)
+    shared = bradley_terry(rows.winner[once], rows.loser[once], rows.shape[1], rows.tied[once])
+    scaling = form.scaling._replace(centre=shared / LOGITS_PER_MARGIN)
+    return replace(form, comparisons=rows, scaling=scaling)
+
+
+def select(
+    form: OneBit, splits: Sequence[holdout.Split], lam: float | None, report: Callable[[str], None]
+) -> Selection:
+    """Tune lambda, unless it is given, and then the refit."""
+    forms = [around_consensus(form, one.training) for one in splits]
+    held_out = [one.held_out for one in splits]
+    report("Choosing lambda")
+    path = walk(forms, held_out, len(form.comparisons), None if lam is None else [lam])
+    report("Choosing the refit")
+    refits, best, fit = _search_refit(forms, held_out, path)
+    shared = np.concatenate(list(map(shared_leads, forms, held_out)))
+    scores = holdout.accuracy(shared), path.best.accuracy, best.accuracy
+    return Selection(path, refits, best, fit, dict(zip(METHODS, scores, strict=True)))
+
+
+def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
+    return form.scaling.centre[rows.winner] - form.scaling.centre[rows.loser]
+
+
+def final_leads(
+    form: OneBit, test: holdout.Split, chosen: Selection
+) -> tuple[dict[str, Array], Refit]:
+    """Each method's leads on comparisons that neither its fit nor its tuning has seen."""
+    lam = chosen.path.best.lam * math.sqrt(len(test.training) / len(form.comparisons))
+    form = around_consensus(form, test.training)
+    probe = Probe(form, lam)
+    probe.move_to(lam, steps=40)
+    fit = refit(test.training, form.scaling, chosen.fit, chosen.best_refit.settings)
+    leads = shared_leads(form, test.held_out), probe.leads(test.held_out), fit.leads(test.held_out)
+    return dict(zip(METHODS, leads, strict=True)), fit
+
+
+def _search_refit(
+    forms: Sequence[OneBit], held_out: Sequence[ComparisonMatrix], path: Path
+) -> tuple[list[RefitPoint], RefitPoint, Refit]:
+    """For a few ranks, lower the ridge from the convex program's own until the loss rises.
+
+    The lapse follows what the held-out comparisons show of the fit before.
+    """
+    spread = LOGITS_PER_MARGIN**2 * forms[0].scaling.centre ** 2
+    offset_ridge = float(np.clip(1 / max(spread[spread > 0].sum() / len(spread), 1e-9), 0.1, 1e3))
+    tried: list[tuple[RefitPoint, Refit]] = []
+    for rank in _ranks(path.factors[0]):
+        fits = [Refit.start(T, f.scaling, rank) for T, f in zip(path.factors, forms, strict=True)]
+        settings = RefitSettings(rank, path.best.lam / 4, 0.01, offset_ridge)
+        earlier, last = min((point.log_loss for point, _ in tried), default=math.inf), math.inf
+        for _ in range(8):
+            fits = [
+                refit(form.comparisons, form.scaling, fit, settings)
+                for form, fit in zip(forms, fits, strict=True)
+            ]
+            leads = np.concatenate(list(map(Refit.leads, fits, held_out)))
+            _, lapse, loss = holdout.calibrate(leads)
+            tried.append((RefitPoint(settings, holdout.accuracy(leads), loss), fits[0]))
+            if loss > last - 3e-4:
+                break
+            last = loss
+            settings = settings._replace(ridge=settings.ridge / 2.5, lapse=lapse)
+        if last > earlier:
+            break
+    best, fit = min(tried, key=lambda pair: pair[0].log_loss)
+    return [point for point, _ in tried], best, fit
+
+
+def _ranks(T: Factors) -> list[int]:
+    """The rank at the widest gap in T's spectrum, then larger ones up to its own."""
+    values = T.values[: LARGEST_RANK + 1].astype(np.float64)
+    if not len(values):
+        return [0]
+    floor = 0.1 * values[0]  # Gaps among the weak directions, which are noise, do not count.
+    gaps = (values + floor) / (np.r_[values[1:], 0.0] + floor)
+    ranks, largest = [int(gaps[:LARGEST_RANK].argmax()) + 1], min(T.rank, LARGEST_RANK)
+    while ranks[-1] < largest:
+        ranks.append(min(largest, 3 * ranks[-1]))
+    return ranks

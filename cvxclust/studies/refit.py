@@ -1,0 +1,115 @@
+"""The rank-r refit of a convex solution. It is not convex, and nothing certifies it.
+
+    scores = 1 c' + (P Q') / w,    P users x r,  Q items x r,  c an offset for each item
+    min  -sum_t log(lapse + (1 - 2 lapse) logistic((B scores)_t))
+         + ridge/2 (||P||^2 + ||Q||^2) + offset_ridge/2 ||c||^2
+
+The nuclear norm finds the rank and the directions, but shrinks them; this takes the shrinkage
+back. ``lapse`` is the chance of a careless answer, which caps what one comparison can cost.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from cvxclust.linalg.factors import Array, Factors
+from cvxclust.linalg.jit import kernel
+from cvxclust.pairwise.matrix import ComparisonMatrix
+from cvxclust.pairwise.scaling import Scaling
+
+LOGITS_PER_MARGIN = 2.5  # Near the scale at which the logistic loss matches the squared hinge.
+
+
+class RefitSettings(NamedTuple):
+    rank: int
+    ridge: float
+    lapse: float
+    offset_ridge: float
+
+
+class Refit(NamedTuple):
+    """``scores = offsets + users @ items.T``, in logits."""
+
+    users: Array
+    items: Array
+    offsets: Array
+
+    @classmethod
+    def start(cls, T: Factors, scaling: Scaling, rank: int) -> Refit:
+        """The convex solution's leading part, where ``T = w o (scores - centre)``."""
+        left, values, right = T.leading(rank).astype(np.float64)
+        size = np.sqrt(LOGITS_PER_MARGIN * values)
+        users, items = left * size / scaling.rows[:, None], right * size / scaling.columns[:, None]
+        return cls(users, items, LOGITS_PER_MARGIN * scaling.centre)
+
+    def scores(self) -> Array:
+        return self.users @ self.items.T + self.offsets
+
+    def leads(self, rows: ComparisonMatrix) -> Array:
+        apart = self.items[rows.winner] - self.items[rows.loser]
+        shared = self.offsets[rows.winner] - self.offsets[rows.loser]
+        return np.einsum("tr,tr->t", self.users[rows.user], apart) + shared
+
+
+def refit(
+    rows: ComparisonMatrix, scaling: Scaling, start: Refit, settings: RefitSettings, steps: int = 40
+) -> Refit:
+    """At most ``steps`` of L-BFGS from ``start``. A tie is half a win each way."""
+    users, rank = start.users.shape
+    # The offsets are one more column of the items' factors, against a column of ones.
+    point = np.block([[start.users, np.ones((users, 1))], [start.items, start.offsets[:, None]]])
+    ridges = np.outer(np.r_[scaling.rows, scaling.columns] ** 2, np.full(rank + 1, settings.ridge))
+    ridges[:users, rank], ridges[users:, rank] = 0.0, settings.offset_ridge
+    units = _units(rows, point, ridges)
+    weights = np.where(rows.tied, 0.5, 1.0)
+    indices = rows.starts, rows.winner.view(np.uint32), rows.loser.view(np.uint32)
+
+    def cost(step: Array) -> tuple[float, Array]:
+        at = point + units * step.reshape(point.shape)
+        gradient = ridges * at
+        value = float(np.vdot(gradient, at)) / 2
+        value += _log_loss(at, indices, weights, settings.lapse, gradient)
+        return value, (gradient * units).ravel()
+
+    options = {"maxiter": steps, "ftol": 2e-5, "maxcor": 6}
+    found = minimize(cost, np.zeros(point.size), jac=True, method="L-BFGS-B", options=options)
+    point += units * found.x.reshape(point.shape)
+    return Refit(point[:users, :rank], point[users:, :rank], point[users:, rank])
+
+
+def _units(rows: ComparisonMatrix, point: Array, ridges: Array) -> Array:
+    """About ``1 / sqrt(curvature)`` for each variable, and 0 for the column of ones."""
+    users, (by_user, by_item) = rows.shape[0], rows.counts
+    user_size, item_size = by_user @ point[:users] ** 2, by_item @ point[users:] ** 2
+    curvature = np.vstack([np.outer(by_user, item_size), np.outer(by_item, user_size)])
+    units = 1 / np.sqrt(0.1 * curvature / len(rows) + ridges + 1e-9)
+    units[:users, -1] = 0.0
+    return units
+
+
+@kernel
+def _log_loss(
+    point: Array, rows: tuple[Array, Array, Array], weights: Array, lapse: float, gradient: Array
+) -> float:
+    """The loss of factors stacked as users over items. Its gradient is added to ``gradient``."""
+    starts, winner, loser = rows
+    users, total = len(starts) - 1, 0.0
+    items, pulls = point[users:], gradient[users:]
+    for i in range(users):
+        for t in range(starts[i], starts[i + 1]):
+            j, k, lead = winner[t], loser[t], 0.0
+            for r in range(point.shape[1]):
+                lead += point[i, r] * (items[j, r] - items[k, r])
+            sure = 1 / (1 + math.exp(-min(max(lead, -200.0), 200.0)))
+            chance = lapse + (1 - 2 * lapse) * sure
+            total -= weights[t] * math.log(chance)
+            slope = -weights[t] * (1 - 2 * lapse) * sure * (1 - sure) / chance
+            for r in range(point.shape[1]):
+                gradient[i, r] += slope * (items[j, r] - items[k, r])
+                pulls[j, r] += slope * point[i, r]
+                pulls[k, r] -= slope * point[i, r]
+    return total

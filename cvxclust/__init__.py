@@ -11,11 +11,14 @@ _EXPORTS = {
     "ConvergenceWarning": "errors",
     "CvxclustError": "errors",
     "InputError": "errors",
+    "MetricClustering": "estimators",
     "Model": "model",
+    "OneBitRanking": "estimators",
     "Proof": "exact.proof",
     "Solution": "solution",
     "Status": "status",
     "TooLargeError": "errors",
+    "TripletClustering": "estimators",
     "UnsupportedError": "errors",
     "assign": "studies.fit",
     "check_proof": "exact.proof",
@@ -36,7 +39,7 @@ _EXPORTS = {
     "solve": "user_problem",
     "verify": "exact.prover",
 }
-_MODULES = ("plots", "simulate", "sweeps", "theory")
+_MODULES = ("plots", "poster", "simulate", "sweeps", "theory")
 
 __all__ = [*_EXPORTS, *_MODULES]
 

@@ -21,11 +21,12 @@ from cvxclust.cli.options import (
     read,
 )
 from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+from cvxclust.cli.report import REPORT
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking_result import Ranking
 
-NAMES = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv")
+NAMES = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv", REPORT)
 
 
 def rank(
@@ -49,6 +50,7 @@ def rank(
 
     from cvxclust.factories.one_bit import positive
     from cvxclust.readers import read_queries
+    from cvxclust.report import make_report
     from cvxclust.studies.ranking import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
@@ -76,6 +78,7 @@ def rank(
         write_csv(result.ratings(eta).round(6), folder / "ratings.csv", index=True)
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
         write_json(summary, folder / "summary.json")
+        make_report(result, reading).save(folder / REPORT)
 
     for action, count, unit, reason in reading.account.itertuples(index=False):
         print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")

@@ -1,0 +1,27 @@
+"""How far recovered ratings are from the true ones."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.linalg.factors import Array
+
+
+def frobenius_error(found: Array, truth: Array) -> float:
+    """``||found - truth|| / ||truth||``, the poster's measure.
+
+    Comparisons show neither a user's offset nor their scale, so this does not fall to zero.
+    """
+    return float(np.linalg.norm(found - truth) / np.linalg.norm(truth))
+
+
+def shape_error(found: Array, truth: Array) -> float:
+    """``sqrt(mean_i(1 - max(corr_i, 0)^2))``: what is left after each user's offset and scale.
+
+    It is 0 for perfect recovery, and 1 for ratings that are constant, unrelated or reversed.
+    """
+    x, y = (matrix - matrix.mean(axis=1, keepdims=True) for matrix in (found, truth))
+    sizes = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
+    varied = sizes > 1e-12 * np.linalg.norm(found, axis=1) * np.linalg.norm(truth, axis=1)
+    correlation = np.divide((x * y).sum(axis=1), sizes, out=np.zeros(len(x)), where=varied)
+    return float(np.sqrt(np.mean(1 - np.clip(correlation, 0.0, 1.0) ** 2)))

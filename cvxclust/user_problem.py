@@ -14,7 +14,7 @@ import numpy as np
 from cvxpy.reductions.solution import Solution as CvxpySolution
 
 from cvxclust.bridge import checks
-from cvxclust.bridge.objective import split_objective
+from cvxclust.bridge.summands import split_objective
 from cvxclust.certificates import Assessment
 from cvxclust.errors import InputError, UnsupportedError
 from cvxclust.formulations.nuclear import NuclearNorm

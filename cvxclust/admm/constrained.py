@@ -25,8 +25,10 @@ from cvxclust.terms.base import Estimate, Iterate
 if TYPE_CHECKING:
     from cvxclust.bridge.joint import JointProgram
 
+RHO_RANGE = 1e4
+MARGIN = 0.02  # Of tol: how far inside the ball Y is put, so that Cholesky can show it.
 SWEEP_WORK = 20  # Entries of G that one iteration may visit, for each entry of T.
-SWEEP_GAIN = 0.1  # Sweeps stop once they gain this share of the last iteration's move.
+SWEEP_GAIN = 0.1  # Sweeps stop when they gain this share of the last move, for each pass's cost.
 
 
 class Constrained(DouglasRachford):
@@ -37,6 +39,11 @@ class Constrained(DouglasRachford):
     def __init__(self, joint: JointProgram, warm: Outcome | None) -> None:
         saved = warm.resume.get("program") if warm else None
         super().__init__(ProgramTerm(joint, saved), joint.formulation.lam, warm)
+        self._rho_range = self.rho / RHO_RANGE, self.rho * RHO_RANGE
+
+    def balanced_rho(self) -> float:
+        """Without an optimum, one of the two iterates travels for ever and would drag rho along."""
+        return float(np.clip(super().balanced_rho(), *self._rho_range))
 
     def resume(self) -> dict[str, Any]:
         prox = self.term.prox
@@ -66,11 +73,14 @@ class ProgramTerm:
         self.joint, self.saved = joint, saved
         self.lam, self.shape = joint.formulation.lam, joint.formulation.shape
         self.lead = math.prod(self.shape)
-        self.presolved = Presolved(joint.program(), joint.core.lower, joint.core.upper)
-        self.program, self.prox = self.presolved.program, ProgramProx(self.presolved, self.lead)
-        work = (SWEEP_WORK * self.lead + 20_000) / max(1, self.program.matrix.nnz)
-        self.most_sweeps, self.last_move = int(min(max(work, 3), 200)), math.inf
-        self.caution, self.last_error = 1.0, math.inf
+        self.presolved = found = Presolved(joint.program(), joint.core.lower, joint.core.upper)
+        self.program = found.program
+        self.prox = ProgramProx(self.program, (found.lower, found.upper), found.softness, self.lead)
+        # A sweep's cost, in passes over T and their overhead. Cheap sweeps are taken further.
+        cost = max(1, self.program.matrix.nnz) / (self.lead + 1000)
+        self.most_sweeps = int(np.clip(SWEEP_WORK / cost, 3, 200))
+        self.enough, self.last_move = SWEEP_GAIN * min(cost, 10.0), math.inf
+        self.caution, self.last_error, self.margin = 1.0, math.inf, 0.0
         self.marks = self.prox.centre.copy(), self.prox.z.copy()
         self.probe: Array | None = None
 
@@ -98,7 +108,7 @@ class ProgramTerm:
         if at.rho != prox.rho:
             prox.restart(at.rho)
         kernels.reflect(state, low_rank, at.rho, prox.centre, prox.cells)
-        self.sweeps = prox.sweep(self.most_sweeps, SWEEP_GAIN * at.rho * self.last_move)
+        prox.sweep(self.most_sweeps, self.enough * at.rho * self.last_move)
         apart = float(kernels.advance(state, low_rank, prox.cells, relax))
         self.last_move = apart + kernels.follow(
             self.lead, prox.weights, at.rho, prox.centre, prox.cells
@@ -106,19 +116,24 @@ class ProgramTerm:
         return apart
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
-        x, dual = self._point(at), self._dual(at, tol)
-        objective, violation = self._value(x)
+        objective, violation = self.prox.value(self._point(at))
         objective += self.lam * float(at.factors.values.sum(dtype=np.float64))
+        dual = self._dual(at, tol)
         response = self._respond(dual)
-        gap = abs(relative_gap(objective, response.value))
+        # Shrinking Y costs the bound that share of sum |Y x|, which can dwarf the objective.
+        stake = float(np.abs(dual.ravel()) @ np.abs(response.x[: self.lead], dtype=dual.dtype))
+        self.margin = MARGIN * max(1.0, abs(objective)) / max(1.0, abs(objective), stake)
         left = response.left[self.lead :] / np.maximum(1.0, np.abs(self.program.cost[self.lead :]))
-        excess = self._excess(dual, response.left[: self.lead], at)
-        self.parts = gap, excess, violation, np.abs(left).max(initial=0.0)
-        error = max(gap + excess, violation, np.abs(left).max(initial=0.0))
+        gap = abs(relative_gap(objective, response.value))
+        gap += self._excess(dual, response.left[: self.lead], at)
+        dual_error = max(gap, np.abs(left).max(initial=0.0))
+        self.parts = gap, violation, np.abs(left).max(initial=0.0)
+        error = max(dual_error, violation)
         if error > max(tol, 0.7 * self.last_error):
             self._look_for_rays(tol)
         self.last_error, self.marks = error, (self.prox.point(), self.prox.z.copy())
-        return Estimate(objective, response.value, self.caution * error)
+        share = dual_error / (dual_error + 0.2 * violation) if 0 < error < math.inf else 0.0
+        return Estimate(objective, response.value, self.caution * error, share)
 
     def pair(self, at: Iterate, tol: float) -> Pair:
         self.caution = min(1.5 * self.caution, 100.0)  # If asked again, the estimate was too kind.
@@ -139,19 +154,8 @@ class ProgramTerm:
     def _dual(self, at: Iterate, tol: float) -> Array:
         """Y, drawn just inside the ball."""
         dual = at.state - at.low_rank
-        dual *= at.rho * (1 - 0.02 * tol)
+        dual *= at.rho * (1 - self.margin * tol)
         return dual
-
-    def _value(self, x: Array) -> tuple[float, float]:
-        """The program's finite costs at x, and its worst relative violation."""
-        program, prox, cones = self.program, self.prox, self.program.cones
-        residual = program.matrix @ x - program.rhs
-        rows = kernels.row_costs(residual[: len(residual) - len(cones.rows)], prox.row_data)
-        columns = kernels.column_costs(x, program.cost, program.curvature, prox.box)
-        heads = -residual[cones.starts]
-        outside = (cones.tail_norms(residual) - heads) / np.maximum(1.0, heads)
-        worst = max(rows[1], columns[1], outside.max(initial=0.0))
-        return program.constant + rows[0] + columns[0], worst
 
     def _respond(self, dual: Array) -> _Response:
         program, prox = self.program, self.prox
@@ -159,7 +163,7 @@ class ProgramTerm:
         slope[: self.lead] += dual.ravel()
         held = np.empty_like(x)
         value = kernels.respond(slope, program.curvature, prox.box, x, held)
-        value -= program.rhs @ prox.z + (self.presolved.softness * prox.z) @ prox.z / 2
+        value -= program.rhs @ prox.z + (prox.softness * prox.z) @ prox.z / 2
         return _Response(float(value + program.constant), x, held, slope)
 
     def _excess(self, dual: Array, left: Array, at: Iterate) -> float:
@@ -175,23 +179,17 @@ class ProgramTerm:
         return max(0.0, float(found.values[0]) - self.lam) / (self.lam or 1.0)
 
     def _look_for_rays(self, tol: float) -> None:
-        program, prox, x = self.program, self.prox, self.prox.point()
-        ray = rays.infeasible_ray(
-            program, prox.box, (prox.z - self.marks[1]) * (self.presolved.softness == 0), x
-        )
-        if ray is not None:
-            end = self.presolved.lift_multipliers(ray, -(program.matrix.T @ ray), x)
-            origin = self.presolved.lift_multipliers(0 * ray, 0 * x, x)
-            reason = self.joint.conflict(end[0] - origin[0], end[1])
-            raise NoOptimum(Status.INFEASIBLE, reason)
-
         def penalty(ray: Array) -> float:
-            return self.lam * nuclear_norm(ray[: self.lead].reshape(self.shape)) * (1 + 1e-9)
+            return self.lam * nuclear_norm(ray[: self.lead].reshape(self.shape))
 
-        drift = x - self.marks[0]
-        if (
-            rays.is_unbounded(program, prox.box, drift, prox.z, penalty)
-            and self._value(x)[1] <= tol
-        ):
-            reason = "The objective falls without limit. Bound the variables, or raise lambda."
-            raise NoOptimum(Status.UNBOUNDED, reason)
+        ray = rays.infeasible_ray(self.prox, self.marks[1])
+        if ray is None and rays.falls_for_ever(self.prox, self.marks[0], penalty):
+            feasible, ray = rays.feasibility(self.prox, tol)
+            if feasible:
+                reason = "The objective falls without limit. Bound the variables, or raise lambda."
+                raise NoOptimum(Status.UNBOUNDED, reason)
+        if ray is not None:
+            lift, x = self.presolved.lift_multipliers, np.zeros(self.program.shape[1])
+            rows, box, _ = lift(ray, -(self.program.matrix.T @ ray), x)
+            reason = self.joint.conflict(rows - lift(0 * ray, x, x)[0], box)
+            raise NoOptimum(Status.INFEASIBLE, reason)

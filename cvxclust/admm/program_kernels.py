@@ -158,6 +158,14 @@ def follow(lead: int, weights: Array, rho: float, centre: Array, cells: Array) -
 
 
 @kernel
+def point(cells: Array) -> Array:
+    x = np.empty(len(cells))
+    for j in range(len(cells)):
+        x[j] = min(max(cells[j, FREE], cells[j, LOWER]), cells[j, UPPER])
+    return x
+
+
+@kernel
 def row_costs(residual: Array, data: tuple[Array, Array, Array, Array]) -> tuple[float, float]:
     """The finite part of the rows' costs, and their worst violation over ``max(1, |rhs|)``."""
     rhs, least, most, softness = data

@@ -13,16 +13,15 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.admm import program_kernels as kernels
-from cvxclust.admm.presolve import Presolved
 from cvxclust.bridge.program import Program, compressed
 from cvxclust.linalg.factors import Array
 
 
 class ProgramProx:
-    def __init__(self, presolved: Presolved, lead: int) -> None:
-        self.program = program = presolved.program
-        self.box, self.rows = (presolved.lower, presolved.upper), compressed(program.matrix)
-        self.row_data = program.rhs, program.least, program.most, presolved.softness
+    def __init__(self, program: Program, box: kernels.Box, softness: Array, lead: int) -> None:
+        self.program, self.box, self.softness, self.lead = program, box, softness, lead
+        self.rows = compressed(program.matrix)
+        self.row_data = program.rhs, program.least, program.most, softness
         self.weights = _weights(program, lead)
         self.z = np.clip(0.0, program.least, program.most)
         self.centre, self.cells = np.zeros(program.shape[1]), np.empty((program.shape[1], 4))
@@ -36,7 +35,7 @@ class ProgramProx:
         kernels.restart(rho, self.weights, program.curvature, self.centre, slope, self.cells)
         reach = self.cells[:, kernels.REACH].copy()
         curvatures = kernels.row_curvatures(self.rows, reach, cones.starts, cones.sizes)
-        curvatures += self.row_data[-1]
+        curvatures += self.softness
         curvatures[curvatures == 0] = 1 / rho
         self.steps = np.reciprocal(curvatures, out=curvatures)
 
@@ -46,7 +45,18 @@ class ProgramProx:
         return int(kernels.sweep(self.rows, data, blocks, self.cells, self.z, count, enough))
 
     def point(self) -> Array:
-        return np.clip(self.cells[:, kernels.FREE], *self.box)
+        return kernels.point(self.cells)
+
+    def value(self, x: Array) -> tuple[float, float]:
+        """The program's finite costs at x, and its worst relative violation."""
+        program, cones = self.program, self.program.cones
+        residual = program.matrix @ x - program.rhs
+        rows = kernels.row_costs(residual[: len(residual) - len(cones.rows)], self.row_data)
+        columns = kernels.column_costs(x, program.cost, program.curvature, self.box)
+        heads = -residual[cones.starts]
+        outside = (cones.tail_norms(residual) - heads) / np.maximum(1.0, heads)
+        worst = max(rows[1], columns[1], outside.max(initial=0.0))
+        return program.constant + rows[0] + columns[0], worst
 
 
 def _weights(program: Program, lead: int) -> Array:

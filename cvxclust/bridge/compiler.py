@@ -16,7 +16,7 @@ from scipy import sparse
 
 from cvxclust.bridge.attributes import spelled_out
 from cvxclust.bridge.cones import Cones, Kind
-from cvxclust.bridge.objective import split_squares
+from cvxclust.bridge.summands import split_squares, with_balanced_squares
 from cvxclust.bridge.program import Program
 from cvxclust.bridge.quadratic import with_quadratic
 from cvxclust.errors import InputError, UnsupportedError
@@ -44,7 +44,9 @@ class Compiled:
         for name, variable in self.variables.items():
             swaps[id(variable)], rules = spelled_out(variable, self.plain[name])
             attributes |= {f"{rule} of {name}": found for rule, found in rules.items()}
-        copies = {name: constraint.tree_copy(swaps) for name, constraint in constraints.items()}
+        copies = {
+            k: with_balanced_squares(rule.tree_copy(swaps)) for k, rule in constraints.items()
+        }
         self.constraints: dict[str, cp.Constraint] = copies | attributes
         self.objective = sum((term.tree_copy(swaps) for term in terms), cp.Constant(0.0))
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxclust.bridge.compiler import Compiled
-from cvxclust.bridge.objective import split_objective
+from cvxclust.bridge.summands import split_objective
 from cvxclust.bridge.program import Program
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.formulations.metric import MetricClustering

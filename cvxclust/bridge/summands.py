@@ -1,4 +1,4 @@
-"""Take weighted atoms out of an objective, however the sum around them is spelled."""
+"""Find weighted atoms in an objective or a constraint, however the sum around them is spelled."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.constraints import Inequality
 
 from cvxclust.errors import UnsupportedError
 
@@ -39,14 +40,33 @@ def split_squares(
     objective: cp.Expression,
 ) -> tuple[list[tuple[float, cp.Expression]], cp.Expression]:
     """``objective = sum(weight * sum_squares(affine)) + rest``: (weight, affine) pairs, and rest."""
-
-    def is_square(node: cp.Expression) -> bool:
-        if not isinstance(node, cp.quad_over_lin) or node.shape or node.args[0].size < 2:
-            return False
-        return bool(node.args[1].is_constant() and np.all(node.args[1].value > 0))
-
-    terms, rest = _take(objective, is_square)
+    terms, rest = _take(objective, _is_square)
     return [(w / float(np.sum(n.args[1].value)), n.args[0]) for w, n in terms if w], rest
+
+
+def with_balanced_squares(constraint: cp.Constraint) -> cp.Constraint:
+    """``sum_squares(x) <= b``, the same constraint, restated so that it compiles to a round cone.
+
+    CVXPY's cone for ``||x||^2 / y <= t`` is thin unless t is near y, and first-order methods
+    crawl along it. So ``||x||^2`` becomes ``y (||x||^2 / y)``, for the y that is ``||x||`` at b.
+    """
+    if not isinstance(constraint, Inequality) or constraint.size != 1:
+        return constraint
+    side, bound = constraint.args
+    if not bound.is_constant() or not 0 < (level := float(np.sum(bound.value))) < np.inf:
+        return constraint
+    swaps = {}
+    for weight, node in _take(side, _is_square)[0]:
+        residual, divisor = node.args[0], float(np.sum(node.args[1].value))
+        length = np.sqrt(level * divisor / weight) if weight > 0 else divisor
+        swaps[id(node)] = length / divisor * cp.quad_over_lin(residual, length)
+    return _replaced(side, swaps, keep_others=True) <= bound if swaps else constraint
+
+
+def _is_square(node: cp.Expression) -> bool:
+    if not isinstance(node, cp.quad_over_lin) or node.shape or node.args[0].size < 2:
+        return False
+    return bool(node.args[1].is_constant() and np.all(node.args[1].value > 0))
 
 
 def _take(

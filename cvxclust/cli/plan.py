@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from cvxclust.cli.options import Seed
-from cvxclust.cli.output import output_folder, progress, write_csv
+from cvxclust.cli.output import optional_folder, progress, write_csv
 
 if TYPE_CHECKING:
     from cvxclust.sweeps.planning import Plan
@@ -28,7 +28,9 @@ def plan(
     confidence: Annotated[float, Option(help="The share of them that must succeed.")] = 0.9,
     seed: Seed = 0,
     workers: Annotated[int | None, Option(help="Processes; by default one a core.")] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")] = Path("plan"),
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder for the table and its plot.")
+    ] = None,
 ) -> None:
     """Find how many people, questions and answers a study needs.
 
@@ -37,12 +39,11 @@ def plan(
     """
     from cvxclust.sweeps import planning
     from cvxclust.sweeps.cells import parse_axis
-    from cvxclust.sweeps.plots import plan_figure
 
     def counts(name: str, text: str | None) -> list | None:
         return None if text is None else parse_axis(f"--{name}", text)
 
-    with output_folder(out, ("plan.csv", "plan.png")) as folder, progress() as report:
+    with optional_folder(out, ("plan.csv", "plan.png")) as folder, progress() as report:
         found = planning.plan(
             flip=flip,
             mismatch=mismatch,
@@ -57,10 +58,13 @@ def plan(
             workers=workers,
             progress=lambda done, total: report(f"Planned {done} of {total} designs"),
         )
-        write_csv(found.table, folder / "plan.csv")
-        plan_figure(found).savefig(folder / "plan.png", dpi=130)
+        if folder:
+            from cvxclust.sweeps.plots import plan_figure
+
+            write_csv(found.table, folder / "plan.csv")
+            plan_figure(found).savefig(folder / "plan.png", dpi=130)
     print(found, "", *_notes(found), sep="\n")
-    print(f"The table and its plot are in {out}: plan.csv, plan.png.")
+    print(f"In {out}: plan.csv, plan.png." if out else "Add --out DIR to save this, with a plot.")
 
 
 def _notes(found: Plan) -> list[str]:
@@ -77,6 +81,11 @@ def _notes(found: Plan) -> list[str]:
         notes.append(f"theorem -: the window for lambda is empty at any number of {found.unknown}.")
     if table[["simulated", "simulated_groups"]].isna().any(axis=None):
         notes.append(f"simulated -: no number of {found.unknown} in the searched range is enough.")
+        if found.unknown == "people":
+            notes.append("More people do not make up for too few answers from each of them.")
+    top = table["searched"].str.split("-").str[1].astype(int)
+    if found.unknown == "questions" and table["simulated_groups"].eq(top).any():
+        notes.append("A figure at the top of the searched range means at least that many.")
     sign = -1 if found.unknown == "questions" else 1
     harder = (sign * table["simulated"] > sign * table["theorem"]) | table["simulated"].isna()
     if (harder & table["theorem"].notna()).any():

@@ -44,6 +44,14 @@ def check_mismatch(mismatch: float, groups: int) -> None:
     check_share(f"With {groups} group(s), mismatch", mismatch, most=min(1, max(0.5, 2 / groups)))
 
 
+def check_smallest(smallest: float | None, groups: int) -> None:
+    if smallest is not None and not 0 < smallest <= 1 / groups:
+        raise InputError(
+            f"smallest (the smallest group's share of the people) must be in (0, {1 / groups:.3g}] "
+            f"with {groups} group(s), not {smallest}: no group may be empty."
+        )
+
+
 def check_size(what: str, entries: int, limit: int = MAX_ENTRIES) -> None:
     if entries > limit:
         raise TooLargeError(

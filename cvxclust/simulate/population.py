@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cvxclust.errors import InputError
 from cvxclust.observations import Indices
-from cvxclust.simulate.checks import check_count, check_share
+from cvxclust.simulate.checks import check_count, check_share, check_smallest
 
 OUTLIER_KINDS = ("random", "private", "shared", "backwards")
 
@@ -51,9 +51,9 @@ def population(
 def sizes_from_smallest(members: int, groups: int, smallest: float | None) -> list[int]:
     """Sizes: the first group has a share ``smallest`` and the others are equal, or all are."""
     equal = _group_sizes(members, groups)
+    check_smallest(smallest, groups)
     if smallest is None or groups == 1:
         return equal
-    check_share(f"With {groups} groups, smallest (a share of the people)", smallest, 1 / groups)
     first = min(round(smallest * members), equal[-1])
     if first == 0:
         raise InputError(

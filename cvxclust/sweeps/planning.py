@@ -55,7 +55,7 @@ class Assumptions:
                 f"mismatch is {self.mismatch}: the groups must differ on some questions, and agree "
                 "on some."
             )
-        sizes_from_smallest(MAX_THEOREM, self.groups, self.smallest)
+        checks.check_smallest(self.smallest, self.groups)
 
     @property
     def successes(self) -> int:
@@ -85,7 +85,8 @@ class Plan:
     ``unknown`` says which. In ``table``, ``theorem`` is where Theorem III.1's window for lambda
     opens; ``simulated`` is where the default pipeline recovers 99.9% of everybody's true answers,
     and ``simulated_groups`` where it puts 95% of people in the right group, each in a share
-    ``confidence`` of the trials. NA: no value in ``searched`` is enough.
+    ``confidence`` of the trials. NA: no value is enough. The simulation tries only the range
+    ``searched``, so a number of questions at its top means at least that many.
     """
 
     unknown: str

@@ -89,7 +89,7 @@ def _draw_thresholds(axes: Axes, cell: pd.Series) -> None:
     smallest = None if pd.isna(cell["smallest"]) else cell["smallest"]
     first, second = sizes_from_smallest(int(cell["people"]), 2, smallest)
     questions, differ = int(cell["questions"]), round(cell["mismatch"] * cell["questions"])
-    rates = np.geomspace(0.002, 1, 80)
+    rates = np.geomspace(0.002, 1, 200)
     for name, (colour, _) in _THRESHOLDS.items():
         flips = [
             _crossing(TwoGroups((first, second), questions - differ, differ, rate, 0.0), name)

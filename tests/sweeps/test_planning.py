@@ -62,7 +62,7 @@ def test_three_groups_are_simulated_without_the_theorem():
     [
         ({"flip": 0.5}, r"flip \(q"),
         ({"mismatch": 0}, "mismatch is 0"),
-        ({"smallest": 0}, "smallest group would be empty"),
+        ({"smallest": 0}, "no group may be empty"),
         ({"smallest": 0.6}, "smallest"),
         ({"smallest": 0.001, "people": 100}, "smallest group would be empty"),
         ({"people": 10.5}, "people must be a whole number"),

@@ -35,11 +35,6 @@ def answer_matrix(source: Any) -> Array:
         values = values.tocsr()
     elif labels:
         values = values.to_numpy()
-    if values.dtype == bool:
-        raise InputError(
-            'The answers are booleans, so False could mean "no" or "unanswered". '
-            "Use 1 for yes, -1 for no and 0 for unanswered."
-        )
     answers = np.empty(values.shape, dtype=np.int8)
     for rows in row_blocks(values.shape):
         block = _numbers(values[rows].toarray() if is_sparse else values[rows])
@@ -48,11 +43,10 @@ def answer_matrix(source: Any) -> Array:
         if (wrong := block != answers[rows]).any() and (wrong := wrong & (block == block)).any():
             row, column = np.argwhere(wrong)[0].tolist()
             value, row = block[row].tolist()[column], row + rows.start
-            place = (
-                (labels[0].tolist()[row], labels[1].tolist()[column]) if labels else (row, column)
-            )
+            if labels:
+                row, column = labels[0].tolist()[row], labels[1].tolist()[column]
             raise InputError(
-                f"The answer in row {place[0]!r}, column {place[1]!r} is {value!r}. "
+                f"The answer in row {row!r}, column {column!r} is {value!r}. "
                 "Answers must be 1, -1, or 0 or NaN for unanswered."
             )
     answers.flags.writeable = False
@@ -73,4 +67,9 @@ def _numbers(block: Array) -> Array:
     import pandas as pd
 
     block = np.ma.filled(block.astype(object), 0)
+    if {bool, np.bool_} & set(map(type, block.flat)):
+        raise InputError(
+            'The answers hold booleans, and False could mean "no" or "unanswered". '
+            "Use 1 for yes, -1 for no and 0 for unanswered."
+        )
     return np.where(pd.isna(block), 0, block)

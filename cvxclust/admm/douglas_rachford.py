@@ -34,6 +34,7 @@ class DouglasRachford:
         self.low_rank = np.empty_like(self.state)
         self._split()
         self._steps = 0
+        self._first_size = max(1.0, float(np.linalg.norm(self.state)))
         self._primal_mark: Factors | None = None
         self._dual_mark = np.zeros_like(self.state)
 
@@ -50,7 +51,7 @@ class DouglasRachford:
         relax = RELAX if self._steps > PLAIN_STEPS else 1.0
         apart = math.sqrt(self.term.advance(self.iterate, relax))
         self._split()
-        size = max(1.0, math.sqrt(self.factors.values @ self.factors.values))
+        size = max(self._first_size, math.sqrt(self.factors.values @ self.factors.values))
         return Residuals(apart / size, _distance(before, self.factors) / size, self.factors.rank)
 
     def balanced_rho(self) -> float:
@@ -60,7 +61,7 @@ class DouglasRachford:
         primal = 0.0 if mark is None else _distance(mark, self.factors)
         if primal == 0 or dual == 0:
             return self.rho
-        return min(max(math.sqrt(self.rho * dual / primal), self.rho / 3), 3 * self.rho)
+        return math.sqrt(self.rho * dual / primal)
 
     def set_rho(self, rho: float) -> None:
         """Keep L and Y, and restate X for the new step size."""

@@ -62,39 +62,59 @@ def run(splitting: Splitting, judge: Judge, settings: Settings) -> Outcome:
 def _iterate(
     splitting: Splitting, judge: Judge, settings: Settings, history: list[Record]
 ) -> Outcome:
-    began, tol = time.perf_counter(), settings.tol
-    iteration, next_estimate, next_judgement, next_rho, failures = 0, 3, 1, 5, 0
+    began, tol, step_size = time.perf_counter(), settings.tol, _StepSize()
+    iteration, next_estimate, next_judgement, failures = 0, 3, 1, 0
     while True:
         iteration += 1
         primal, dual, rank = splitting.step()
-        seconds = time.perf_counter() - began
-        record = Record(iteration, seconds, primal, dual, splitting.rho, rank)
-        stop = settings.limit_reached(record, MAX_ITER)
-        promising = False
-        if iteration >= next_estimate:
-            objective, bound, error = splitting.estimate(tol)
+        record = Record(iteration, time.perf_counter() - began, primal, dual, splitting.rho, rank)
+        estimate, promising = None, False
+        if iteration >= next_estimate or step_size.needs_estimate(iteration):
+            estimate = splitting.estimate(tol)
+            objective, bound, error, _ = estimate
             gap = relative_gap(objective, bound)
             record = record._replace(objective=objective, lower_bound=bound, gap=gap)
             promising = error <= 0.97 * tol and iteration >= next_judgement
             next_estimate = iteration + _wait(error / tol, iteration)
-            if not promising and (error < FLOAT32_FLOOR or primal < 1e-6 or iteration > 500):
+            if not promising and (error < FLOAT32_FLOOR or primal < 3e-7 or iteration > 500):
                 splitting.use_float64()
         history.append(record)
         if settings.callback:
             settings.callback(record)
-        if promising or stop:
+        if (limit := settings.limit_reached(record, MAX_ITER)) or promising:
             pair = splitting.pair(tol)
             assessment = judge(pair)
-            if stop or assessment.passes(tol):
-                stop, resume = stop or Status.INACCURATE, splitting.resume()
+            if limit or assessment.passes(tol):
+                stop, resume = limit or Status.INACCURATE, splitting.resume()
                 return Outcome(stop, pair, assessment, tuple(history), resume=resume)
             del pair
             failures += 1
             next_judgement = iteration + min(2**failures, 100)
             splitting.sharpen()
-        if iteration == next_rho:
-            next_rho += max(3, iteration // 8)
-            splitting.set_rho(splitting.balanced_rho())
+        if iteration == step_size.due:
+            step_size.update(splitting, estimate)
+
+
+class _StepSize:
+    """Rebalances rho, ever more rarely, so that the iteration can settle between changes."""
+
+    def __init__(self) -> None:
+        self.due, self.last_error = 5, math.inf
+
+    def needs_estimate(self, iteration: int) -> bool:
+        return iteration == self.due > 15
+
+    def update(self, splitting: Splitting, estimate: Estimate | None) -> None:
+        factor = splitting.balanced_rho() / splitting.rho
+        if estimate and self.needs_estimate(self.due):
+            # A larger rho moves the dual more, which asks for a larger rho again. Brake when
+            # that has stalled the solve, with the gap mostly on the dual's side.
+            if factor > 1 and estimate.dual_share > 0.5 and estimate.error > 0.7 * self.last_error:
+                ceiling = 3 * math.sqrt(max(1 / estimate.dual_share - 1, 0.0))
+                factor = min(factor, max(ceiling, 0.3 * factor))
+            self.last_error = estimate.error
+        splitting.set_rho(splitting.rho * min(max(factor, 1 / 3), 3))
+        self.due += max(3, self.due // 8)
 
 
 def _wait(excess: float, iteration: int) -> int:

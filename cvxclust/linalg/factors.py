@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,9 +67,19 @@ def gram_svd(matrix: Array, smallest: float) -> Factors:
 
 def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:
     """The SVD of ``matrix`` projected on the span of ``matrix @ right``: one block power step."""
-    basis = np.linalg.qr(matrix @ right)[0]
+    basis = _orthonormal(matrix @ right)
     rotation, values, right = gram_svd(basis.T @ matrix, smallest)
     return Factors(basis @ rotation, values, right)
+
+
+def _orthonormal(block: Array) -> Array:
+    """A basis of the columns. Cholesky is quicker than QR, and as good if they are far apart."""
+    gram = block.T @ block
+    with suppress(np.linalg.LinAlgError):
+        lower = np.linalg.cholesky(gram)
+        if (lower.diagonal() ** 2 > 0.5 * gram.diagonal()).all():
+            return block @ np.linalg.inv(lower).T
+    return np.linalg.qr(block)[0]
 
 
 def random_block(rows: int, columns: int, dtype: Any) -> Array:

@@ -21,12 +21,16 @@ def factorise(matrix: Array) -> tuple[Factors, float]:
     A random sketch finds the range of a low-rank matrix. It is trusted only when the remainder,
     computed entry by entry, is at the level of rounding.
     """
+    return _sketch(matrix) or (svd(matrix), 0.0)
+
+
+def _sketch(matrix: Array) -> tuple[Factors, float] | None:
     side, size = min(matrix.shape), 8
     while 4 * size <= side:
         basis = np.linalg.qr(matrix @ random_block(matrix.shape[1], size, np.float64))[0]
         core = basis.T @ matrix
-        rotation, values, right = svd(core)
-        if values[-1] <= 1e-10 * values[0]:
+        if np.abs(core[-1]).max() <= 1e-9 * np.abs(core).max():  # The sketch had room to spare.
+            rotation, values, right = svd(core)
             squares = 0.0
             for rows in row_blocks(matrix.shape):
                 rest = basis[rows] @ core
@@ -36,13 +40,22 @@ def factorise(matrix: Array) -> tuple[Factors, float]:
             if remainder <= 1e-11 * values.sum():
                 return Factors(basis @ rotation, values, right), remainder
         size *= 4
-    return svd(matrix), 0.0
+    return None
 
 
 def nuclear_norm(matrix: Array) -> float:
     """The sum of the singular values."""
-    factors, remainder = factorise(matrix)
-    return float(factors.values.sum()) + remainder
+    if sketch := _sketch(matrix):
+        return float(sketch[0].values.sum()) + sketch[1]
+    try:
+        return float(np.linalg.svdvals(matrix).sum())
+    except np.linalg.LinAlgError:
+        return float(svd(matrix).values.sum())
+
+
+def rough_nuclear_norm(matrix: Array) -> float:
+    """A quick estimate from the Gram matrix, whose zeros come out at 1e-8 of the largest value."""
+    return float(np.sqrt(np.abs(np.linalg.eigvalsh(_gram(matrix)))).sum())
 
 
 def row_norms(matrix: Array) -> Array:

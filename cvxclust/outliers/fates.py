@@ -49,7 +49,8 @@ def fate_table(
     unusual = ordinary.unusual(wrong, answered)
     backwards = unusual & (-lean[people, farthest] > lean[people, nearest])
     backwards &= COIN.unusual(against[people, farthest], shared[people, farthest])
-    outlier = unusual | (False if separated is None else separated)
+    few = answered <= _fewest_answers(ordinary.rate)
+    outlier = (unusual & ~few) | (False if separated is None else separated)
 
     group = np.where(backwards, farthest, nearest)
     joined = backwards | COIN.unusual(answered - wrong, answered)
@@ -57,7 +58,7 @@ def fate_table(
         cosine = np.einsum("ij,ij->i", np.sign(merged), keys[group]) / keys.shape[1]
         joined &= np.where(backwards, -cosine, cosine) >= SAME_KEY
     conditions = {
-        Fate.TOO_FEW: ~outlier & (answered <= _fewest_answers(ordinary.rate)),
+        Fate.TOO_FEW: ~outlier & few,
         Fate.MEMBER: ~outlier,
         Fate.OPPOSITE: joined & backwards,
         Fate.SMALL_GROUP: _in_small_group(answers, outlier & ~backwards, ordinary),
@@ -88,7 +89,7 @@ def _in_small_group(answers: Array, outlier: Array, ordinary: Ordinary) -> Array
     differ = (shared - rows @ rows.T) / 2
     fellows = ordinary._replace(rate=2 * ordinary.rate * (1 - ordinary.rate))
     alike = COIN.tail(shared - differ, shared) < LEVEL / max(1, len(rows)) ** 0.5
-    alike &= fellows.tail(differ, shared) > 0.25
+    alike &= fellows.tail(differ, shared) > 0.05
     np.fill_diagonal(alike, False)
     found = np.zeros(len(answers), dtype=bool)
     found[outlier] = alike.sum(axis=1) >= 2

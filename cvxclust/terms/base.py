@@ -21,11 +21,15 @@ class Iterate(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """Cheap guesses at the certificate. It is computed once ``error`` is within the tolerance."""
+    """Cheap guesses at the certificate. It is computed once ``error`` is within the tolerance.
+
+    ``dual_share`` is the part of the gap that is the dual point's fault, where that is known.
+    """
 
     objective: float
     lower_bound: float
     error: float
+    dual_share: float = 0.0
 
 
 class Term(Protocol):

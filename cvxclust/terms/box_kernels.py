@@ -91,21 +91,24 @@ def reward(L: Array, A: Array, columns: Array) -> Array:
 
 
 @kernel
-def dual_distance(X: Array, L: Array, A: Array, scales: Array) -> float:
-    """``||A - Y||_1`` for ``Y_ij = scales_i (X - L)_ij``."""
+def dual_sums(X: Array, L: Array, A: Array, scales: Array, merged: Array) -> tuple[float, float]:
+    """``||G||_1``, and ``sum |G| - G clip(L)`` on merged rows, for ``G = A - scales_i (X - L)``."""
     real = X.dtype.type
-    total = 0.0
+    one, distance, slack = real(1), 0.0, 0.0
     for i in range(X.shape[0]):
-        scale, row = real(scales[i]), real(0)
+        scale, row_distance, row_slack = real(scales[i]), real(0), real(0)
         for j in range(X.shape[1]):
-            row += abs(real(A[i, j]) - scale * (X[i, j] - L[i, j]))
-        total += row
-    return total
+            g = real(A[i, j]) - scale * (X[i, j] - L[i, j])
+            row_distance += abs(g)
+            row_slack += abs(g) - g * min(max(L[i, j], -one), one)
+        distance += row_distance
+        slack += row_slack if merged[i] else 0.0
+    return distance, slack
 
 
 @kernel
 def finish(X: Array, L: Array, scales: Array, rows: Array, columns: Array, merged: Array) -> None:
-    """Turn X into Y, and scale L. The clip only removes rounding."""
+    """Turn X into Y, and scale and clip L."""
     for i in range(X.shape[0]):
         limit = 1.0 if merged[i] else 1e300
         for j in range(X.shape[1]):

@@ -21,12 +21,23 @@ from cvxclust.cli.options import (
     read,
 )
 from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+from cvxclust.cli.report import GROUP_OUTPUTS, Features, describe_groups, features_for
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cvxclust.readers import Reading
     from cvxclust.studies.result import Clustering
 
-OUTPUTS = ("people.csv", "keys.csv", "kkt.csv", "summary.json", "fit.json", "predictions.csv")
+OUTPUTS = (
+    "people.csv",
+    "keys.csv",
+    "kkt.csv",
+    "summary.json",
+    "fit.json",
+    "predictions.csv",
+    *GROUP_OUTPUTS,
+)
 
 
 def cluster(
@@ -38,6 +49,7 @@ def cluster(
     predict: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Questions whose answers to predict.")
     ] = None,
+    features: Features = None,
     method: Annotated[
         str, typer.Option(metavar="auto|metric|pairs", help="Metric clustering or the pair model.")
     ] = "auto",
@@ -54,11 +66,12 @@ def cluster(
     from cvxclust.studies.sources import as_study
 
     weight = number_or_auto(lam)
-    with output_folder(out, OUTPUTS, [*files, predict]) as folder, progress() as report:
+    with output_folder(out, OUTPUTS, [*files, predict, features]) as folder, progress() as report:
         report("Reading")
         reading = read(files, column, zero)
         study = as_study(reading)
         queries = None if predict is None else read_queries(predict, study, column_roles(column))
+        described = features_for(study, features)
         result = clustering.cluster(
             study,
             clusters,
@@ -70,14 +83,19 @@ def cluster(
             progress=report,
         )
         report("Writing")
-        write_results(result, folder, reading)
+        write_results(result, folder, reading, described)
         if queries is not None:
             write_csv(result.predict(queries), folder / "predictions.csv")
     print_account(reading)
     print(f"{result}\nResults are in {out}")
 
 
-def write_results(result: Clustering, folder: Path, reading: Reading | None = None) -> None:
+def write_results(
+    result: Clustering,
+    folder: Path,
+    reading: Reading | None = None,
+    features: pd.DataFrame | None = None,
+) -> None:
     people, summary = result.people, result.summary()
     if reading is not None:
         summary["reading"] = {"layout": reading.layout, "account": _account(reading)}
@@ -86,6 +104,7 @@ def write_results(result: Clustering, folder: Path, reading: Reading | None = No
     write_csv(people.round(4), folder / "people.csv")
     write_csv(result.keys, folder / "keys.csv", index=True)
     write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
+    summary |= describe_groups(result, folder, reading, features)
     write_json(summary, folder / "summary.json")
     result.fit.save(folder / "fit.json")
 

@@ -35,7 +35,7 @@ def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
             write_csv(tables[name], folder / f"{name}.csv")
         result = cluster(planted.triplets, seed=seed, progress=report)
         report("Writing")
-        write_results(result, folder)
+        write_results(result, folder, features=tables["features"].set_index("item"))
 
     members = planted.labels >= 0
     match = adjusted_rand(planted.labels[members], result.labels[members])

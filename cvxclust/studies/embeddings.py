@@ -18,8 +18,8 @@ import pandas as pd
 
 from cvxclust.errors import InputError
 from cvxclust.linalg.factors import Array, svd
-from cvxclust.observations import Triplets
-from cvxclust.studies.triplet_loss import TripletTally, group_tallies
+from cvxclust.observations import Triplets, Votes
+from cvxclust.studies.triplet_loss import TripletTally, checked_triplets, group_tallies
 
 RIDGE = 0.5
 SPARE_DIMENSIONS = 3
@@ -46,11 +46,12 @@ class GroupEmbeddings:
 
 
 def group_embeddings(
-    triplets: Triplets, labels: Any, dimensions: int = 2, *, seed: int = 0
+    triplets: Triplets | Votes, labels: Any, dimensions: int = 2, *, seed: int = 0
 ) -> GroupEmbeddings:
     """Each group's map, turned to match the first group's. The label -1 leaves a person out."""
     if not (isinstance(dimensions, Integral) and 1 <= dimensions <= MAX_DIMENSIONS):
         raise InputError(f"dimensions must be from 1 to {MAX_DIMENSIONS}, not {dimensions!r}.")
+    triplets = checked_triplets(triplets)
     names = [f"x{axis + 1}" for axis in range(dimensions)]
     maps, agreement, reference = {}, {}, None
     for group, tally in group_tallies(triplets, labels).items():

@@ -19,10 +19,10 @@ import pandas as pd
 from cvxclust.certificates import Assessment, Row, bound_rows, table
 from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError
 from cvxclust.linalg.factors import Array, svd
-from cvxclust.observations import Triplets
+from cvxclust.observations import Triplets, Votes
 from cvxclust.status import Settings, Status
 from cvxclust.studies.metric_learning import MAX_ITER, MetricLearning, root
-from cvxclust.studies.triplet_loss import group_tallies
+from cvxclust.studies.triplet_loss import checked_triplets, group_tallies
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -134,7 +134,7 @@ class GroupMetrics(Mapping[int, Metric]):
 
 
 def group_metrics(
-    triplets: Triplets,
+    triplets: Triplets | Votes,
     labels: Any,
     features: Any,
     *,
@@ -157,8 +157,9 @@ def group_metrics(
     Settings(tol, max_iter)
     if not (isinstance(ridge, Real) and 0 < ridge < math.inf):
         raise InputError(f"ridge must be a positive number, not {ridge!r}.")
+    triplets = checked_triplets(triplets)
     tallies = group_tallies(triplets, labels)
-    frame = _feature_frame(features, triplets.items)
+    frame = checked_features(features, triplets.items)
     whitened, whitening = _whiten(frame.to_numpy())
     metrics = {}
     for group, tally in tallies.items():
@@ -172,7 +173,7 @@ def group_metrics(
     return GroupMetrics(metrics)
 
 
-def _feature_frame(features: Any, items: pd.Index) -> pd.DataFrame:
+def checked_features(features: Any, items: pd.Index) -> pd.DataFrame:
     """Finite floats, a row for each of ``items``."""
     if isinstance(features, pd.DataFrame):
         ids, wanted = features.index.astype(str), items.astype(str)
@@ -205,6 +206,8 @@ def _feature_frame(features: Any, items: pd.Index) -> pd.DataFrame:
             f"The feature {frame.columns[column]!r} of item {items[row]!r} is "
             f"{values[row, column]}. Fill it in, or remove the column."
         )
+    if not np.ptp(values, axis=0).any():
+        raise InputError("Every item has the same features. Give a feature that tells them apart.")
     return frame
 
 
@@ -214,8 +217,6 @@ def _whiten(features: Array) -> tuple[Array, Array]:
     Constant and redundant directions are dropped, so they get no weight.
     """
     centred, varies = features - features.mean(0), np.ptp(features, axis=0) > 0
-    if not varies.any():
-        raise InputError("Every item has the same features. Give a feature that tells them apart.")
     scale = np.divide(1, centred.std(0), out=np.zeros(len(varies)), where=varies)
     factors = svd(centred * scale)
     _, values, right = factors.above(1e-6 * factors.values[0])

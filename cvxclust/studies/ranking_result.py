@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -158,6 +159,13 @@ class Ranking:
         measured = "" if np.isnan(held_out) else f", held-out accuracy {held_out:.1%}"
         size = f"{len(self.users):,} users x {len(self.items):,} items"
         return f"<Ranking of {size} by {self.method}{measured}>"
+
+    def _repr_html_(self) -> str:
+        sentences = (repr(self)[1:-1], *self.reasons, *self.warnings())
+        text = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
+        tables = self.accuracy.dropna(), self.ratings()
+        shown = {"max_rows": 8, "max_cols": 10, "float_format": "{:.3f}".format}
+        return text + "".join(table.to_html(**shown) for table in tables if len(table))
 
 
 _ROLES = ["user", "left", "right"]

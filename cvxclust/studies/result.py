@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,11 @@ from cvxclust.observations import Triplets, Votes
 from cvxclust.readers import read_queries
 from cvxclust.readers.queries import Queries
 from cvxclust.solution import Solution
+from cvxclust.studies.embeddings import GroupEmbeddings, group_embeddings
 from cvxclust.studies.fit import Fit
+from cvxclust.studies.metrics import GroupMetrics, group_metrics
 from cvxclust.studies.prediction import Predictor
+from cvxclust.studies.separating import separating_questions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +70,12 @@ class Clustering:
         return self.people["cluster"].to_numpy()
 
     @property
+    def inlier_labels(self) -> Array:
+        """``labels``, with -1 for outliers too. A group of nothing but outliers keeps them."""
+        inliers = np.where(self.people["outlier"], -1, self.labels)
+        return np.where(np.isin(self.labels, inliers), inliers, self.labels)
+
+    @property
     def clusters(self) -> int:
         return len(self.keys.columns)
 
@@ -84,6 +94,20 @@ class Clustering:
             return f"{found}: one answer key for all {self.sizes[0]:,} people who answered."
         *most, last = (f"{size:,}" for size in self.sizes)
         return f"{self.clusters} groups, of {', '.join(most)} and {last} people."
+
+    @cached_property
+    def separating_questions(self) -> pd.DataFrame:
+        """Up to 1,000 questions, by how much their answer says about a person's group."""
+        return separating_questions(self.study, self.inlier_labels, 1000)
+
+    @cached_property
+    def embeddings(self) -> GroupEmbeddings:
+        """Each group's map of the items, for triplets. Nonconvex, so uncertified."""
+        return group_embeddings(self.study, self.inlier_labels, seed=self.seed)
+
+    def metrics(self, features: Any, **options: Any) -> GroupMetrics:
+        """Each group's metric over the items' features, for triplets: see ``group_metrics``."""
+        return group_metrics(self.study, self.inlier_labels, features, **options)
 
     def predict(self, questions: Any, columns: dict[str, str] | None = None) -> pd.DataFrame:
         """A file or DataFrame in the study's plain layout, with its last column filled in."""

@@ -94,13 +94,17 @@ def checked_labels(labels: Any, people: int) -> Array:
     return labels.astype(np.int64)
 
 
+def checked_triplets(study: Any) -> Triplets:
+    if not isinstance(study, Triplets):
+        raise InputError(
+            f"Metrics and embeddings need triplets, not {type(study).__name__}. "
+            "Pass the data of a study of triplets: read_study(path).data."
+        )
+    return study
+
+
 def group_tallies(triplets: Triplets, labels: Any) -> dict[int, TripletTally]:
     """The responses of each group that has any."""
-    if not isinstance(triplets, Triplets):
-        raise InputError(
-            f"Metrics and embeddings need triplets, and this study holds "
-            f"{type(triplets).__name__.lower()}."
-        )
     group = checked_labels(labels, len(triplets.people))[triplets.person]
     if not (group >= 0).any():
         raise InputError("Nobody in a group has a response. Check the order of the labels.")

@@ -1,0 +1,59 @@
+"""report.html, and the tables of ``cluster`` that describe each group."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cvxclust.cli.output import write_csv
+from cvxclust.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cvxclust.observations import Triplets, Votes
+    from cvxclust.readers import Reading
+    from cvxclust.studies.result import Clustering
+
+REPORT = "report.html"
+GROUP_OUTPUTS = (REPORT, "questions.csv", "embeddings.csv", "metrics.csv")
+
+Features = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The items' features, to learn each group's metric."),
+]
+
+
+def features_for(study: Votes | Triplets, path: Path | None) -> pd.DataFrame | None:
+    """Read and check ``--features`` before the analysis, so that a refusal comes at once."""
+    from cvxclust.observations import Triplets
+    from cvxclust.readers import read_features
+    from cvxclust.studies.metrics import checked_features
+
+    if path is None:
+        return None
+    if not isinstance(study, Triplets):
+        raise InputError("--features goes with triplets, and these are votes. Leave it out.")
+    return checked_features(read_features(path, study.items), study.items)
+
+
+def describe_groups(
+    result: Clustering, folder: Path, reading: Reading | None, features: Any = None
+) -> dict[str, Any]:
+    """Write ``GROUP_OUTPUTS``, those that apply, and return what they add to summary.json."""
+    from cvxclust.observations import Triplets
+    from cvxclust.report import make_report
+
+    summary, metrics = {}, None
+    if result.clusters > 1:
+        write_csv(result.separating_questions.round(4), folder / "questions.csv", index=True)
+    if isinstance(result.study, Triplets):
+        write_csv(result.embeddings.points.round(4), folder / "embeddings.csv", index=True)
+    if features is not None:
+        metrics = result.metrics(features)
+        write_csv(metrics.frame(), folder / "metrics.csv", index=True, float_format="%.8g")
+        summary["metrics"] = metrics.summary().reset_index().to_dict("records")
+    make_report(result, reading, metrics).save(folder / REPORT)
+    return summary

@@ -1,0 +1,83 @@
+"""Plots that a clustering and a ranking share: the outliers, and the choice of lambda."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from cvxclust.errors import InputError
+from cvxclust.linalg.factors import Array
+from cvxclust.plots import canvas
+from cvxclust.studies.misfits import misfits
+from cvxclust.studies.ranking_result import Ranking
+
+if TYPE_CHECKING:
+    from cvxclust.studies.result import Clustering
+
+
+def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
+    """The log loss on validation answers at each lambda that was tried.
+
+    For a clustering, a dashed line marks the lambda of the final solve.
+    """
+    table = result.path if isinstance(result, Ranking) else result.lam_table
+    if table.empty:
+        raise InputError("No lambda was tried: the study is too small to hold anything out.")
+    ax, lams = canvas.axes_for(ax, canvas.LOW), table["lam"]
+    if lams.min() > 0:
+        ax.set_xscale("log")
+    canvas.choice_curve(ax, lams, table["log_loss"], table["chosen"])
+    if not isinstance(result, Ranking):
+        ax.axvline(result.lam, color=canvas.FAINT, ls="--", lw=1)
+    marked = lams.iloc[:: 1 + len(lams) // 9]
+    ax.set_xticks(marked, [f"{float(f'{lam:.3g}'):g}" for lam in marked])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.yaxis.set_major_formatter("{x:.4g}")
+    ax.set(xlabel="lambda", ylabel="validation log loss")
+    return canvas.figure_of(ax)
+
+
+def outliers(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
+    """How often each person goes against the nearest key, or against the shared ranking."""
+    if isinstance(result, Ranking):
+        people, label = misfits(result), "choices against the shared ranking"
+    else:
+        people, label = result.people, "answers against the nearest key"
+    people = people.dropna(subset="disagreement")
+    points = people[["answers", "disagreement"]].to_numpy(float)
+    flagged = people["outlier"].to_numpy()
+    ax = canvas.axes_for(ax, canvas.MEDIUM)
+    if len(points) and points[:, 0].max() > 3 * points[:, 0].min():
+        canvas.dots(ax, points[~flagged], len(points), color=canvas.FAINT, label="Ordinary")
+        canvas.crosses(ax, points[flagged], len(points))
+        ax.set(xscale="log", xlabel="answers given", ylabel=label)
+        ax.xaxis.set_major_locator(canvas.log_ticks(points[:, 0]))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.xaxis.set_minor_locator(NullLocator())
+        shares: Axis = ax.yaxis
+    else:  # Everybody gave about as many answers, so that axis would show nothing.
+        _histogram(ax, points, flagged)
+        ax.set(xlabel=label, ylabel="people")
+        shares = ax.xaxis
+    shares.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    shares.set_major_formatter(PercentFormatter(1, 0))
+    canvas.legend_above(ax, handlelength=1)
+    return canvas.figure_of(ax)
+
+
+def _histogram(ax: Axes, points: Array, flagged: Array) -> None:
+    # Each bin is a whole number of answers wide, or some would be empty for no reason.
+    answers = np.median(points[:, 0]) if len(points) else 1
+    width = np.ceil(answers / np.clip(5 * np.sqrt(len(points)), 20, 80)) / answers
+    edges = np.arange(-0.5 / answers, points[:, 1].max(initial=0.5) + 2 * width, width)
+    everybody, unusual = (np.histogram(some[:, 1], edges)[0] for some in (points, points[flagged]))
+    ax.stairs(everybody, edges, fill=True, color=canvas.FAINT, label="Ordinary")
+    if flagged.any():
+        ax.stairs(unusual, edges, fill=True, color=canvas.OUTLIER, label="Outliers")
+        ax.plot(points[flagged, 1], np.zeros(flagged.sum()), "|", c=canvas.OUTLIER, clip_on=False)
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))

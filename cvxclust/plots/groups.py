@@ -1,0 +1,115 @@
+"""Plots of a clustering: the answers, the people, the outliers and the number of groups."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+from scipy import sparse
+
+from cvxclust.linalg.factors import Array
+from cvxclust.observations import Triplets
+from cvxclust.plots import canvas
+from cvxclust.studies.kmeans import membership
+
+if TYPE_CHECKING:
+    from cvxclust.studies.result import Clustering
+
+
+def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
+    """People x questions, by group and then by confidence, with the outliers last.
+
+    Under the pair model the columns are pairs of items. A wide matrix shows the columns with the
+    most answers, and a tall one averages neighbouring people. Columns are never averaged, since
+    sorting and averaging single answers would draw blocks where there are none.
+    """
+    totals, counts, columns = _answers(result)
+    block = np.where(result.inlier_labels < 0, result.clusters, result.labels)
+    rows = np.lexsort((-result.people["confidence"].fillna(0).round(6), block))
+    rows = rows[result.labels[rows] >= 0]
+    members = membership(result.inlier_labels, result.clusters).T
+    lean = (members @ totals) / np.maximum(members @ counts, 1)
+    order = np.lexsort((-lean.mean(0), *(lean[::-1] <= 0), np.ptp(np.sign(lean), axis=0) == 2))
+
+    size = min(len(rows), canvas.MAX_CELLS)
+    bins = np.arange(len(rows)) * size // len(rows)
+    binning = sparse.csr_array((np.ones(len(rows)), (bins, rows)), (size, len(block)))
+    sums, seen = ((binning @ part).toarray()[:, order] for part in (totals, counts))
+    ax = canvas.axes_for(ax)
+    canvas.heatmap(ax, sums / np.where(seen > 0, seen, np.nan), len(rows))
+
+    blocks, sizes = np.unique(block[rows], return_counts=True)
+    ends = np.cumsum(sizes)
+    colours = [canvas.colour(k) if k < result.clusters else canvas.OUTLIER for k in blocks]
+    edge = ax.get_yaxis_transform()
+    ax.vlines(
+        [-0.018] * len(ends), ends - sizes, ends, colours, lw=6, transform=edge, clip_on=False
+    )
+    ax.hlines(ends[:-1], 0, 1, canvas.INK, lw=0.8, transform=edge)
+    named = (sizes > len(rows) / 25) | (blocks == result.clusters)
+    names = [f"Group {k}" if k < result.clusters else "Outliers" for k in blocks[named]]
+    ax.set_yticks((ends - sizes / 2)[named], names)
+    ax.tick_params(axis="y", length=0, pad=11)
+    _describe_columns(ax, result, columns[order])
+    return canvas.figure_of(ax)
+
+
+def _answers(result: Clustering) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
+    """The sum and the number of each person's answers in the columns to show, and those columns."""
+    study = result.study
+    responses = result.fit.features.responses(
+        study.votes() if isinstance(study, Triplets) else study
+    )
+    asked = np.bincount(responses.question, minlength=responses.design.shape[0])
+    busiest = np.argsort(-(abs(responses.design).T @ asked), kind="stable")[: canvas.MAX_CELLS]
+    design = responses.design[:, busiest]
+    return responses.total(design, -design), responses.total(abs(design), abs(design)), busiest
+
+
+def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
+    features = result.fit.features
+    noun, yes, no = {
+        "votes": ("questions", "yes", "no"),
+        "triplets": ("triplets", "right option", "left option"),
+        "pairs": ("pairs of items", "chosen as nearer", "passed over"),
+    }[features.kind]
+    if features.kind == "votes" and len(columns) <= canvas.MAX_NAMES:
+        canvas.name_columns(ax, features.names[columns])
+    if len(columns) < len(features):
+        ax.set_xlabel(f"the {len(columns)} most answered of {len(features):,} {noun}")
+    else:
+        ax.set_xlabel(f"{len(columns):,} {noun}")
+    shades = {yes: canvas.TWO_SIDED(1.0), no: canvas.TWO_SIDED(0.0), "no answer": "white"}
+    keys = [Patch(fc=shade, ec=canvas.FAINT, lw=0.5, label=name) for name, shade in shades.items()]
+    canvas.legend_above(ax, handles=keys, handlelength=1)
+
+
+def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
+    """Each person on the two leading factors of the optimum, once the consensus is removed."""
+    ax, points = canvas.axes_for(ax), result.coordinates.to_numpy()
+    for group in range(result.clusters):
+        name = f"Group {group}" if group < len(canvas.COLOURS) else None
+        members = points[result.inlier_labels == group]
+        canvas.dots(ax, members, len(points), color=canvas.colour(group), label=name)
+    canvas.crosses(ax, points[result.people["outlier"].to_numpy()], len(points))
+    canvas.factor_axes(ax)
+    canvas.legend_above(ax, markerscale=1.5, handlelength=1)
+    return canvas.figure_of(ax)
+
+
+def clusters_choice(result: Clustering, ax: Axes | None = None) -> Figure:
+    """Held-out accuracy of the groups' keys, for each number of groups that was tried."""
+    table, ax = result.clusters_table, canvas.axes_for(ax, canvas.LOW)
+    verdict = "chosen" if result.clusters_given is None else "asked for"
+    canvas.choice_curve(ax, table["clusters"], table["accuracy"], table["chosen"], verdict)
+    ax.set(xticks=table["clusters"], xlabel="number of groups", ylabel="held-out accuracy")
+    # A range of a few standard errors at least, so that noise does not look like a trend.
+    error = float(result.accuracy["standard_error"].iloc[0])
+    low, high = ax.get_ylim()
+    ax.set_ylim(min(low, (low + high) / 2 - 3 * error), max(high, (low + high) / 2 + 3 * error))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 1))
+    return canvas.figure_of(ax)

@@ -1,0 +1,95 @@
+"""Plots of the items: labelled maps, each group's embedding, and each group's metric."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import hsv_to_rgb
+from matplotlib.figure import Figure
+
+from cvxclust.errors import InputError
+from cvxclust.linalg.factors import Array
+from cvxclust.plots import canvas
+from cvxclust.plots.placement import LABEL_POINTS, place_labels
+from cvxclust.studies.embeddings import GroupEmbeddings
+from cvxclust.studies.metrics import GroupMetrics
+
+MAX_LABELS = 50
+MAX_FEATURES = 12
+
+
+def embedding(embeddings: GroupEmbeddings, group: int = 0, ax: Axes | None = None) -> Figure:
+    """One group's map of the items. An item has the same colour in every group's map."""
+    _require_group(group, embeddings.agreement.index)
+    reference = _plane(embeddings[embeddings.agreement.index[0]])
+    points = embeddings[group]
+    ax = canvas.axes_for(ax)
+    labelled_map(ax, _plane(points), points.index, colours_by_place(reference))
+    return canvas.figure_of(ax)
+
+
+def metric(metrics: GroupMetrics, group: int = 0, ax: Axes | None = None) -> Figure:
+    """One group's matrix on standardised features, over its largest entry.
+
+    With many features it shows those that weigh most in any group, the same for every group.
+    """
+    _require_group(group, pd.Index(list(metrics)))
+    weight = metrics.importance().to_numpy().max(1)
+    shown = np.sort(np.argsort(-weight, kind="stable")[:MAX_FEATURES])
+    spread = metrics[group].features.std(ddof=0).to_numpy()
+    matrix = (metrics[group].matrix.to_numpy() * np.outer(spread, spread))[np.ix_(shown, shown)]
+    ax = canvas.axes_for(ax, canvas.MEDIUM if len(shown) <= 8 else canvas.SIZE[1])
+    image = canvas.heatmap(ax, matrix / (matrix.max() or 1), len(shown))
+    names = metrics[group].features.columns[shown]
+    canvas.name_columns(ax, names)
+    canvas.name_rows(ax, names)
+    canvas.colour_key(ax, image, ("-1", "0", "1"))
+    return canvas.figure_of(ax)
+
+
+def labelled_map(ax: Axes, points: Array, names: pd.Index, colours: Array) -> None:
+    """Points on equal axes, with as many names as fit without touching. NaN has no place."""
+    placed = np.flatnonzero(np.isfinite(points).all(1))
+    points, names, colours = points[placed], names[placed], colours[placed]
+    area = float(np.clip(2500 / len(points), 5, 45))
+    many = len(points) > canvas.MAX_VECTOR_POINTS
+    ax.scatter(points[:, 0], points[:, 1], area, colours, linewidths=0, rasterized=many)
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+
+    # Fixing the limits here gives the size of a label in the data's units.
+    size = ax.bbox.size * 72 / canvas.figure_of(ax).dpi * 1.15
+    per_point = max((np.ptp(points, axis=0) / size).max() * 1.12, 1e-9)
+    centre = (points.max(0) + points.min(0)) / 2
+    low, high = centre - per_point * size / 2, centre + per_point * size / 2
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+
+    spots = (points - low) / per_point
+    order = np.argsort(-np.linalg.norm(spots - size / 2, axis=1), kind="stable")[: 10 * MAX_LABELS]
+    labels = canvas.short_labels(names[order])
+    style = {"size": LABEL_POINTS, "color": canvas.INK, **canvas.as_text(labels)}
+    leaders = []
+    for place in place_labels(labels, spots[order], size, MAX_LABELS):
+        x, y = low + per_point * place.anchor
+        ax.text(x, y, labels[place.row], ha=place.align, va="center", in_layout=False, **style)
+        if place.leader is not None:
+            leaders += [points[order[place.row]], low + per_point * place.leader, [np.nan] * 2]
+    ax.plot(*np.reshape(leaders, (-1, 2)).T, color=canvas.FAINT, lw=0.5, zorder=0)
+
+
+def colours_by_place(points: Array) -> Array:
+    """A hue for the direction from the centre, and more of it with the distance."""
+    x, y = np.nan_to_num(points).T
+    reach = np.hypot(x, y) / max(np.hypot(x, y).max(), 1e-12)
+    hue = np.arctan2(y, x) / (2 * np.pi) % 1
+    return hsv_to_rgb(np.column_stack([hue, 0.85 * np.sqrt(reach), np.full(len(x), 0.78)]))
+
+
+def _plane(points: pd.DataFrame) -> Array:
+    return np.pad(points.to_numpy(), [(0, 0), (0, 1)])[:, :2]
+
+
+def _require_group(group: int, groups: pd.Index) -> None:
+    if group not in groups:
+        raise InputError(f"There is no group {group!r}. The groups are {groups.tolist()}.")

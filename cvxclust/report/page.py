@@ -1,0 +1,87 @@
+"""From a result to its page. Every value is escaped; the page loads and runs nothing."""
+
+from __future__ import annotations
+
+import html
+import math
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+import matplotlib as mpl
+
+from cvxclust import plots
+from cvxclust.errors import InputError
+from cvxclust.plots.canvas import colour
+from cvxclust.readers import Reading
+from cvxclust.report import groups, ranking, wording
+from cvxclust.studies.metrics import GroupMetrics
+from cvxclust.studies.ranking_result import Ranking
+from cvxclust.studies.result import Clustering
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page. A notebook shows it in a frame of its own."""
+
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_bytes(self.html.encode("utf-8", "replace"))
+
+    def __repr__(self) -> str:
+        return f"<Report of {len(self.html) / 1000:,.0f} kB: save(path) writes it>"
+
+    def _repr_html_(self) -> str:
+        # Without a base of its own, a link to a section would load the notebook's address.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        style = "width:100%;height:48rem;border:0"
+        return (
+            f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+        )
+
+
+def make_report(
+    result: Clustering | Ranking,
+    reading: Reading | None = None,
+    metrics: GroupMetrics | None = None,
+) -> Report:
+    """The page for what ``cluster`` or ``rank`` returned. The same result gives the same bytes.
+
+    ``reading`` adds the account of what was read, and ``metrics`` each group's metric.
+    """
+    if isinstance(result, Clustering):
+        template, contents = "groups.html", groups.contents(result, metrics)
+    elif isinstance(result, Ranking):
+        template, contents = "ranking.html", ranking.contents(result)
+    else:
+        raise InputError(
+            f"A report needs the result of cluster or rank, not {type(result).__name__}."
+        )
+    shared = {
+        "result": result,
+        "solution": result.solution,
+        "reading": reading,
+        "quality": list(wording.about_quality(reading.quality if reading else None)),
+        "version": version("cvxclust"),
+    }
+    with mpl.rc_context():
+        mpl.rcdefaults()  # The user's own style of plots would make the page differ.
+        return Report(_environment().get_template(template).render(shared | contents).lstrip())
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cvxclust.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    for name in ("brief", "counted", "figure", "percent", "whole"):
+        environment.filters[name] = getattr(wording, name)
+    environment.tests["finite"] = math.isfinite
+    environment.globals.update(plots=plots, colour=colour)
+    return environment

@@ -1,0 +1,40 @@
+"""What the page of a ranking says. ``templates/ranking.html`` lays it out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxclust.report.wording import LISTED, against_baselines, counted
+from cvxclust.studies.misfits import misfits
+from cvxclust.studies.ranking_result import Ranking
+
+NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
+
+
+def contents(result: Ranking) -> dict[str, Any]:
+    facts, users = result.summary(), misfits(result)
+    accuracy = result.accuracy.rename(index=NAMES, columns={"held_out": "accuracy"})
+    accuracy = accuracy.dropna(subset="accuracy")
+    ours, verdict = NAMES[result.method], list(result.reasons)
+    if len(accuracy) and result.method != "shared":
+        verdict.append(against_baselines(accuracy, ours, [NAMES["shared"]], "comparisons"))
+    elif result.method == "shared":
+        verdict.append("So these data give no evidence that a user's own ratings predict better.")
+    items = counted(len(result.items), "item")
+    return {
+        "headline": f"Ratings of {items} by {counted(len(result.users), 'user')}",
+        "verdict": verdict,
+        "notes": facts["warnings"],
+        "facts": facts,
+        "accuracy": accuracy,
+        "ours": ours,
+        "baseline": NAMES["shared"],
+        "personal": len(result.users) > 2 and np.ptp(result.scores, axis=0).max() > 1e-9,
+        "outliers": users[users["outlier"]].sort_values(
+            "disagreement", ascending=False, kind="stable"
+        ),
+        "listed": LISTED,
+        "seed": None,
+    }

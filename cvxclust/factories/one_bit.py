@@ -113,7 +113,8 @@ def one_bit(
         tied: True for each row whose two items the user likes equally.
         hard: Demand ``B Z >= g`` in place of the first term.
         eta: Keep the variable, then the ratings ``M = Z + eta/2``, within [0, eta].
-        margin: g, the lead that a winner should have: 1, or ``eta / (4 (items - 1))`` in a box.
+        margin: g, the lead that a winner should have. It is 1, or in a box ``eta / 8``, or for
+            the hard form in a box ``eta / (4 (items - 1))``, at which any chain fits.
         mu: The weight of the squared norm: 0.02 x the comparisons per entry. It may be 0.
         weighted: Let w grow with each user's and item's comparisons. Otherwise it is 1.
         offsets: A score for each item that all users share, free of the penalties. The variable
@@ -123,7 +124,7 @@ def one_bit(
     users, items = rows.shape
     eta = None if eta is None else positive("eta", eta)
     if margin is None:
-        margin = 1.0 if eta is None else eta / (4 * (items - 1))
+        margin = 1.0 if eta is None else eta / (4 * (items - 1) if hard else 8)
     centre = _centre(items, eta, offsets)
     scaling = (Scaling.by_counts if weighted else Scaling.uniform)(rows, centre)
     ridge = RIDGE * len(rows) / (users * items) if mu is None else positive("mu", mu, zero=True)

@@ -19,25 +19,28 @@ from cvxclust.pairwise.matrix import ComparisonMatrix
 if TYPE_CHECKING:
     import pandas as pd
 
-FRACTIONS = 0.9 * 0.78 ** np.arange(20)  # Of lam_max.
+FRACTIONS = 0.85 * 0.74 ** np.arange(16)  # Of lam_max.
+# The least fall in log loss to go on for. Low lambdas are slow, so large matrices ask for more.
+WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.003, 0.01, 2_000_000
 
 
 class Probe:
     """The soft form's ADMM without a certificate. It steers choices, and is never reported."""
 
     def __init__(self, form: OneBit, lam: float) -> None:
-        self.scaling = form.scaling
+        self.scaling, self.steps = form.scaling, 0
         self.admm = DouglasRachford(replace(form, lam=lam, hard=False, eta=None).term(), lam)
 
     def move_to(self, lam: float, steps: int = 20) -> None:
-        """Iterate at ``lam`` from where the last call ended, until T moves by under 1%."""
+        """Iterate at ``lam`` from where the last call ended, until T moves by under 2%."""
         self.admm.lam = lam
         for step in range(1, steps + 1):
-            moved = self.admm.step()
-            if step >= 3 and moved.rank and max(moved.dual, moved.primal / 5) < 0.01:
+            moved, self.steps = self.admm.step(), self.steps + 1
+            if self.steps % 3 == 0:
+                rho = self.admm.rho
+                self.admm.set_rho(min(max(self.admm.balanced_rho(), rho / 3), 2 * rho))
+            if step >= 3 and max(moved.dual, moved.primal / 5) < 0.02:
                 break
-            if step % 4 == 0:
-                self.admm.set_rho(self.admm.balanced_rho())
 
     def leads(self, rows: ComparisonMatrix) -> Array:
         """``B M`` for any comparisons."""
@@ -65,7 +68,7 @@ def walk(
     total: int,
     lams: Iterable[float] | None = None,
 ) -> Path:
-    """Lower lambda on every training form, until the held-out loss has passed its minimum.
+    """Lower lambda on every training form, until the held-out loss stops falling.
 
     Lambda is stated for all ``total`` comparisons. It tracks their noise, so a training form gets
     the square root of its share of it.
@@ -73,6 +76,7 @@ def walk(
     shares = [math.sqrt(len(form.comparisons) / total) for form in forms]
     if lams is None:
         lams = FRACTIONS * (forms[0].largest_lam() / shares[0] or forms[0].margin)
+    worthwhile = WORTHWHILE_IF_LARGE if math.prod(forms[0].shape) > LARGE else WORTHWHILE
     probes: list[Probe] = []
     points: list[PathPoint] = []
     best, factors = PathPoint(math.nan, 0, math.nan, math.inf), []
@@ -83,9 +87,10 @@ def walk(
         leads = np.concatenate([p.leads(rows) for p, rows in zip(probes, held_out, strict=True)])
         loss, rank = holdout.calibrate(leads).log_loss, probes[0].admm.factors.rank
         points.append(PathPoint(lam, rank, holdout.accuracy(leads), loss))
-        if loss < best.log_loss - 2e-4:
+        gain = best.log_loss - loss
+        if gain > 2e-4:
             best, factors = points[-1], [probe.admm.factors for probe in probes]
-        elif loss > best.log_loss + 2e-3 or best not in points[-3:]:
+        if gain < worthwhile and len(points) >= 4:
             break
     return Path(tuple(points), best, factors)
 

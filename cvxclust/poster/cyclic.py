@@ -63,6 +63,7 @@ def cyclic_minimisation(
     check_count("iterations", iterations)
     if m_step not in M_STEPS:
         raise InputError(f'm_step must be "fast" or "cvxpy", not {m_step!r}.')
+    eta = positive("eta", eta)
     printed = margin is not None and positive("margin", margin, zero=True) == 0
     gap = None if printed else margin
     form = one_bit(comparisons, 1.0, shape=shape, hard=True, eta=eta, margin=gap).formulation
@@ -70,7 +71,7 @@ def cyclic_minimisation(
         raise InputError(reason.replace("hard=False", "one_bit's soft form"))
     if rank > min(form.shape):
         raise InputError(f"rank is {rank}, above the shorter side of the {form.shape} ratings.")
-    project = M_STEPS[m_step](form.comparisons, form.margins * (not printed), float(eta))
+    project = M_STEPS[m_step](form.comparisons, form.margins * (not printed), eta)
     truth = None if truth is None else _ratings("truth", truth, form.shape)
 
     if start is None:

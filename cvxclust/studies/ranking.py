@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvxclust import conic
 from cvxclust.errors import InputError
 from cvxclust.factories.one_bit import OneBitModel, one_bit
 from cvxclust.factories.one_bit_path import path_table
@@ -62,6 +63,8 @@ def rank_study(
     automatic = isinstance(lam, str) and lam == "auto"
     model = one_bit(comparisons, 1.0 if automatic else lam, shape=shape, tied=tied)
     require_matrix(model.shape, BYTES_PER_ENTRY)
+    if str(backend).lower() != "admm":
+        conic.require_capacity(conic.solver_name(backend), model.shape)
     form, rows = model.formulation, model.comparisons
     parts = holdout.partition(rows, seed)
     if reason := _reason_not_to_validate(model, parts):
@@ -74,11 +77,12 @@ def rank_study(
     splits = holdout.splits(test.training, parts[parts != 0])
     chosen = select(form, splits, None if automatic else model.lam, report)
     report("Measuring held-out accuracy")
-    leads, fit = final_leads(form, test, chosen)
+    leads, warm, fit = final_leads(form, test, chosen)
 
     report("Solving")
     form = replace(around_consensus(form, rows), lam=chosen.path.best.lam)
-    solution = replace(model, formulation=form, tried=chosen.path.points).solve(backend, tol=tol)
+    model = replace(model, formulation=form, tried=chosen.path.points)
+    solution = model.solve(backend, tol=tol, warm_start=warm)
     shared = LOGITS_PER_MARGIN * form.scaling.centre
     if chosen.method == "refit":
         report("Refitting")

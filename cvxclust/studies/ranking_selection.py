@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.factories.one_bit_path import Path, Probe, walk
+from cvxclust.factories.one_bit import OneBitModel
+from cvxclust.factories.one_bit_path import Path, walk
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.linalg.factors import Array, Factors
 from cvxclust.pairwise import holdout
 from cvxclust.pairwise.matrix import ComparisonMatrix
+from cvxclust.solution import Solution
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.refit import LOGITS_PER_MARGIN, Refit, RefitSettings, refit
+from cvxclust.studies.rough import rough_solve
 
 METHODS = ("shared", "convex", "refit")  # From the simplest. A tie goes to the simpler.
 LARGEST_RANK = 32
@@ -75,15 +78,17 @@ def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
 
 def final_leads(
     form: OneBit, test: holdout.Split, chosen: Selection
-) -> tuple[dict[str, Array], Refit]:
-    """Each method's leads on comparisons that neither its fit nor its tuning has seen."""
+) -> tuple[dict[str, Array], Solution, Refit]:
+    """Each method's leads on comparisons that neither its fit nor its tuning has seen.
+
+    The two fits come back too, as starts for those on all the comparisons.
+    """
     lam = chosen.path.best.lam * math.sqrt(len(test.training) / len(form.comparisons))
-    form = around_consensus(form, test.training)
-    probe = Probe(form, lam)
-    probe.move_to(lam, steps=40)
+    form, held = replace(around_consensus(form, test.training), lam=lam), test.held_out
+    convex = rough_solve(OneBitModel(form), max_iter=40)
     fit = refit(test.training, form.scaling, chosen.fit, chosen.best_refit.settings)
-    leads = shared_leads(form, test.held_out), probe.leads(test.held_out), fit.leads(test.held_out)
-    return dict(zip(METHODS, leads, strict=True)), fit
+    leads = shared_leads(form, held), held.differences(convex.matrix), fit.leads(held)
+    return dict(zip(METHODS, leads, strict=True)), convex, fit
 
 
 def _search_refit(
@@ -96,10 +101,11 @@ def _search_refit(
     spread = LOGITS_PER_MARGIN**2 * forms[0].scaling.centre ** 2
     offset_ridge = float(np.clip(1 / max(spread[spread > 0].sum() / len(spread), 1e-9), 0.1, 1e3))
     tried: list[tuple[RefitPoint, Refit]] = []
+    opening = math.inf
     for rank in _ranks(path.factors[0]):
         fits = [Refit.start(T, f.scaling, rank) for T, f in zip(path.factors, forms, strict=True)]
         settings = RefitSettings(rank, path.best.lam / 4, 0.01, offset_ridge)
-        earlier, last = min((point.log_loss for point, _ in tried), default=math.inf), math.inf
+        losses = [math.inf]
         for _ in range(8):
             fits = [
                 refit(form.comparisons, form.scaling, fit, settings)
@@ -108,12 +114,14 @@ def _search_refit(
             leads = np.concatenate(list(map(Refit.leads, fits, held_out)))
             _, lapse, loss = holdout.calibrate(leads)
             tried.append((RefitPoint(settings, holdout.accuracy(leads), loss), fits[0]))
-            if loss > last - 3e-4:
+            losses.append(loss)
+            far_behind = loss > path.best.log_loss + 0.03
+            if far_behind or losses[1] > opening or loss > losses[-2] - 1e-3:
                 break
-            last = loss
-            settings = settings._replace(ridge=settings.ridge / 2.5, lapse=lapse)
-        if last > earlier:
+            settings = settings._replace(ridge=settings.ridge / 3, lapse=lapse)
+        if losses[1] > opening:  # At the same ridge, the higher rank did worse.
             break
+        opening = losses[1]
     best, fit = min(tried, key=lambda pair: pair[0].log_loss)
     return [point for point, _ in tried], best, fit
 
@@ -127,5 +135,5 @@ def _ranks(T: Factors) -> list[int]:
     gaps = (values + floor) / (np.r_[values[1:], 0.0] + floor)
     ranks, largest = [int(gaps[:LARGEST_RANK].argmax()) + 1], min(T.rank, LARGEST_RANK)
     while ranks[-1] < largest:
-        ranks.append(min(largest, 3 * ranks[-1]))
+        ranks.append(largest if 4 * ranks[-1] > largest else 3 * ranks[-1])
     return ranks

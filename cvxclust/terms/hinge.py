@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.linalg.factors import Array, Factors, leading_factors, subspace_step
+from cvxclust.linalg.spectrum import singular_values
+from cvxclust.linalg.threshold import SMALL_SIDE
 from cvxclust.pair import Pair, relative_gap
 from cvxclust.pairwise.matrix import ComparisonMatrix
 from cvxclust.pairwise.scaling import Scaling
@@ -41,11 +43,17 @@ class HingeTerm:
         self.y = np.zeros(len(B))
         self.S = np.zeros(B.shape if self.boxed else (0, 0))
         self.G = np.zeros(B.shape, np.float32)
-        self.sweeps = max(10 if hinge.hard else 3, min(1000, 200_000 // len(B)))
+        # Sweeps stop once they gain little, and are cheap where comparisons are few or sparse.
+        self.density = len(B) / math.prod(B.shape)
+        cheap = max(min(1000, 200_000 // len(B)), min(20, int(0.5 / self.density)))
+        self.sweeps = max(10 if hinge.hard else 3, cheap)
+        # Under the norm of the noise in the gradient at Z = 0, the residuals shrink with lambda.
+        first = np.maximum(hinge.margins, 0.0)
+        noise = math.sqrt(2 * (first @ first)) * sum(side**-0.5 for side in B.shape)
+        self.shrink = lam / noise if noise > lam else 1.0
 
     def default_rho(self) -> float:
-        users, items = self.f.comparisons.shape
-        return 3.5 * len(self.y) / (users * items)
+        return 3.5 * self.density * max(self.shrink, 0.01) ** 0.75
 
     def start(self, rho: float, warm: Pair | None) -> Array:
         if warm is None:
@@ -100,7 +108,7 @@ class HingeTerm:
         return Estimate(float(objective), float(bound), float(max(errors)))
 
     def pair(self, at: Iterate, tol: float) -> Pair:
-        T = at.factors.astype(np.float64).dense()
+        T = at.low_rank
         T *= self._size(T, self._leads(T))
         scores = self.f.scaling.divide(T)
         dual = {"y": self.y.copy()}
@@ -112,12 +120,8 @@ class HingeTerm:
 
     def _gradient_step(self, rho: float) -> Array:
         """From Z = 0, shortened so that noise does not pass the threshold and raise the rank."""
-        B = self.f.comparisons
-        self.y = np.maximum(self.f.margins, 0.0)
-        noise = math.sqrt(2 * (self.y @ self.y)) * sum(side**-0.5 for side in B.shape)
-        if noise > self.lam:
-            self.y *= self.lam / noise
-        return self.f.scaling.divide(B.adjoint(self.y / rho, np.float32))
+        self.y = self.shrink * np.maximum(self.f.margins, 0.0)
+        return self.f.scaling.divide(self.f.comparisons.adjoint(self.y / rho, np.float32))
 
     def _leads(self, T: Array) -> Array:
         return hinge_kernels.differences(T, self.rows, self.weights)
@@ -133,6 +137,8 @@ class HingeTerm:
 
     def _leading_values(self, factors: Factors) -> Array:
         """G's singular values above lam, nearly: their vectors tend to those of T."""
-        if not factors.rank or min(self.G.shape) <= 40:
-            return leading_factors(self.G, 40 if min(self.G.shape) <= 40 else 4).values
+        if min(self.G.shape) <= SMALL_SIDE:
+            return singular_values(self.G.astype(np.float64))
+        if not factors.rank:
+            return leading_factors(self.G, 4).values
         return subspace_step(self.G, factors.right, self.lam).values

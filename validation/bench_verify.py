@@ -24,8 +24,10 @@ def timed(function, *arguments, **options):
 
 
 def race(side, designs, solver, **options):
-    print(f"\n{side} x {side}: mismatch, r, q | lambda | proof s | {solver} s | ratio | width")
-    print("    | signs proved | people proved | unique")
+    print(
+        f"\n{side} x {side}: mismatch, r, q | lambda | proof s | {solver} s | ratio | width | "
+        "signs proved | people proved | unique"
+    )
     passed = True
     for (mismatch, rate, flip), rule in designs:
         planted = planted_matrix(side, side, mismatch=mismatch, rate=rate, flip=flip, seed=7)
@@ -35,7 +37,8 @@ def race(side, designs, solver, **options):
         problem = model.problem
         _, theirs = timed(problem.solve, solver, **options)
         # A solver that was cut off would have taken longer still.
-        more = ">" if theirs >= options.get("time_limit_secs", np.inf) else ""
+        status = problem.solver_stats.extra_stats["info"]["status"] if solver == "SCS" else ""
+        more = ">" if "time_limit" in status else ""
         print(
             f"{mismatch}, {rate}, {flip} | {rule} | {ours:.3f} | {more}{theirs:.1f} | "
             f"{more}{theirs / ours:.1f} | {proof.width:.0e} | {np.mean(proof.signs != 0):.1%} | "

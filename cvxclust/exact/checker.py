@@ -12,6 +12,8 @@ w is an outer product. S is zero except in outlier merge. docs/proofs.md derives
 Every computed number is a ball, which Arb guarantees to contain the true value. ``x < y`` is true
 only if it holds throughout both balls, so a conclusion always rests on a comparison that is true,
 never on one that is false. No witness is trusted: a poor one only gives wide bounds.
+
+Start at ``check``. The classes above it only read the document.
 """
 
 from __future__ import annotations
@@ -47,7 +49,7 @@ class Verdict(NamedTuple):
 class Program:
     def __init__(self, instance: Section) -> None:
         kind = instance.get("formulation")
-        m, n = map(int, numbers(instance, "shape", (2,), 1))
+        m, n = integers(instance, "shape", (2,), 1, 2**31).tolist()
         self.shape = m, n
         self.lam = balls(numbers(instance, "lam", (), 0))
         self.w: Any = arb(1)
@@ -58,10 +60,10 @@ class Program:
             self.w = np.outer(by_row, balls(numbers(instance, "column_weights", (n,), 1e-100)))
             self.mu = balls(numbers(instance, "mu", (), 0))
             self.b = balls(numbers(instance, "b", (), 0, math.inf))
-            self.hard = bool(numbers(instance, "hard", (), 0, 1))
-            user = numbers(instance, "user", (range(1, 2**31),), 0, m - 1).astype(int)
-            winner = numbers(instance, "winner", user.shape, 0, n - 1).astype(int)
-            loser = numbers(instance, "loser", user.shape, 0, n - 1).astype(int)
+            self.hard = bool(integers(instance, "hard", (), 0, 1))
+            user = integers(instance, "user", (range(1, 2**31),), 0, m - 1)
+            winner = integers(instance, "winner", user.shape, 0, n - 1)
+            loser = integers(instance, "loser", user.shape, 0, n - 1)
             self.won, self.lost = (user, winner), (user, loser)
             # The file has the scores and their margins. Here L is the scores less the centre.
             self.centre = centre = balls(numbers(instance, "centre", (n,)))
@@ -121,7 +123,7 @@ def check(document: Section) -> Verdict:
     """Decide everything about a proof document, or raise ``InputError`` if it is malformed."""
     with ctx.workprec(128):
         p, witness, claim = Program(document["instance"]), document["witness"], document["claim"]
-        tol = balls(numbers(claim, "tol", (), 0))
+        tol = balls(numbers(claim, "tol", (), 0, 1))
         best, claimed, dual = Point(p, witness), Point(p, claim), Dual(p, witness)
 
         value, excess = evaluate(p, best)
@@ -131,7 +133,7 @@ def check(document: Section) -> Verdict:
         signs = bound.signs_worth(gap)
         recovered = p.A is not None and is_only_optimum(p, best, signs, bound, gap)
         unique = recovered or (p.mu > 0 and upper.is_finite())  # Strictly convex, and feasible.
-        if p.A is not None and bound.tau > 0:
+        if p.A is not None and bound.tau > 0 and gap.is_finite():
             signs = np.where(signs, signs, inner_signs(p, best, dual, bound, upper))
 
         # The claim: the point is optimal to within tol or, if tol is 0, is the only optimum.
@@ -282,7 +284,7 @@ def sign(a: Array) -> Array:
 
 
 def rational(exact: arb, otherwise: float) -> Fraction | float:
-    if not exact.is_finite():
+    if not abs(exact) < 1e300:
         return otherwise
     mantissa, exponent = exact.man_exp()
     return int(mantissa) * Fraction(2) ** int(exponent)
@@ -295,6 +297,12 @@ def balls(floats: Array) -> Any:
 def factors(section: Section, left: str, right: str, shape: tuple[int, int]) -> tuple[Array, Array]:
     first = numbers(section, left, (shape[0], range(1, min(shape) + 1)))
     return balls(first), balls(numbers(section, right, (shape[1], first.shape[1])))
+
+
+def integers(section: Section, key: str, shape: tuple[Any, ...], low: int, high: int) -> Array:
+    if ((array := numbers(section, key, shape, low, high)) % 1).any():
+        raise InputError(f"{key!r} must be whole")
+    return array.astype(int)
 
 
 def numbers(

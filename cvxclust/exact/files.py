@@ -12,11 +12,19 @@ import numpy as np
 
 from cvxclust.errors import InputError, TooLargeError
 from cvxclust.exact import checker
-from cvxclust.exact.checker import Section, Verdict, numbers
-from cvxclust.exact.limits import MAX_FILE_BYTES, MAX_SIDE, require_provable
+from cvxclust.exact.checker import Section, Verdict, integers, numbers
+from cvxclust.exact.limits import (
+    MAX_COMPARISONS,
+    MAX_ENTRIES,
+    MAX_FILE_BYTES,
+    MAX_SIDE,
+    require_provable,
+)
+from cvxclust.limits import require_memory
 
 FORMAT, VERSION = "cvxclust-proof", 1
-_MAX_LISTS = 12 * MAX_SIDE  # No proof has more. Each one costs the parser 60 bytes.
+# No proof has more lists or numbers, and the parser needs far more memory for them than the file.
+_MAX_LISTS, _MAX_NUMBERS = 12 * MAX_SIDE, 14 * MAX_ENTRIES + 6 * MAX_COMPARISONS
 _SECTIONS = ("instance", "claim", "witness", "results")
 
 
@@ -66,7 +74,7 @@ def read(path: Path) -> tuple[Section, Verdict]:
     try:
         document = _parse(path)
         instance = document["instance"]
-        shape = numbers(instance, "shape", (2,), 1, 1e15).astype(int).tolist()
+        shape = integers(instance, "shape", (2,), 1, 2**31).tolist()
         comparisons = instance.get("user")
         require_provable(shape, len(comparisons) if isinstance(comparisons, list) else 0)
         return document, checker.check(document)
@@ -83,11 +91,13 @@ def _parse(path: Path) -> Section:
             content = file.read(0 if size > MAX_FILE_BYTES else size or MAX_FILE_BYTES)
     except OSError as error:
         raise InputError(error.strerror) from None
-    if size > MAX_FILE_BYTES or content.count(b"[") + content.count(b"{") > _MAX_LISTS:
+    lists, values = content.count(b"[") + content.count(b"{"), content.count(b",")
+    if size > MAX_FILE_BYTES or lists > _MAX_LISTS or values > _MAX_NUMBERS:
         raise TooLargeError(
-            f"{path} is larger than any proof: the limits are "
-            f"{MAX_FILE_BYTES // 10**6} MB and {_MAX_LISTS:,} lists."
+            f"{path} is larger than any proof: the limits are {MAX_FILE_BYTES // 10**6} MB, "
+            f"{_MAX_LISTS:,} lists and {_MAX_NUMBERS:,} numbers."
         )
+    require_memory(2 * len(content) + 40 * values, f"Reading {path}", "Use a larger machine.")
     try:
         # As floats, integers of a million digits cost nothing, and are out of range.
         document = json.loads(content, parse_int=float, object_pairs_hook=_without_repeats)

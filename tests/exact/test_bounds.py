@@ -119,15 +119,6 @@ def test_signs_inside_the_box_are_proved():
     assert (proof.signs * solution.matrix >= 0).all()
 
 
-def test_a_sign_that_differs_between_optima_is_not_proved():
-    # The second block is at its tie, where every t x ones with 0 <= t <= 1 is as good.
-    answers = np.zeros((7, 7))
-    answers[:5, :5] = answers[5:, 5:] = 1
-    proof = cc.verify(cc.metric_clustering(answers, 2.0).solve())
-    assert (proof.signs[:5, :5] == 1).all()
-    assert not proof.signs[5:, 5:].any()
-
-
 def test_people_keep_their_ids_and_unanswered_questions_do_not_count():
     keys = np.array([[1, 1, 1, 1, 0], [1, 1, -1, -1, 0], [0, 0, 0, 0, 0]])
     frame = pd.DataFrame(keys[[0, 1, 0, 1, 2]], index=list("abcde"))

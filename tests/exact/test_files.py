@@ -129,6 +129,8 @@ def test_another_lambda_is_reported_and_never_proved(tmp_path, name, value):
         ("witness", "C", '{"a": 1}', "not an array of numbers"),
         ("witness", "U", "[[], [], [], []]", "'U' has shape"),
         ("witness", "tau", "-1", "'tau' must lie"),
+        ("claim", "tol", "2", "'tol' must lie"),
+        ("instance", "shape", "[4.5, 4]", "must be whole"),
         ("results", "signs", "null", "'signs' must lie"),
     ],
     ids=lambda value: str(value)[:20],
@@ -149,6 +151,26 @@ def test_malformed_values(tmp_path, section, key, value, message):
 def test_malformed_comparisons(tmp_path, section, key, value):
     with pytest.raises(cc.InputError, match=f"'{key}' must lie"):
         cc.check_proof(edited(tmp_path, section, key, value, SAMPLES / "one_bit.json"))
+
+
+@pytest.mark.parametrize("name", ["metric_clustering", "outlier_merge", "one_bit"])
+def test_any_one_damaged_value_gives_a_message_or_true_bounds(tmp_path, name):
+    source = SAMPLES / f"{name}.json"
+    honest, document = cc.check_proof(source), json.loads(source.read_text())
+    for section in ("instance", "claim", "witness", "results"):
+        for key, value in document[section].items():
+            extremes = [np.full(np.shape(value), x).tolist() for x in (1e100, 5e-324, "inf")]
+            for damaged in (None, "text", {}, [], *extremes):
+                try:
+                    proof = cc.check_proof(
+                        edited(tmp_path, section, key, json.dumps(damaged), source)
+                    )
+                except cc.InputError:
+                    continue
+                assert proof.outcome in repr(proof)
+                if section != "instance":
+                    assert proof.lower <= honest.upper and honest.lower <= proof.upper
+                    assert (proof.signs * honest.signs == abs(proof.signs)).all()
 
 
 def test_files_that_are_not_proofs(tmp_path, monkeypatch):

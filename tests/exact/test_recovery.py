@@ -140,3 +140,39 @@ def test_a_claim_is_matched_by_its_labels():
             cc.verify(solution, claim)
     with pytest.raises(cc.UnsupportedError, match="outlier_merge"):
         cc.verify(cc.outlier_merge(KEYS, 1.0, 2.0).solve(), KEYS)
+
+
+def test_no_sign_is_proved_without_an_upper_bound():
+    ones = np.ones((2, 2))
+    document = document_for(ones, 1.0, -2 * ones, ones / 4)
+    document["witness"]["tau"] = 0.25
+    assert not checker.check(document).signs.any()
+
+
+def test_a_sign_that_differs_between_optima_is_not_proved():
+    """The small block is at its tie: every value from 0 to 1 there is as good."""
+    answers = np.zeros((7, 7))
+    answers[:5, :5] = answers[5:, 5:] = 1
+    point, dual = answers.copy(), answers.copy()
+    point[5:, 5:], dual[:5, :5] = 0.9, 0.4
+    document = document_for(answers, 2.0, point, dual)
+    document["witness"] |= dual_hint(dual, split=True)
+    verdict = checker.check(document)
+    assert verdict.upper - verdict.lower < 1e-12 and document["witness"]["tau"] > 1
+    assert (verdict.signs[:5, :5] == 1).all() and not verdict.signs[5:].any()
+
+
+def test_noise_around_a_zero_of_the_optimum_proves_no_sign():
+    answers = np.vstack([np.ones((4, 4)), np.zeros(4)])
+    point = np.maximum(answers, 1e-7)
+    document = document_for(answers, 2.0, point, answers / 2)
+    document["witness"] |= dual_hint(answers / 2, split=True)
+    assert np.array_equal(checker.check(document).signs, answers)
+
+
+def test_a_dual_that_ignores_gamma_is_shrunk():
+    document = cc.verify(cc.outlier_merge(KEYS, 1.0, 2.0).solve()).document
+    document["instance"]["gamma"] = np.full(6, 0.3)
+    verdict = checker.check(document)
+    assert verdict.lower <= cc.verify(cc.outlier_merge(KEYS, 1.0, 0.3).solve()).upper
+    assert not verdict.unique

@@ -20,35 +20,31 @@ from cvxclust.outcome import Outcome
 from cvxclust.pair import Pair
 from cvxclust.terms.base import Estimate, Iterate, Term
 
-RELAX = 1.6
-PLAIN_STEPS = 4  # The first steps are long, and over-relaxing them overshoots.
-
 
 class DouglasRachford:
     def __init__(self, term: Term, lam: float, warm: Outcome | None = None) -> None:
         self.term, self.lam = term, lam
         resume = warm.resume if warm else {}
-        self.rho: float = resume.get("rho") or term.default_rho()
+        self.may_cycle = term.may_cycle
+        self.default_rho: float = resume.get("default_rho") or term.default_rho()
+        self.rho: float = resume.get("rho", self.default_rho)
         self.threshold = Thresholder(resume.get("basis"))
         self.state = term.start(self.rho, warm.pair if warm else None).astype("f4", copy=False)
         self.low_rank = np.empty_like(self.state)
         self._split()
-        self._steps = 0
         self._first_size = max(1.0, float(np.linalg.norm(self.state)))
         self._primal_mark: Factors | None = None
         self._dual_mark = np.zeros_like(self.state)
 
     def resume(self) -> dict[str, Any]:
-        return {"rho": self.rho, "basis": self.threshold.basis}
+        return {"default_rho": self.default_rho, "basis": self.threshold.basis}
 
     @property
     def iterate(self) -> Iterate:
         return Iterate(self.state, self.low_rank, self.factors, self.rho)
 
-    def step(self) -> Residuals:
+    def step(self, relax: float) -> Residuals:
         before = self.factors
-        self._steps += 1
-        relax = RELAX if self._steps > PLAIN_STEPS else 1.0
         apart = math.sqrt(self.term.advance(self.iterate, relax))
         self._split()
         size = max(self._first_size, math.sqrt(self.factors.values @ self.factors.values))

@@ -35,6 +35,8 @@ class Estimate(NamedTuple):
 class Term(Protocol):
     """One solve's working copy of f. It may keep state between calls."""
 
+    may_cycle: bool  # Whether rho may swing widely: true where the prox is exact.
+
     def default_rho(self) -> float:
         """A first step size, from the data."""
 

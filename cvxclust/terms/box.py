@@ -15,6 +15,8 @@ CLIP_RANK = 10
 
 
 class BoxTerm:
+    may_cycle = True
+
     def __init__(self, answers: Array, lam: float) -> None:
         self.answers, self.lam = answers, lam
         self.merged = np.ones(len(answers), dtype=bool)  # The rows of L that the box binds.

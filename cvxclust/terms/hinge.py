@@ -34,6 +34,8 @@ class Hinge(NamedTuple):
 
 
 class HingeTerm:
+    may_cycle = False
+
     def __init__(self, hinge: Hinge, lam: float, name: str) -> None:
         self.f, self.lam, self.name = hinge, lam, name
         B = hinge.comparisons

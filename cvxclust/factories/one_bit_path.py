@@ -35,7 +35,8 @@ class Probe:
         """Iterate at ``lam`` from where the last call ended, until T moves by under 2%."""
         self.admm.lam = lam
         for step in range(1, steps + 1):
-            moved, self.steps = self.admm.step(), self.steps + 1
+            self.steps += 1
+            moved = self.admm.step(relax=1.0 if self.steps <= 4 else 1.6)
             if self.steps % 3 == 0:
                 rho = self.admm.rho
                 self.admm.set_rho(min(max(self.admm.balanced_rho(), rho / 3), 2 * rho))

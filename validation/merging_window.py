@@ -54,7 +54,7 @@ def draw(results):
     for axes, (column, title) in zip(panels, PANELS.items(), strict=True):
         shares = results.pivot_table(column, "lam", "distance").astype(float)
         shades = axes.pcolormesh(shares.columns, shares.index, shares, cmap="gray", vmin=0, vmax=1)
-        axes.set_autoscale_on(False)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         axes.plot(distances, [w.high for w in windows], "#d62728", label="the window's upper end")
         axes.plot(distances, [w.low for w in windows], "#2ca02c", label="its lower end")
         axes.set(title=title, xlabel="the outlier's distance d", ylabel="lambda")

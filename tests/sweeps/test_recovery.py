@@ -65,7 +65,7 @@ def test_the_phase_diagram_shows_the_shares_and_the_paper_s_curves():
 
 
 @pytest.mark.parametrize("script", ["figure1.py", "merging_window.py"])
-def test_the_validation_figures_meet_their_targets_on_a_coarse_grid(script, tmp_path):
+def test_the_validation_figures_pass_their_checks_on_a_coarse_grid(script, tmp_path):
     main = runpy.run_path(str(VALIDATION / script))["main"]
     places = ["--store", str(tmp_path), "--figure", str(tmp_path / "figure.png")]
     assert main(["--coarse", "--workers", "1", *places]) == 0

@@ -43,7 +43,7 @@ _last: WeakKeyDictionary[cp.Problem, Outcome] = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProblemSolution(Solution):
-    """``matrix`` is the norm's argument. The objective and the bounds are in the problem's sense."""
+    """``matrix`` is the norm's argument. The objective and bounds are in the problem's sense."""
 
     model: ProblemModel
 

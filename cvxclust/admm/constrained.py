@@ -45,6 +45,14 @@ class Constrained(DouglasRachford):
         """Without an optimum, one of the two iterates travels for ever and would drag rho along."""
         return float(np.clip(super().balanced_rho(), *self._rho_range))
 
+    def estimate(self, tol: float) -> Estimate:
+        """float32 is too coarse for Y under a large rho, and for constraints on large entries."""
+        largest = float(self.factors.values.max(initial=0.0))
+        entry = largest / math.sqrt(self.state.size)
+        if self.rho * largest > 1e6 * tol * self.lam or entry > 1e5 * tol:
+            self.use_float64()
+        return super().estimate(tol)
+
     def resume(self) -> dict[str, Any]:
         prox = self.term.prox
         dual = self.rho * (self.state - self.low_rank)
@@ -69,6 +77,8 @@ class _Response(NamedTuple):
 
 
 class ProgramTerm:
+    may_cycle = False
+
     def __init__(self, joint: JointProgram, saved: _Saved | None) -> None:
         self.joint, self.saved = joint, saved
         self.lam, self.shape = joint.formulation.lam, joint.formulation.shape
@@ -85,7 +95,7 @@ class ProgramTerm:
         self.probe: Array | None = None
 
     def default_rho(self) -> float:
-        """Puts the first threshold, ``lam / rho``, under the size of the program's own minimiser."""
+        """Puts the first threshold, ``lam / rho``, under the norm of the program's minimiser."""
         rho = 1e-3 * (self.lam or 1.0)
         for _ in range(2):
             size = float(leading_factors(self._guess(rho).astype(np.float32), 1, steps=2).values[0])
@@ -110,9 +120,8 @@ class ProgramTerm:
         kernels.reflect(state, low_rank, at.rho, prox.centre, prox.cells)
         prox.sweep(self.most_sweeps, self.enough * at.rho * self.last_move)
         apart = float(kernels.advance(state, low_rank, prox.cells, relax))
-        self.last_move = apart + kernels.follow(
-            self.lead, prox.weights, at.rho, prox.centre, prox.cells
-        )
+        moved = kernels.follow(self.lead, prox.weights, at.rho, prox.centre, prox.cells)
+        self.last_move = apart + moved
         return apart
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
@@ -125,14 +134,12 @@ class ProgramTerm:
         self.margin = MARGIN * max(1.0, abs(objective)) / max(1.0, abs(objective), stake)
         left = response.left[self.lead :] / np.maximum(1.0, np.abs(self.program.cost[self.lead :]))
         gap = abs(relative_gap(objective, response.value))
-        gap += self._excess(dual, response.left[: self.lead], at)
-        dual_error = max(gap, np.abs(left).max(initial=0.0))
-        self.parts = gap, violation, np.abs(left).max(initial=0.0)
-        error = max(dual_error, violation)
+        excess = self._excess(dual, response.left[: self.lead], at)
+        error = max(gap + excess, violation, np.abs(left).max(initial=0.0))
         if error > max(tol, 0.7 * self.last_error):
             self._look_for_rays(tol)
         self.last_error, self.marks = error, (self.prox.point(), self.prox.z.copy())
-        share = dual_error / (dual_error + 0.2 * violation) if 0 < error < math.inf else 0.0
+        share = excess / (excess + gap + violation) if excess else 0.0
         return Estimate(objective, response.value, self.caution * error, share)
 
     def pair(self, at: Iterate, tol: float) -> Pair:

@@ -13,6 +13,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.admm import program_kernels as kernels
+from cvxclust.admm import ties
 from cvxclust.bridge.program import Program, compressed
 from cvxclust.linalg.factors import Array
 
@@ -27,6 +28,9 @@ class ProgramProx:
         self.centre, self.cells = np.zeros(program.shape[1]), np.empty((program.shape[1], 4))
         self.cells[:, kernels.LOWER], self.cells[:, kernels.UPPER] = self.box
         self.rho = 0.0
+        equal = program.linear & (softness == 0) & np.isinf(program.least) & np.isinf(program.most)
+        self.forest = ties.forest(self.rows, np.flatnonzero(equal), len(self.cells))
+        self.work = np.empty((len(self.cells) if len(self.forest) else 0, 2))
 
     def restart(self, rho: float) -> None:
         """Recompute all that follows from rho, the centre and z."""
@@ -42,6 +46,7 @@ class ProgramProx:
     def sweep(self, count: int, enough: float) -> int:
         data, cones = (*self.row_data, self.steps), self.program.cones
         blocks = cones.starts, cones.sizes
+        ties.settle(self.forest, self.rows, self.program.rhs, self.cells, self.z, self.work)
         return int(kernels.sweep(self.rows, data, blocks, self.cells, self.z, count, enough))
 
     def point(self) -> Array:
@@ -77,4 +82,5 @@ def _weights(program: Program, lead: int) -> Array:
         known[found], waiting[found] = True, False
         if len(found) <= len(columns) // 100:  # The rest are far from T, and keep weight 1.
             break
+    weights[lead:] /= 2  # Measured: halves the slowest solves, and costs the others little.
     return weights

@@ -1,1 +1,1 @@
-"""The bridge to CVXPY's compiler: users' constraints and terms as matrices, and their certificate."""
+"""The bridge to CVXPY's compiler: users' additions as matrices, and their certificate."""

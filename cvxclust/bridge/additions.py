@@ -95,9 +95,7 @@ class Additions:
     def fill(self, pair: Pair | None) -> None:
         """Leave the pair in the user's variables and constraints, as a CVXPY solver would."""
         for name, variable in self.compiled.variables.items():
-            value = None if pair is None else np.array(pair.primal[name])
-            diagonal = value is not None and variable.attributes["diag"]
-            variable.save_value(sparse.diags_array(np.diag(value)) if diagonal else value)
+            variable.save_value(None if pair is None else np.array(pair.primal[name]))
         duals = {} if pair is None else self.compiled.duals(np.array(pair.dual["multipliers"]))
         for name, constraint in self.given.items():
             for part in constraint.dual_variables:

@@ -13,7 +13,7 @@ from scipy import sparse
 def spelled_out(
     variable: cp.Variable, plain: cp.Variable
 ) -> tuple[cp.Expression, dict[str, cp.Constraint]]:
-    """``plain`` with the sign that CVXPY's rules know of ``variable``, and the constraints on it."""
+    """``plain`` with the sign that CVXPY's rules know of ``variable``, and its constraints."""
     has, stand_in = variable.attributes, plain
     rules: dict[str, cp.Constraint] = {}
     if has["nonneg"] or has["pos"]:

@@ -16,9 +16,9 @@ from scipy import sparse
 
 from cvxclust.bridge.attributes import spelled_out
 from cvxclust.bridge.cones import Cones, Kind
-from cvxclust.bridge.summands import split_squares, with_balanced_squares
 from cvxclust.bridge.program import Program
 from cvxclust.bridge.quadratic import with_quadratic
+from cvxclust.bridge.summands import split_squares, with_balanced_squares
 from cvxclust.errors import InputError, UnsupportedError
 from cvxclust.linalg.factors import Array
 

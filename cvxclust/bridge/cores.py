@@ -15,8 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from cvxclust.bridge.compiler import Compiled
-from cvxclust.bridge.summands import split_objective
 from cvxclust.bridge.program import Program
+from cvxclust.bridge.summands import split_objective
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.formulations.metric import MetricClustering
 from cvxclust.formulations.one_bit import OneBit

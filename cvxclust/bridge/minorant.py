@@ -59,7 +59,7 @@ def box_floor(program: Program) -> float:
 
 
 def _levelled(program: Program, z: Array, flat: Array, slope: Array) -> tuple[Array, float]:
-    """Multipliers near z with no slope on the ``flat`` columns; or z, and the slope that is left."""
+    """Multipliers near z with no slope on the ``flat`` columns; or z, and the slope left."""
     cost = program.cost[flat]
     size = max(np.abs(z).max(initial=0.0), np.abs(program.cost).max())
     scale = np.abs(cost) + size * (abs(program.matrix).T @ np.ones(len(z)))[flat]

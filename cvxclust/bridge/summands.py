@@ -24,7 +24,7 @@ class NuclearTerm(NamedTuple):
 
 
 def split_objective(objective: cp.Expression) -> NuclearTerm:
-    """Take out the largest nuclear norm of an affine matrix that a convex objective is linear in."""
+    """Take out the largest nuclear norm of an affine matrix that the objective is linear in."""
     norms = list(_summands(objective, lambda node: isinstance(node, cp.normNuc)))
     if not norms:
         raise UnsupportedError(
@@ -39,7 +39,7 @@ def split_objective(objective: cp.Expression) -> NuclearTerm:
 def split_squares(
     objective: cp.Expression,
 ) -> tuple[list[tuple[float, cp.Expression]], cp.Expression]:
-    """``objective = sum(weight * sum_squares(affine)) + rest``: (weight, affine) pairs, and rest."""
+    """``objective = sum(weight * sum_squares(affine)) + rest``: (weight, affine)s, and rest."""
     terms, rest = _take(objective, _is_square)
     return [(w / float(np.sum(n.args[1].value)), n.args[0]) for w, n in terms if w], rest
 

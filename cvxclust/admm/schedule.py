@@ -1,7 +1,7 @@
 """The step size rho and the relaxation, iteration by iteration.
 
-At first rho follows the ratio of the dual's travel to the primal's. A solve that outlasts this is
-degenerate, and no one rho suits it: a large one settles the primal and a small one the dual. So
+At first rho follows the ratio of the dual's travel to the primal's. A solve that outlasts this,
+or drives rho far up, is degenerate: a large rho settles its primal and a small one its dual. So
 rho then cycles over a widening range, as in the alternating-direction implicit method.
 """
 
@@ -15,7 +15,6 @@ import numpy as np
 from cvxclust.terms.base import Estimate
 
 PLAIN_UNTIL = 4  # The first steps are long, and over-relaxing them overshoots.
-CYCLE_FROM = 60
 
 
 class Tunable(Protocol):
@@ -37,6 +36,7 @@ class Schedule:
         self.balanced = splitting.rho  # The last rho before any cycling: the one to resume from.
         self._cycling, self._last_error = False, math.inf
         self._ahead: list[float] = []
+        self._best, self._best_before, self._width = math.inf, math.inf, 1.0
 
     def relax(self, iteration: int) -> float:
         return 1.0 if iteration <= PLAIN_UNTIL else 1.9 if self._cycling else 1.6
@@ -45,8 +45,10 @@ class Schedule:
         return iteration == self.due > 15
 
     def update(self, estimate: Estimate | None) -> None:
-        self._cycling = self.splitting.may_cycle and self.due >= CYCLE_FROM
+        risen = self.balanced > 5 * self.splitting.default_rho
+        self._cycling = self.splitting.may_cycle and self.due >= (60 if risen else 400)
         if self._cycling:
+            self._best = min(self._best, estimate.error if estimate else math.inf)
             self._ahead = self._ahead or self._cycle()
             self.splitting.set_rho(self._ahead.pop(0))
             self.due += max(8, self.due // 35)
@@ -68,8 +70,15 @@ class Schedule:
         return self.splitting.rho * min(max(factor, 1 / 3), 3)
 
     def _cycle(self) -> list[float]:
-        """Quickly up to the top, then down by factors of about 3."""
-        default = self.splitting.default_rho
-        low, high = 0.2 * default, max(default, self.balanced) * self.due / 15
+        """Quickly up to the top, then down by factors of about 3.
+
+        Wide swings can undo progress, so a cycle that gained nothing narrows the next.
+        """
+        gained = self._best < 0.8 * self._best_before
+        self._width = min(1.0, 1.2 * self._width) if gained else max(0.3, 0.6 * self._width)
+        self._best_before, self._best = self._best, math.inf
+        centre = max(self.splitting.default_rho, self.balanced)
+        low = centre * (0.2 * self.splitting.default_rho / centre) ** self._width
+        high = centre * (self.due / 15) ** self._width
         levels = np.geomspace(low, high, int(math.log(high / low, 3)) + 2).tolist()
         return levels[-2:0:-2][::-1] + levels[::-1]

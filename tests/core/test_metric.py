@@ -85,11 +85,11 @@ def test_structure_rejects_a_dual_of_the_wrong_form():
 @pytest.mark.parametrize(
     ("shape", "options", "share"),
     [
-        ((150, 150), {"groups": 10}, 1.0),
+        ((300, 300), {"groups": 10}, 1.0),
         ((100, 100), {"groups": [90, 10]}, 1.0),
         ((20, 600), {}, 1.0),
         ((600, 20), {}, 1.0),
-        ((200, 200), {"rate": 0.005}, 0.5),
+        ((200, 200), {"rate": 0.005}, 1.0),
         ((90, 90), {}, 0.15),
     ],
 )
@@ -181,3 +181,9 @@ def test_fast_path_imports_nothing_heavy():
         "print([m for m in ('cvxpy', 'sklearn', 'matplotlib') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_degenerate_optimum_at_the_noise_edge_is_reached():
+    """Most of its entries are inside the box, where the objective is almost flat."""
+    solution = cc.metric_clustering(answers(20, 20, seed=2, flip=0.2), 6.47).solve(tol=1e-7)
+    assert solution.status == "optimal"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
     from cvxclust.studies.ranking_result import Ranking
 
 NAMES = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv", REPORT)
+DERIVED = (
+    "The comparisons were derived from ratings or rankings, so the rest often imply a held-out "
+    "one. Expect lower accuracy on items that a user has not judged."
+)
 
 
 def rank(
@@ -61,6 +66,8 @@ def rank(
         result = rank_study(
             reading.data, weight, backend=backend, tol=tol, seed=seed, progress=report
         )
+        if reading.layout in ("ratings", "PrefLib") and len(result.path):
+            result = replace(result, reasons=(*result.reasons, DERIVED))
         report("Writing")
         summary = {"version": 1, **result.summary(), "eta": eta, "seed": seed}
         summary["input"] = {"layout": reading.layout, "account": reading.account.to_dict("records")}

@@ -14,6 +14,7 @@ from cvxclust.linalg.factors import Array
 from cvxclust.pairwise.matrix import ComparisonMatrix
 
 ROLES = ("user", "winner", "loser")
+BYTES_PER_ENTRY = 64  # Of users x items, at the peak of an ADMM solve.
 
 
 def comparison_matrix(
@@ -42,7 +43,7 @@ def comparison_matrix(
         raise InputError(
             f"Row {row!r} compares item {item!r} with itself. Correct it, or remove the row."
         )
-    require_matrix(shape)
+    require_matrix(shape, BYTES_PER_ENTRY)
     return ComparisonMatrix.of(shape, user, winner, loser, _ties(tied, len(user))), labels
 
 

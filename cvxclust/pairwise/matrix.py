@@ -13,6 +13,7 @@ from cvxclust.linalg.factors import Array
 if TYPE_CHECKING:
     from scipy import sparse
 
+Rows = tuple[Array, Array, Array]  # See ``ComparisonMatrix.by_user``.
 _SCRAMBLE = 0x9E3779B1  # Odd, so that multiplying by it permutes the numbers under a power of 2.
 
 
@@ -63,6 +64,11 @@ class ComparisonMatrix:
     def starts(self) -> Array:
         """User i has the rows from ``starts[i]`` up to ``starts[i + 1]``."""
         return np.searchsorted(self.user, np.arange(self.shape[0] + 1, dtype=self.user.dtype))
+
+    @property
+    def by_user(self) -> Rows:
+        """``starts``, ``winner`` and ``loser`` for compiled loops, where unsigned is faster."""
+        return self.starts.view(np.uint64), self.winner.view(np.uint32), self.loser.view(np.uint32)
 
     @cached_property
     def cells(self) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from cvxclust.poster.errors import frobenius_error, shape_error
 from cvxclust.poster.projection import ConicProjection, FastProjection
 from cvxclust.simulate.checks import check_count, generator
 
-M_STEPS = {"fast": FastProjection, "cvxpy": ConicProjection}
+M_STEPS: dict[str, Any] = {"fast": FastProjection, "cvxpy": ConicProjection}
 
 
 @dataclass(frozen=True, eq=False)

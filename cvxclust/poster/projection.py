@@ -9,7 +9,7 @@ import numpy as np
 from cvxclust.errors import ConvergenceWarning, CvxclustError
 from cvxclust.linalg.factors import Array
 from cvxclust.linalg.jit import kernel
-from cvxclust.pairwise.matrix import ComparisonMatrix
+from cvxclust.pairwise.matrix import ComparisonMatrix, Rows
 from cvxclust.terms.hinge_kernels import ascend
 
 TOLERANCE = 1e-9  # Of eta.
@@ -24,9 +24,8 @@ class FastProjection:
         self.y = np.zeros(len(rows))
 
     def __call__(self, target: Array) -> Array:
-        rows, centred = self.rows, np.ascontiguousarray(target - self.eta / 2)
-        indices = rows.starts, rows.winner.view(np.uint32), rows.loser.view(np.uint32)
-        worst = _project(centred, indices, self.margins, self.y, self.eta / 2, TOLERANCE * self.eta)
+        rows, centred = self.rows.by_user, np.ascontiguousarray(target - self.eta / 2)
+        worst = _project(centred, rows, self.margins, self.y, self.eta / 2, TOLERANCE * self.eta)
         if worst > TOLERANCE * self.eta:
             message = f"The M-step stopped with a KKT residual of {worst:.1e}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -53,9 +52,7 @@ class ConicProjection:
 
 
 @kernel
-def _project(
-    Z: Array, rows: tuple[Array, Array, Array], g: Array, y: Array, bound: float, tolerance: float
-) -> float:
+def _project(Z: Array, rows: Rows, g: Array, y: Array, bound: float, tolerance: float) -> float:
     """Project Z in place, and return the largest ``|min(y, B Z - g)|`` that is left."""
     (starts, winner, loser), reach, worst = rows, np.ones(Z.shape[1]), 0.0
     for i in range(len(Z)):

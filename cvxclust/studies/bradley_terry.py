@@ -34,7 +34,7 @@ def bradley_terry(
         information = spread(curvature, 1.0)
         if ridge is None and 0 < iteration <= 20:
             determined = float((information / (information + strength)).sum())
-            strength = float(np.clip(determined / max(scores @ scores, 1e-12), 0.02, 100.0))
+            strength = float(np.clip(determined / max(float(scores @ scores), 1e-12), 0.02, 1e4))
         gradient = spread(games * chance - wins) + strength * scores
 
         # Conjugate gradients, scaled by the diagonal, for the Newton step.

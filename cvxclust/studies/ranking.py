@@ -30,7 +30,7 @@ from cvxclust.studies.ranking_selection import (
 )
 from cvxclust.studies.refit import LOGITS_PER_MARGIN, refit
 
-BYTES_PER_ENTRY = 72
+BYTES_PER_ENTRY = 80  # Two solutions are held at once.
 
 
 def rank_study(

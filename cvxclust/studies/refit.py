@@ -10,7 +10,6 @@ back. ``lapse`` is the chance of a careless answer, which caps what one comparis
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from scipy.optimize import minimize
 
 from cvxclust.linalg.factors import Array, Factors
 from cvxclust.linalg.jit import kernel
-from cvxclust.pairwise.matrix import ComparisonMatrix
+from cvxclust.pairwise.matrix import ComparisonMatrix, Rows
 from cvxclust.pairwise.scaling import Scaling
 
 LOGITS_PER_MARGIN = 2.5  # Near the scale at which the logistic loss matches the squared hinge.
@@ -65,14 +64,17 @@ def refit(
     ridges = np.outer(np.r_[scaling.rows, scaling.columns] ** 2, np.full(rank + 1, settings.ridge))
     ridges[:users, rank], ridges[users:, rank] = 0.0, settings.offset_ridge
     units = _units(rows, point, ridges)
-    weights = np.where(rows.tied, 0.5, 1.0)
-    indices = rows.starts, rows.winner.view(np.uint32), rows.loser.view(np.uint32)
+    weights = np.where(rows.tied, 0.5, 1.0).astype(np.float32)
 
     def cost(step: Array) -> tuple[float, Array]:
         at = point + units * step.reshape(point.shape)
         gradient = ridges * at
         value = float(np.vdot(gradient, at)) / 2
-        value += _log_loss(at, indices, weights, settings.lapse, gradient)
+        sure = 1 / (1 + np.exp(-np.clip(_leads(at, rows.by_user), -50, 50)))
+        careful = (1 - 2 * settings.lapse) * sure
+        chance = settings.lapse + careful
+        value -= float((weights * np.log(chance)).sum(dtype=np.float64))
+        _add_gradient(at, rows.by_user, weights * careful * (sure - 1) / chance, gradient)
         return value, (gradient * units).ravel()
 
     options = {"maxiter": steps, "ftol": 2e-5, "maxcor": 6}
@@ -92,24 +94,29 @@ def _units(rows: ComparisonMatrix, point: Array, ridges: Array) -> Array:
 
 
 @kernel
-def _log_loss(
-    point: Array, rows: tuple[Array, Array, Array], weights: Array, lapse: float, gradient: Array
-) -> float:
-    """The loss of factors stacked as users over items. Its gradient is added to ``gradient``."""
+def _leads(point: Array, rows: Rows) -> Array:
+    """``B (P Q')``, for P stacked over Q."""
     starts, winner, loser = rows
-    users, total = len(starts) - 1, 0.0
-    items, pulls = point[users:], gradient[users:]
-    for i in range(users):
+    items, leads = point[len(starts) - 1 :], np.empty(len(winner), np.float32)
+    for i in range(len(starts) - 1):
         for t in range(starts[i], starts[i + 1]):
             j, k, lead = winner[t], loser[t], 0.0
             for r in range(point.shape[1]):
                 lead += point[i, r] * (items[j, r] - items[k, r])
-            sure = 1 / (1 + math.exp(-min(max(lead, -200.0), 200.0)))
-            chance = lapse + (1 - 2 * lapse) * sure
-            total -= weights[t] * math.log(chance)
-            slope = -weights[t] * (1 - 2 * lapse) * sure * (1 - sure) / chance
+            leads[t] = lead
+    return leads
+
+
+@kernel
+def _add_gradient(point: Array, rows: Rows, slopes: Array, gradient: Array) -> None:
+    """Add the gradient of ``<slopes, _leads(point)>``."""
+    starts, winner, loser = rows
+    items, pulls = point[len(starts) - 1 :], gradient[len(starts) - 1 :]
+    for i in range(len(starts) - 1):
+        for t in range(starts[i], starts[i + 1]):
+            j, k, slope = winner[t], loser[t], slopes[t]
             for r in range(point.shape[1]):
+                push = slope * point[i, r]
                 gradient[i, r] += slope * (items[j, r] - items[k, r])
-                pulls[j, r] += slope * point[i, r]
-                pulls[k, r] -= slope * point[i, r]
-    return total
+                pulls[j, r] += push
+                pulls[k, r] -= push

@@ -39,7 +39,7 @@ class HingeTerm:
     def __init__(self, hinge: Hinge, lam: float, name: str) -> None:
         self.f, self.lam, self.name = hinge, lam, name
         B = hinge.comparisons
-        self.rows = B.starts, B.winner.view(np.uint32), B.loser.view(np.uint32)
+        self.rows = B.by_user
         self.weights = hinge.scaling.rows, hinge.scaling.columns
         self.kappa, self.boxed = 0.0 if hinge.hard else 1.0, math.isfinite(hinge.bound)
         self.y = np.zeros(len(B))
@@ -104,7 +104,7 @@ class HingeTerm:
             bound -= (excess @ excess) / (2 * f.mu)
         if self.boxed:
             bound -= shrink * f.bound * np.abs(self.S).sum()
-        errors = [abs(relative_gap(objective, bound)), 1 - shrink]
+        errors = [abs(relative_gap(objective, float(bound))), 1 - shrink]
         if f.hard:
             errors.append(shortfall.max() / (f.margins.max() or 1.0))
         return Estimate(float(objective), float(bound), float(max(errors)))
@@ -113,7 +113,7 @@ class HingeTerm:
         T = at.low_rank
         T *= self._size(T, self._leads(T))
         scores = self.f.scaling.divide(T)
-        dual = {"y": self.y.copy()}
+        dual: dict[str, Array] = {"y": self.y.copy()}
         if self.boxed:
             np.clip(scores, -self.f.bound, self.f.bound, out=scores)
             dual["S"] = self.S.copy()

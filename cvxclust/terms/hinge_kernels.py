@@ -6,9 +6,7 @@ import numpy as np
 
 from cvxclust.linalg.factors import Array
 from cvxclust.linalg.jit import kernel
-
-# starts, winner and loser: user i has the comparisons from starts[i] up to starts[i + 1].
-Rows = tuple[Array, Array, Array]
+from cvxclust.pairwise.matrix import Rows
 
 
 @kernel

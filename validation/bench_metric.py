@@ -64,13 +64,14 @@ def run_peer(A, lam, tau, iterations, on_iterate=None):
 
 def peer_iterations(A, lam, tau, most):
     """How many iterations reach the gap, or else ``most`` and a fraction for the gap left."""
-    gaps, count = [], 0
+    gaps, count, due = [], 0, 1
 
     def check(x, y):
-        nonlocal count
+        nonlocal count, due
         count += 1
-        if count == most or not gaps or gaps[-1] < 5 * TOL or count % (1 + count // 4) == 0:
+        if count in (due, most):
             gaps.append(gap(A, lam, tau, x, y))
+            due += 1 if gaps[-1] < 1.5 * TOL else 1 + count // 8
             if gaps[-1] <= TOL:
                 raise Reached
 

@@ -20,6 +20,10 @@ from cvxclust.outcome import Outcome
 from cvxclust.pair import Pair
 from cvxclust.terms.base import Estimate, Iterate, Term
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every solve
+# of a mid-sized problem spends a third of its time on page faults.
+np.empty(2**24, np.uint8)
+
 
 class DouglasRachford:
     def __init__(self, term: Term, lam: float, warm: Outcome | None = None) -> None:

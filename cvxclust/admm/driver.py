@@ -57,7 +57,7 @@ def _iterate(
     splitting: Splitting, judge: Judge, settings: Settings, history: list[Record]
 ) -> Outcome:
     began, tol, schedule = time.perf_counter(), settings.tol, Schedule(splitting)
-    iteration, next_estimate, next_judgement, failures = 0, 3, 1, 0
+    iteration, next_estimate, next_judgement, failures = 0, 2, 1, 0
     while True:
         iteration += 1
         primal, dual, rank = splitting.step(schedule.relax(iteration))
@@ -85,7 +85,8 @@ def _iterate(
             del pair
             failures += 1
             next_judgement = iteration + min(2**failures, 100)
-            splitting.sharpen()
+            if failures > 1 or not assessment.passes(2 * tol):
+                splitting.sharpen()
         if iteration == schedule.due:
             schedule.update(estimate)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,17 +75,21 @@ def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:
 
 def _orthonormal(block: Array) -> Array:
     """A basis of the columns. Cholesky is quicker than QR, and as good if they are far apart."""
-    gram = block.T @ block
+    precise = block.astype(np.float64, copy=False)
+    gram = precise.T @ precise
     with suppress(np.linalg.LinAlgError):
         lower = np.linalg.cholesky(gram)
         if (lower.diagonal() ** 2 > 0.5 * gram.diagonal()).all():
-            return block @ np.linalg.inv(lower).T
+            return (precise @ np.linalg.inv(lower).T).astype(block.dtype, copy=False)
     return np.linalg.qr(block)[0]
 
 
+@lru_cache(maxsize=8)
 def random_block(rows: int, columns: int, dtype: Any) -> Array:
     """Gaussian columns. The seed is the shape, so that results repeat and new blocks differ."""
-    return np.random.default_rng((rows, columns)).standard_normal((rows, columns), dtype=dtype)
+    block = np.random.default_rng((rows, columns)).standard_normal((rows, columns), dtype=dtype)
+    block.flags.writeable = False
+    return block
 
 
 def leading_factors(matrix: Array, count: int, steps: int = 4) -> Factors:

@@ -49,7 +49,7 @@ def fate_table(
     unusual = ordinary.unusual(wrong, answered)
     backwards = unusual & (-lean[people, farthest] > lean[people, nearest])
     backwards &= COIN.unusual(against[people, farthest], shared[people, farthest])
-    few = answered <= _fewest_answers(ordinary.rate)
+    few = answered <= fewest_answers(ordinary.rate)
     outlier = (unusual & ~few) | (False if separated is None else separated)
 
     group = np.where(backwards, farthest, nearest)
@@ -77,7 +77,7 @@ def fate_table(
     return pd.DataFrame(columns)
 
 
-def _fewest_answers(rate: float) -> float:
+def fewest_answers(rate: float) -> float:
     """Up to this many answers, a coin's expected mistakes are within 2 sigma of a member's."""
     return 4 * rate * (1 - rate) / max(0.5 - rate, 0.01) ** 2 + 2
 

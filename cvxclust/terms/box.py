@@ -1,14 +1,23 @@
-"""``f(L) = -<A, L>`` on the box ``|L_ij| <= 1``: the term of metric clustering."""
+"""``f(L) = -<A, L>`` on the box ``|L_ij| <= 1``: the term of metric clustering.
+
+The iterate L is a little outside the box, and how it is brought inside decides how soon the gap
+closes. Scaling its rows and columns keeps its rank, which is best while that is low. Clipping is
+up to 4x nearer at high rank. Its signs are the exact optimum when that is a +-1 matrix.
+"""
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 
-from cvxclust.linalg.factors import Array, Factors
+from cvxclust.linalg.factors import Array, Factors, subspace_step
 from cvxclust.linalg.norms import rough_nuclear_norm
 from cvxclust.pair import Pair, relative_gap
 from cvxclust.terms import box_kernels
 from cvxclust.terms.base import Estimate, Iterate
+
+Repair = Literal["scale", "clip", "sign"]
 
 MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
 CLIP_RANK = 10
@@ -22,7 +31,7 @@ class BoxTerm:
         self.merged = np.ones(len(answers), dtype=bool)  # The rows of L that the box binds.
         self.count = max(1, int(np.count_nonzero(answers)))
         self.margin = MARGIN / self.count
-        self.clip = False  # How the last estimate brought L into the box.
+        self.repair: Repair = "scale"  # The best at the last estimate.
 
     def default_rho(self) -> float:
         return 0.4 * float(np.sqrt(self.count / self.answers.size))
@@ -41,23 +50,30 @@ class BoxTerm:
     def estimate(self, at: Iterate, tol: float) -> Estimate:
         scales = self._dual_scales(at, tol)
         sums = box_kernels.dual_sums(at.state, at.low_rank, self.answers, scales, self.merged)
-        bound, slack = -sums[0], sums[1]
+        bound, slack, undecided = -sums[0], sums[1], sums[2]
         # Shrinking Y costs the bound about that share of ||A||_1, which can dwarf the objective.
         self.margin = MARGIN * min(1.0, max(1.0, -bound) / self.count)
-        objective = self._objective(at, *box_kernels.fit_into_box(at.low_rank, self.merged))
-        self.clip = False
-        # Scaling keeps the rank, which is best while that is low. Clipping can be 4x nearer.
-        if at.factors.rank >= CLIP_RANK and 0.9 * tol < relative_gap(objective, bound) < 8 * tol:
-            clipped = self._clipped_objective(at)
-            self.clip, objective = clipped < objective, min(clipped, objective)
+        found: dict[Repair, float] = {}
+        if self.merged.all() and not undecided:
+            found["sign"] = self._sign_objective(at)
+        if relative_gap(min(found.get("sign", np.inf), 0.0), bound) > tol or not found:
+            rows, columns = box_kernels.fit_into_box(at.low_rank, self.merged)
+            found["scale"] = self._scaled_objective(at, rows, columns)
+            within_reach = 0.9 * tol < relative_gap(found["scale"], bound) < 8 * tol
+            if self.merged.all() and at.factors.rank >= CLIP_RANK and within_reach:
+                found["clip"] = self._clipped_objective(at)
+        self.repair = min(found, key=found.__getitem__)
+        objective = found[self.repair]
         share = slack / (objective - bound) if objective > bound else 0.0
         return Estimate(objective, bound, relative_gap(objective, bound), share)
 
     def pair(self, at: Iterate, tol: float) -> Pair:
+        if self.repair == "scale":
+            rows, columns = box_kernels.fit_into_box(at.low_rank, self.merged)
+        else:  # The clip that follows turns a stretched L into its signs.
+            rows, columns = np.ones(at.state.shape[0]), np.ones(at.state.shape[1])
+            rows *= 1e9 if self.repair == "sign" else 1.0
         scales = self._dual_scales(at, tol)
-        rows, columns = box_kernels.fit_into_box(at.low_rank, self.merged)
-        if self.clip:
-            rows[:], columns[:] = 1, 1
         box_kernels.finish(at.state, at.low_rank, scales, rows, columns, self.merged)
         return Pair({"L": at.low_rank}, {"Y": at.state})
 
@@ -68,17 +84,25 @@ class BoxTerm:
         """From ``X - L`` to Y, by row: a little inside the ball, so that Cholesky can show it."""
         return np.full(len(self.answers), at.rho * (1 - self.margin * tol))
 
-    def _objective(self, at: Iterate, rows: Array, columns: Array) -> float:
-        """The objective at L with its rows and columns scaled."""
+    def _scaled_objective(self, at: Iterate, rows: Array, columns: Array) -> float:
         rewards = box_kernels.reward(at.low_rank, self.answers, columns)
         return self.lam * _scaled_nuclear_norm(at.factors, rows, columns) - float(rows @ rewards)
 
     def _clipped_objective(self, at: Iterate) -> float:
-        if not self.merged.all():
-            return np.inf
         clipped = np.clip(at.low_rank, -1, 1, dtype=np.float64)
-        penalty = self.lam * rough_nuclear_norm(clipped)
-        return penalty - float(np.einsum("ij,ij", clipped, self.answers))
+        return self.lam * rough_nuclear_norm(clipped) - self._reward(clipped)
+
+    def _sign_objective(self, at: Iterate) -> float:
+        """Infinite unless the signs have L's rank, when one power step finds all their norm."""
+        signs = np.copysign(1, at.low_rank)
+        values = subspace_step(signs, at.factors.right, 1.0).values.astype(np.float64)
+        if signs.size - values @ values > 1 + 1e-6 * signs.size:
+            return np.inf
+        return self.lam * float(values.sum()) - self._reward(signs)
+
+    def _reward(self, point: Array) -> float:
+        ones = np.ones(point.shape[1], point.dtype)
+        return float(box_kernels.reward(point, self.answers, ones).sum())
 
 
 def _scaled_nuclear_norm(factors: Factors, rows: Array, columns: Array) -> float:

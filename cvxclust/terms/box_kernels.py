@@ -91,19 +91,25 @@ def reward(L: Array, A: Array, columns: Array) -> Array:
 
 
 @kernel
-def dual_sums(X: Array, L: Array, A: Array, scales: Array, merged: Array) -> tuple[float, float]:
-    """``||G||_1``, and ``sum |G| - G clip(L)`` on merged rows, for ``G = A - scales_i (X - L)``."""
+def dual_sums(X: Array, L: Array, A: Array, scales: Array, merged: Array) -> tuple[float, ...]:
+    """Three sums, for ``G = A - scales_i (X - L)``.
+
+    They are ``||G||_1``; ``sum |G| - G clip(L)`` on merged rows; and how far L is inside +-1/2.
+    """
     real = X.dtype.type
-    one, distance, slack = real(1), 0.0, 0.0
+    zero, half, one = real(0), real(0.5), real(1)
+    distance = slack = undecided = 0.0
     for i in range(X.shape[0]):
-        scale, row_distance, row_slack = real(scales[i]), real(0), real(0)
+        scale, row_distance, row_slack, row_undecided = real(scales[i]), zero, zero, zero
         for j in range(X.shape[1]):
             g = real(A[i, j]) - scale * (X[i, j] - L[i, j])
             row_distance += abs(g)
             row_slack += abs(g) - g * min(max(L[i, j], -one), one)
+            row_undecided += max(half - abs(L[i, j]), zero)
         distance += row_distance
         slack += row_slack if merged[i] else 0.0
-    return distance, slack
+        undecided += row_undecided
+    return distance, slack, undecided
 
 
 @kernel

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.profiles import softmax
+from cvxclust.studies.latent_classes import fit_classes
 from cvxclust.studies.responses import Responses
 from cvxclust.studies.selection import MAX_CLUSTERS, accuracy
 
 STARTS = 2
-MAX_ROUNDS = 50
 
 
 def majority_leads(kept: Responses, held: Responses) -> Array:
@@ -33,23 +32,6 @@ def latent_class_leads(splits: list[tuple[Responses, Responses]], seed: int) -> 
 
 def _predict(kept: Responses, held: Responses, classes: int, seed: int) -> Array:
     rng = np.random.default_rng(seed)
-    fits = [_latent_classes(kept, classes, rng) for _ in range(STARTS)]
-    _, belonging, chance = max(fits, key=lambda fit: fit[0])
-    return held.answer * (belonging[held.person] * (chance[held.question] - 0.5)).sum(1)
-
-
-def _latent_classes(
-    data: Responses, classes: int, rng: np.random.Generator
-) -> tuple[float, Array, Array]:
-    """EM from a random start: the log likelihood, people x classes, and questions x classes."""
-    belonging, likelihood = rng.dirichlet(np.full(classes, 0.3), data.people), -np.inf
-    for _ in range(MAX_ROUNDS):
-        yes, no = data.yes.T @ belonging + 0.5, data.no.T @ belonging + 0.5
-        chance = yes / (yes + no)
-        shares = (belonging.sum(0) + 1) / (data.people + classes)
-        joint = data.total(np.log(chance), np.log1p(-chance)) + np.log(shares)
-        belonging = softmax(joint)
-        before, likelihood = likelihood, float((joint.max(1) - np.log(belonging.max(1))).sum())
-        if abs(likelihood - before) < 3e-5 * len(data):
-            break
-    return likelihood, belonging, chance
+    fits = [fit_classes(kept, classes, rng) for _ in range(STARTS)]
+    best = max(fits, key=lambda fit: fit.likelihood)
+    return held.answer * best.logits(held.person, held.question)

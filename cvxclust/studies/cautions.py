@@ -7,20 +7,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.responses import Features, Responses
+from cvxclust.studies.responses import Responses
 from cvxclust.studies.selection import EVIDENCE, MAX_CLUSTERS, accuracy, advantage
 
 FEW_ANSWERS = 6  # To a feature. With fewer, two groups would have under three each.
 UNSTABLE = 0.5
 
 
-def about_data(features: Features, responses: Responses, leads: Array) -> Iterator[str]:
+def about_data(responses: Responses, leads: Array) -> Iterator[str]:
     """``leads`` are our predictions of the held-out answers, positive where right."""
     asked = np.bincount(responses.question, minlength=responses.design.shape[0])
     per_feature = abs(responses.design).T @ asked
     if (typical := np.median(per_feature[per_feature > 0])) < FEW_ANSWERS:
         thing, fewer = "question", "questions"
-        if features.kind == "pairs":
+        if responses.features.kind == "pairs":
             thing, fewer = "pair of objects", "objects"
         yield (
             f"The data support little: the typical {thing} is in only {typical:g} "
@@ -31,6 +31,14 @@ def about_data(features: Features, responses: Responses, leads: Array) -> Iterat
         yield (
             f"Held-out answers are predicted no better than by a coin ({accuracy(leads):.1%} of "
             f"{len(leads):,}), so the data show no pattern, not even a consensus."
+        )
+
+
+def about_lam(given: float | None, noise: float) -> Iterator[str]:
+    if given is not None and given > 1.5 * noise:
+        yield (
+            f"Lambda {given:g} is far above the level of the noise, {noise:.3g}, and may hide "
+            "groups. Leave it out to have it chosen."
         )
 
 

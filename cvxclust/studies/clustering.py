@@ -15,7 +15,7 @@ from cvxclust.observations import Votes
 from cvxclust.status import Settings
 from cvxclust.studies import baselines, cautions
 from cvxclust.studies.fit import Fit
-from cvxclust.studies.members import settle
+from cvxclust.studies.members import settle, true_groups
 from cvxclust.studies.method import candidates
 from cvxclust.studies.prediction import Predictor
 from cvxclust.studies.profiles import Profiles
@@ -29,7 +29,6 @@ from cvxclust.studies.selection import (
     advantage,
     hold_out,
     search,
-    without_small_groups,
 )
 from cvxclust.studies.sources import as_study, as_votes
 from cvxclust.studies.stability import split_half
@@ -38,7 +37,6 @@ MAX_GIVEN = 100
 
 
 class _Trial(NamedTuple):
-    features: Features
     program: Program
     search: Search
     leads: Array  # Our predictions of the held-out answers, positive where right.
@@ -79,18 +77,17 @@ def cluster(
 
     trials, held_out = [], None
     for kind in kinds:
-        features = Features.of(votes, kind)
-        program: Program
-        program = (PairProgram if kind == "pairs" else MetricProgram)(features.responses(votes))
+        responses = Features.of(votes, kind).responses(votes)
+        program: Program = (PairProgram if kind == "pairs" else MetricProgram)(responses)
         _check_solvable(program, given_lam, backend)
-        held_out = held_out or hold_out(program.responses, seed)
+        held_out = held_out or hold_out(responses, seed)
         found = search(program, held_out, given_lam, clusters, seed, report)
-        trials.append(_Trial(features, program, found, found.untuned_leads()))
+        trials.append(_Trial(program, found, found.untuned_leads()))
     assert held_out is not None
     trial, reason = (
         (trials[0], reason) if len(trials) == 1 else _better(trials[0], trials[1], reason)
     )
-    features, program, found, leads = trial
+    program, found, leads = trial
 
     multiple, count, weights = found.choose()
     model = program.model.with_lam(program.lam(multiple, count) if given_lam is None else given_lam)
@@ -100,19 +97,19 @@ def cluster(
     report("Grouping")
     chart = program.map(solution, count)
     labels = chart.groups(count, seed)
-    labels = labels if clusters else without_small_groups(labels)
+    labels = labels if clusters else true_groups(program.fitter, labels)[0]
     people, keys, fitted, ordinary = settle(program, labels, votes.people)
     report("Comparing two halves of the people")
-    stability = split_half(program, multiple, len(keys), seed)
+    stability = split_half(program, multiple, len(keys), ~people["outlier"].to_numpy(), seed)
     report("Fitting the baselines")
     table = _accuracy_table(trial, held_out, seed)
 
     evidence = found.supported_clusters() > 1 and len(keys) > 1
     notes = (
-        *cautions.about_data(features, program.responses, leads),
+        *cautions.about_data(program.responses, leads),
+        *cautions.about_lam(given_lam, program.unit),
         *cautions.about_groups(len(keys), clusters, evidence, stability),
     )
-    ordinary_labels = np.where(labels >= 0, people["cluster"], -1)
     consensus = program.fitter.consensus.scores[:, 0]
     return Clustering(
         study=study,
@@ -131,8 +128,8 @@ def cluster(
         notes=notes,
         seed=seed,
         solution=solution,
-        fit=Fit(features, Profiles(fitted.scores, fitted.shares), ordinary),
-        predictor=Predictor(votes, features, consensus, solution, fitted, ordinary_labels, weights),
+        fit=Fit(program.responses.features, Profiles(fitted.scores, fitted.shares), ordinary),
+        predictor=Predictor(program.responses, consensus, solution, fitted, weights, seed),
     )
 
 
@@ -170,9 +167,11 @@ def _check_solvable(program: Program, lam: float | None, backend: str) -> None:
 
 def _better(metric: _Trial, pairs: _Trial, design: str) -> tuple[_Trial, str]:
     """The paper's program, unless the pair model is right more often by 2 standard errors."""
-    ours, theirs = (f"{accuracy(trial.leads):.3f}" for trial in (metric, pairs))
-    if advantage(pairs.leads, metric.leads) >= 2:
-        verdict = f"it predicts held-out answers better than metric clustering ({theirs}, {ours})"
+    # The detail is the same for both, and would hide the difference.
+    by_metric, by_pairs = (trial.search.untuned_leads(scores=3) for trial in (metric, pairs))
+    ours, theirs = f"{accuracy(by_metric):.3f}", f"{accuracy(by_pairs):.3f}"
+    if advantage(by_pairs, by_metric) >= 2:
+        verdict = f"it predicts held-out answers better ({theirs} against {ours})"
         return pairs, f"The pair model: {design}, and {verdict}."
     verdict = f"the pair model predicts held-out answers no better ({theirs} against {ours})"
     return metric, f"Metric clustering: {design}, and {verdict}."
@@ -183,10 +182,11 @@ def _accuracy_table(trial: _Trial, held_out: list[Array], seed: int) -> pd.DataF
     splits = [(data.select(~held), data.select(held)) for held in held_out]
     leads = {
         "cvxclust": trial.leads,
+        "convex part": trial.search.untuned_leads(scores=2),
         "majority": np.concatenate([baselines.majority_leads(*split) for split in splits]),
         "latent class": baselines.latent_class_leads(splits, seed),
     }
-    if trial.features.kind == "pairs":
+    if data.features.kind == "pairs":
         leads["one shared model"] = trial.search.consensus
     scores = pd.Series({name: accuracy(lead) for name, lead in leads.items()})
     errors = np.sqrt(scores * (1 - scores) / len(trial.leads))

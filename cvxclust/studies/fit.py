@@ -29,7 +29,7 @@ class Fit:
 
     features: Features
     profiles: Profiles
-    ordinary: Ordinary
+    ordinary: list[Ordinary]
 
     def assign(self, source: Any) -> pd.DataFrame:
         """The people table for a new study. Answers about unknown ids are not counted."""
@@ -59,7 +59,7 @@ class Fit:
             "version": VERSION,
             "kind": self.features.kind,
             "shares": self.profiles.shares.tolist(),
-            "ordinary": self.ordinary._asdict(),
+            "ordinary": [usual._asdict() for usual in self.ordinary],
             "names": [str(name) for name in self.features.names],
             "codes": self.features.codes.tolist(),
             "profiles": self.profiles.scores.T.round(6).tolist(),
@@ -93,16 +93,16 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
 def _version_1(content: dict[str, Any]) -> Fit:
     names, codes = pd.Index(content["names"]), np.array(content["codes"], np.int64)
     scores, shares = np.array(content["profiles"], float).T, np.array(content["shares"], float)
-    ordinary = Ordinary(**{name: float(value) for name, value in content["ordinary"].items()})
+    ordinary = [Ordinary(float(o["rate"]), float(o["correlation"])) for o in content["ordinary"]]
     sound = (
         content["kind"] in get_args(Kind)
         and names.is_unique
-        and scores.shape == codes.shape + shares.shape == (codes.size, shares.size)
+        and scores.shape == codes.shape + shares.shape == (codes.size, len(ordinary))
         and scores.size > 0
         and np.isfinite(scores).all()
         and (np.diff(codes) > 0).all()
         and ((shares > 0) & (shares <= 1)).all()
-        and all(0 <= value <= 1 for value in ordinary)
+        and all(0 <= value <= 1 for usual in ordinary for value in usual)
     )
     if not sound:
         raise ValueError("its parts do not match")

@@ -27,9 +27,13 @@ def group_answers(answers: Any, clusters: int, seed: int = 0) -> Grouping:
     return Grouping(labels, majority_keys(matrix, labels, clusters))
 
 
-def lam_for_groups(answers: Array, clusters: int) -> float:
-    """A lambda under A's K-th singular value, so that L has room for K different keys."""
-    values = leading_factors(answers.astype(np.float32), clusters).values
+def lam_for_groups(pull: Array, clusters: int) -> float:
+    """A lambda at which the optimum has room for K different rows.
+
+    ``pull`` is the loss's slope at zero, which is A for metric clustering. Each of its singular
+    values above lambda gives the optimum about one more dimension.
+    """
+    values = leading_factors(pull.astype(np.float32), clusters).values
     return 0.95 * float(values[values >= 1e-3 * values[0]][-1])
 
 
@@ -71,5 +75,7 @@ class VoteMap:
 
 
 def answered_kmeans(points: Array, counts: Array, clusters: int, seed: int) -> Array:
-    """k-means weighted by each person's count of answers; -1 for those who gave none."""
-    return np.where(counts > 0, kmeans(points, clusters, counts.astype(float), seed), -1)
+    """k-means weighted by the root of each person's count of answers; -1 for those with none."""
+    if not counts.any():  # Every answer was cancelled by its repeat.
+        return np.zeros(len(counts), int)
+    return np.where(counts > 0, kmeans(points, clusters, np.sqrt(counts, dtype=float), seed), -1)

@@ -9,8 +9,8 @@ from cvxclust.observations import Triplets, Votes
 from cvxclust.studies.responses import Kind
 
 METHODS = ("auto", "metric", "pairs")
-FEW_SHARE = 10  # People to a question, under which its column says almost nothing,
-MANY_SHARE = 100  # and from which it gives each group's answer by itself.
+MANY_SHARE = 100  # People to a question, from which it gives each group's answer by itself.
+FEW_SHARE, LOW_RATE = 25, 0.25  # Under both, a question says little and most go unshared.
 LOWEST_RATE = 0.02  # In a sparser matrix most pairs of people have no question in common.
 
 
@@ -31,7 +31,7 @@ def candidates(study: Votes | Triplets, votes: Votes, method: str) -> tuple[list
     overlap = int(np.median(np.bincount(asked)[asked]))
     rate = overlap / np.count_nonzero(np.bincount(votes.person))
     design = f"the typical question went to {overlap:,} of the {len(votes.people):,} people"
-    if (overlap < FEW_SHARE and rate < 0.5) or overlap == 1 or rate < LOWEST_RATE:
+    if (overlap < FEW_SHARE and rate < LOW_RATE) or overlap == 1 or rate < LOWEST_RATE:
         return ["pairs"], f"The pair model, since {design}: too few to compare them by question."
     if overlap >= MANY_SHARE:
         return ["triplets"], f"Metric clustering, since {design}."

@@ -1,4 +1,8 @@
-"""Predicted answers: a blend of the consensus, the convex optimum and the groups' profiles."""
+"""Predicted answers: a blend of four scores, with weights from the held-out answers.
+
+They are the consensus, the convex optimum, the groups' profiles, and a nonconvex model of the
+detail that groups leave out: latent classes for votes, and personal maps for triplets.
+"""
 
 from __future__ import annotations
 
@@ -8,38 +12,40 @@ from functools import cached_property
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.observations import Votes
 from cvxclust.solution import Solution
-from cvxclust.studies.profiles import Fitted, ProfileFitter
+from cvxclust.studies.latent_classes import LatentClasses, averaged_classes
+from cvxclust.studies.personal_maps import PersonalMaps, fit_personal_maps
+from cvxclust.studies.profiles import Fitted
 from cvxclust.studies.programs import convex_scores
-from cvxclust.studies.responses import Features
+from cvxclust.studies.responses import Responses
+
+
+def fit_detail(responses: Responses, seed: int) -> LatentClasses | PersonalMaps:
+    fit = averaged_classes if responses.features.kind == "votes" else fit_personal_maps
+    return fit(responses, seed)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    votes: Votes
-    features: Features
+    responses: Responses
     consensus: Array
     solution: Solution
     fitted: Fitted
-    labels: Array  # -1 for outliers.
-    weights: Array  # Of the three scores, from the held-out answers.
+    weights: Array
+    seed: int
+
+    @cached_property
+    def detail(self) -> LatentClasses | PersonalMaps:
+        return fit_detail(self.responses, self.seed)
 
     def logits(self, person: Array, *asked: Array) -> Array:
         """The log odds of +1 from ``person[t]``, for places of a question or of three items."""
-        design = self.features.design(*asked)
-        groups = self.fitted.logits(person, design @ self.fitted.scores)
-        scores = design @ self.consensus, convex_scores(self.solution, person, design), groups
-        logits = np.column_stack(scores) @ self.weights
-        unseen = np.diff(design.indptr) == 0
-        if self.features.kind == "triplets" and unseen.any():
-            pairs, fitted = self._over_pairs
-            margins = pairs.design(*(places[unseen] for places in asked)) @ fitted.scores
-            logits[unseen] = fitted.logits(person[unseen], margins)
-        return logits
-
-    @cached_property
-    def _over_pairs(self) -> tuple[Features, Fitted]:
-        """The same groups over pairs of objects, which reach triplets that nobody was asked."""
-        pairs = Features.of(self.votes, "pairs")
-        return pairs, ProfileFitter(pairs.responses(self.votes)).fit(self.labels)
+        design, detail = self.responses.features.design(*asked), self.detail.logits(person, *asked)
+        scores = (
+            design @ self.consensus,
+            convex_scores(self.solution, person, design),
+            self.fitted.logits(person, design @ self.fitted.scores),
+            detail,
+        )
+        # Only the personal maps say anything about a triplet that shares nothing with the study.
+        return np.where(np.diff(design.indptr) > 0, np.column_stack(scores) @ self.weights, detail)

@@ -22,6 +22,7 @@ from cvxclust.studies.keys import agreement
 from cvxclust.studies.kmeans import by_size
 from cvxclust.studies.profiles import ProfileFitter
 from cvxclust.studies.responses import Responses
+from cvxclust.studies.rough import rough_solve
 
 HINGE_PER_LOGIT = 0.4  # The squared hinge's scores, over those of a logistic fit.
 
@@ -37,7 +38,8 @@ class Program(ABC):
 
     name: ClassVar[str]
     title: ClassVar[str]
-    patience: ClassVar[int]  # Steps of lambda without a gain, after which a search ends.
+    multiples: ClassVar[tuple[float, ...]]  # The first step is short: rank soars under 1.
+    effort: ClassVar[tuple[float, int]]  # The gap and the iterations at which a rough solve ends.
     model: Model
     unit: float
 
@@ -49,19 +51,24 @@ class Program(ABC):
         return ProfileFitter(self.responses)
 
     @abstractmethod
-    def multiples(self) -> Array:
-        """The multiples of ``unit`` that are worth trying, descending."""
+    def pull(self) -> Array:
+        """Minus the loss's slope where the penalty is zero."""
 
     @abstractmethod
     def map(self, solution: Solution, dimensions: int) -> PeopleMap: ...
 
-    @abstractmethod
     def lam(self, multiple: float, clusters: int) -> float:
         """That multiple of ``unit``, or less if the optimum would have no room for the groups."""
+        room = lam_for_groups(self.pull(), clusters) if clusters > 1 else 0.0
+        return min(multiple * self.unit, room or np.inf)
+
+    def rough(self, lam: float, warm_start: Solution | None = None) -> Solution:
+        return rough_solve(self.model.with_lam(lam), warm_start, *self.effort)
 
 
 class MetricProgram(Program):
-    name, title, patience = "metric", "metric clustering", 1
+    name, title = "metric", "metric clustering"
+    multiples, effort = (1.0, 0.85, 0.65, 0.5, 0.35, 0.25, 0.18), (1e-2, 15)
 
     def __init__(self, responses: Responses) -> None:
         super().__init__(responses)
@@ -69,20 +76,19 @@ class MetricProgram(Program):
         self.answers: Array = self.model.formulation.answers
         self.unit = self.model.lam or 1.0
 
-    def multiples(self) -> Array:
-        return 0.7 ** np.arange(6)
+    def pull(self) -> Array:
+        return self.answers
 
     def map(self, solution: Solution, dimensions: int) -> PeopleMap:
         return VoteMap(self.answers, solution.matrix, dimensions)
-
-    def lam(self, multiple: float, clusters: int) -> float:
-        return min(multiple * self.unit, lam_for_groups(self.answers, clusters))
 
 
 class PairProgram(Program):
     """The consensus is fitted first and left free, so the penalty shrinks only the departures."""
 
-    name, title, patience = "pairs", "the pair model", 2
+    name, title = "pairs", "the pair model"
+    # Most of this objective is loss that no Z removes, so the gap must be smaller.
+    multiples, effort = (1.0, 0.9, 0.75, 0.6, 0.45), (1e-3, 40)
 
     def __init__(self, responses: Responses) -> None:
         super().__init__(responses)
@@ -99,13 +105,9 @@ class PairProgram(Program):
         spread = np.sqrt(2 * (shortfall @ shortfall) / np.prod(shape))
         self.unit = float(spread * np.sqrt(shape).sum())
 
-    def multiples(self) -> Array:
-        return 0.82 ** np.arange(-2, 6)
-
-    def lam(self, multiple: float, clusters: int) -> float:
-        if clusters == 1:
-            return multiple * self.unit
-        return min(min(multiple, 0.82) * self.unit, 0.82 * self.model.lam_max or self.unit)
+    def pull(self) -> Array:
+        form = self.model.formulation
+        return form.scaling.divide(form.comparisons.adjoint(form.margins.clip(0), np.float32))
 
     def map(self, solution: Solution, dimensions: int) -> PeopleMap:
         return PairMap(self.fitter, solution.matrix, self.offsets, dimensions)

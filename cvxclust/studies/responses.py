@@ -64,8 +64,8 @@ class Features:
         else:
             places = names.get_indexer(questions.levels[0].astype(str))
             asked = [places[codes] for codes in questions.codes]
-        design = self.design(*asked)
-        return Responses(len(votes.people), votes.person, votes.question, votes.answer, design)
+        answers = votes.person, votes.question, votes.answer
+        return Responses(len(votes.people), *answers, self, tuple(asked), self.design(*asked))
 
 
 def _terms(kind: Kind, size: int, *asked: Array) -> list[tuple[Array, Array]]:
@@ -91,6 +91,8 @@ class Responses:
     person: Array
     question: Array
     answer: Array
+    features: Features
+    asked: tuple[Array, ...]  # Each question's places in ``features.names``.
     design: sparse.csr_array
 
     def __len__(self) -> int:

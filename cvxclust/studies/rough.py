@@ -10,8 +10,10 @@ from cvxclust.model import Model
 from cvxclust.solution import Solution
 
 
-def rough_solve(model: Model, warm_start: Solution | None = None, max_iter: int = 15) -> Any:
-    """The solution at a gap of 1%, or after ``max_iter`` iterations."""
+def rough_solve(
+    model: Model, warm_start: Solution | None = None, tol: float = 1e-2, max_iter: int = 15
+) -> Any:
+    """The solution at a gap of ``tol``, or after ``max_iter`` iterations."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return model.solve(tol=1e-2, max_iter=max_iter, warm_start=warm_start)
+        return model.solve(tol=tol, max_iter=max_iter, warm_start=warm_start)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,11 @@ import pandas as pd
 
 from cvxclust.linalg.factors import Array
 from cvxclust.solution import Solution
-from cvxclust.studies.kmeans import by_size
+from cvxclust.studies.members import true_groups, without
+from cvxclust.studies.prediction import fit_detail
 from cvxclust.studies.profiles import logistic, softplus
 from cvxclust.studies.programs import PeopleMap, Program, convex_scores
 from cvxclust.studies.responses import Responses
-from cvxclust.studies.rough import rough_solve
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 15_000  # Further folds are skipped once this many answers have been predicted,
@@ -42,15 +43,22 @@ def hold_out(responses: Responses, seed: int) -> list[Array]:
     return [fold == index for index in range(min(int(np.ceil(wanted)), FOLDS, len(cells)))]
 
 
-def without_small_groups(labels: Array) -> Array:
-    """Label -1 the people in groups under 3% of the study. One is never a group; 20 always are."""
-    sizes = np.bincount(labels[labels >= 0])
-    least = min(np.clip(0.03 * sizes.sum(), 2, 20), sizes.max())
-    return by_size(np.where(sizes[labels] >= least, labels, -1))
-
-
 def blend_weights(leads: Array) -> Array:
-    """The logistic regression on several scores, each signed to be positive when it was right."""
+    """The logistic regression on several scores, each signed to be positive when it was right.
+
+    Only the first, the consensus, may count negatively, since the others contain it. Any other
+    such weight cancels noise of this one fit, and would not carry over to the whole study.
+    """
+    used = np.ones(leads.shape[1], bool)
+    while True:
+        weights = np.zeros(len(used))
+        weights[used] = _logistic_regression(leads[:, used])
+        if weights[1:].min(initial=0) >= 0:
+            return weights
+        used[1 + weights[1:].argmin()] = False
+
+
+def _logistic_regression(leads: Array) -> Array:
     prior = np.full(leads.shape[1], 1 / leads.shape[1])
     weights = np.zeros_like(prior)
     for _ in range(20):
@@ -77,7 +85,7 @@ def advantage(leads: Array, others: Array) -> float:
 class Choice(NamedTuple):
     multiple: float  # Lambda, over the program's unit.
     clusters: int
-    weights: Array  # Of the consensus, the optimum and the groups, in a prediction.
+    weights: Array  # Of the consensus, the optimum, the groups and the detail, in a prediction.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +93,7 @@ class Search:
     """Leads on the held-out answers: scores signed to be positive where the prediction is right."""
 
     consensus: Array
+    detail: Array
     by_multiple: dict[float, Array]
     by_clusters: dict[int, Array]
     given: int | None  # The number of groups, if the user set it.
@@ -111,12 +120,12 @@ class Search:
         blended = leads @ blend_weights(leads)
         return float(softplus(-blended).sum() / max(len(blended), 1)), accuracy(blended)
 
-    def untuned_leads(self) -> Array:
-        """Our predictor's leads, each half with the choices that the other half makes."""
+    def untuned_leads(self, scores: int = 4) -> Array:
+        """The leads of a blend of the first ``scores``, each half by the other half's choices."""
         leads = np.empty(len(self.consensus))
-        for half in range(2):
-            multiple, clusters, weights = self.choose(slice(1 - half, None, 2))
-            leads[half::2] = self._leads(multiple, clusters)[half::2] @ weights
+        for half, other in permutations((slice(0, None, 2), slice(1, None, 2))):
+            columns = self._leads(*self.choose(other)[:2])[:, :scores]
+            leads[half] = columns[half] @ blend_weights(columns[other])
         return leads
 
     def lam_table(self, unit: float, chosen: float) -> pd.DataFrame:
@@ -133,7 +142,7 @@ class Search:
 
     def _leads(self, multiple: float, clusters: int) -> Array:
         columns = self.consensus, self.by_multiple[multiple], self.by_clusters[clusters]
-        return np.column_stack(columns)
+        return np.column_stack([*columns, self.detail])
 
 
 class _Fold:
@@ -147,10 +156,14 @@ class _Fold:
     def consensus(self) -> Array:
         return self.held.answer * self.program.fitter.margins[self.held.question, 0]
 
+    def detail(self, seed: int) -> Array:
+        asked = (places[self.held.question] for places in self.held.asked)
+        model = fit_detail(self.program.responses, seed)
+        return self.held.answer * model.logits(self.held.person, *asked)
+
     def solve(self, multiple: float) -> Array:
-        model = self.program.model.with_lam(multiple * self.program.unit)
-        self.solution = solution = rough_solve(model, self.solution)
-        return self.held.answer * convex_scores(solution, self.held.person, self.design)
+        self.solution = self.program.rough(multiple * self.program.unit, self.solution)
+        return self.held.answer * convex_scores(self.solution, self.held.person, self.design)
 
     def group(self, clusters: int, given: bool, seed: int) -> Array:
         assert self.solution is not None
@@ -159,7 +172,8 @@ class _Fold:
         else:
             self.map = self.map or self.program.map(self.solution, max(MAX_CLUSTERS, clusters))
             labels = self.map.groups(clusters, seed)
-            labels = labels if given else without_small_groups(labels)
+        if not given:
+            labels = without(*true_groups(self.program.fitter, labels))
         fitted = self.program.fitter.fit(labels)
         return self.held.answer * fitted.logits(self.held.person, self.design @ fitted.scores)
 
@@ -175,14 +189,14 @@ def search(
     """Walk lambda down, and the number of groups up, until the predictions stop improving."""
     data = whole.responses
     folds = [_Fold(type(whole)(data.select(~held)), data.select(held)) for held in held_out]
-    found = Search(np.concatenate([fold.consensus() for fold in folds]), {}, {}, clusters)
-    losses = []
-    for multiple in whole.multiples().tolist() if lam is None else [lam / whole.unit]:
+    report("Holding out answers")
+    consensus = np.concatenate([fold.consensus() for fold in folds])
+    detail = np.concatenate([fold.detail(seed) for fold in folds])
+    found = Search(consensus, detail, {}, {}, clusters)
+    for multiple in whole.multiples if lam is None else [lam / whole.unit]:
         report(f"Trying {whole.title} at lambda {multiple * whole.unit:.3g}")
         found.by_multiple[multiple] = np.concatenate([fold.solve(multiple) for fold in folds])
-        losses.append(found.lam_fit(multiple)[0])
-        worse = losses[-1] > (1 + GAIN) * min(losses)
-        if worse or (1 + GAIN) * losses[-1] >= min(losses[: -whole.patience], default=np.inf):
+        if found.supported_multiple() > multiple:
             break
 
     # The maps come from the last lambda, just under the best, which keeps faint groups.

@@ -1,6 +1,6 @@
 """Time the one-bit ADMM to a certified gap of 1e-4, beside CVXPY + SCS in the same run.
 
-    python validation/bench_one_bit.py [--side 500] [--scs CASE ... | --scs] [--cpu-time]
+    python validation/bench_one_bit.py [--side 500] [--scs CASE ... | --scs] [--eps E] [--cpu-time]
 
 Each case is rank 5, at the lambda that "auto" picks, given as a number. Both times run from the
 array of comparisons to a solution. SCS runs once at CVXPY's default settings, and its answer is
@@ -31,12 +31,12 @@ def time_admm(rows, lam, shape, clock, repeats):
     return solution, float(np.median(times))
 
 
-def time_scs(rows, lam, shape, clock):
+def time_scs(rows, lam, shape, clock, eps):
     import cvxpy  # noqa: F401  (The import is not timed.)
 
     began = clock()
     model = cc.one_bit(rows, lam, shape=shape)
-    model.problem.solve("SCS")
+    model.problem.solve("SCS", **({"eps": eps} if eps else {}))
     seconds = clock() - began
     return model.assess(model.formulation.read_pair(model.variables, model.statement)), seconds
 
@@ -45,6 +45,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--side", type=int, default=500)
     parser.add_argument("--scs", type=int, nargs="*", default=[0], choices=range(len(CASES)))
+    parser.add_argument("--eps", type=float, help="SCS's tolerance, if not CVXPY's default.")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--cpu-time", action="store_true", help="For a busy machine.")
@@ -61,7 +62,7 @@ def main():
         line = {"per_user": per_user, "flip": flip, "zipf": zipf, "lam": lam}
         line |= {"iterations": solution.iterations, "gap": solution.gap, "admm_ms": 1e3 * seconds}
         if number in options.scs:
-            scs, slow = time_scs(rows, lam, shape, clock)
+            scs, slow = time_scs(rows, lam, shape, clock, options.eps)
             apart = abs(scs.objective - solution.objective) / solution.objective
             line |= {"scs_s": slow, "scs_gap": scs.gap, "apart": apart, "ratio": slow / seconds}
             failed |= apart > TOL + scs.gap or (options.side >= 500 and line["ratio"] < TARGET)

@@ -22,7 +22,7 @@ from cvxclust.cli.options import (
     read,
 )
 from cvxclust.cli.output import output_folder, progress, write_csv, write_json
-from cvxclust.cli.report import REPORT
+from cvxclust.cli.report import REPORT, write_report
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking_result import Ranking
@@ -55,7 +55,6 @@ def rank(
 
     from cvxclust.factories.one_bit import positive
     from cvxclust.readers import read_queries
-    from cvxclust.report import make_report
     from cvxclust.studies.ranking import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
@@ -85,7 +84,7 @@ def rank(
         write_csv(result.ratings(eta).round(6), folder / "ratings.csv", index=True)
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
         write_json(summary, folder / "summary.json")
-        make_report(result, reading).save(folder / REPORT)
+        write_report(folder, result, reading)
 
     for action, count, unit, reason in reading.account.itertuples(index=False):
         print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")

@@ -38,7 +38,7 @@ class DouglasRachford:
         self._split()
         self._first_size = max(1.0, float(np.linalg.norm(self.state)))
         self._primal_mark: Factors | None = None
-        self._dual_mark = np.zeros_like(self.state)
+        self._dual_mark = np.zeros(self.state.shape, self.state.dtype)
 
     def resume(self) -> dict[str, Any]:
         return {"default_rho": self.default_rho, "basis": self.threshold.basis}

@@ -73,20 +73,28 @@ def spectral_bound(matrix: Array, radius: float) -> float:
     A Cholesky factor of ``radius^2 I - Y'Y`` shows that Y is inside the ball, in a fifth of the
     time of its singular values.
     """
+    inside = _inside_ball if min(matrix.shape) <= 2000 else _inside_ball_in_place
+    return radius if inside(matrix, radius) else max(radius, spectral_norm(matrix))
+
+
+def _inside_ball(matrix: Array, radius: float) -> bool:
     slack = _gram(matrix)
     slack *= -1.0
     slack.flat[:: len(slack) + 1] += radius**2
     try:
-        if len(slack) <= 2000:  # SciPy's BLAS has its own threads, which stall NumPy's briefly.
-            np.linalg.cholesky(slack.T)
-        else:
-            import scipy.linalg
-
-            scipy.linalg.cho_factor(slack.T, lower=True, overwrite_a=True, check_finite=False)
+        np.linalg.cholesky(slack.T)
     except np.linalg.LinAlgError:
-        del slack
-        return max(radius, spectral_norm(matrix))
-    return radius
+        return False
+    return True
+
+
+def _inside_ball_in_place(matrix: Array, radius: float) -> bool:
+    """In a third of the memory. Only for large matrices: SciPy's threads stall NumPy's briefly."""
+    from scipy.linalg import blas, lapack
+
+    slack = blas.dsyrk(-1.0, matrix.T, trans=matrix.shape[0] < matrix.shape[1], lower=True)
+    slack[np.diag_indices_from(slack)] += radius**2
+    return lapack.dpotrf(slack, lower=True, overwrite_a=True, clean=False)[1] == 0
 
 
 def _gram(matrix: Array) -> Array:

@@ -94,7 +94,8 @@ class BoxTerm:
 
     def _sign_objective(self, at: Iterate) -> float:
         """Infinite unless the signs have L's rank, when one power step finds all their norm."""
-        signs = np.copysign(1, at.low_rank)
+        signs = at.low_rank * 2  # No entry is inside +-1/2, so the clip leaves only signs.
+        np.clip(signs, -1, 1, out=signs)
         values = subspace_step(signs, at.factors.right, 1.0).values.astype(np.float64)
         if signs.size - values @ values > 1 + 1e-6 * signs.size:
             return np.inf

@@ -102,11 +102,12 @@ def from_problem(problem: cp.Problem) -> ProblemModel:
     weight, argument, rest = split_objective(objective)
     if argument.ndim != 2:
         raise UnsupportedError(f"The nuclear norm needs a matrix, not shape {argument.shape}.")
-    matrix = argument
-    if not isinstance(argument, cp.Variable):
+    if isinstance(argument, cp.Variable):
+        matrix = argument
+    else:
         matrix = cp.Variable(argument.shape, name=ARGUMENT)
         constraints.append((matrix == argument).set_label(ARGUMENT))
-    formulation = NuclearNorm(weight, matrix.shape, matrix.name())
+    formulation = NuclearNorm(weight, (matrix.shape[0], matrix.shape[1]), matrix.name())
     terms = (cp.sum(rest) if rest.shape else rest,)
     variables = {matrix.name(): matrix}
     return ProblemModel(formulation, None, tuple(constraints), terms, variables, maximise=maximise)
@@ -123,7 +124,7 @@ def solve(
     """
     model = from_problem(problem)
     last = _last.get(problem) if warm_start else None
-    previous = last and ProblemSolution(model, backend, 0.0, 0.0, last)
+    previous = None if last is None else ProblemSolution(model, backend, 0.0, 0.0, last)
     solution: ProblemSolution = model.solve(backend, warm_start=previous, **options)
     _last[problem] = solution.outcome
     _report(problem, solution)
@@ -137,7 +138,7 @@ def register() -> str:
     ``problem.solver_stats.extra_stats``.
     """
 
-    def method(problem: cp.Problem, *arguments: Any, **options: Any) -> float:
+    def method(problem: cp.Problem, *arguments: Any, **options: Any) -> Any:
         solve(problem, *arguments, **options)
         return problem.value
 

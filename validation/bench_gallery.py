@@ -3,7 +3,8 @@
     python validation/bench_gallery.py [--size 500] [--tol 1e-4] [PROBLEM ...]
 
 Each side runs in a process of its own, which first solves a small instance so that imports and
-cached kernels are loaded. SCS gets the same tolerance, looser than CVXPY's default for it.
+cached kernels are loaded. SCS gets the same tolerance, looser than CVXPY's default for it, and
+is stopped at --limit seconds. Memory is the process's peak, then the part that the solve added.
 """
 
 import argparse
@@ -17,11 +18,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 GALLERY = Path(__file__).resolve().parent.parent / "problems"
-COLUMNS = "Problem", "ADMM, s", "SCS, s", "Speed-up", "ADMM, MB", "SCS, MB", "Memory share"
+COLUMNS = "Problem", "ADMM, s", "SCS, s", "Speed-up", "ADMM, MB", "SCS, MB", "Share"
 DETAILS = "ADMM status", "Iterations", "Objectives differ by"
 
 
-def measure(name, side, size, tol):
+def measure(name, side, size, tol, limit):
     """One side's figures, in this process."""
     import cvxpy as cp
 
@@ -30,25 +31,30 @@ def measure(name, side, size, tol):
     example = runpy.run_path(str(GALLERY / f"{name}.py"))
     for n in (20, size):
         built = example["build"](n)
-        began = time.perf_counter()
+        idle, began = peak_memory(), time.perf_counter()
         own = isinstance(built, cp.Problem)
         if side == "admm":
             found = cc.solve(built, tol=tol) if own else built.solve(tol=tol)
             value, status, iterations = found.objective, found.status, found.iterations
         else:
             problem = built if own else example.get("as_sdp", lambda model: model.problem)(built)
-            value = problem.solve("SCS", eps_abs=tol, eps_rel=tol)
+            value = problem.solve("SCS", eps_abs=tol, eps_rel=tol, time_limit_secs=limit)
             status, iterations = problem.status, problem.solver_stats.num_iters
         seconds = time.perf_counter() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+    memory = {"peak": peak_memory(), "added": max(peak_memory() - idle, 1.0)}
+    return {"seconds": seconds, "value": value, "status": status, "steps": iterations, **memory}
+
+
+def peak_memory():
+    """Megabytes."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e6 if sys.platform == "darwin" else 976.6
     )
-    return {"seconds": seconds, "mb": peak, "value": value, "status": status, "steps": iterations}
 
 
 def in_subprocess(name, side, options):
     settings = ["--side", side, "--size", str(options.size), "--tol", str(options.tol)]
-    command = [sys.executable, __file__, name, *settings]
+    command = [sys.executable, __file__, name, *settings, "--limit", str(options.limit)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -62,6 +68,7 @@ def main():
     parser.add_argument("problems", nargs="*", metavar="PROBLEM", help=", ".join(names))
     parser.add_argument("--size", type=int, default=500)
     parser.add_argument("--tol", type=float, default=1e-4)
+    parser.add_argument("--limit", type=float, default=150.0, help="Seconds for SCS's iterations.")
     parser.add_argument("--side", choices=["admm", "scs"], help="Print one side's raw figures.")
     options = parser.parse_args()
     if unknown := set(options.problems) - set(names):
@@ -69,7 +76,7 @@ def main():
     chosen = options.problems or names
     if options.side:
         for name in chosen:
-            print(json.dumps(measure(name, options.side, options.size, options.tol)))
+            print(json.dumps(measure(name, options.side, options.size, options.tol, options.limit)))
         return
     print_row(*COLUMNS, *DETAILS)
     print_row(*["---"] * len(COLUMNS + DETAILS))
@@ -77,16 +84,21 @@ def main():
     for name in chosen:
         ours, scs = (in_subprocess(name, side, options) for side in ("admm", "scs"))
         speedups.append(scs["seconds"] / ours["seconds"])
-        shares.append(ours["mb"] / scs["mb"])
+        shares.append([ours[kind] / scs[kind] for kind in ("peak", "added")])
         apart = abs(ours["value"] - scs["value"]) / max(1, abs(scs["value"]))
-        note = "" if scs["status"] == "optimal" else f" (SCS: {scs['status']})"
-        times = f"{ours['seconds']:.3f}", f"{scs['seconds']:.1f}", f"{speedups[-1]:,.0f}x"
-        memory = f"{ours['mb']:,.0f}", f"{scs['mb']:,.0f}", f"{shares[-1]:.0%}"
-        details = ours["status"], f"{ours['steps']} / {scs['steps']}", f"{apart:.0e}{note}"
-        print_row(name, *times, *memory, *details)
+        over = "" if scs["status"] == "optimal" else "> "
+        times = (
+            f"{ours['seconds']:.3f}",
+            f"{over}{scs['seconds']:.1f}",
+            f"{over}{speedups[-1]:,.0f}x",
+        )
+        memory = [f"{side['peak']:,.0f} ({side['added']:,.0f})" for side in (ours, scs)]
+        details = ours["status"], f"{ours['steps']} / {scs['steps']}", f"{apart:.0e}"
+        print_row(name, *times, *memory, "{:.0%} ({:.0%})".format(*shares[-1]), *details)
+    peak, added = map(max, zip(*shares, strict=True))
     print(
         f"\n{options.size} x {options.size}: geometric mean {geometric_mean(speedups):,.0f}x, "
-        f"least {min(speedups):,.0f}x; at most {max(shares):.0%} of the memory."
+        f"least {min(speedups):,.0f}x; at most {peak:.0%} ({added:.0%}) of the memory."
     )
 
 

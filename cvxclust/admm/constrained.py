@@ -89,6 +89,8 @@ class ProgramTerm:
         # A sweep's cost, in passes over T and their overhead. Cheap sweeps are taken further.
         cost = max(1, self.program.matrix.nnz) / (self.lead + 1000)
         self.most_sweeps = int(np.clip(SWEEP_WORK / cost, 3, 200))
+        if self.prox.rows_apart:
+            self.most_sweeps = 1
         self.enough, self.last_move = SWEEP_GAIN * min(cost, 10.0), math.inf
         self.caution, self.last_error, self.margin = 1.0, math.inf, 0.0
         self.marks = self.prox.centre.copy(), self.prox.z.copy()

@@ -23,7 +23,10 @@ class ProgramProx:
         self.program, self.box, self.softness, self.lead = program, box, softness, lead
         self.rows = compressed(program.matrix)
         self.row_data = program.rhs, program.least, program.most, softness
-        self.weights = _weights(program, lead)
+        counts = np.bincount(program.matrix.indices, minlength=program.shape[1])
+        boxed = np.isfinite(box[0]) | np.isfinite(box[1])
+        self.rows_apart = bool((counts + boxed).max() <= 1 and program.linear.all())
+        self.weights = _weights(program, lead, counts)
         self.z = np.clip(0.0, program.least, program.most)
         self.centre, self.cells = np.zeros(program.shape[1]), np.empty((program.shape[1], 4))
         self.cells[:, kernels.LOWER], self.cells[:, kernels.UPPER] = self.box
@@ -64,10 +67,9 @@ class ProgramProx:
         return program.constant + rows[0] + columns[0], worst
 
 
-def _weights(program: Program, lead: int) -> Array:
+def _weights(program: Program, lead: int, counts: Array) -> Array:
     """w, so that an auxiliary column counts in its rows about as much as their other columns."""
     weights, cones = np.ones(program.shape[1]), program.cones
-    counts = np.bincount(program.matrix.indices, minlength=len(weights))
     known = np.arange(len(weights)) < lead
     waiting = ~known & (counts > 0)
     rows = compressed(program.matrix)

@@ -74,7 +74,7 @@ class Additions:
         self.hold(pair.primal)
         touched = sum(float(np.vdot(tilt.slopes[name], pair.primal[name])) for name in self.shared)
         with np.errstate(all="ignore"):  # Outside a term's domain the NaN fails the certificate.
-            above = float(self.compiled.objective.value) - touched - tilt.offset
+            above = np.asarray(self.compiled.objective.value).item() - touched - tilt.offset
             duals = self.compiled.duals(under.multipliers)
             rows = [
                 _row(name, rule, duals[name]) for name, rule in self.compiled.constraints.items()
@@ -140,7 +140,7 @@ def _parts(dual: Any) -> Sequence[Any]:
     return dual if isinstance(dual, list | tuple) else [dual]
 
 
-def _floor_by_signs(term: cp.Expression) -> float:
+def _floor_by_signs(term: Any) -> float:
     """A constant under a sum of constants and nonnegative terms; otherwise -inf."""
     if term.is_constant():
         return float(np.sum(term.value))

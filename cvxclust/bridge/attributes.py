@@ -14,13 +14,14 @@ def spelled_out(
     variable: cp.Variable, plain: cp.Variable
 ) -> tuple[cp.Expression, dict[str, cp.Constraint]]:
     """``plain`` with the sign that CVXPY's rules know of ``variable``, and its constraints."""
-    has, stand_in = variable.attributes, plain
+    has = variable.attributes
+    stand_in: cp.Expression = plain
     rules: dict[str, cp.Constraint] = {}
     if has["nonneg"] or has["pos"]:
         rules["sign"] = plain >= 0
     if has["nonpos"] or has["neg"]:
         rules["sign"] = plain <= 0
-    if has["bounds"] is not None:
+    if variable.bounds is not None:
         lower, upper = map(_dense, variable.bounds)
         if not np.all(lower == -np.inf):
             rules["lower bound"] = plain >= lower
@@ -45,5 +46,5 @@ def spelled_out(
 
 
 def _dense(bound: Any) -> Any:
-    value = bound.value if isinstance(bound, cp.Expression) else bound
+    value: Any = bound.value if isinstance(bound, cp.Expression) else bound
     return value.toarray() if sparse.issparse(value) else value

@@ -14,11 +14,11 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from cvxclust.bridge import summands
 from cvxclust.bridge.attributes import spelled_out
 from cvxclust.bridge.cones import Cones, Kind
 from cvxclust.bridge.program import Program
 from cvxclust.bridge.quadratic import with_quadratic
-from cvxclust.bridge.summands import split_squares, with_balanced_squares
 from cvxclust.errors import InputError, UnsupportedError
 from cvxclust.linalg.factors import Array
 
@@ -39,21 +39,25 @@ class Compiled:
         items = [*constraints.values(), *terms]
         self.variables = _by_name(shared, [v for item in items for v in item.variables()])
         self.plain = {name: cp.Variable(v.shape, name=name) for name, v in self.variables.items()}
-        swaps = {id(p): cp.Constant(p.value) for item in items for p in item.parameters()}
-        attributes = {}
+        swaps: dict[int, cp.Expression] = {
+            id(p): cp.Constant(p.value) for item in items for p in item.parameters()
+        }
+        attributes: dict[str, cp.Constraint] = {}
         for name, variable in self.variables.items():
             swaps[id(variable)], rules = spelled_out(variable, self.plain[name])
             attributes |= {f"{rule} of {name}": found for rule, found in rules.items()}
         copies = {
-            k: with_balanced_squares(rule.tree_copy(swaps)) for k, rule in constraints.items()
+            k: summands.with_balanced_squares(rule.tree_copy(swaps))
+            for k, rule in constraints.items()
         }
         self.constraints: dict[str, cp.Constraint] = copies | attributes
         self.objective = sum((term.tree_copy(swaps) for term in terms), cp.Constant(0.0))
 
-        # CVXPY's own route to a quadratic objective takes twice the time and memory of these rows.
-        squares, rest = split_squares(self.objective)
-        markers = [cp.Zero(residual) for _, residual in squares]
-        data = self._compile(rest, [*self.constraints.values(), *markers])
+        # CVXPY's own routes for these atoms take twice the time and memory of plain rows.
+        squares, rest = summands.take(self.objective, summands.squares)
+        magnitudes, rest = summands.take(rest, summands.magnitudes)
+        markers = {id(term): cp.Zero(term.argument) for term in (*squares, *magnitudes)}
+        data = self._compile(rest, [*self.constraints.values(), *markers.values()])
         self._size = rows, count = data["A"].shape
         # Handing back 0, 1, 2, ... as a solution shows where CVXPY put each entry.
         found = self._invert(np.arange(count), np.arange(rows))
@@ -61,10 +65,17 @@ class Compiled:
         if data.get("P") is not None:
             program = with_quadratic(program, data["P"])
         del data
+        marked = {
+            key: np.ravel(found.dual_vars[marker.id], "F").astype(np.int64)
+            for key, marker in markers.items()
+        }
+        for term in magnitudes:
+            program.least[marked[id(term)]] = -term.weight
+            program.most[marked[id(term)]] = term.weight
         if squares:
-            marked = [np.ravel(found.dual_vars[marker.id], "F") for marker in markers]
-            weights = np.repeat([2 * weight for weight, _ in squares], list(map(len, marked)))
-            program = program.with_slacks(np.concatenate(marked).astype(np.int64), weights)
+            blocks = [marked[id(term)] for term in squares]
+            weights = np.repeat([2 * term.weight for term in squares], list(map(len, blocks)))
+            program = program.with_slacks(np.concatenate(blocks), weights)
         self.program = self._in_our_order(program, found.primal_vars)
 
     def values(self, x: Array) -> dict[str, Array]:

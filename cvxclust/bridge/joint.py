@@ -95,11 +95,20 @@ class JointProblem(_Joint):
             objective += cp.sum_squares(
                 cp.multiply(np.sqrt(program.curvature[curved] / 2), x[curved])
             )
-        equal = program.linear & (program.least < 0)
-        unequal = program.linear & ~equal
+        priced = np.isfinite(program.most)
+        equal, unequal = (
+            program.linear & np.isinf(program.least),
+            program.linear & (program.least == 0),
+        )
         self._rows = [(equal, program.matrix[equal] @ x == program.rhs[equal])]
         if unequal.any():
             self._rows.append((unequal, program.matrix[unequal] @ x <= program.rhs[unequal]))
+        if priced.any():  # Their intervals are symmetric.
+            residual = cp.Variable(int(priced.sum()))
+            objective += program.most[priced] @ cp.abs(residual)
+            self._rows.append(
+                (priced, program.matrix[priced] @ x - residual == program.rhs[priced])
+            )
         constraints = list(self.statement.constraints.values())
         if len(rows := program.cones.rows):
             slack = cp.Variable(len(rows))
@@ -112,7 +121,7 @@ class JointProblem(_Joint):
         multipliers = np.zeros(self.additions.program.shape[0])
         for rows, constraint in self._rows:
             multipliers[rows] = constraint.dual_value
-        point = self._x.value
+        point = np.asarray(self._x.value)
         return self._pair(point, multipliers, point)
 
 

@@ -48,7 +48,7 @@ def box_floor(program: Program) -> float:
     """A constant under the program: its least cost within its bounds on single entries."""
     matrix, lower = program.matrix, np.full(program.shape[1], -np.inf)
     upper = -lower
-    rows = np.flatnonzero((np.diff(matrix.indptr) == 1) & program.linear)
+    rows = np.flatnonzero((np.diff(matrix.indptr) == 1) & program.linear & np.isinf(program.most))
     columns, entries = matrix.indices[matrix.indptr[rows]], matrix.data[matrix.indptr[rows]]
     edges, equal = program.rhs[rows] / entries, program.least[rows] < 0
     np.minimum.at(upper, columns, np.where(equal | (entries > 0), edges, np.inf))
@@ -83,13 +83,13 @@ def _levelled(program: Program, z: Array, flat: Array, slope: Array) -> tuple[Ar
 
 
 def _moves(program: Program, z: Array) -> sparse.csr_array:
-    """Columns along which z stays admissible: each block or inequality scales, equalities shift.
+    """Columns along which z stays admissible: a cone's block scales, and other rows shift.
 
-    Their lengths make a least-squares step spare the multipliers that are near zero.
+    Their lengths make a least-squares step spare the multipliers near an end of their interval.
     """
     cones, count = program.cones, len(z)
     largest = max(np.abs(z).max(initial=0.0), 1e-300)
-    lengths = np.sqrt(np.where(program.least == 0, np.abs(z), largest))
+    lengths = np.sqrt(np.minimum(np.minimum(z - program.least, program.most - z), largest))
     norms = np.sqrt(np.bincount(cones.blocks, z[cones.rows] ** 2))
     lengths[cones.rows] = z[cones.rows] / np.sqrt(np.maximum(norms, 1e-300))[cones.blocks]
     group = np.arange(count)

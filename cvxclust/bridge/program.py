@@ -85,7 +85,9 @@ class Program:
     def with_slacks(self, rows: Array, curvature: Array) -> Program:
         """With new last columns t, taken from ``rows`` one each, that cost ``sum(p t^2) / 2``."""
         cells, shape = (rows, np.arange(len(rows))), (len(self.rhs), len(rows))
-        slacks = sparse.csr_array((np.full(len(rows), -1.0), np.int32(cells)), shape=shape)
+        slacks = sparse.csr_array(
+            (np.full(len(rows), -1.0), np.array(cells, np.int32)), shape=shape
+        )
         return replace(
             self,
             curvature=np.append(self.curvature, curvature),

@@ -18,7 +18,7 @@ BYTES_PER_COEFFICIENT = 120
 BYTES_PER_ENTRY = 600  # Of the matrix, for the formulation's own rows and the iteration.
 
 
-def require_room(shape: tuple[int, int], items: Mapping[str, Any]) -> None:
+def require_room(shape: tuple[int, ...], items: Mapping[str, Any]) -> None:
     """Raise ``TooLargeError`` unless the matrix and these constraints and terms fit."""
     counts = {name: sum(_coefficients(item)) for name, item in items.items()}
     largest = max(counts, key=counts.__getitem__)
@@ -52,6 +52,6 @@ def _coefficients(node: Any) -> tuple[float, float]:
     return own, below
 
 
-def _nonzeros(constant: cp.Expression) -> int:
+def _nonzeros(constant: Any) -> int:
     value = constant.value
     return value.nnz if sparse.issparse(value) else int(np.count_nonzero(value))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,7 +45,6 @@ def describe_groups(
 ) -> dict[str, Any]:
     """Write ``GROUP_OUTPUTS``, those that apply, and return what they add to summary.json."""
     from cvxclust.observations import Triplets
-    from cvxclust.report import make_report
 
     summary, metrics = {}, None
     if result.clusters > 1:
@@ -55,5 +55,15 @@ def describe_groups(
         metrics = result.metrics(features)
         write_csv(metrics.frame(), folder / "metrics.csv", index=True, float_format="%.8g")
         summary["metrics"] = metrics.summary().reset_index().to_dict("records")
-    make_report(result, reading, metrics).save(folder / REPORT)
+    write_report(folder, result, reading, metrics)
     return summary
+
+
+def write_report(folder: Path, *contents: Any) -> None:
+    """``contents`` are the arguments of ``make_report``."""
+    # A notebook hands its commands a backend that this environment may lack, and Matplotlib then
+    # refuses to load. Writing files needs none.
+    os.environ.pop("MPLBACKEND", None)
+    from cvxclust.report import make_report
+
+    make_report(*contents).save(folder / REPORT)

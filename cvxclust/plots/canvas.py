@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import quote
 
 import matplotlib as mpl
 import numpy as np
@@ -66,17 +65,24 @@ class Plot(Figure):
 
     def svg(self) -> str:
         """The same bytes for the same plot, with its text as text."""
+        with _without_glyph_warnings():  # Laying out here saves savefig a whole pass.
+            self.tight_layout()
+        self.set_layout_engine(None)
         buffer = io.StringIO()
         with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "cvxclust"}):
             metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
             self.savefig(buffer, format="svg", dpi=160, metadata=metadata)
+        self.set_layout_engine("tight")
         drawing = buffer.getvalue()
         drawing = re.sub(r">\n\s*<", "><", drawing[drawing.index("<svg") :])
         page_font = "<style>text{font-family:system-ui,sans-serif!important}</style></svg>"
         return drawing.replace("</svg>", page_font)
 
     def data_uri(self) -> str:
-        return "data:image/svg+xml," + quote(self.svg(), safe=" =:/;,+()")
+        drawing = self.svg()
+        for sign in "%#&<>\"'\n":  # What a URL or an HTML attribute would misread; % first.
+            drawing = drawing.replace(sign, f"%{ord(sign):02X}")
+        return f"data:image/svg+xml,{drawing}"
 
     def _repr_html_(self) -> str:
         return f'<img src="{self.data_uri()}" alt="plot">'
@@ -149,11 +155,18 @@ def colour_key(ax: Axes, image: AxesImage, labels: tuple[str, str, str]) -> None
     bar.outline.set_visible(False)
 
 
-def choice_curve(ax: Axes, x: Any, y: Any, chosen: Any, verdict: str = "chosen") -> None:
-    """A score for each setting that was tried, with a ring around the one in use."""
+def choice_curve(
+    ax: Axes, x: Any, y: Any, chosen: Any, span: float, verdict: str = "chosen"
+) -> None:
+    """A score for each setting that was tried, with a ring around the one in use.
+
+    The axis covers ``span`` at least, so that noise does not look like a trend.
+    """
     ax.plot(x, y, "o-", color=COLOURS[0], ms=5, lw=1.5, label="tried")
     ax.plot(x[chosen], y[chosen], "o", ms=13, mfc="none", mec=INK, mew=1.3, label=verdict)
-    ax.margins(0.08, 0.14)
+    ax.margins(x=0.08)
+    middle, reach = (y.max() + y.min()) / 2, max(1.3 * np.ptp(y), span) / 2
+    ax.set_ylim(middle - reach, middle + reach)
     ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.grid(axis="y", color="#e4e7eb", lw=0.8)
     legend_above(ax, markerscale=0.8)

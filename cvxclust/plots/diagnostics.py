@@ -31,7 +31,7 @@ def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figur
     ax, lams = canvas.axes_for(ax, canvas.LOW), table["lam"]
     if lams.min() > 0:
         ax.set_xscale("log")
-    canvas.choice_curve(ax, lams, table["log_loss"], table["chosen"])
+    canvas.choice_curve(ax, lams, table["log_loss"], table["chosen"], span=0.01)
     if not isinstance(result, Ranking):
         ax.axvline(result.lam, color=canvas.FAINT, ls="--", lw=1)
     marked = lams.iloc[:: 1 + len(lams) // 9]
@@ -52,7 +52,7 @@ def outliers(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
     points = people[["answers", "disagreement"]].to_numpy(float)
     flagged = people["outlier"].to_numpy()
     ax = canvas.axes_for(ax, canvas.MEDIUM)
-    if len(points) and points[:, 0].max() > 3 * points[:, 0].min():
+    if len(points) and np.divide(*np.quantile(points[:, 0], [0.9, 0.1])) > 2:
         canvas.dots(ax, points[~flagged], len(points), color=canvas.FAINT, label="Ordinary")
         canvas.crosses(ax, points[flagged], len(points))
         ax.set(xscale="log", xlabel="answers given", ylabel=label)
@@ -60,7 +60,7 @@ def outliers(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.xaxis.set_minor_locator(NullLocator())
         shares: Axis = ax.yaxis
-    else:  # Everybody gave about as many answers, so that axis would show nothing.
+    else:  # Nearly everybody gave about as many answers, so that axis would show nothing.
         _histogram(ax, points, flagged)
         ax.set(xlabel=label, ylabel="people")
         shares = ax.xaxis

@@ -90,13 +90,18 @@ def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
 
 def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
     """Each person on the two leading factors of the optimum, once the consensus is removed."""
-    ax, points = canvas.axes_for(ax), result.coordinates.to_numpy()
+    ax, points = canvas.axes_for(ax), result.coordinates.to_numpy(copy=True)
+    width, height = result.coordinates.std(ddof=0)
+    if on_a_line := height < 0.02 * width:  # The dots would hide each other.
+        points[:, 1] = width * np.random.default_rng(0).uniform(-0.4, 0.4, len(points))
     for group in range(result.clusters):
         name = f"Group {group}" if group < len(canvas.COLOURS) else None
         members = points[result.inlier_labels == group]
         canvas.dots(ax, members, len(points), color=canvas.colour(group), label=name)
     canvas.crosses(ax, points[result.people["outlier"].to_numpy()], len(points))
     canvas.factor_axes(ax)
+    if on_a_line:
+        ax.set_ylabel("random spread (no second factor)")
     canvas.legend_above(ax, markerscale=1.5, handlelength=1)
     return canvas.figure_of(ax)
 
@@ -105,11 +110,8 @@ def clusters_choice(result: Clustering, ax: Axes | None = None) -> Figure:
     """Held-out accuracy of the groups' keys, for each number of groups that was tried."""
     table, ax = result.clusters_table, canvas.axes_for(ax, canvas.LOW)
     verdict = "chosen" if result.clusters_given is None else "asked for"
-    canvas.choice_curve(ax, table["clusters"], table["accuracy"], table["chosen"], verdict)
+    span = max(6 * result.accuracy["standard_error"].max(), 0.01)
+    canvas.choice_curve(ax, table["clusters"], table["accuracy"], table["chosen"], span, verdict)
     ax.set(xticks=table["clusters"], xlabel="number of groups", ylabel="held-out accuracy")
-    # A range of a few standard errors at least, so that noise does not look like a trend.
-    error = float(result.accuracy["standard_error"].iloc[0])
-    low, high = ax.get_ylim()
-    ax.set_ylim(min(low, (low + high) / 2 - 3 * error), max(high, (low + high) / 2 + 3 * error))
     ax.yaxis.set_major_formatter(PercentFormatter(1, 1))
     return canvas.figure_of(ax)

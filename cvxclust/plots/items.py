@@ -75,7 +75,7 @@ def labelled_map(ax: Axes, points: Array, names: pd.Index, colours: Array) -> No
         ax.text(x, y, labels[place.row], ha=place.align, va="center", in_layout=False, **style)
         if place.leader is not None:
             leaders += [points[order[place.row]], low + per_point * place.leader, [np.nan] * 2]
-    ax.plot(*np.reshape(leaders, (-1, 2)).T, color=canvas.FAINT, lw=0.5, zorder=0)
+    ax.plot(*np.reshape(leaders, (-1, 2)).T, color="#7b8794", lw=0.6, zorder=0)
 
 
 def colours_by_place(points: Array) -> Array:

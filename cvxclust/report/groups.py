@@ -18,6 +18,14 @@ from cvxclust.studies.result import Clustering
 MAX_DESCRIBED = 8  # Groups that get a map and a column of their own.
 SURE = 0.9
 STABLE = 0.8
+OURS = ("cvxclust", "convex part")
+PREDICTORS = {
+    "cvxclust": "blends all of its fitted models",
+    "convex part": "uses only the convex optimum and the consensus",
+    "majority": "gives everybody the commonest answer to each question",
+    "latent class": "is a mixture of answer patterns, fitted by EM",
+    "one shared model": "gives everybody the same similarity for each pair of items",
+}
 PATTERNS = {
     Fate.MERGED: "leans to a group",
     Fate.OPPOSITE: "answers backwards",
@@ -37,6 +45,9 @@ def contents(result: Clustering, metrics: GroupMetrics | None) -> dict[str, Any]
         "verdict": list(_verdict(result)),
         "notes": result.notes,
         "items": len(study.items) if isinstance(study, Triplets) else None,
+        "best_baseline": result.accuracy["accuracy"][_baselines(result)].max(),
+        "predictors": {k: v for k, v in PREDICTORS.items() if k in result.accuracy.index},
+        "flat_map": not result.coordinates.std().max() > 1e-6,
         "binned": sum(result.sizes) > MAX_CELLS,
         "groups": _groups_table(people[people["cluster"] >= 0]),
         "described": described,
@@ -64,6 +75,10 @@ def _groups_table(people: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _baselines(result: Clustering) -> list[str]:
+    return [name for name in result.accuracy.index if name not in OURS]
+
+
 def _verdict(result: Clustering) -> Iterator[str]:
     table = result.clusters_table
     if result.clusters > 1:
@@ -77,7 +92,6 @@ def _verdict(result: Clustering) -> Iterator[str]:
     if result.stability >= UNSTABLE:  # Under that, one of the result's notes says so.
         grade = "nearly the same" if result.stability >= STABLE else "similar"
         yield f"Two random halves of the people, analysed apart, give {grade} groups."
-    ours, *baselines = result.accuracy.index
-    yield against_baselines(result.accuracy, ours, baselines, "answers")
+    yield against_baselines(result.accuracy, OURS[0], _baselines(result), "answers")
     if silent := int((result.labels < 0).sum()):
         yield f"{counted(silent, 'person', 'people')} gave no usable answer, and got no group."

@@ -12,15 +12,20 @@ from pathlib import Path
 
 import jinja2
 import matplotlib as mpl
+import pandas as pd
 
 from cvxclust import plots
+from cvxclust.certificates import bound_rows, table
 from cvxclust.errors import InputError
 from cvxclust.plots.canvas import colour
 from cvxclust.readers import Reading
 from cvxclust.report import groups, ranking, wording
+from cvxclust.solution import Solution
 from cvxclust.studies.metrics import GroupMetrics
 from cvxclust.studies.ranking_result import Ranking
 from cvxclust.studies.result import Clustering
+
+MAX_STRUCTURE_WORK = 5e8  # Rows x columns x the shorter side.
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +69,7 @@ def make_report(
     shared = {
         "result": result,
         "solution": result.solution,
+        "certificate": _certificate(result.solution),
         "reading": reading,
         "quality": list(wording.about_quality(reading.quality if reading else None)),
         "version": version("cvxclust"),
@@ -73,11 +79,20 @@ def make_report(
         return Report(_environment().get_template(template).render(shared | contents).lstrip())
 
 
+def _certificate(solution: Solution) -> pd.DataFrame:
+    """With the dual's structure only where that is quick: it takes a full decomposition."""
+    shape = solution.model.shape
+    if math.prod(shape) * min(shape) <= MAX_STRUCTURE_WORK:
+        return solution.certificate()
+    return table(bound_rows(solution.outcome.assessment, solution.tol))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cvxclust.report"),
         autoescape=True,
+        optimized=False,  # A page is rendered once, so folding constants only costs time.
         undefined=jinja2.StrictUndefined,
     )
     for name in ("brief", "counted", "figure", "percent", "whole"):

@@ -21,10 +21,11 @@ def contents(result: Ranking) -> dict[str, Any]:
     if len(accuracy) and result.method != "shared":
         verdict.append(against_baselines(accuracy, ours, [NAMES["shared"]], "comparisons"))
     elif result.method == "shared":
-        verdict.append("So these data give no evidence that a user's own ratings predict better.")
-    items = counted(len(result.items), "item")
+        verdict.append("Every user therefore has the same ratings.")
+    rated = counted(len(result.items) - len(result.connections.idle_items), "item")
+    raters = counted(len(result.users) - len(result.connections.idle_users), "user")
     return {
-        "headline": f"Ratings of {items} by {counted(len(result.users), 'user')}",
+        "headline": f"Ratings of {rated} by {raters}",
         "verdict": verdict,
         "notes": facts["warnings"],
         "facts": facts,

@@ -24,12 +24,12 @@ def shuffled_sides(rows):
 
 
 def test_the_clusterer_is_the_study_function_on_any_container():
-    expected = cc.cluster(VOTES.answers).labels
+    expected = cc.cluster(VOTES.answers, 3, lam=15).labels
     assert adjusted_rand_score(expected, VOTES.labels) == 1
     frame = pd.DataFrame(VOTES.answers).replace(0, np.nan).add_prefix("q").add_prefix("p", axis=0)
     hidden = np.ma.masked_array(np.where(VOTES.answers, VOTES.answers, 1), VOTES.answers == 0)
     for X in (hidden, sparse.csr_array(VOTES.answers), frame):
-        model = cc.MetricClustering().fit(X)
+        model = cc.MetricClustering(3, lam=15).fit(X)
         np.testing.assert_array_equal(model.labels_, expected)
         np.testing.assert_array_equal(model.predict(X), expected)
         assert model.predict_proba(X).shape == (90, 3)
@@ -39,7 +39,7 @@ def test_the_clusterer_is_the_study_function_on_any_container():
 
 def test_a_grid_search_over_a_pipeline_finds_the_planted_groups():
     likert = FunctionTransformer(lambda answers: 3 + 2 * answers)
-    pipeline = make_pipeline(likert, cc.MetricClustering(binarize=3))
+    pipeline = make_pipeline(likert, cc.MetricClustering(binarize=3, lam=10))
     grid = {"metricclustering__n_clusters": [1, 2, 3]}
     best = GridSearchCV(pipeline, grid, cv=FOLDS).fit(VOTES.answers).best_estimator_
     assert adjusted_rand_score(best.predict(VOTES.answers), VOTES.labels) == 1

@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 import xml.etree.ElementTree as ET
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -83,6 +86,8 @@ def test_the_page_states_the_result(groups, report):
     assert all(f"{score:.1%}" in page.text for score in groups.accuracy["accuracy"])
     assert all(condition in page.text for condition in groups.solution.kkt().index)
     assert page.text.count("answers backwards") == 2
+    best = groups.accuracy["accuracy"][["majority", "latent class", "one shared model"]].max()
+    assert f"best baseline {best:.1%}" in page.text
     assert "Not certified" not in page.text
     assert len(page.plots) == 9
 
@@ -213,6 +218,10 @@ def test_the_commands_write_the_page_and_the_tables(tmp_path, capsys):
     assert "--features goes with triplets" in capsys.readouterr().err
     assert (out / "metrics.csv").exists()
 
+
+def test_rank_writes_its_page_when_started_from_a_notebook(tmp_path):
     (tmp_path / "c.csv").write_text("user,winner,loser\na,tea,coffee\na,coffee,milk\n")
-    assert not run("rank", tmp_path / "c.csv", "--out", tmp_path / "ranked")
+    command = [sys.executable, "-m", "cvxclust", "rank", tmp_path / "c.csv"]
+    notebook = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    subprocess.run([*command, "--out", tmp_path / "ranked"], env=notebook, check=True)
     assert "tea" in Page((tmp_path / "ranked/report.html").read_text(encoding="utf-8")).plot_text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -49,6 +50,9 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. This always ends in ``SystemExit``."""
+    # A notebook hands its commands a backend that this environment may lack, and Matplotlib then
+    # refuses to load. Writing files needs none.
+    os.environ.pop("MPLBACKEND", None)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)

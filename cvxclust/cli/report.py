@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,9 +60,6 @@ def describe_groups(
 
 def write_report(folder: Path, *contents: Any) -> None:
     """``contents`` are the arguments of ``make_report``."""
-    # A notebook hands its commands a backend that this environment may lack, and Matplotlib then
-    # refuses to load. Writing files needs none.
-    os.environ.pop("MPLBACKEND", None)
     from cvxclust.report import make_report
 
     make_report(*contents).save(folder / REPORT)

@@ -8,12 +8,13 @@ holds the ``multipliers`` of the compiled rows and the ``tangent`` point of thei
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.atom import Atom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 from scipy import sparse
 
@@ -43,6 +44,8 @@ class Additions:
         self.compiled = Compiled(shared, constraints, list(terms.values()))
         self.program = self.compiled.program
         self.lead = sum(variable.size for variable in shared.values())
+        stated = (self.compiled.objective, *self.compiled.constraints.values())
+        self.domains = [rule for item in stated for rule in _domains(item) if rule.variables()]
         self.floor = _floor_by_signs(self.compiled.objective)
         if self.floor == -math.inf:
             self.floor = box_floor(self.program)
@@ -73,12 +76,14 @@ class Additions:
         core = formulation.assess(pair, tilt)
         self.hold(pair.primal)
         touched = sum(float(np.vdot(tilt.slopes[name], pair.primal[name])) for name in self.shared)
+        duals, rules = self.compiled.duals(under.multipliers), self.compiled.constraints
         with np.errstate(all="ignore"):  # Outside a term's domain the NaN fails the certificate.
-            above = np.asarray(self.compiled.objective.value).item() - touched - tilt.offset
-            duals = self.compiled.duals(under.multipliers)
-            rows = [
-                _row(name, rule, duals[name]) for name, rule in self.compiled.constraints.items()
-            ]
+            above = np.asarray(self._inside(self.compiled.objective).value).item()
+            rows = [_row(name, self._inside(rule), duals[name]) for name, rule in rules.items()]
+            if self.domains:
+                outside = np.max([np.max(np.abs(rule.residual)) for rule in self.domains])
+                rows.append(Check("domains of the additions", float(outside), primal=True))
+        above -= touched + tilt.offset
         objective = core.objective + above
         bound = -math.inf if under.residual else core.lower_bound
         rows += [
@@ -111,6 +116,12 @@ class Additions:
         }
         return [name for name, size in sizes.items() if size > 1e-3 * max(sizes.values())]
 
+    def _inside(self, item: Any) -> Any:
+        """The item with what must be nonnegative held at 0: ``power(-1e-9, 1.5)`` is a NaN."""
+        bounded = (rule.args for rule in self.domains if isinstance(rule, Inequality))
+        swaps = {id(x): cp.maximum(x, edge) for edge, x in bounded if edge.is_constant()}
+        return item.tree_copy(swaps) if swaps else item
+
     def _minorant(self, pair: Pair) -> Minorant:
         return minorant(self.program, pair.dual["multipliers"], pair.dual["tangent"])
 
@@ -134,6 +145,15 @@ def _row(name: str, constraint: cp.Constraint, dual: Any) -> Check:
     violation, scale = np.broadcast_arrays(violation, scale)
     worst = np.unravel_index(np.argmax(violation / scale), violation.shape)
     return Check(name, float(violation[worst]), float(scale[worst]), True, constraint.dual_value)
+
+
+def _domains(node: Any) -> Iterator[cp.Constraint]:
+    """What the atoms require of their arguments. ``node.domain`` fails on an ``indicator``."""
+    if isinstance(node, Atom):
+        yield from node._domain()
+    if isinstance(node, Atom | cp.Constraint):
+        for part in node.args:
+            yield from _domains(part)
 
 
 def _parts(dual: Any) -> Sequence[Any]:

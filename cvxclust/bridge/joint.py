@@ -6,9 +6,11 @@ import cvxpy as cp
 import numpy as np
 
 from cvxclust.bridge.additions import Additions
+from cvxclust.bridge.checks import require_admm_cones
 from cvxclust.bridge.cones import Cones, Kind, triangle_to_square
 from cvxclust.bridge.cores import core_of
 from cvxclust.bridge.program import Program, stack
+from cvxclust.errors import UnsupportedError
 from cvxclust.formulations.base import Formulation
 from cvxclust.linalg.factors import Array
 from cvxclust.pair import Pair
@@ -31,6 +33,9 @@ class JointProgram(_Joint):
 
     def __init__(self, formulation: Formulation, additions: Additions) -> None:
         super().__init__(formulation, additions)
+        if (additions.program.cones.kinds != Kind.SECOND_ORDER).any():
+            require_admm_cones(additions.compiled.constraints)  # Names a variable's attribute.
+            raise UnsupportedError("The additions need a cone that the ADMM lacks. Use 'scs'.")
         self.core = core = core_of(formulation, self.variables, self.statement)
         (count, width), lead = core.program.shape, additions.lead
         self._rows = slice(count, None)

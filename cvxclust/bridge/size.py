@@ -39,7 +39,7 @@ def _coefficients(node: Any) -> tuple[float, float]:
     parts = [(part, *_coefficients(part)) for part in node.args]
     below = sum(rows for _, _, rows in parts)
     if not isinstance(node, AffAtom):
-        return node.size, below + sum(own for _, own, _ in parts)
+        return getattr(node, "size", 0), below + sum(own for _, own, _ in parts)
     if type(node) is MulExpression:
         left, right = node.args
         inner = left.shape[-1] if left.shape else 1

@@ -130,6 +130,17 @@ def test_a_corrupted_point_fails(solved):
     assert not solved.model.assess(moved).passes(1e-6)
 
 
+def test_an_optimum_on_the_edge_of_a_terms_domain():
+    model = metric()
+    solution = model.plus(cp.sum(cp.power(model.variable[0], 1.5))).solve("clarabel")
+    assert solution.status == "optimal"
+    assert abs(solution.matrix[0].min()) <= 1e-4
+    nudged = replace(solution.pair, primal={"L": solution.matrix - 1e-6})
+    assert solution.model.assess(nudged).passes(1e-4)
+    outside = replace(solution.pair, primal={"L": 0.9 * solution.matrix - 0.01})
+    assert not solution.model.assess(outside).feasible(1e-4)
+
+
 def test_the_tolerance_is_in_the_users_units():
     model = metric()
     L = model.variable

@@ -178,6 +178,11 @@ def test_the_method_exists_only_once_registered(monkeypatch):
             cc.InputError,
             "parameter w",
         ),
+        (
+            lambda _: cp.normNuc(cp.Variable((3, 3), PSD=True)),
+            cc.UnsupportedError,
+            "definiteness",
+        ),
         (lambda X: cp.normNuc(X - M * np.nan), cc.InputError, "NaN"),
     ],
 )

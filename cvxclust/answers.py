@@ -25,7 +25,7 @@ def answer_matrix(source: Any) -> Array:
     NaN, missing and masked entries become 0.
     """
     labels, is_sparse = labels_of(source), hasattr(source, "tocsr")
-    values = source if is_sparse or labels else _as_array(source)
+    values: Any = source if is_sparse or labels else _as_array(source)
     if values.ndim != 2:
         raise InputError(f"The answers must be people x questions, not of shape {values.shape}.")
     if 0 in values.shape:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import cvxclust
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -30,3 +32,9 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("public", cvxclust.__all__)
+def test_every_public_name_loads_and_is_in_the_api(public):
+    assert getattr(cvxclust, public)
+    assert re.search(rf"`{public}\b", (ROOT / "docs" / "api.md").read_text("utf-8"))

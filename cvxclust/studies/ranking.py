@@ -104,7 +104,7 @@ def rank_study(
 def _reason_not_to_validate(model: OneBitModel, parts: Array | None) -> str | None:
     rows = model.comparisons
     if parts is None:
-        return f"Nothing was held out: there are under {holdout.FEWEST} different comparisons."
+        return f"Nothing was held out: under {holdout.FEWEST} different comparisons have a winner."
     if np.count_nonzero(rows.counts[0]) == 1 and not Orders(rows).cycle():
         return "Nothing was held out: there is one user, whose comparisons are consistent."
     return None

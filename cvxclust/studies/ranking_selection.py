@@ -20,7 +20,7 @@ from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.refit import LOGITS_PER_MARGIN, Refit, RefitSettings, refit
 from cvxclust.studies.rough import rough_solve
 
-METHODS = ("shared", "convex", "refit")  # From the simplest. A tie goes to the simpler.
+METHODS = ("shared", "convex", "refit")
 LARGEST_RANK = 32
 
 
@@ -42,7 +42,8 @@ class Selection:
 
     @property
     def method(self) -> str:
-        return max(METHODS, key=self.validation.__getitem__)
+        """The most accurate. A tie goes to the one that is certified, then to the simpler."""
+        return max(METHODS, key=lambda method: (self.validation[method], method == "convex"))
 
 
 def around_consensus(form: OneBit, rows: ComparisonMatrix) -> OneBit:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cvxclust.certificates import Assessment, Check, Row, gap_scale, subgradient_rows
+from cvxclust.errors import InputError
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.linalg.factors import Array, leading_factors
-from cvxclust.linalg.norms import nuclear_norm, row_blocks, spectral_bound
+from cvxclust.linalg.norms import nuclear_norm, spectral_bound
 from cvxclust.pair import NO_TILT, Pair, Tilt
 from cvxclust.terms.base import Term
 
@@ -90,15 +91,12 @@ class BoxSums(NamedTuple):
 
 def box_sums(reward: Array, point: Array, dual: Array, shrink: float) -> BoxSums:
     """The sums in the objective and the bound, for A = reward, Z = point and Y = shrink * dual."""
-    gained = pairing = distance = 0.0
-    for rows in row_blocks(point.shape):
-        block = reward[rows].astype(np.float64)
-        scaled = dual[rows] if shrink == 1 else shrink * dual[rows]
-        gained += float(np.vdot(block, point[rows]))
-        pairing += float(np.vdot(scaled, point[rows]))
-        block -= scaled
-        distance += float(np.abs(block, out=block).sum())
-    return BoxSums(gained, pairing, distance, float(np.max([point.max(), -point.min(), 1.0])) - 1)
+    from cvxclust.terms.box_kernels import certificate_sums
+
+    if not reward.shape == point.shape == dual.shape:  # The compiled loop does not check.
+        raise InputError(f"The pair's matrices must have the model's shape, {reward.shape}.")
+    arrays = (np.ascontiguousarray(array) for array in (reward, point, dual))
+    return BoxSums(*certificate_sums(*arrays, float(shrink)))
 
 
 def noise_edge(answers: Array) -> tuple[float, float]:

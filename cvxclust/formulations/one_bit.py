@@ -26,8 +26,7 @@ from cvxclust.certificates import Assessment, Check, Row, gap_scale, subgradient
 from cvxclust.errors import InputError
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.linalg.factors import Array
-from cvxclust.linalg.norms import nuclear_norm, spectral_norm
-from cvxclust.linalg.spectrum import singular_values
+from cvxclust.linalg.norms import nuclear_norm, singular_values, spectral_norm
 from cvxclust.pair import NO_TILT, Pair, Tilt
 from cvxclust.pairwise.matrix import ComparisonMatrix
 from cvxclust.pairwise.scaling import Scaling

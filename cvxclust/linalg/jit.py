@@ -1,6 +1,6 @@
-"""Numba's settings for the ADMM's loops."""
+"""Numba's settings for compiled loops."""
 
 from numba import njit
 
-# Reordered sums let the loops use vector instructions. Certificates do not use these kernels.
+# Reordered sums let the loops use vector instructions. Inputs must be finite.
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -53,9 +53,14 @@ def nuclear_norm(matrix: Array) -> float:
         return float(svd(matrix).values.sum())
 
 
-def rough_nuclear_norm(matrix: Array) -> float:
-    """A quick estimate from the Gram matrix, whose zeros come out at 1e-8 of the largest value."""
-    return float(np.sqrt(np.abs(np.linalg.eigvalsh(_gram(matrix)))).sum())
+def singular_values(matrix: Array) -> Array:
+    """Descending, through the Gram matrix: their squares are right to rounding of the largest."""
+    gram = _gram(matrix)
+    try:
+        squares = np.linalg.eigvalsh(gram)[::-1]
+    except np.linalg.LinAlgError:
+        squares = svd(gram).values
+    return np.sqrt(np.maximum(squares, 0.0))
 
 
 def row_norms(matrix: Array) -> Array:
@@ -64,7 +69,7 @@ def row_norms(matrix: Array) -> Array:
 
 def spectral_norm(matrix: Array) -> float:
     """The largest singular value."""
-    return _root_of_top_eigenvalue(_gram(matrix))
+    return float(singular_values(matrix)[0])
 
 
 def spectral_bound(matrix: Array, radius: float) -> float:
@@ -99,11 +104,3 @@ def _inside_ball_in_place(matrix: Array, radius: float) -> bool:
 
 def _gram(matrix: Array) -> Array:
     return matrix.T @ matrix if matrix.shape[0] >= matrix.shape[1] else matrix @ matrix.T
-
-
-def _root_of_top_eigenvalue(gram: Array) -> float:
-    try:
-        top = np.linalg.eigvalsh(gram)[-1]
-    except np.linalg.LinAlgError:
-        top = svd(gram).values[0]
-    return float(np.sqrt(max(top, 0.0)))

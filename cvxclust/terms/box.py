@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from cvxclust.linalg.factors import Array, Factors, subspace_step
-from cvxclust.linalg.norms import rough_nuclear_norm
+from cvxclust.linalg.norms import singular_values
 from cvxclust.pair import Pair, relative_gap
 from cvxclust.terms import box_kernels
 from cvxclust.terms.base import Estimate, Iterate
@@ -90,7 +90,7 @@ class BoxTerm:
 
     def _clipped_objective(self, at: Iterate) -> float:
         clipped = np.clip(at.low_rank, -1, 1, dtype=np.float64)
-        return self.lam * rough_nuclear_norm(clipped) - self._reward(clipped)
+        return self.lam * float(singular_values(clipped).sum()) - self._reward(clipped)
 
     def _sign_objective(self, at: Iterate) -> float:
         """Infinite unless the signs have L's rank, when one power step finds all their norm."""

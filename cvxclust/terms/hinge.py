@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.linalg.factors import Array, Factors, leading_factors, subspace_step
-from cvxclust.linalg.spectrum import singular_values
+from cvxclust.linalg.norms import singular_values
 from cvxclust.linalg.threshold import SMALL_SIDE
 from cvxclust.pair import Pair, relative_gap
 from cvxclust.pairwise.matrix import ComparisonMatrix

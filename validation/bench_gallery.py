@@ -14,6 +14,7 @@ import runpy
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -28,6 +29,7 @@ def measure(name, side, size, tol, limit):
 
     import cvxclust as cc
 
+    warnings.filterwarnings("ignore", "Solution may be inaccurate")  # The table marks it.
     example = runpy.run_path(str(GALLERY / f"{name}.py"))
     for n in (20, size):
         built = example["build"](n)

@@ -10,6 +10,7 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.atom import Atom
 from scipy import sparse
 
 from cvxclust.limits import require_memory
@@ -34,12 +35,12 @@ def _coefficients(node: Any) -> tuple[float, float]:
     """The nonzeros in the node's own affine form, and in the rows of the atoms under it."""
     if isinstance(node, cp.Variable):
         return node.size, 0
-    if isinstance(node, cp.Expression) and node.is_constant():
+    if not isinstance(node, cp.Constraint) and (not isinstance(node, Atom) or node.is_constant()):
         return 0, 0
     parts = [(part, *_coefficients(part)) for part in node.args]
     below = sum(rows for _, _, rows in parts)
     if not isinstance(node, AffAtom):
-        return getattr(node, "size", 0), below + sum(own for _, own, _ in parts)
+        return node.size, below + sum(own for _, own, _ in parts)
     if type(node) is MulExpression:
         left, right = node.args
         inner = left.shape[-1] if left.shape else 1

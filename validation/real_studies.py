@@ -49,6 +49,12 @@ def our_accuracy(result, held):
     return accuracy(held.answer * result.logits(held.person, held.question))
 
 
+def map_accuracy(embedding, held):
+    points = embedding.fillna(0).to_numpy()
+    far, near = (((points[held.anchor] - points[o]) ** 2).sum(1) for o in (held.far, held.near))
+    return accuracy(far - near)
+
+
 def best_on_path(model, lams, held):
     design, solution, best = held.design[held.question], None, 0.0
     for lam in lams:
@@ -79,6 +85,10 @@ def baselines(study, test, seed):
             for ridge in (None, 0.1, 0.3, 1.0, 3.0)
         )
         scores[SHARED] = max(accuracy(fit[near[test]] - fit[far[test]]) for fit in fits)
+        everybody = np.zeros(len(study.people), int)
+        maps = (cc.group_embeddings(some(study, ~test), everybody, size)[0] for size in (2, 6))
+        scores["one shared embedding"] = max(map_accuracy(m, some(study, test)) for m in maps)
+    if triplets and len(study) > len(pairs):  # Otherwise hardly any pair is.
         rows = np.column_stack([study.person, near, far])[~test]
         model = cc.one_bit(rows, 1.0, shape=(len(study.people), len(pairs)))
         lams = model.lam_max * np.array([0.7, 0.5, 0.35, 0.25, 0.15])
@@ -108,8 +118,9 @@ def measure(folder, splits, first):
                 labels = cc.cluster(part, 2, seed=seed).labels
                 row[name] = adjusted_rand(truth[truth >= 0], labels[truth >= 0])
         rows.append(row)
-    print(f"{folder.name}, last split: {result}\n", flush=True)
-    return pd.DataFrame(rows).mean()
+    means = pd.DataFrame(rows).mean()
+    print(f"{folder.name}: {means.round(4).to_dict()}\nLast split: {result}\n", flush=True)
+    return means
 
 
 def missed(name, means):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvxclust import conic
-from cvxclust.errors import InputError
+from cvxclust.errors import InputError, TooLargeError
 from cvxclust.linalg.factors import Array
 from cvxclust.observations import Votes
 from cvxclust.status import Settings
@@ -20,7 +20,7 @@ from cvxclust.studies.method import candidates
 from cvxclust.studies.prediction import Predictor
 from cvxclust.studies.profiles import Profiles
 from cvxclust.studies.programs import MetricProgram, PairProgram, Program
-from cvxclust.studies.responses import Features
+from cvxclust.studies.responses import Features, Responses
 from cvxclust.studies.result import Clustering
 from cvxclust.studies.selection import (
     Report,
@@ -78,7 +78,7 @@ def cluster(
     trials, held_out = [], None
     for kind in kinds:
         responses = Features.of(votes, kind).responses(votes)
-        program: Program = (PairProgram if kind == "pairs" else MetricProgram)(responses)
+        program = _program(responses)
         _check_solvable(program, given_lam, backend)
         held_out = held_out or hold_out(responses, seed)
         found = search(program, held_out, given_lam, clusters, seed, report)
@@ -155,6 +155,15 @@ def _check(votes: Votes, clusters: Any, seed: Any) -> None:
             f"{clusters} groups were asked for, but only {active} people gave answers. "
             "Ask for fewer, or leave the number out to have it chosen."
         )
+
+
+def _program(responses: Responses) -> Program:
+    pairs = responses.features.kind == "pairs"
+    try:
+        return PairProgram(responses) if pairs else MetricProgram(responses)
+    except TooLargeError as error:
+        columns = "pairs of objects" if pairs else "questions"
+        raise TooLargeError(f"{error} Its rows are people, and its columns {columns}.") from None
 
 
 def _check_solvable(program: Program, lam: float | None, backend: str) -> None:

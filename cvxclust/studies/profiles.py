@@ -133,7 +133,12 @@ class ProfileFitter:
         forwards, backwards = np.hsplit(both, 2)
         if backwards.sum() > MAX_BACKWARDS * np.count_nonzero(data.counts):
             forwards, backwards = softmax(ahead), np.zeros_like(ahead)
-        signs = [data.total(np.sign(yes), -np.sign(no)) for yes, no in (inside, outside)]
+
+        def side(without: Array) -> Array:
+            # What is left of a margin that one answer made alone is error, and favours neither.
+            return np.sign(without) * (np.abs(without) > 0.2 * np.abs(without - margins))
+
+        signs = [data.total(side(yes), -side(no)) for yes, no in (inside, outside)]
         scores = self.consensus.scores + layer.scores
         return Fitted(scores, shares, forwards, backwards, blend(*signs))
 

@@ -160,6 +160,12 @@ def test_fewer_groups_than_asked_for_and_a_large_lambda_are_reported():
     assert "may hide groups" in cc.cluster(TOY, lam=1000).notes[-1]
 
 
+def test_a_study_too_large_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("cvxclust.limits.available_memory", lambda: 10**8)
+    with pytest.raises(cc.TooLargeError, match=r"GB of memory.*pairs of objects"):
+        cc.cluster(triplet_study(1000, 200, per_person=5).triplets)
+
+
 def test_another_backend_gives_the_same_groups():
     ours, theirs = (cc.cluster(TOY, 2, lam=1.5, backend=name) for name in ("admm", "clarabel"))
     assert theirs.solution.backend == "clarabel" and theirs.lam == 1.5

@@ -69,7 +69,7 @@ def gram_svd(matrix: Array, smallest: float) -> Factors:
 def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:
     """The SVD of ``matrix`` projected on the span of ``matrix @ right``: one block power step."""
     basis = _orthonormal(matrix @ right)
-    rotation, values, right = gram_svd(basis.T @ matrix, smallest)
+    right, values, rotation = gram_svd(matrix.T @ basis, smallest)
     return Factors(basis @ rotation, values, right)
 
 

@@ -61,13 +61,16 @@ def fit_steps(X: Array, L: Array, A: Array, gamma: Array, rho: float, steps: Arr
 @kernel
 def fit_into_box(L: Array, merged: Array) -> tuple[Array, Array]:
     """Row and column scales that put L's merged rows inside the box, and keep its rank."""
-    real = L.dtype.type
+    real, width = L.dtype.type, L.shape[1]
     rows, peaks = np.ones(L.shape[0], L.dtype), np.zeros(L.shape[1], L.dtype)
     for i in range(L.shape[0]):
         if merged[i]:
-            peak = real(1)
-            for j in range(L.shape[1]):
-                peak = max(peak, abs(L[i, j]))
+            # Four running maxima, since each has to wait for its last value.
+            a = b = c = d = real(1)
+            for j in range((width + 3) // 4):
+                a, b = max(a, abs(L[i, j])), max(b, abs(L[i, width // 4 + j]))
+                c, d = max(c, abs(L[i, width // 2 + j])), max(d, abs(L[i, width - 1 - j]))
+            peak = max(a, b, c, d)
             rows[i] = scale = real(1) / peak
             for j in range(L.shape[1]):
                 peaks[j] = max(peaks[j], scale * abs(L[i, j]))

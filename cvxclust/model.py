@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from cvxclust.bridge.additions import Additions
 
 _MODEL_VARIABLES: WeakValueDictionary[int, cp.Variable] = WeakValueDictionary()
+_LAST_OUTCOMES: WeakKeyDictionary[Model, Outcome] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,7 +143,8 @@ class Model:
         """Solve to a certified relative gap of ``tol``, or warn with ``ConvergenceWarning``.
 
         ``backend`` is "admm", "scs", "clarabel" or another installed CVXPY solver. ``warm_start``
-        is a solution of a like model; ``callback`` receives each row of the history.
+        is a solution of a like model; one with CVXPY parameters starts from its last by default.
+        ``callback`` receives each row of the history.
         """
         began = time.perf_counter()
         settings = Settings(tol, max_iter, time_limit, callback)
@@ -151,6 +153,7 @@ class Model:
         # A copy compiles the parameters' present values, and keeps them for its solution.
         varies = any(item.parameters() for item in (*self.constraints, *self.penalties))
         model = replace(self) if varies else self
+        warm = warm or _LAST_OUTCOMES.get(self)
         if reason := model.formulation.obstacle():
             outcome = Outcome(Status.INFEASIBLE, reason=reason)
         elif name == "admm":
@@ -161,6 +164,8 @@ class Model:
             model.additions.fill(outcome.pair)
         seconds = time.perf_counter() - began
         solution = self.solution_type(model, name.lower(), tol, seconds, outcome)
+        if varies and solution.status in (Status.OPTIMAL, Status.CONVERGED):
+            _LAST_OUTCOMES[self] = outcome
         solution.warn_unless_solved()
         return solution
 

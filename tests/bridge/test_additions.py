@@ -185,7 +185,7 @@ def test_a_parameter_is_read_at_each_solve_and_starts_warm():
     model = model.subject_to(cp.sum(model.variable, axis=0) <= level)
     first = model.solve(tol=1e-6)
     level.value = 10.01
-    cold, warm = model.solve(tol=1e-6), model.solve(tol=1e-6, warm_start=first)
+    cold, warm = model.with_lam(5.0).solve(tol=1e-6), model.solve(tol=1e-6)
     assert warm.matrix.sum(axis=0).max() == pytest.approx(10.01, abs=1e-4)
     assert warm.iterations < 0.7 * cold.iterations
     assert first.certificate().passed.all()

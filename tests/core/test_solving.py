@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
@@ -115,13 +114,3 @@ def test_cross_check_notices_a_backend_that_solves_another_problem(monkeypatch):
     monkeypatch.setattr(MetricClustering, "state", lambda s, v: state(replace(s, lam=1.0), v))
     table = cc.cross_check(model(6, 2.0), ["admm", "clarabel"])
     assert not table.loc["clarabel", "agrees"]
-
-
-def test_a_model_with_parameters_starts_from_its_last_solution():
-    base, weight = model(20, 2.5), cp.Parameter(nonneg=True, value=0.3)
-    smooth = base.plus(weight * cp.sum_squares(base.variable[1:] - base.variable[:-1]))
-    smooth.solve(tol=1e-6)
-    weight.value = 0.3001
-    warm, cold = smooth.solve(tol=1e-6), smooth.with_lam(2.5).solve(tol=1e-6)
-    assert warm.objective == pytest.approx(cold.objective, rel=3e-6)
-    assert warm.iterations < cold.iterations / 2

@@ -197,7 +197,7 @@ class Model:
 
     def _solve_admm(self, settings: Settings, warm: Outcome | None) -> Outcome:
         if self.extended:
-            from cvxclust.admm.constrained import Constrained
+            from cvxclust.admm.constrained.splitting import Constrained
             from cvxclust.bridge.checks import require_admm_cones
             from cvxclust.bridge.joint import JointProgram
 

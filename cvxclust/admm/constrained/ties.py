@@ -7,14 +7,14 @@ forest, two passes give the same step for all their multipliers at once.
 from __future__ import annotations
 
 import numpy as np
+from cvxclust.admm.constrained.prox_kernels import FREE, LOWER, REACH, UPPER
 
-from cvxclust.admm.presolve_kernels import kernel
-from cvxclust.admm.program_kernels import FREE, LOWER, REACH, UPPER
 from cvxclust.bridge.program import Compressed
 from cvxclust.linalg.factors import Array
+from cvxclust.linalg.jit import strict_kernel
 
 
-@kernel
+@strict_kernel
 def forest(rows: Compressed, equalities: Array, width: int) -> Array:
     """(row, stored entry of the child, of the parent) for each edge, children before parents.
 
@@ -49,7 +49,7 @@ def forest(rows: Compressed, equalities: Array, width: int) -> Array:
     return found[:count]
 
 
-@kernel
+@strict_kernel
 def _find(leader: Array, j: int) -> int:
     while leader[j] != j:
         leader[j] = leader[leader[j]]
@@ -57,7 +57,7 @@ def _find(leader: Array, j: int) -> int:
     return j
 
 
-@kernel
+@strict_kernel
 def settle(edges: Array, rows: Compressed, rhs: Array, cells: Array, z: Array, work: Array) -> None:
     """Ascend in all the forest's multipliers. ``work`` has two entries a column.
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from cvxclust.admm import presolve_kernels
+from cvxclust.admm.constrained import presolve_kernels
 from cvxclust.bridge.program import Program, compressed
 from cvxclust.linalg.factors import Array
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from cvxclust.bridge.program import Compressed
 from cvxclust.linalg.factors import Array
-
-# No fastmath: the intervals are infinite.
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from cvxclust.linalg.jit import strict_kernel
 
 
-@kernel
+@strict_kernel
 def choose_pivots(
     rows: Compressed,
     columns: Compressed,
@@ -85,17 +82,17 @@ def choose_pivots(
     )
 
 
-@kernel
+@strict_kernel
 def _scaled(factor: float, low: float, high: float) -> tuple[float, float]:
     return (factor * low, factor * high) if factor > 0 else (factor * high, factor * low)
 
 
-@kernel
+@strict_kernel
 def _less(total: float, part: float) -> float:
     return total if np.isinf(part) else total - part
 
 
-@kernel
+@strict_kernel
 def lift(rows: Compressed, columns: Array, pivots: Array, entries: Array, width: int) -> Compressed:
     """(entries, indices, pointers) of the map from the kept columns to all, less its constant."""
     start, column_of, entry_of = rows
@@ -118,7 +115,7 @@ def lift(rows: Compressed, columns: Array, pivots: Array, entries: Array, width:
     return data, indices, pointers
 
 
-@kernel
+@strict_kernel
 def fold(
     rows: Compressed,
     rhs: Array,
@@ -157,7 +154,7 @@ def fold(
     return kept, edge_rows, edge_entries
 
 
-@kernel
+@strict_kernel
 def unfold(box: Array, edge_rows: Array, edge_entries: Array, z: Array) -> None:
     """Move each of the box's multipliers, positive at an upper edge, to the row behind it."""
     for j in range(len(edge_rows)):
@@ -167,7 +164,7 @@ def unfold(box: Array, edge_rows: Array, edge_entries: Array, z: Array) -> None:
             box[j] = 0.0
 
 
-@kernel
+@strict_kernel
 def lone_squares(
     rows: Compressed,
     by_row: tuple[Array, Array, Array],
@@ -197,7 +194,7 @@ def lone_squares(
     return columns[:found], owners[:found], entries[:found]
 
 
-@kernel
+@strict_kernel
 def row_order(rows: Compressed, linear: Array, width: int) -> Array:
     """The linear rows by their first stored column, then the cones' rows: a counting sort."""
     start, column_of, _ = rows

@@ -12,8 +12,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.admm import program_kernels as kernels
-from cvxclust.admm import ties
+from cvxclust.admm.constrained import prox_kernels as kernels
+from cvxclust.admm.constrained import ties
 from cvxclust.bridge.program import Program, compressed
 from cvxclust.linalg.factors import Array
 

@@ -7,19 +7,16 @@ how far a unit of slope moves that, and the box.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
-from cvxclust.admm.presolve_kernels import kernel
 from cvxclust.bridge.program import Compressed
 from cvxclust.linalg.factors import Array
+from cvxclust.linalg.jit import inlined, strict_kernel
 
 Box = tuple[Array, Array]
 FREE, REACH, LOWER, UPPER = range(4)
 
-inlined = njit(inline="always")
 
-
-@kernel
+@strict_kernel
 def row_curvatures(rows: Compressed, reach: Array, starts: Array, sizes: Array) -> Array:
     """``sum_j G_ij^2 reach_j`` by row; for a cone's rows, Gershgorin's bound on their block."""
     start, column_of, entry_of = rows
@@ -42,7 +39,7 @@ def row_curvatures(rows: Compressed, reach: Array, starts: Array, sizes: Array) 
     return curvatures
 
 
-@kernel
+@strict_kernel
 def sweep(
     rows: Compressed,
     data: tuple[Array, Array, Array, Array, Array],
@@ -103,7 +100,7 @@ def _push(
         cells[j, FREE] -= entry_of[k] * cells[j, REACH] * change
 
 
-@kernel
+@strict_kernel
 def _onto_cone(block: Array) -> None:
     squares = 0.0
     for k in range(1, len(block)):
@@ -115,7 +112,7 @@ def _onto_cone(block: Array) -> None:
             block[k] *= block[0] / max(norm, 1e-300)
 
 
-@kernel
+@strict_kernel
 def restart(
     rho: float, weights: Array, curvature: Array, centre: Array, slope: Array, cells: Array
 ) -> None:
@@ -125,7 +122,7 @@ def restart(
         cells[j, FREE] = cells[j, REACH] * (rho * weights[j] * centre[j] - slope[j])
 
 
-@kernel
+@strict_kernel
 def reflect(state: Array, low_rank: Array, rho: float, centre: Array, cells: Array) -> None:
     """Move the centre of T's entries to ``2 L - X``."""
     for j in range(len(state)):
@@ -134,7 +131,7 @@ def reflect(state: Array, low_rank: Array, rho: float, centre: Array, cells: Arr
         centre[j] = target
 
 
-@kernel
+@strict_kernel
 def advance(state: Array, low_rank: Array, cells: Array, relax: float) -> float:
     """``X += relax (Z - L)``, and ``||Z - L||^2``."""
     total = 0.0
@@ -145,7 +142,7 @@ def advance(state: Array, low_rank: Array, cells: Array, relax: float) -> float:
     return total
 
 
-@kernel
+@strict_kernel
 def follow(lead: int, weights: Array, rho: float, centre: Array, cells: Array) -> float:
     """Move the centres of the auxiliary columns to x, and sum ``w (x - centre)^2``."""
     total = 0.0
@@ -157,7 +154,7 @@ def follow(lead: int, weights: Array, rho: float, centre: Array, cells: Array) -
     return total
 
 
-@kernel
+@strict_kernel
 def point(cells: Array) -> Array:
     x = np.empty(len(cells))
     for j in range(len(cells)):
@@ -165,7 +162,7 @@ def point(cells: Array) -> Array:
     return x
 
 
-@kernel
+@strict_kernel
 def row_costs(residual: Array, data: tuple[Array, Array, Array, Array]) -> tuple[float, float]:
     """The finite part of the rows' costs, and their worst violation over ``max(1, |rhs|)``."""
     rhs, least, most, softness = data
@@ -181,7 +178,7 @@ def row_costs(residual: Array, data: tuple[Array, Array, Array, Array]) -> tuple
     return total, worst
 
 
-@kernel
+@strict_kernel
 def column_costs(x: Array, cost: Array, curvature: Array, box: Box) -> tuple[float, float]:
     """``sum(c x + p x^2 / 2)``, and the worst violation of the box over ``max(1, |edge|)``."""
     lower, upper = box
@@ -193,7 +190,7 @@ def column_costs(x: Array, cost: Array, curvature: Array, box: Box) -> tuple[flo
     return total, worst
 
 
-@kernel
+@strict_kernel
 def respond(slope: Array, curvature: Array, box: Box, x: Array, held: Array) -> float:
     """Set each x_j to minimise ``slope x + p x^2 / 2`` on its box, and sum the minima.
 

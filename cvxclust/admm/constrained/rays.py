@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+
 from cvxclust.admm.constrained.prox import ProgramProx
 from cvxclust.admm.constrained.prox_kernels import Box
-
 from cvxclust.linalg.factors import Array
 
 RADIUS = 1e5

@@ -9,11 +9,11 @@ import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from cvxclust.admm.constrained.presolve import Presolved
-from cvxclust.admm.constrained.prox import ProgramProx
 
 from cvxclust.admm.constrained import prox_kernels as kernels
 from cvxclust.admm.constrained import rays
+from cvxclust.admm.constrained.presolve import Presolved
+from cvxclust.admm.constrained.prox import ProgramProx
 from cvxclust.admm.douglas_rachford import DouglasRachford
 from cvxclust.linalg.factors import Array, leading_factors, random_block, subspace_step
 from cvxclust.linalg.norms import nuclear_norm

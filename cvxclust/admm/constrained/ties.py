@@ -7,8 +7,8 @@ forest, two passes give the same step for all their multipliers at once.
 from __future__ import annotations
 
 import numpy as np
-from cvxclust.admm.constrained.prox_kernels import FREE, LOWER, REACH, UPPER
 
+from cvxclust.admm.constrained.prox_kernels import FREE, LOWER, REACH, UPPER
 from cvxclust.bridge.program import Compressed
 from cvxclust.linalg.factors import Array
 from cvxclust.linalg.jit import strict_kernel

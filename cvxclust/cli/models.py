@@ -35,12 +35,10 @@ def model_for(
     study: Votes | Triplets | Comparisons, lam: float | str, program: Program = Program.AUTO
 ) -> Model:
     """A model whose labels are the study's own ids."""
-    from dataclasses import replace
-
     from cvxclust.factories.metric import metric_clustering
     from cvxclust.factories.one_bit import one_bit
     from cvxclust.factories.outlier import outlier_merge
-    from cvxclust.observations import Comparisons, Triplets
+    from cvxclust.observations import Comparisons
 
     if isinstance(study, Comparisons):
         if program not in (Program.AUTO, Program.ONE_BIT):
@@ -48,6 +46,5 @@ def model_for(
         return one_bit(study, lam)
     if program is Program.ONE_BIT:
         raise InputError("--formulation one-bit needs comparisons, not votes or triplets.")
-    votes = study.votes() if isinstance(study, Triplets) else study
     factory = outlier_merge if program is Program.OUTLIER else metric_clustering
-    return replace(factory(votes.matrix(), lam), labels=(votes.people, votes.questions))
+    return factory(study, lam)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from cvxclust.answers import answer_matrix, labels_of
+from cvxclust.answers import answer_matrix
+from cvxclust.factories.sources import answers_in
 from cvxclust.formulations.metric import MetricClustering, default_lam
 from cvxclust.model import Model
 
@@ -19,8 +20,10 @@ def metric_clustering(answers: Any, lam: float | str = "auto") -> MetricModel:
     """``min lam ||L||_* - <A, L>`` subject to ``|L_ij| <= 1``.
 
     ``answers`` is A, people x questions: an array, DataFrame or sparse matrix of +1 and -1, with
-    0, NaN or a mask for unanswered. ``lam="auto"`` is 1.1 x the estimated noise edge of A.
+    0, NaN or a mask for unanswered; or a study of votes or triplets, as a path or as
+    ``read_study`` gives it. ``lam="auto"`` is 1.1 x the estimated noise edge of A.
     """
-    matrix = answer_matrix(answers)
+    values, labels = answers_in(answers)
+    matrix = answer_matrix(values)
     weight: Any = default_lam(matrix) if isinstance(lam, str) and lam == "auto" else lam
-    return MetricModel(MetricClustering(weight, matrix), labels_of(answers))
+    return MetricModel(MetricClustering(weight, matrix), labels)

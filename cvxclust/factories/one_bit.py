@@ -13,6 +13,7 @@ import numpy as np
 from cvxclust.errors import InputError
 from cvxclust.factories.one_bit_lam import RIDGE, default_weights
 from cvxclust.factories.one_bit_path import PathPoint, path_table, validated_lam
+from cvxclust.factories.sources import comparisons_in
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.linalg.factors import Array
 from cvxclust.model import Model
@@ -106,7 +107,7 @@ def one_bit(
 
     Args:
         comparisons: Rows of (user, winner, loser): an array of indices, a DataFrame of ids, or
-            the ``Comparisons`` that ``read_study`` gives.
+            a study, as a path or as ``read_study`` gives it.
         lam: The weight of the nuclear norm. "auto" is the level of the noise in the data, and
             "validated" the value on a path that best predicts held-out comparisons.
         shape: (users, items) for an array, if its largest indices do not show that.
@@ -120,7 +121,7 @@ def one_bit(
         offsets: A score for each item that all users share, free of the penalties. The variable
             is then ``Z + offsets``, and the first term is of that sum.
     """
-    rows, labels = comparison_matrix(comparisons, shape, tied)
+    rows, labels = comparison_matrix(comparisons_in(comparisons), shape, tied)
     users, items = rows.shape
     eta = None if eta is None else positive("eta", eta)
     if margin is None:

@@ -9,6 +9,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MANIFEST = ".cvxclust-files"  # Lists what we wrote into a folder, so that only that is replaced.
+# These commands share summary.json and report.html, so one would replace part of the other's run.
+_MAIN_TABLES = {"people.csv": "cluster", "ratings.csv": "rank"}
 _FORMULA = re.compile(r"\s*(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)[=+\-@]")
 
 
@@ -41,10 +44,19 @@ def output_folder(
             raise InputError(f"{target} is an input, and would be replaced. Choose another --out.")
         if name not in ours or not target.is_file():
             raise InputError(f"{target} was not written by cvxclust. Move it, or change --out.")
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    for name, command in _MAIN_TABLES.items():
+        if names & _MAIN_TABLES.keys() and name in ours - names and (out / name).exists():
+            raise InputError(f"{out} holds the results of {command}. Choose another --out.")
+    nearest = next(folder for folder in (out, *out.absolute().parents) if lexists(folder))
     if not nearest.is_dir():
         raise NotADirectoryError(errno.ENOTDIR, "Not a folder", str(nearest))
-    with tempfile.TemporaryDirectory(prefix=".cvxclust-", dir=nearest) as scratch:
+    try:
+        temporary = tempfile.TemporaryDirectory(prefix=".cvxclust-", dir=nearest)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {nearest}: {error.strerror}. Choose another --out."
+        ) from None
+    with temporary as scratch:
         yield Path(scratch)
         written = {path.name for path in Path(scratch).iterdir()}
         Path(scratch, MANIFEST).write_text(

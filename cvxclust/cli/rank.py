@@ -81,7 +81,8 @@ def rank(
                     f"{empty:,} of {len(leads):,} predictions are empty: no comparison connects "
                     "that user and those items."
                 )
-        write_csv(result.ratings(eta).round(6), folder / "ratings.csv", index=True)
+        ratings = result.ratings(1.0).round(7) * eta  # Rounded against the scale, whatever its top.
+        write_csv(ratings, folder / "ratings.csv", index=True, float_format="%.7g")
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
         write_json(summary, folder / "summary.json")
         write_report(folder, result, reading)

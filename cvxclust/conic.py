@@ -48,6 +48,7 @@ SOLVERS = {
     ),
 }
 FINEST = 1e-13
+LARGEST_LIMIT = 2**31 - 1  # More iterations or seconds overflow the solvers' options.
 SCS_INTERRUPTED = -5  # SCS catches Ctrl-C itself, and returns this status.
 
 
@@ -151,5 +152,6 @@ def _limits(
             continue
         if option is None:
             raise UnsupportedError(f"{label} works on 'admm', 'scs' and 'clarabel', not {name}.")
-        options[option] = limit - used if label == "max_iter" else max(limit - used, 1e-3)
+        left = min(limit - used, LARGEST_LIMIT)
+        options[option] = left if label == "max_iter" else max(left, 1e-3)
     return options

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from cvxclust import conic
-from cvxclust.errors import ConvergenceWarning, TooLargeError, UnsupportedError
+from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError, UnsupportedError
 from cvxclust.model import Model
 from cvxclust.solution import Solution
 from cvxclust.status import Settings, Status
@@ -34,7 +35,15 @@ def cross_check(
     """
     import pandas as pd
 
-    Settings(tol, time_limit=budget)
+    if not isinstance(model, Model):
+        raise InputError(
+            f"cross_check takes a model, not a {type(model).__name__}. "
+            "Use solution.model, or from_problem(problem) for a CVXPY problem."
+        )
+    if not (isinstance(budget, Real) and budget > 0):
+        raise InputError(f"budget must be a positive number of seconds, not {budget!r}.")
+    Settings(tol)
+    backends = [backends] if isinstance(backends, str) else backends
     attempts = {str(name).lower(): _attempt(model, name, tol, budget) for name in backends}
     decided = [s for s in attempts.values() if isinstance(s, Solution) and s.status in _VERDICTS]
     rows: list[dict[str, Any]] = []

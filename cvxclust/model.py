@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -219,6 +219,10 @@ class Model:
             return self.formulation.read_pair(self.variables, self.statement)
 
         return conic.solve(self.problem, name, read_pair, self.assess, settings, warm)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached problem, which holds a solver's native objects once it is solved."""
+        return {item.name: getattr(self, item.name) for item in fields(self)}
 
     def __repr__(self) -> str:
         added = len(self.constraints) + len(self.penalties)

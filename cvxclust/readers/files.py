@@ -40,6 +40,10 @@ _DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.
 def read_table(source: Source, is_header: grid.HeaderTest) -> Table:
     if isinstance(source, pd.DataFrame):
         return from_frame(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"Cannot read a table from a {type(source).__name__}. Pass a path or a DataFrame."
+        )
     return parse_table(os.fspath(source), read_bytes(source), is_header)
 
 

@@ -1,0 +1,99 @@
+"""What a newcomer tries: other kinds of argument, extreme settings, a folder already in use."""
+
+import errno
+import math
+import pickle
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cvxclust as cc
+from cvxclust.cli import main
+
+ANSWERS = [[1, 1, -1], [1, 0, -1], [-1, 1, 1], [-1, -1, 1]]
+
+
+@pytest.fixture(autouse=True)
+def studies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(ANSWERS, ["007", "NA", "p", "q"], list("abc")).to_csv(
+        "votes.csv", index_label="id"
+    )
+    (tmp_path / "pairs.csv").write_text("user,winner,loser\nu,a,b\nu,b,c\n")
+
+
+def run(command):
+    with pytest.raises(SystemExit) as stop:
+        main(command.split())
+    return stop.value.code
+
+
+@pytest.mark.parametrize("given", [str, cc.read_study, lambda path: cc.read_study(path).data])
+def test_the_factories_take_a_study(given):
+    found = cc.metric_clustering(given("votes.csv")).solve().frame()
+    assert list(found.index) == ["007", "NA", "p", "q"]
+    np.testing.assert_allclose(found, cc.metric_clustering(ANSWERS).solve().matrix)
+    ratings = cc.rank_study(given("pairs.csv")).ratings(5).loc["u"]
+    assert ratings["a"] > ratings["b"] > ratings["c"]
+    with pytest.raises(cc.InputError, match="Use one_bit"):
+        cc.outlier_merge(given("pairs.csv"))
+    with pytest.raises(cc.InputError, match="Use metric_clustering"):
+        cc.one_bit(given("votes.csv"))
+
+
+@pytest.mark.parametrize("factory", [cc.metric_clustering, cc.outlier_merge, cc.one_bit])
+def test_every_accepted_lambda_solves(factory):
+    path = "pairs.csv" if factory is cc.one_bit else "votes.csv"
+    for lam in (0, 1e-15, 1e15):
+        assert factory(path, lam).solve().status == "optimal"
+    for lam in (1e-300, 1e300):
+        with pytest.raises(cc.InputError, match="from 1e-15 to"):
+            factory(path, lam)
+
+
+@pytest.mark.parametrize("backend", ["admm", "scs", "clarabel"])
+def test_limits_may_be_endless_and_solutions_cross_processes(backend):
+    solution = cc.metric_clustering(ANSWERS).solve(backend, max_iter=10**12, time_limit=math.inf)
+    copy = pickle.loads(pickle.dumps(solution))
+    assert copy.status == "optimal"
+    assert copy.model.solve(backend).objective == pytest.approx(solution.objective)
+
+
+def test_wrong_arguments_are_named():
+    model = cc.metric_clustering(ANSWERS)
+    assert list(cc.cross_check(model, "admm").index) == ["admm"]
+    with pytest.raises(cc.InputError, match=r"solution\.model"):
+        cc.cross_check(model.solve())
+    with pytest.raises(cc.InputError, match="budget must be"):
+        cc.cross_check(model, budget=math.nan)
+    with pytest.raises(cc.InputError, match="from a list"):
+        cc.read_features([("a", 1)], pd.Index(["a"]))
+
+
+def test_ratings_keep_their_digits_on_any_scale():
+    assert run("rank pairs.csv --out out --eta 1e-9") == 0
+    written = pd.read_csv("out/ratings.csv", index_col=0)
+    np.testing.assert_allclose(written / 1e-9, [[1, 0.5, 0]], atol=1e-3)
+
+
+def test_cluster_does_not_replace_half_of_a_ranking(tmp_path, capsys):
+    assert run("rank pairs.csv --out out") == 0
+    summary = (tmp_path / "out/summary.json").read_text()
+    assert run("cluster votes.csv --out out") == 1
+    assert "holds the results of rank" in capsys.readouterr().err
+    assert (tmp_path / "out/summary.json").read_text() == summary
+
+
+def test_an_unwritable_folder_is_named_before_the_work(tmp_path, monkeypatch, capsys):
+    (tmp_path / "link").symlink_to("nowhere")
+    assert run("check absent.csv --out link") == 1
+    assert "link: Not a folder" in capsys.readouterr().err
+
+    def refuse(**_):
+        raise PermissionError(errno.EACCES, "Permission denied", "scratch")
+
+    monkeypatch.setattr(tempfile, "TemporaryDirectory", refuse)  # Modes do not stop root.
+    assert run("check absent.csv --out .") == 1
+    assert "Cannot write in .: Permission denied" in capsys.readouterr().err

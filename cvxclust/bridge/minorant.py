@@ -17,6 +17,7 @@ from cvxclust.bridge.program import Program
 from cvxclust.linalg.factors import Array
 
 ROUNDING = 1e-12
+LARGEST_BORROWED_SCALE = 1e3
 
 
 class Minorant(NamedTuple):
@@ -62,7 +63,11 @@ def _levelled(program: Program, z: Array, flat: Array, slope: Array) -> tuple[Ar
     """Multipliers near z with no slope on the ``flat`` columns; or z, and the slope left."""
     cost = program.cost[flat]
     size = max(np.abs(z).max(initial=0.0), np.abs(program.cost).max())
-    scale = np.abs(cost) + size * (abs(program.matrix).T @ np.ones(len(z)))[flat]
+    # A column whose own multipliers are near zero borrows the scale of the others. That is capped,
+    # or one large cost or row would pass a real slope off as rounding.
+    entries = abs(program.matrix).T
+    borrowed = np.minimum(size * (entries @ np.ones(len(z)))[flat], LARGEST_BORROWED_SCALE)
+    scale = np.abs(cost) + np.maximum((entries @ np.abs(z))[flat], borrowed)
     if np.all(np.abs(slope) <= ROUNDING * scale):
         return z, 0.0
     from scipy.sparse.linalg import lsqr

@@ -125,6 +125,23 @@ def test_corrupted_multipliers_fail_and_never_raise_the_bound(solved):
         assert not found.passes(1e-6)
 
 
+@pytest.mark.parametrize("large", ["cost", "row"])
+def test_a_large_number_elsewhere_does_not_excuse_a_wrong_multiplier(large):
+    """The optimal dual under a dearer term would put the bound above this optimum."""
+    base, height = metric(), cp.Variable()
+    L = base.variable
+
+    def model(weight, size):
+        bounded = base.plus(weight * height).subject_to(cp.norm(L[0] - L[5]) <= height)
+        if large == "cost":
+            return bounded.plus(size * cp.pos(L[1, 1] - 2))
+        return bounded.subject_to(size * height >= -size)
+
+    optimum, dearer = (model(weight, 1.0).solve(tol=1e-8) for weight in (0.1, 0.3))
+    assert dearer.lower_bound > optimum.objective + 0.1
+    assert model(0.1, 1e13).assess(dearer.pair).lower_bound <= optimum.objective + 1e-6
+
+
 def test_a_corrupted_point_fails(solved):
     moved = replace(solved.pair, primal={"L": 0.99 * solved.matrix})
     assert not solved.model.assess(moved).passes(1e-6)

@@ -1,11 +1,13 @@
 """Exact recovery, and witnesses that were altered to claim too much."""
 
 import copy
+from unittest.mock import Mock
 
 import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import toeplitz
 
 import cvxclust as cc
 from cvxclust.exact import checker
@@ -89,6 +91,25 @@ def test_proved_signs_and_a_margin_are_not_enough():
     verdict = checker.check(document_for(KEYS, lam, KEYS.astype(float), Y.value))
     assert np.array_equal(verdict.signs, KEYS)
     assert not verdict.unique and verdict.claim != "proved"
+
+
+def test_only_the_exact_rank_exposes_a_hidden_singular_value(monkeypatch):
+    """These signs have a singular value of 4e-4, which the witness leaves out."""
+    signs = np.ones((20, 20))
+    signs[1:, 1:] -= 2 * np.tril(toeplitz([1] + [1, 0] * 9))
+    left, values, right = np.linalg.svd(signs)
+    dual, hidden = left[:, :-1] @ right[:-1], signs * np.outer(left[:, -1], right[-1])
+    answers = dual + 0.9 * hidden.max() * signs
+    better = signs * np.where(hidden == hidden.max(), 1 - 1e-5, 1)
+    at_better, at_signs = (np.linalg.norm(L, "nuc") - np.vdot(answers, L) for L in (better, signs))
+    assert at_better < at_signs - 1e-8
+
+    document = document_for(answers, 1.0, signs, dual)
+    document["witness"] |= {"U": left[:, :-1], "s": values[:-1], "V": right[:-1].T}
+    verdict = checker.check(document)
+    assert not verdict.unique and verdict.claim == "undecided"
+    monkeypatch.setattr(checker, "fmpz_mat", lambda _: Mock(rank=lambda: 19))
+    assert checker.check(document).claim == "proved"
 
 
 def test_a_point_outside_the_box_by_one_bit_gives_no_upper_bound():

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class Row(NamedTuple):
+    condition: str
+    value: float
+    tolerance: float
+    passed: bool
+
+
 class Check(NamedTuple):
     """A residual that passes when ``|value| <= tol * scale``.
 
@@ -31,6 +38,9 @@ class Check(NamedTuple):
 
     def passes(self, tol: float) -> bool:
         return bool(abs(self.value) <= tol * self.scale)
+
+    def row(self, tol: float) -> Row:
+        return Row(self.name, self.value, tol * self.scale, self.passes(tol))
 
 
 @dataclass(frozen=True)
@@ -61,18 +71,6 @@ class Assessment:
 NO_POINT = Assessment(math.nan, -math.inf, (Check("primal feasibility", math.nan, primal=True),))
 
 
-def gap_scale(objective: float, lower_bound: float) -> float:
-    """The gap's denominator, which also scales the KKT rows that the gap splits into."""
-    return max(1.0, abs(objective), abs(lower_bound) if math.isfinite(lower_bound) else 0.0)
-
-
-class Row(NamedTuple):
-    condition: str
-    value: float
-    tolerance: float
-    passed: bool
-
-
 def table(rows: Iterable[Row]) -> pd.DataFrame:
     import pandas as pd
 
@@ -81,7 +79,7 @@ def table(rows: Iterable[Row]) -> pd.DataFrame:
 
 def kkt_table(assessment: Assessment, tol: float) -> pd.DataFrame:
     checks = assessment.checks
-    frame = table(Row(c.name, c.value, tol * c.scale, c.passes(tol)) for c in checks)
+    frame = table(check.row(tol) for check in checks)
     if any(check.dual is not None for check in checks):
         frame["dual"] = np.fromiter((check.dual for check in checks), dtype=object)
     return frame

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BACKENDS = ("admm", "scs", "clarabel")
-_SOLVED = (Status.OPTIMAL, Status.CONVERGED)
-_VERDICTS = (*_SOLVED, Status.INFEASIBLE, Status.UNBOUNDED)
+_VERDICTS = (Status.OPTIMAL, Status.CONVERGED, Status.INFEASIBLE, Status.UNBOUNDED)
 _FIGURES = ("objective", "lower_bound", "gap", "iterations", "seconds")
 
 
@@ -82,6 +81,6 @@ def _attempt(model: Model, backend: str, tol: float, budget: float) -> Solution 
 
 
 def _agree(a: Solution, b: Solution, tol: float) -> bool:
-    if a.status in _SOLVED and b.status in _SOLVED:
+    if a.status.solved and b.status.solved:
         return math.isclose(a.objective, b.objective, rel_tol=2 * tol, abs_tol=2 * tol)
     return a.status == b.status

@@ -118,6 +118,11 @@ class Model:
     def with_lam(self, lam: float) -> Self:
         return replace(self, formulation=replace(self.formulation, lam=lam))
 
+    def require_backend(self, backend: str) -> None:
+        """Refuse an unknown backend, or one that cannot hold this model, before any work."""
+        if str(backend).lower() != "admm":
+            conic.require_capacity(conic.solver_name(backend), self.shape)
+
     def assess(self, pair: Pair) -> Assessment:
         """Judge any primal-dual pair on this model."""
         if not all(np.isfinite(x.sum()) for x in (*pair.primal.values(), *pair.dual.values())):
@@ -164,7 +169,7 @@ class Model:
             model.additions.fill(outcome.pair)
         seconds = time.perf_counter() - began
         solution = self.solution_type(model, name.lower(), tol, seconds, outcome)
-        if varies and solution.status in (Status.OPTIMAL, Status.CONVERGED):
+        if varies and solution.status.solved:
             _LAST_OUTCOMES[self] = outcome
         solution.warn_unless_solved()
         return solution

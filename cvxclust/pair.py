@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -36,8 +37,13 @@ class Tilt:
 NO_TILT = Tilt()
 
 
+def gap_scale(objective: float, lower_bound: float) -> float:
+    """The gap's denominator, which also scales the KKT rows that the gap splits into."""
+    return max(1.0, abs(objective), abs(lower_bound) if math.isfinite(lower_bound) else 0.0)
+
+
 def relative_gap(objective: float, lower_bound: float) -> float:
     """``(primal - dual) / max(1, |primal|, |dual|)``; infinite without a bound."""
-    if lower_bound == float("-inf"):
-        return float("inf")
-    return (objective - lower_bound) / max(1.0, abs(objective), abs(lower_bound))
+    if lower_bound == -math.inf:
+        return math.inf
+    return (objective - lower_bound) / gap_scale(objective, lower_bound)

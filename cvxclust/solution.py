@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclust.certificates import bound_rows, gap_scale, kkt_table, table
+from cvxclust.certificates import bound_rows, kkt_table, table
 from cvxclust.errors import ConvergenceWarning, CvxclustError
 from cvxclust.linalg.factors import Array
 from cvxclust.outcome import Outcome
-from cvxclust.pair import Pair
+from cvxclust.pair import Pair, gap_scale
 from cvxclust.status import Record, Status
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class Solution:
         return table(rows)
 
     def warn_unless_solved(self) -> None:
-        if self.status not in (Status.OPTIMAL, Status.CONVERGED):
+        if not self.status.solved:
             failed = [c.name for c in self.outcome.assessment.checks if not c.passes(self.tol)]
             detail = self.reason or ", ".join([f"gap {self.gap:.1e}", *failed])
             message = f"{self.backend} ended with status {self.status}, not certified: {detail}"

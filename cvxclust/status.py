@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from numbers import Integral, Real
+from numbers import Real
 from typing import NamedTuple
 
+from cvxclust.arguments import check_count
 from cvxclust.errors import InputError
 
 
@@ -20,6 +21,10 @@ class Status(StrEnum):
     TIME_LIMIT = "time_limit"
     INFEASIBLE = "infeasible"
     UNBOUNDED = "unbounded"
+
+    @property
+    def solved(self) -> bool:
+        return self in (Status.OPTIMAL, Status.CONVERGED)
 
 
 class NoOptimum(Exception):
@@ -56,9 +61,9 @@ class Settings:
     def __post_init__(self) -> None:
         if not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise InputError(f"tol must be a number between 0 and 1, not {self.tol!r}.")
-        count, seconds = self.max_iter, self.time_limit
-        if count is not None and not (isinstance(count, Integral) and count >= 1):
-            raise InputError(f"max_iter must be a positive whole number, not {count!r}.")
+        if self.max_iter is not None:
+            check_count("max_iter", self.max_iter)
+        seconds = self.time_limit
         if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
             raise InputError(f"time_limit must be a positive number of seconds, not {seconds!r}.")
 

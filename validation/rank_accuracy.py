@@ -20,7 +20,7 @@ import pandas as pd
 from bpr import tuned_bpr
 
 import cvxclust as cc
-from cvxclust.pairwise.holdout import accuracy
+from cvxclust.scoring import accuracy
 from cvxclust.studies.bradley_terry import bradley_terry
 
 REAL = {"cems": "preferences.csv", "cities": "cities.soi", "movielens": "ratings.csv.gz"}

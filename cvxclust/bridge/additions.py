@@ -22,10 +22,10 @@ from cvxclust.bridge import checks
 from cvxclust.bridge.compiler import Compiled
 from cvxclust.bridge.minorant import Minorant, box_floor, minorant
 from cvxclust.bridge.size import require_room
-from cvxclust.certificates import Assessment, Check, gap_scale
+from cvxclust.certificates import Assessment, Check
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.linalg.factors import Array
-from cvxclust.pair import Pair, Tilt
+from cvxclust.pair import Pair, Tilt, gap_scale
 
 
 class Additions:

@@ -27,7 +27,7 @@ from cvxclust.cli.report import REPORT, write_report
 if TYPE_CHECKING:
     from cvxclust.studies.ranking_result import Ranking
 
-NAMES = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv", REPORT)
+OUTPUTS = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv", REPORT)
 DERIVED = (
     "The comparisons were derived from ratings or rankings, so the rest often imply a held-out "
     "one. Expect lower accuracy on items that a user has not judged."
@@ -53,12 +53,12 @@ def rank(
     """Rate every item for every user, from comparisons, rankings or ratings."""
     import numpy as np
 
-    from cvxclust.factories.one_bit import positive
+    from cvxclust.arguments import positive
     from cvxclust.readers import read_queries
     from cvxclust.studies.ranking import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
-    with output_folder(out, NAMES, [*files, predict]) as folder, progress() as report:
+    with output_folder(out, OUTPUTS, [*files, predict]) as folder, progress() as report:
         report("Reading")
         reading = read(files, column, kind="comparisons", per_user=per_user, seed=seed)
         queries = predict and read_queries(predict, reading.data, column_roles(column) or None)
@@ -96,6 +96,8 @@ def rank(
 
 
 def _show(result: Ranking) -> None:
+    from cvxclust.studies.ranking_result import NAMES
+
     solution, table = result.solution, result.accuracy
     print(
         f"{len(result.users):,} users x {len(result.items):,} items. The convex program at lambda "
@@ -103,8 +105,7 @@ def _show(result: Ranking) -> None:
     )
     if count := table["comparisons"].max():
         print(f"Accuracy on {count:,} held-out comparisons:")
-        names = {"shared": "shared Bradley-Terry", "refit": "refit (uncertified)"}
         for method, row in table.iterrows():
-            name, error = names.get(method, method), 100 * row["standard_error"]
+            name, error = NAMES[method], 100 * row["standard_error"]
             print(f"  {name:<21}{row['held_out']:7.1%} +- {error:.1f}")
     print(*result.reasons, sep="\n")

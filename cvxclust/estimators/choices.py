@@ -96,9 +96,7 @@ class ChoiceClassifier(ClassifierMixin, StudyEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = tags.input_tags.string = True
         tags.target_tags.required = tags.classifier_tags.multi_class = False
-        tags.classifier_tags.poor_score = (
-            True  # On scikit-learn's test data, which are not choices.
-        )
+        tags.classifier_tags.poor_score = True  # scikit-learn's test data are not choices.
         return tags
 
 

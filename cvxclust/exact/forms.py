@@ -68,7 +68,6 @@ class OneBitForm:
     def __init__(self, formulation: Any) -> None:
         require_provable(formulation.shape, len(formulation.comparisons))
         self.formulation = formulation
-        self.margins = np.where(formulation.comparisons.tied, 0.0, formulation.margin)
 
     def data(self) -> Entries:
         form, rows = self.formulation, self.formulation.comparisons
@@ -82,7 +81,7 @@ class OneBitForm:
             "user": rows.user,
             "winner": rows.winner,
             "loser": rows.loser,
-            "margin": self.margins,
+            "margin": form.leads_wanted,
         }
 
     def point(self, primal: Mapping[str, Array]) -> Entries:
@@ -95,8 +94,8 @@ class OneBitForm:
         scores = np.clip(on_grid(scores), low, high)
         if form.hard:
             winners, losers = form.comparisons.cells
-            scores = np.minimum(_raised(scores, winners, losers, self.margins), high)
-            scores = -_raised(-scores, losers, winners, self.margins)
+            scores = np.minimum(_raised(scores, winners, losers, form.leads_wanted), high)
+            scores = -_raised(-scores, losers, winners, form.leads_wanted)
         y, pull = np.maximum(pair.dual["y"], 0.0), form.pull(pair)
         if form.mu > 0:
             pull -= Thresholder()(pull, form.lam, exact=True).dense()

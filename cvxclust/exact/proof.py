@@ -15,7 +15,9 @@ import numpy as np
 from cvxclust.answers import Labels
 from cvxclust.exact import files
 from cvxclust.exact.brute import BruteForce, in_order_of_appearance
-from cvxclust.exact.checker import PROVED, REFUTED, UNDECIDED, Array, Section, Verdict
+from cvxclust.exact.checker import PROVED, REFUTED, UNDECIDED, Section, Verdict
+from cvxclust.linalg.factors import Array
+from cvxclust.plurals import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -155,7 +157,7 @@ class Proof:
         groups = self._groups()[1]
         count, kinds = np.count_nonzero(groups >= 0), groups.max() + 1
         reason = f"{count:,} of {len(groups):,} people have every sign proved"
-        reason += f", in {kinds:,} group{'s' * int(kinds > 1)}" if count else ""
+        reason += f", in {counted(kinds, 'group')}" if count else ""
         return Finding("everyone's group", PROVED if count == len(groups) else UNDECIDED, reason)
 
     def _uniqueness(self) -> Finding:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cvxclust.answers import answer_matrix
+from cvxclust.arguments import is_auto
 from cvxclust.factories.sources import answers_in
 from cvxclust.formulations.metric import MetricClustering, default_lam
 from cvxclust.model import Model
@@ -25,5 +26,5 @@ def metric_clustering(answers: Any, lam: float | str = "auto") -> MetricModel:
     """
     values, labels = answers_in(answers)
     matrix = answer_matrix(values)
-    weight: Any = default_lam(matrix) if isinstance(lam, str) and lam == "auto" else lam
+    weight: Any = default_lam(matrix) if is_auto(lam) else lam
     return MetricModel(MetricClustering(weight, matrix), labels)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from cvxclust.arguments import positive
 from cvxclust.errors import InputError
 from cvxclust.factories.one_bit_lam import RIDGE, default_weights
 from cvxclust.factories.one_bit_path import PathPoint, path_table, validated_lam
@@ -138,13 +138,6 @@ def one_bit(
     elif rule == "auto":
         weight, ridge = default_weights(form, keep_mu=mu is not None)
     return OneBitModel(replace(form, lam=weight, mu=ridge), labels, tried=tried)
-
-
-def positive(name: str, value: Any, *, zero: bool = False) -> float:
-    """``value``, if it is a finite number above zero (or zero, where that is allowed)."""
-    if isinstance(value, Real) and 0 <= float(value) < math.inf and (value or zero):
-        return float(value)
-    raise InputError(f"{name} must be a finite number {'>=' if zero else '>'} 0, not {value!r}.")
 
 
 def _centre(items: int, eta: float | None, offsets: Any) -> Array:

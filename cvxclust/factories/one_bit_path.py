@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cvxclust import scoring
 from cvxclust.admm.douglas_rachford import DouglasRachford
 from cvxclust.admm.schedule import PLAIN_UNTIL
 from cvxclust.errors import InputError
@@ -88,7 +89,7 @@ def walk(
             probe.move_to(lam * share)
         leads = np.concatenate([p.leads(rows) for p, rows in zip(probes, held_out, strict=True)])
         loss, rank = holdout.calibrate(leads).log_loss, probes[0].admm.factors.rank
-        points.append(PathPoint(lam, rank, holdout.accuracy(leads), loss))
+        points.append(PathPoint(lam, rank, scoring.accuracy(leads), loss))
         gain = best.log_loss - loss
         if gain > 2e-4:
             best, factors = points[-1], [probe.admm.factors for probe in probes]

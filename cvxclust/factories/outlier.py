@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from cvxclust.arguments import is_auto
 from cvxclust.errors import InputError
 from cvxclust.factories.metric import metric_clustering
 from cvxclust.formulations.outlier import OutlierMerge
@@ -90,7 +91,7 @@ def outlier_merge(answers: Any, lam: float | str = "auto", gamma: Any = "auto") 
     """
     plain = metric_clustering(answers, lam)
     matrix = plain.formulation.answers
-    if isinstance(gamma, str) and gamma == "auto":
+    if is_auto(gamma):
         suspect = suspects(matrix, plain.solve(tol=1e-2).matrix)
         counts = np.maximum(np.count_nonzero(matrix, axis=1), 1)
         gamma = np.where(suspect, SUSPECT, TRUSTED) * np.sqrt(counts)

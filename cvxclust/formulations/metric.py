@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cvxclust.certificates import Assessment, Check, Row, gap_scale, subgradient_rows
+from cvxclust.certificates import Assessment, Check, Row, subgradient_rows
 from cvxclust.errors import InputError
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.linalg.factors import Array, leading_factors
 from cvxclust.linalg.norms import nuclear_norm, spectral_bound
-from cvxclust.pair import NO_TILT, Pair, Tilt
+from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
 from cvxclust.terms.base import Term
 
 if TYPE_CHECKING:

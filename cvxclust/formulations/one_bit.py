@@ -22,12 +22,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvxclust.answers import Labels
-from cvxclust.certificates import Assessment, Check, Row, gap_scale, subgradient_rows
+from cvxclust.certificates import Assessment, Check, Row, subgradient_rows
 from cvxclust.errors import InputError
 from cvxclust.formulations.base import Formulation, Statement
 from cvxclust.linalg.factors import Array
 from cvxclust.linalg.norms import nuclear_norm, singular_values, spectral_norm
-from cvxclust.pair import NO_TILT, Pair, Tilt
+from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
 from cvxclust.pairwise.matrix import ComparisonMatrix
 from cvxclust.pairwise.scaling import Scaling
 from cvxclust.terms.base import Term

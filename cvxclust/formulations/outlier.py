@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.certificates import Assessment, Check, Row, gap_scale
+from cvxclust.certificates import Assessment, Check, Row
 from cvxclust.formulations.base import Statement
 from cvxclust.formulations.metric import MetricClustering, box_sums
 from cvxclust.linalg.factors import Array
 from cvxclust.linalg.norms import nuclear_norm, row_norms, spectral_bound
-from cvxclust.pair import NO_TILT, Pair, Tilt
+from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
 from cvxclust.terms.base import Term
 
 if TYPE_CHECKING:

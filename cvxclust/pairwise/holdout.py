@@ -59,11 +59,6 @@ def splits(comparisons: ComparisonMatrix, parts: Array) -> list[Split]:
     return made
 
 
-def accuracy(leads: Array) -> float:
-    """The share of winners predicted. No lead either way counts half."""
-    return float(0.5 + np.sign(leads).mean() / 2)
-
-
 class Calibration(NamedTuple):
     """``P(winner) = lapse + (1 - 2 lapse) / (1 + exp(-slope lead))``, and its mean log loss."""
 

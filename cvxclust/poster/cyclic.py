@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvxclust.arguments import check_count, generator, positive
 from cvxclust.errors import InputError
-from cvxclust.factories.one_bit import one_bit, positive
+from cvxclust.factories.one_bit import one_bit
 from cvxclust.linalg.factors import Array, svd
 from cvxclust.poster.errors import frobenius_error, shape_error
 from cvxclust.poster.projection import ConicProjection, FastProjection
-from cvxclust.simulate.checks import check_count, generator
 
 M_STEPS: dict[str, Any] = {"fast": FastProjection, "cvxpy": ConicProjection}
 

@@ -11,7 +11,7 @@ import pandas as pd
 from cvxclust.errors import InputError
 from cvxclust.readers.files import Source, read_table
 from cvxclust.readers.table import Codes, Table
-from cvxclust.readers.words import fold_header
+from cvxclust.readers.words import first_header
 
 _ID_HEADERS = ("item", "itemid", "object", "stimulus", "id", "name")
 _NUMBER = r"\s*\W?\W?\d[\d.,eE+\-\s]*\W?$"  # loosely: $5 is refused, not passed over
@@ -25,7 +25,7 @@ def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
     """
     table = read_table(path, _is_header)
     wanted = pd.Index(list(items))
-    id_column = _id_column(table.header)
+    id_column = first_header(table.header, _ID_HEADERS)
     if id_column is None:
         in_use = table.encode(range(len(table.header)), first=20)[0].any(axis=1)
         id_column = int(in_use.argmax())
@@ -49,12 +49,7 @@ def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
 
 def _is_header(row: Sequence[str]) -> bool:
     names = [cell for cell in row if cell.strip() and not re.match(_NUMBER, cell)]
-    return len(names) > 2 and _id_column(row) is not None
-
-
-def _id_column(header: Sequence[str]) -> int | None:
-    folded = [fold_header(name) for name in header]
-    return next((folded.index(name) for name in _ID_HEADERS if name in folded), None)
+    return len(names) > 2 and first_header(row, _ID_HEADERS) is not None
 
 
 def _rows_of(table: Table, id_column: int, items: pd.Index) -> Codes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cvxclust.errors import InputError
 from cvxclust.readers.table import Table
-from cvxclust.readers.words import fold_header
+from cvxclust.readers.words import first_header, fold_header
 
 Columns = Mapping[str, str]  # role -> header, as the user gives it
 
@@ -106,8 +106,7 @@ def locate(header: Sequence[str], name: str) -> int | None:
     """The place of the header ``name``: as typed, or else apart from case and punctuation."""
     if name in header:
         return header.index(name)
-    folded = fold_header(name)
-    return next((j for j, cell in enumerate(header) if fold_header(cell) == folded), None)
+    return first_header(header, [fold_header(name)])
 
 
 def ignored(header: Sequence[str], columns: Columns) -> list[int | None]:

@@ -22,6 +22,7 @@ from cvxclust.readers.words import (
     UNANSWERED,
     UNKNOWN,
     YES,
+    first_header,
     fold_header,
     meaning,
 )
@@ -131,8 +132,7 @@ def _meanings(codes: Codes, text: Text) -> Meanings:
 def _id_column(header: Sequence[str], columns: Columns) -> int | None:
     if "person" in columns:
         return locate(header, columns["person"])
-    folded = [fold_header(name) for name in header]
-    return next((folded.index(name) for name in _ID_HEADERS if name in folded), None)
+    return first_header(header, _ID_HEADERS)
 
 
 def _unnamed_id_column(

@@ -1,6 +1,7 @@
 """How people spell answers. Words are looked up after ``fold``."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."})
@@ -36,6 +37,12 @@ def fold(cell: str) -> str:
 def fold_header(header: str) -> str:
     """``Participant.ID``, ``participant_id`` and ``Participant ID`` are one header."""
     return _NOT_ALPHANUMERIC.sub("", header.casefold())
+
+
+def first_header(header: Sequence[str], names: Iterable[str]) -> int | None:
+    """The place in ``header`` of the first of the folded ``names`` that it has."""
+    folded = [fold_header(cell) for cell in header]
+    return next((folded.index(name) for name in names if name in folded), None)
 
 
 def meaning(cell: str) -> int:

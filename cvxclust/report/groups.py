@@ -10,7 +10,8 @@ import pandas as pd
 from cvxclust.observations import Triplets
 from cvxclust.outliers.fates import Fate
 from cvxclust.plots.canvas import MAX_CELLS
-from cvxclust.report.wording import LISTED, against_baselines, counted, percent
+from cvxclust.plurals import counted
+from cvxclust.report.wording import LISTED, against_baselines, percent
 from cvxclust.studies.cautions import UNSTABLE
 from cvxclust.studies.metrics import GroupMetrics
 from cvxclust.studies.result import Clustering

@@ -18,6 +18,7 @@ from cvxclust import plots
 from cvxclust.certificates import bound_rows, table
 from cvxclust.errors import InputError
 from cvxclust.plots.canvas import colour
+from cvxclust.plurals import counted
 from cvxclust.readers import Reading
 from cvxclust.report import groups, ranking, wording
 from cvxclust.solution import Solution
@@ -95,8 +96,8 @@ def _environment() -> jinja2.Environment:
         optimized=False,  # A page is rendered once, so folding constants only costs time.
         undefined=jinja2.StrictUndefined,
     )
-    for name in ("brief", "counted", "figure", "percent", "whole"):
-        environment.filters[name] = getattr(wording, name)
+    filters = wording.brief, wording.figure, wording.percent, wording.whole, counted
+    environment.filters.update({function.__name__: function for function in filters})
     environment.tests["finite"] = math.isfinite
     environment.globals.update(plots=plots, colour=colour)
     return environment

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxclust.report.wording import LISTED, against_baselines, counted
+from cvxclust.plurals import counted
+from cvxclust.report.wording import LISTED, against_baselines
 from cvxclust.studies.misfits import misfits
-from cvxclust.studies.ranking_result import Ranking
-
-NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
+from cvxclust.studies.ranking_result import NAMES, Ranking
 
 
 def contents(result: Ranking) -> dict[str, Any]:

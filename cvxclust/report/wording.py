@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cvxclust.plurals import counted
+
 MISSING = "\N{EN DASH}"
 CLEAR = 2.0  # Standard errors by which two accuracies must differ to be called different.
 LONGEST_ID = 200
@@ -15,10 +17,6 @@ LISTED = 10  # Rows of a table of questions or of people.
 
 def whole(number: float) -> str:
     return f"{int(number):,}"
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def percent(share: float, digits: int = 0) -> str:

@@ -6,17 +6,16 @@ back into those units. ``metric_learning`` states the convex problem and its dua
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from cvxclust.certificates import Assessment, Row, bound_rows, table
+from cvxclust.arguments import positive
+from cvxclust.certificates import Assessment, bound_rows, table
 from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError
 from cvxclust.linalg.factors import Array, svd
 from cvxclust.observations import Triplets, Votes
@@ -78,8 +77,7 @@ class Metric:
         return self.program.tally.agreement(self.points.to_numpy())
 
     def certificate(self) -> pd.DataFrame:
-        checks = self.assessment.checks
-        rows = [Row(c.name, c.value, self.tol * c.scale, c.passes(self.tol)) for c in checks]
+        rows = [check.row(self.tol) for check in self.assessment.checks]
         return table(bound_rows(self.assessment, self.tol) + rows)
 
     def __repr__(self) -> str:
@@ -155,15 +153,14 @@ def group_metrics(
         max_iter: The most steps of the fast path.
     """
     Settings(tol, max_iter)
-    if not (isinstance(ridge, Real) and 0 < ridge < math.inf):
-        raise InputError(f"ridge must be a positive number, not {ridge!r}.")
+    ridge = positive("ridge", ridge)
     triplets = checked_triplets(triplets)
     tallies = group_tallies(triplets, labels)
     frame = checked_features(features, triplets.items)
     whitened, whitening = _whiten(frame.to_numpy())
     metrics = {}
     for group, tally in tallies.items():
-        program = MetricLearning(whitened, tally, float(ridge))
+        program = MetricLearning(whitened, tally, ridge)
         matrix = program.solve(backend, tol, max_iter)
         metric = Metric(frame, program, whitening, matrix, program.assess(matrix), tol)
         if metric.status != Status.OPTIMAL:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvxclust import conic
-from cvxclust.errors import InputError
+from cvxclust import scoring
+from cvxclust.arguments import check_count, is_auto
 from cvxclust.factories.one_bit import OneBitModel, one_bit
 from cvxclust.factories.one_bit_path import path_table
 from cvxclust.limits import require_matrix
@@ -58,13 +57,11 @@ def rank_study(
     """
     report = progress or (lambda _: None)
     Settings(tol)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
-    automatic = isinstance(lam, str) and lam == "auto"
+    check_count("seed", seed, least=0)
+    automatic = is_auto(lam)
     model = one_bit(comparisons, 1.0 if automatic else lam, shape=shape, tied=tied)
     require_matrix(model.shape, BYTES_PER_ENTRY)
-    if str(backend).lower() != "admm":
-        conic.require_capacity(conic.solver_name(backend), model.shape)
+    model.require_backend(backend)
     form, rows = model.formulation, model.comparisons
     parts = holdout.partition(rows, seed)
     if reason := _reason_not_to_validate(model, parts):
@@ -129,7 +126,7 @@ def _accuracy_table(validation: dict[str, float], leads: dict[str, Array]) -> pd
     rows = []
     for method in METHODS:
         count = len(leads.get(method, ()))
-        right = holdout.accuracy(leads[method]) if count else math.nan
+        right = scoring.accuracy(leads[method]) if count else math.nan
         error = math.sqrt(right * (1 - right) / count) if count else math.nan
         rows.append((validation.get(method, math.nan), right, error, count))
     columns = ["validation", "held_out", "standard_error", "comparisons"]

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cvxclust.arguments import positive
 from cvxclust.errors import InputError
-from cvxclust.factories.one_bit import OneBitSolution, on_scale, positive
+from cvxclust.factories.one_bit import OneBitSolution, on_scale
 from cvxclust.linalg.factors import Array
 from cvxclust.pairwise.connections import Connections
 from cvxclust.pairwise.matrix import ComparisonMatrix
 
+NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
 DESCRIPTIONS = {
     "shared": "one Bradley-Terry model for all users",
     "convex": "the convex solution",

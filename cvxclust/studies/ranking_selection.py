@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxclust import scoring
 from cvxclust.factories.one_bit import OneBitModel
 from cvxclust.factories.one_bit_path import Path, walk
 from cvxclust.formulations.one_bit import OneBit
@@ -69,7 +70,7 @@ def select(
     report("Choosing the refit")
     refits, best, fit = _search_refit(forms, held_out, path)
     shared = np.concatenate(list(map(shared_leads, forms, held_out)))
-    scores = holdout.accuracy(shared), path.best.accuracy, best.accuracy
+    scores = scoring.accuracy(shared), path.best.accuracy, best.accuracy
     return Selection(path, refits, best, fit, dict(zip(METHODS, scores, strict=True)))
 
 
@@ -114,7 +115,7 @@ def _search_refit(
             ]
             leads = np.concatenate(list(map(Refit.leads, fits, held_out)))
             _, lapse, loss = holdout.calibrate(leads)
-            tried.append((RefitPoint(settings, holdout.accuracy(leads), loss), fits[0]))
+            tried.append((RefitPoint(settings, scoring.accuracy(leads), loss), fits[0]))
             losses.append(loss)
             far_behind = loss > path.best.log_loss + 0.03
             if far_behind or losses[1] > opening or loss > losses[-2] - 1e-3:

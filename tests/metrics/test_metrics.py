@@ -104,7 +104,7 @@ def test_people_can_be_left_out():
         ({"labels": ["a"] * 20}, "whole numbers"),
         ({"labels": [-1] * 20}, "at least one person"),
         ({"triplets": SMALL.triplets.votes()}, "need triplets"),
-        ({"ridge": 0}, "positive"),
+        ({"ridge": 0}, "ridge must be a finite number > 0"),
         ({"backend": "quick"}, "Unknown backend"),
     ],
 )

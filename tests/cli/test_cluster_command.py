@@ -6,16 +6,10 @@ import sys
 
 import pandas as pd
 import pytest
+from commands import run
 
-from cvxclust.cli import main
 from cvxclust.simulate import planted_matrix
 from cvxclust.simulate.tables import vote_tables
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as ended:
-        main([str(argument) for argument in arguments])
-    return ended.value.code
 
 
 def contents(folder):

@@ -6,16 +6,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 
-from cvxclust.cli import main
 from cvxclust.cli.output import output_folder, write_csv, write_json
 from cvxclust.errors import InputError
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code
 
 
 def contents(folder):

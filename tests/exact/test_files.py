@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 
 import cvxclust as cc
-from cvxclust.cli import main
 from cvxclust.exact import files
 
 SAMPLES = Path(__file__).parent / "version-1"
@@ -27,10 +27,8 @@ def edited(tmp_path, section, key, value, source=METRIC):
     return path
 
 
-def run(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(["verify", *map(str, arguments)])
-    return stop.value.code, "".join(capsys.readouterr())
+def verify(capsys, *arguments):
+    return run("verify", *arguments), "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize(
@@ -201,38 +199,38 @@ def test_checking_loads_no_solver():
 def test_command_writes_a_proof_once(tmp_path, capsys):
     study, out = tmp_path / "votes.csv", tmp_path / "out"
     study.write_text(VOTES)
-    code, text = run(capsys, study, "--lam", 1, "--out", out)
+    code, text = verify(capsys, study, "--lam", 1, "--out", out)
     assert code == 0 and "one and only optimum" in text and "enumeration 16" in text
     people = pd.read_csv(out / "proof-people.csv", dtype=str).set_index("person")["group"]
     assert people["'=a"] == people["b"] != people["007"] == people["d"]
-    assert run(capsys, "--proof", out / "proof.json")[0] == 0
+    assert verify(capsys, "--proof", out / "proof.json")[0] == 0
 
     first = (out / "proof.json").read_bytes()
-    code, text = run(capsys, study, "--lam", 0.5, "--out", out)
+    code, text = verify(capsys, study, "--lam", 0.5, "--out", out)
     assert code == 1 and "--overwrite" in text and (out / "proof.json").read_bytes() == first
-    assert run(capsys, study, "--formulation", "outlier", "--out", out, "--overwrite")[0] == 0
+    assert verify(capsys, study, "--formulation", "outlier", "--out", out, "--overwrite")[0] == 0
     assert (out / "proof.json").read_bytes() != first
-    assert run(capsys, study, "--lam", 1, "--out", out, "--overwrite")[0] == 0
+    assert verify(capsys, study, "--lam", 1, "--out", out, "--overwrite")[0] == 0
     assert (out / "proof.json").read_bytes() == first
 
 
 def test_command_on_comparisons(tmp_path, capsys):
     study = tmp_path / "pairs.csv"
     study.write_text("user,winner,loser\nu,a,b\nu,b,c\nv,c,a\n")
-    code, text = run(capsys, study, "--out", tmp_path / "out")
+    code, text = verify(capsys, study, "--out", tmp_path / "out")
     assert code == 0 and "one_bit, 2 x 3" in text
-    assert "Brute force is for" in run(capsys, study, "--clusters", 2)[1]
+    assert "Brute force is for" in verify(capsys, study, "--clusters", 2)[1]
 
 
 def test_command_exit_codes_and_misuse(tmp_path, capsys):
-    assert run(capsys, "--proof", edited(tmp_path, "results", "signs", "99"))[0] == 4
+    assert verify(capsys, "--proof", edited(tmp_path, "results", "signs", "99"))[0] == 4
     outside = json.dumps(np.full((4, 4), 2).tolist())
-    assert run(capsys, "--proof", edited(tmp_path, "claim", "L", outside))[0] == 3
+    assert verify(capsys, "--proof", edited(tmp_path, "claim", "L", outside))[0] == 3
     for arguments, message in (
         ([], "Name the study's file"),
         ([METRIC], "Use: cvxclust verify --proof"),
         (["votes.csv", "--proof", METRIC], "takes no FILE"),
         (["--proof", METRIC, "--lam", 1], "takes no --lam"),
     ):
-        code, text = run(capsys, *arguments)
+        code, text = verify(capsys, *arguments)
         assert code == 1 and message in text

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 from scipy.optimize import minimize
 from scipy.special import expit
 
 import cvxclust as cc
-from cvxclust.cli import main
 from cvxclust.pairwise import holdout
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.refit import Refit, RefitSettings, refit
@@ -116,12 +116,6 @@ def test_predict_takes_ids(result):
         result.predict([(user, worst, best), (user, "x", best)])
 
 
-def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(["rank", *map(str, arguments)])
-    return stop.value.code
-
-
 def write(path, *lines):
     path.write_text("\n".join(lines) + "\n")
     return path
@@ -135,7 +129,7 @@ def test_the_command_writes_ratings_and_predictions(planted, tmp_path, capsys):
     table[~held].to_csv(tmp_path / "in.csv", index=False)
     asked = table[held].set_axis(["user", "right", "left"], axis=1)
     asked.to_csv(tmp_path / "ask.csv", index=False)
-    assert run(tmp_path / "in.csv", "--out", out, "--predict", tmp_path / "ask.csv") == 0
+    assert run("rank", tmp_path / "in.csv", "--out", out, "--predict", tmp_path / "ask.csv") == 0
 
     ratings = pd.read_csv(out / "ratings.csv", index_col="user")
     assert ratings.index.equals(data.users) and ratings.columns.equals(data.items)
@@ -151,7 +145,9 @@ def test_the_command_writes_ratings_and_predictions(planted, tmp_path, capsys):
 def test_the_command_reports_what_nothing_connects(tmp_path, capsys):
     rows = "user,left,right,winner", "007,a,b,a", "007,b,c,b", "bo,x,y,y", "cy,a,z,"
     asked = write(tmp_path / "ask.csv", "user,left,right", "007,c,a", "007,a,x", "cy,a,b")
-    assert run(write(tmp_path / "in.csv", *rows), "--out", tmp_path, "--predict", asked) == 0
+    assert (
+        run("rank", write(tmp_path / "in.csv", *rows), "--out", tmp_path, "--predict", asked) == 0
+    )
     ratings = pd.read_csv(tmp_path / "ratings.csv", dtype={"user": str}).set_index("user")
     assert ratings.loc["007"].dropna().sort_values().index.tolist() == ["c", "b", "a"]
     assert ratings.loc["cy"].isna().all() and ratings["z"].isna().all()
@@ -163,7 +159,7 @@ def test_the_command_reports_what_nothing_connects(tmp_path, capsys):
 def test_the_command_reads_rankings_with_ties(tmp_path):
     names = [f"# ALTERNATIVE NAME {n}: {name}" for n, name in enumerate("abcd", 1)]
     source = write(tmp_path / "in.toc", *names, "30: 1,{2,3},4", "20: 4,{2,3},1")
-    assert run(source, "--out", tmp_path) == 0
+    assert run("rank", source, "--out", tmp_path) == 0
     ratings = pd.read_csv(tmp_path / "ratings.csv", index_col=0)
     assert (ratings["a"] > ratings["d"]).sum() == 30
     assert (ratings["b"] - ratings["c"]).abs().max() < 0.5
@@ -184,5 +180,5 @@ def test_the_command_reads_rankings_with_ties(tmp_path):
 def test_the_command_refuses_bad_input(tmp_path, capsys, row, asked, options, message):
     source = write(tmp_path / "in.csv", "user,left,right,winner", "u,a,b,a", row)
     queries = write(tmp_path / "ask.csv", "user,left,right", asked)
-    assert run(source, "--out", tmp_path / "out", "--predict", queries, *options) == 1
+    assert run("rank", source, "--out", tmp_path / "out", "--predict", queries, *options) == 1
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()

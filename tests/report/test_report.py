@@ -12,10 +12,10 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 from matplotlib.figure import Figure
 
 import cvxclust as cc
-from cvxclust.cli import main
 from cvxclust.plots.placement import place_labels
 from cvxclust.report.wording import against_baselines
 from cvxclust.simulate import Outliers, comparison_study, planted_matrix, triplet_study
@@ -70,12 +70,6 @@ def report(groups, metrics):
 def ranking():
     made = comparison_study(40, 10, rank=2, per_user=30, flip=0.05, seed=2).comparisons
     return cc.rank_study(replace(made, items=pd.Index(ODD)))
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as ended:
-        main([str(argument) for argument in arguments])
-    return ended.value.code
 
 
 def test_the_page_states_the_result(groups, report):

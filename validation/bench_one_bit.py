@@ -15,6 +15,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from timing import repeated
 
 import cvxclust as cc
 
@@ -23,11 +24,10 @@ CASES = list(itertools.product((100, 400), (0.1, 0.0), (0.0, 1.0)))  # per user,
 
 
 def time_admm(rows, lam, shape, clock, repeats):
-    times = []
-    for _ in range(repeats):
-        began = clock()
-        solution = cc.one_bit(rows, lam, shape=shape).solve(tol=TOL)
-        times.append(clock() - began)
+    def solve():
+        return cc.one_bit(rows, lam, shape=shape).solve(tol=TOL)
+
+    solution, times = repeated(solve, repeats, clock)
     return solution, float(np.median(times))
 
 

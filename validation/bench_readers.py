@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import timed
 
 from cvxclust.readers import read_study
 
@@ -83,9 +84,7 @@ def main():
             write(frame, path)
             seconds = np.empty((1 if path.suffix == ".jsonl" else options.repeats, 2))
             for repeat, which in np.ndindex(seconds.shape):
-                start = clock()
-                (read_study, peer)[which](path)
-                seconds[repeat, which] = clock() - start
+                seconds[repeat, which] = timed((read_study, peer)[which], path, clock=clock)[1]
             ours, theirs = np.median(seconds, axis=0)
             print(f"| {name} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.1f} |", flush=True)
             if ".csv" in name and ours > TARGET * theirs:

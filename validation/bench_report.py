@@ -7,9 +7,9 @@ import argparse
 import statistics
 import subprocess
 import sys
-import time
 
 import numpy as np
+from timing import timed
 
 import cvxclust as cc
 from cvxclust.simulate import comparison_study, planted_matrix, triplet_study
@@ -21,12 +21,6 @@ began = time.perf_counter()
 page = cc.make_report(result).html
 print(time.perf_counter() - began, len(page))
 """
-
-
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    value = function(*arguments, **options)
-    return time.perf_counter() - began, value
 
 
 def cold():
@@ -50,8 +44,8 @@ def large():
         "a million triplets": lambda: cc.cluster(triplets, 2, method="pairs"),
         "300 ranked items": lambda: cc.rank_study(comparisons),
     }.items():
-        analysis, result = timed(analyse)
-        seconds, report = timed(cc.make_report, result)
+        result, analysis = timed(analyse)
+        report, seconds = timed(cc.make_report, result)
         size = len(report.html) // 1000
         print(f"10,000 people, {name}: page {seconds:.2f} s, {size} kB; analysis {analysis:.1f} s")
 
@@ -69,13 +63,13 @@ def metrics():
     for people, items, features in [(150, 50, 6), (10_000, 200, 30), (10_000, 5_000, 50)]:
         study = triplet_study(people, items, per_person=100, dimensions=features, seed=15)
         data = study.triplets, study.labels
-        seconds, found = timed(cc.group_metrics, *data, study.features)
+        found, seconds = timed(cc.group_metrics, *data, study.features)
         print(
             f"{len(study.triplets):,} triplets, {items:,} items, {features} features: "
             f"metrics {seconds:.2f} s, gap {found.summary()['gap'].max():.0e}, "
             f"cosine {least_cosine(found, study):.3f}; "
-            f"embeddings {timed(cc.group_embeddings, *data)[0]:.2f} s; "
-            f"questions {timed(cc.separating_questions, *data)[0]:.2f} s"
+            f"embeddings {timed(cc.group_embeddings, *data)[1]:.2f} s; "
+            f"questions {timed(cc.separating_questions, *data)[1]:.2f} s"
         )
 
 
@@ -84,7 +78,7 @@ def conic():
         study = triplet_study(people, 50, per_person=100, dimensions=6, seed=15)
         data = study.triplets, study.labels, study.features
         runs = {b: timed(cc.group_metrics, *data, backend=b) for b in ("gradient", "clarabel")}
-    for backend, (seconds, found) in runs.items():
+    for backend, (found, seconds) in runs.items():
         print(f"{backend}: {seconds:.3f} s, objective {found.summary()['objective'].sum():.2f}")
 
 
@@ -95,7 +89,7 @@ def estimators():
         (cc.cluster, cc.MetricClustering(), answers),
         (cc.rank_study, cc.OneBitRanking(), rows),
     ]:
-        ours, theirs = (min(timed(f, data)[0] for _ in range(2)) for f in (estimator.fit, function))
+        ours, theirs = (min(timed(f, data)[1] for _ in range(2)) for f in (estimator.fit, function))
         print(f"{estimator}.fit {ours:.2f} s, {function.__name__} {theirs:.2f} s")
 
 

@@ -7,20 +7,14 @@ A proof's time includes the ADMM solve that it starts from. Exits with 1 if a ta
 
 import argparse
 import sys
-import time
 import warnings
 
 import numpy as np
+from timing import timed
 
 import cvxclust as cc
 from cvxclust.simulate import comparison_study, planted_matrix
 from cvxclust.theory import TwoGroups
-
-
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    result = function(*arguments, **options)
-    return result, time.perf_counter() - began
 
 
 def race(side, designs, solver, **options):

@@ -5,10 +5,10 @@ python validation/outliers.py [--trials 3]
 
 import argparse
 import itertools
-import time
 
 import numpy as np
 import pandas as pd
+from timing import repeated
 
 import cvxclust as cc
 from cvxclust.simulate import Outliers, planted_matrix
@@ -25,11 +25,8 @@ MIXES = {
 
 
 def seconds(make):
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        assert make().solve().status == "optimal"
-        times.append(time.perf_counter() - began)
+    solution, times = repeated(lambda: make().solve(), 3)
+    assert solution.status == "optimal"
     return min(times)
 
 

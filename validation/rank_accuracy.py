@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from bpr import tuned_bpr
+from timing import timed
 
 import cvxclust as cc
 from cvxclust.scoring import accuracy
@@ -31,11 +32,8 @@ TEST_PER_USER = 200
 def compare(rows, tied, test, shape, clock, seed):
     """Accuracy in percent, and seconds. A prediction that we decline to make counts half."""
     user, winner, loser = test.T
-    began = clock()
-    ours = cc.rank_study(rows, shape=shape, tied=tied, seed=seed)
-    between = clock()
-    peer, _ = tuned_bpr(rows[~tied], shape, seed)
-    ended = clock()
+    ours, our_seconds = timed(cc.rank_study, rows, shape=shape, tied=tied, seed=seed, clock=clock)
+    (peer, _), peer_seconds = timed(tuned_bpr, rows[~tied], shape, seed, clock=clock)
     shared = bradley_terry(rows[:, 1], rows[:, 2], shape[1], tied)
     leads = {
         "ours": np.nan_to_num(ours.lead(user, loser, winner)),
@@ -44,7 +42,7 @@ def compare(rows, tied, test, shape, clock, seed):
         "bradley_terry": shared[winner] - shared[loser],
     }
     line = {name: 100 * accuracy(lead) for name, lead in leads.items()}
-    return line | {"ours_s": between - began, "bpr_s": ended - between, "method": ours.method}
+    return line | {"ours_s": our_seconds, "bpr_s": peer_seconds, "method": ours.method}
 
 
 def planted(side, clock, seed):

@@ -95,8 +95,8 @@ def box_sums(reward: Array, point: Array, dual: Array, shrink: float) -> BoxSums
 
     if not reward.shape == point.shape == dual.shape:  # The compiled loop does not check.
         raise InputError(f"The pair's matrices must have the model's shape, {reward.shape}.")
-    arrays = (np.ascontiguousarray(array) for array in (reward, point, dual))
-    return BoxSums(*certificate_sums(*arrays, float(shrink)))
+    A, Z, Y = (np.ascontiguousarray(array) for array in (reward, point, dual))
+    return BoxSums(*certificate_sums(A, Z, Y, float(shrink)))
 
 
 def noise_edge(answers: Array) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from cvxclust.studies.responses import Responses
 from cvxclust.studies.selection import EVIDENCE, MAX_CLUSTERS, accuracy, advantage
 
 FEW_ANSWERS = 6  # To a feature. With fewer, two groups would have under three each.
+FEW_HELD_OUT = 200  # With fewer, an accuracy of 60% cannot be told from a coin's.
 UNSTABLE = 0.5
 
 
@@ -27,7 +28,11 @@ def about_data(responses: Responses, leads: Array) -> Iterator[str]:
             f"answer{'s' * bool(typical != 1)}, so groups could exist and go unseen, and most of "
             f"the keys are guesses. Ask about fewer {fewer}, or collect more answers."
         )
-    if advantage(leads, np.zeros_like(leads)) < EVIDENCE:
+    if advantage(leads, np.zeros_like(leads)) >= EVIDENCE:
+        return
+    if len(leads) < FEW_HELD_OUT:
+        yield f"Too few answers could be held out ({len(leads)}) to tell a pattern from chance."
+    else:
         yield (
             f"Held-out answers are predicted no better than by a coin ({accuracy(leads):.1%} of "
             f"{len(leads):,}), so the data show no pattern, not even a consensus."

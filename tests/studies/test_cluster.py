@@ -152,7 +152,8 @@ def test_the_smallest_studies(clusters):
     triplets = triplet_study(2, 3, per_person=1, groups=1).triplets
     for study in ([[1], [-1]], np.diag([1, -1, 1]), np.ones((3, 3)), cancelled, triplets):
         result = cc.cluster(study, clusters)
-        assert not result.evidence and result.notes and (result.labels >= 0).all()
+        assert not result.evidence and (result.labels >= 0).all()
+        assert result.notes and "coin" not in " ".join(result.notes)
 
 
 def test_fewer_groups_than_asked_for_and_a_large_lambda_are_reported():

@@ -6,10 +6,12 @@ own tolerance is not ours, so it is tightened until the certificate passes.
 
 from __future__ import annotations
 
+import signal
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Any
 
 from cvxclust.errors import InputError, TooLargeError, UnsupportedError
@@ -99,7 +101,12 @@ def solve(
         options = _limits(solver, name, settings, iterations, time.perf_counter() - began)
         options.update(dict.fromkeys(solver.accuracy, accuracy))
         try:
-            raw = chain.solver.solve_via_data(dict(data), bool(start), False, options, dict(start))
+            if name == "CLARABEL" and current_thread() is main_thread():
+                raw = _run_clarabel(data, chain.solver.parse_solver_opts(False, options))
+            else:
+                raw = chain.solver.solve_via_data(
+                    dict(data), bool(start), False, options, {**start}
+                )
             if name == "SCS":
                 if raw["info"]["status_val"] == SCS_INTERRUPTED:
                     raise KeyboardInterrupt
@@ -130,6 +137,28 @@ def solve(
         can_tighten = problem.status == cp.OPTIMAL and solver.accuracy and accuracy >= FINEST
         if found.passes(settings.tol) or limit or not can_tighten:
             return outcome
+
+
+def _run_clarabel(data: dict[str, Any], settings: Any) -> Any:
+    """What CVXPY does, but Ctrl-C is heard after each iteration, not only at the end."""
+    import clarabel
+    from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+    from scipy import sparse
+
+    quadratic = sparse.triu(data.get("P", sparse.csc_array((len(data["c"]),) * 2))).tocsc()
+    cones = dims_to_solver_cones(data["dims"])
+    solver = clarabel.DefaultSolver(quadratic, data["c"], data["A"], data["b"], cones, settings)
+    # Clarabel swallows an exception in its callback, so the signal is noted and raised afterwards.
+    pressed: list[int] = []
+    solver.set_termination_callback(lambda _: bool(pressed))
+    previous = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        raw = solver.solve()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if pressed:
+        raise KeyboardInterrupt
+    return raw
 
 
 def _scs_start(warm: Outcome | None, name: str, data: dict[str, Any]) -> dict[str, Any]:

@@ -49,6 +49,11 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
 
     if kind == "ratings" and len(person):
         person, *about = derive_comparisons(person, about[0], value, per_user, seed, account)
+        if not len(person):
+            raise InputError(
+                f"{name} holds ratings, but nobody rated two items differently, so there is "
+                "nothing to compare. Check the columns, or name them with --column ROLE=HEADER."
+            )
         kind, value = "comparisons", np.full(len(person), -1, np.int8)
     if parts[0].time is not None and len(person):
         time = np.concatenate([part.time for part in parts if part.time is not None])

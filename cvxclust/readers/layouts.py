@@ -155,7 +155,7 @@ def check_unique(table: Table, places: Sequence[int], columns: Columns) -> None:
             raise InputError(f"{table.name} has two columns named {name!r}. Rename or remove one.")
 
 
-def no_layout(table: Table, candidates: Sequence[Match]) -> InputError:
+def no_layout(table: Table, candidates: Sequence[Match], expected: str = "") -> InputError:
     """The error for a table that fits no layout: what the nearest one lacks."""
     if not candidates:
         return InputError(
@@ -171,7 +171,7 @@ def no_layout(table: Table, candidates: Sequence[Match]) -> InputError:
             "votes": "person, question, answer (or a column of 1 / -1 a question) for votes",
             "comparisons": "user, winner, loser for comparisons",
         }
-        expected = "; ".join(text for kind, text in examples.items() if kind in kinds)
+        expected = expected or "; ".join(text for kind, text in examples.items() if kind in kinds)
         return InputError(
             f"{table.name} has no header that is known. {_listing(table)} Expected {expected}, "
             "separated by commas, semicolons or tabs. Name other headers with --column ROLE=HEADER."

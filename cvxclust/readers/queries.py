@@ -86,7 +86,10 @@ def read_queries(
     table = read_table(path, lambda row: layouts.is_header(row, present(row), options))
     candidates = layouts.matches(table.header, present(table.header), options)
     if not candidates or candidates[0].missing:
-        raise layouts.no_layout(table, candidates)
+        roles_needed = options[0].roles.replace(" ", ", ")
+        if isinstance(study_data, Comparisons):
+            roles_needed = roles_needed.replace("person", "user")
+        raise layouts.no_layout(table, candidates, roles_needed)
     match = candidates[0]
     layouts.check_unique(table, list(match.found.values()), roles)
     rows, asked = Rows(table, match), match.layout.roles.split()

@@ -53,7 +53,7 @@ def looks_wide(table: Table, columns: Columns, claimed: set[int]) -> bool:
     unknown, filled = (cells == UNKNOWN).sum(axis=1), (cells != UNANSWERED).sum(axis=1)
     others = set(np.compress(2 * unknown > filled, named).tolist())
     questions = len(named) - len(others)
-    if not filled.any() or (len(claimed) > 1 and claimed & others):
+    if not (filled.any() and questions) or (len(claimed) > 1 and claimed & others):
         return False
     if questions > len(others) + len(claimed):
         return True

@@ -3,8 +3,10 @@
 import errno
 import math
 import pickle
+import signal
 import tempfile
 
+import clarabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +99,42 @@ def test_an_unwritable_folder_is_named_before_the_work(tmp_path, monkeypatch, ca
     monkeypatch.setattr(tempfile, "TemporaryDirectory", refuse)  # Modes do not stop root.
     assert run("check absent.csv --out .") == 1
     assert "Cannot write in .: Permission denied" in capsys.readouterr().err
+
+
+def test_ctrl_c_stops_clarabel_in_the_iteration_that_it_comes_in(monkeypatch):
+    seen, real = [], clarabel.DefaultSolver
+
+    class Pressed:
+        def __init__(self, *problem):
+            self.solver = real(*problem)
+            self.solve = self.solver.solve
+
+        def set_termination_callback(self, stop):
+            def press(info):
+                seen.append(info.iterations)
+                signal.raise_signal(signal.SIGINT)
+                return stop(info)
+
+            self.solver.set_termination_callback(press)
+
+    monkeypatch.setattr(clarabel, "DefaultSolver", Pressed)
+    handler = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        cc.metric_clustering(ANSWERS).solve("clarabel")
+    assert len(seen) == 1
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_equal_ratings_are_not_called_unanswered():
+    ratings = pd.DataFrame({"user": "u", "item": ["a", "b"], "rating": 3})
+    with pytest.raises(cc.InputError, match="nobody rated two items differently"):
+        cc.read_study(ratings)
+
+
+def test_an_unknown_header_gets_the_one_that_is_expected(tmp_path, capsys):
+    (tmp_path / "spaces.csv").write_text("person question answer\na q 1\nb q -1\n")
+    with pytest.raises(cc.InputError, match="separated by commas"):
+        cc.read_study("spaces.csv")
+    (tmp_path / "ask.csv").write_text("u,a,b\n")
+    assert run("rank pairs.csv --out out --predict ask.csv") == 1
+    assert "Expected user, left, right," in capsys.readouterr().err

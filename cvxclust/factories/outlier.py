@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cvxclust.arguments import is_auto
+from cvxclust.arguments import is_auto, moderate
 from cvxclust.errors import InputError
 from cvxclust.factories.metric import metric_clustering
 from cvxclust.formulations.outlier import OutlierMerge
@@ -107,5 +107,6 @@ def _weights(gamma: Any, people: int) -> Array:
         person = int(np.argmin(weights > 0))
         place = f" for person {person}" if given.ndim else ""
         raise InputError(f"gamma must be positive, not {weights[person]}{place}.")
+    moderate("gamma", min(weights.min(), 1.0))  # A huge one acts as infinity.
     weights.flags.writeable = False
     return weights

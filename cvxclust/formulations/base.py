@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from cvxclust.arguments import moderate
 from cvxclust.certificates import Assessment, Row
 from cvxclust.errors import InputError
 from cvxclust.pair import NO_TILT, Pair, Tilt
@@ -16,8 +17,6 @@ from cvxclust.terms.base import Term
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-EXTREME_LAM = 1e15  # Its square, and its inverse's, still fit in float32.
 
 
 class Statement(NamedTuple):
@@ -41,12 +40,7 @@ class Formulation(ABC):
     def __post_init__(self) -> None:
         if not (isinstance(self.lam, Real) and 0 <= self.lam < math.inf):
             raise InputError(f'lam must be "auto" or a finite number >= 0, not {self.lam!r}.')
-        if self.lam and not 1 / EXTREME_LAM <= self.lam <= EXTREME_LAM:
-            raise InputError(
-                f"lam is {self.lam}, which floating point cannot weigh against the data. "
-                f"Use 0, or a number from {1 / EXTREME_LAM:g} to {EXTREME_LAM:g}."
-            )
-        object.__setattr__(self, "lam", float(self.lam))
+        object.__setattr__(self, "lam", moderate("lam", float(self.lam)))
 
     @property
     @abstractmethod

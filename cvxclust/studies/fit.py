@@ -109,6 +109,9 @@ def _version_1(content: dict[str, Any]) -> Fit:
     return Fit(Features(content["kind"], names, codes), Profiles(scores, shares), ordinary)
 
 
-def assign(fit: Fit | str | os.PathLike[str], source: Any) -> pd.DataFrame:
-    """Put the people of a new study into the groups of a fit, or of a saved one."""
-    return (fit if isinstance(fit, Fit) else load_fit(fit)).assign(source)
+def assign(fit: Any, source: Any) -> pd.DataFrame:
+    """Put new people into the groups of a ``Clustering``, its ``Fit``, or a saved fit's path."""
+    fit = load_fit(fit) if isinstance(fit, str | os.PathLike) else getattr(fit, "fit", fit)
+    if not isinstance(fit, Fit):
+        raise InputError("assign takes the result of cluster, or the path of its fit.json.")
+    return fit.assign(source)

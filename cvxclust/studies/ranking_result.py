@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -82,6 +83,8 @@ class Ranking:
 
     def predict(self, queries: Any) -> pd.Series:
         """The preferred item for rows of ids (user, left, right); missing where none connects."""
+        if isinstance(queries, str | os.PathLike):
+            raise InputError("predict takes rows of ids or a DataFrame. Read the file first.")
         table = pd.DataFrame(queries)
         named = table.rename(columns=lambda name: str(name).strip().lower())
         table = named[_ROLES] if set(_ROLES) <= set(named.columns) else table

@@ -138,3 +138,27 @@ def test_an_unknown_header_gets_the_one_that_is_expected(tmp_path, capsys):
     (tmp_path / "ask.csv").write_text("u,a,b\n")
     assert run("rank pairs.csv --out out --predict ask.csv") == 1
     assert "Expected user, left, right," in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["eta", "margin", "mu"])
+def test_the_one_bit_settings_have_a_range(name):
+    for value in (1e-15, 1e15):
+        assert cc.one_bit("pairs.csv", 1.0, **{name: value}).solve().status == "optimal"
+    for value in (1e-300, 1e300):
+        with pytest.raises(cc.InputError, match=f"{name} is .* from 1e-15"):
+            cc.one_bit("pairs.csv", **{name: value})
+
+
+def test_a_vanishing_gamma_is_refused():
+    with pytest.raises(cc.InputError, match=r"gamma is 1e-300"):
+        cc.outlier_merge(ANSWERS, gamma=1e-300)
+
+
+def test_results_are_taken_as_they_come():
+    result = cc.cluster("votes.csv", 2)
+    pd.testing.assert_frame_equal(cc.assign(result, "votes.csv"), result.assign("votes.csv"))
+    ranking = cc.rank_study("pairs.csv")
+    with pytest.raises(cc.InputError, match="the result of cluster"):
+        cc.assign(ranking, "votes.csv")
+    with pytest.raises(cc.InputError, match="Read the file first"):
+        ranking.predict("pairs.csv")

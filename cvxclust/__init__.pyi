@@ -26,13 +26,13 @@ from .report import make_report as make_report
 from .solution import Solution as Solution
 from .status import Status as Status
 from .studies.clustering import cluster as cluster
-from .studies.embeddings import group_embeddings as group_embeddings
+from .studies.descriptions.embeddings import group_embeddings as group_embeddings
+from .studies.descriptions.metrics import group_metrics as group_metrics
+from .studies.descriptions.separating import separating_questions as separating_questions
 from .studies.fit import assign as assign
 from .studies.fit import load_fit as load_fit
-from .studies.metrics import group_metrics as group_metrics
-from .studies.ranking import rank_study as rank_study
+from .studies.ranking.study import rank_study as rank_study
 from .studies.result import Clustering as Clustering
-from .studies.separating import separating_questions as separating_questions
 from .user_problem import from_problem as from_problem
 from .user_problem import register as register
 from .user_problem import solve as solve

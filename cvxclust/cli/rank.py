@@ -25,7 +25,7 @@ from cvxclust.cli.output import output_folder, progress, write_csv, write_json
 from cvxclust.cli.report import REPORT, write_report
 
 if TYPE_CHECKING:
-    from cvxclust.studies.ranking_result import Ranking
+    from cvxclust.studies.ranking.result import Ranking
 
 OUTPUTS = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv", REPORT)
 DERIVED = (
@@ -55,7 +55,7 @@ def rank(
 
     from cvxclust.arguments import positive
     from cvxclust.readers import read_queries
-    from cvxclust.studies.ranking import rank_study
+    from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
     with output_folder(out, OUTPUTS, [*files, predict]) as folder, progress() as report:
@@ -96,7 +96,7 @@ def rank(
 
 
 def _show(result: Ranking) -> None:
-    from cvxclust.studies.ranking_result import NAMES
+    from cvxclust.studies.ranking.result import NAMES
 
     solution, table = result.solution, result.accuracy
     print(

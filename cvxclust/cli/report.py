@@ -30,7 +30,7 @@ def features_for(study: Votes | Triplets, path: Path | None) -> pd.DataFrame | N
     """Read and check ``--features`` before the analysis, so that a refusal comes at once."""
     from cvxclust.observations import Triplets
     from cvxclust.readers import read_features
-    from cvxclust.studies.metrics import checked_features
+    from cvxclust.studies.descriptions.metrics import checked_features
 
     if path is None:
         return None

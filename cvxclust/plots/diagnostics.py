@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from cvxclust.errors import InputError
 from cvxclust.linalg.factors import Array
 from cvxclust.plots import canvas
-from cvxclust.studies.misfits import misfits
-from cvxclust.studies.ranking_result import Ranking
+from cvxclust.studies.ranking.misfits import misfits
+from cvxclust.studies.ranking.result import Ranking
 
 if TYPE_CHECKING:
     from cvxclust.studies.result import Clustering

@@ -12,8 +12,8 @@ from cvxclust.errors import InputError
 from cvxclust.linalg.factors import Array
 from cvxclust.plots import canvas
 from cvxclust.plots.placement import LABEL_POINTS, place_labels
-from cvxclust.studies.embeddings import GroupEmbeddings
-from cvxclust.studies.metrics import GroupMetrics
+from cvxclust.studies.descriptions.embeddings import GroupEmbeddings
+from cvxclust.studies.descriptions.metrics import GroupMetrics
 
 MAX_LABELS = 50
 MAX_FEATURES = 12

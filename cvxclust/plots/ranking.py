@@ -13,7 +13,7 @@ from cvxclust.plots import canvas
 from cvxclust.plots.items import colours_by_place, labelled_map
 
 if TYPE_CHECKING:
-    from cvxclust.studies.ranking_result import Ranking
+    from cvxclust.studies.ranking.result import Ranking
 
 MAX_MAPPED_ITEMS = 150
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from cvxclust.plurals import counted
 from cvxclust.report.wording import LISTED, against_baselines
-from cvxclust.studies.misfits import misfits
-from cvxclust.studies.ranking_result import NAMES, Ranking
+from cvxclust.studies.ranking.misfits import misfits
+from cvxclust.studies.ranking.result import NAMES, Ranking
 
 
 def contents(result: Ranking) -> dict[str, Any]:

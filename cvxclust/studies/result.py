@@ -16,11 +16,11 @@ from cvxclust.observations import Triplets, Votes
 from cvxclust.readers import read_queries
 from cvxclust.readers.queries import Queries
 from cvxclust.solution import Solution
-from cvxclust.studies.embeddings import GroupEmbeddings, group_embeddings
+from cvxclust.studies.descriptions.embeddings import GroupEmbeddings, group_embeddings
+from cvxclust.studies.descriptions.metrics import GroupMetrics, group_metrics
+from cvxclust.studies.descriptions.separating import separating_questions
 from cvxclust.studies.fit import Fit
-from cvxclust.studies.metrics import GroupMetrics, group_metrics
 from cvxclust.studies.prediction import Predictor
-from cvxclust.studies.separating import separating_questions
 
 
 @dataclass(frozen=True, eq=False, repr=False)

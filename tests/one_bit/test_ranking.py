@@ -12,7 +12,7 @@ from scipy.special import expit
 import cvxclust as cc
 from cvxclust.pairwise import holdout
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.refit import Refit, RefitSettings, refit
+from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
 
 
 @pytest.fixture(scope="module")

@@ -19,15 +19,15 @@ from cvxclust.linalg.factors import Array
 from cvxclust.pairwise import holdout
 from cvxclust.pairwise.orders import Orders
 from cvxclust.status import Settings
-from cvxclust.studies.ranking_result import DESCRIPTIONS, Ranking
-from cvxclust.studies.ranking_selection import (
+from cvxclust.studies.ranking.refit import LOGITS_PER_MARGIN, refit
+from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking
+from cvxclust.studies.ranking.selection import (
     METHODS,
     Selection,
     around_consensus,
     final_leads,
     select,
 )
-from cvxclust.studies.refit import LOGITS_PER_MARGIN, refit
 
 BYTES_PER_ENTRY = 80  # Two solutions are held at once.
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.outliers.screening import fit_ordinary
-from cvxclust.studies.ranking_result import Ranking
+from cvxclust.studies.ranking.result import Ranking
 
 
 def misfits(result: Ranking) -> pd.DataFrame:

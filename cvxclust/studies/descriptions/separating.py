@@ -19,7 +19,7 @@ from cvxclust.errors import InputError
 from cvxclust.linalg.factors import Array
 from cvxclust.observations import Triplets, Votes
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.triplet_loss import checked_labels
+from cvxclust.studies.descriptions.triplet_loss import checked_labels
 
 PRIOR_ANSWERS = 8.0
 

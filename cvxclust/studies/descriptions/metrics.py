@@ -20,8 +20,8 @@ from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError
 from cvxclust.linalg.factors import Array, svd
 from cvxclust.observations import Triplets, Votes
 from cvxclust.status import Settings, Status
-from cvxclust.studies.metric_learning import MAX_ITER, MetricLearning, root
-from cvxclust.studies.triplet_loss import checked_triplets, group_tallies
+from cvxclust.studies.descriptions.metric_learning import MAX_ITER, MetricLearning, root
+from cvxclust.studies.descriptions.triplet_loss import checked_triplets, group_tallies
 
 if TYPE_CHECKING:
     import cvxpy as cp

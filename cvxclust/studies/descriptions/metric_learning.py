@@ -22,7 +22,7 @@ from cvxclust.conic import solver_name
 from cvxclust.errors import UnsupportedError
 from cvxclust.limits import require_memory
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.triplet_loss import TripletTally
+from cvxclust.studies.descriptions.triplet_loss import TripletTally
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -18,7 +18,7 @@ from cvxclust.pairwise import holdout
 from cvxclust.pairwise.matrix import ComparisonMatrix
 from cvxclust.solution import Solution
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.refit import LOGITS_PER_MARGIN, Refit, RefitSettings, refit
+from cvxclust.studies.ranking.refit import LOGITS_PER_MARGIN, Refit, RefitSettings, refit
 from cvxclust.studies.rough import rough_solve
 
 METHODS = ("shared", "convex", "refit")

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from cvxclust.errors import InputError
 from cvxclust.linalg.factors import Array, svd
 from cvxclust.observations import Triplets, Votes
-from cvxclust.studies.triplet_loss import TripletTally, checked_triplets, group_tallies
+from cvxclust.studies.descriptions.triplet_loss import TripletTally, checked_triplets, group_tallies
 
 RIDGE = 0.5
 SPARE_DIMENSIONS = 3

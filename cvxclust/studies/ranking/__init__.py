@@ -1,0 +1,1 @@
+"""From comparisons to each user's ratings. Start at ``study``."""

@@ -26,8 +26,18 @@ class Votes:
     question: Indices
     answer: NDArray[np.int8]
 
+    @classmethod
+    def from_matrix(cls, answers: NDArray[np.int8], people: pd.Index, questions: pd.Index) -> Votes:
+        """The entries of a people x questions matrix that are not 0."""
+        person, question = np.nonzero(answers)
+        return cls(people, questions, person, question, answers[person, question])
+
     def __len__(self) -> int:
         return len(self.person)
+
+    def votes(self) -> Votes:
+        """Itself, so that callers need not tell votes from triplets."""
+        return self
 
     def matrix(self) -> sparse.csr_array:
         """People x questions, in {-1, 0, 1}. Repeats count by majority; a tie is unanswered."""

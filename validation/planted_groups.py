@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import cvxclust as cc
+from cvxclust.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, planted_matrix, triplet_study
-from cvxclust.studies.stability import adjusted_rand
 
 
 def sizes(people, groups, uneven):

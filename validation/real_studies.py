@@ -16,13 +16,12 @@ import pandas as pd
 
 import cvxclust as cc
 from cvxclust.observations import Triplets
-from cvxclust.studies.baselines import latent_class_leads, majority_leads
+from cvxclust.scoring import accuracy, adjusted_rand
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.programs import MetricProgram, convex_scores
-from cvxclust.studies.responses import Features
+from cvxclust.studies.groups.baselines import latent_class_leads, majority_leads
+from cvxclust.studies.groups.programs import MetricProgram, convex_scores
+from cvxclust.studies.groups.responses import Features
 from cvxclust.studies.rough import rough_solve
-from cvxclust.studies.selection import accuracy
-from cvxclust.studies.stability import adjusted_rand
 
 FILES = {
     "house84": "house-votes-84.data",
@@ -65,7 +64,7 @@ def best_on_path(model, lams, held):
 
 def baselines(study, test, seed):
     triplets = isinstance(study, Triplets)
-    votes = study.votes() if triplets else study
+    votes = study.votes()
     responses = Features.of(votes, "triplets" if triplets else "votes").responses(votes)
     kept, held = responses.select(~test), responses.select(test)
     scores = {

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from cvxclust.cli.cluster import print_account
 from cvxclust.cli.options import Columns, Files, Out, Zero, read
-from cvxclust.cli.output import output_folder, write_csv
+from cvxclust.cli.output import output_folder, print_account, write_csv
 
 OUTPUT = "assigned.csv"
 
@@ -24,7 +23,7 @@ def assign(
     zero: Zero = None,
 ) -> None:
     """Put new people into the groups that cluster found."""
-    from cvxclust.studies.fit import load_fit
+    from cvxclust.studies.groups.fit import load_fit
 
     with output_folder(out, [OUTPUT], [fit, *files]) as folder:
         saved, reading = load_fit(fit), read(files, column, zero)

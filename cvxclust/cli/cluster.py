@@ -20,14 +20,14 @@ from cvxclust.cli.options import (
     number_or_auto,
     read,
 )
-from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+from cvxclust.cli.output import output_folder, print_account, progress, write_csv, write_json
 from cvxclust.cli.report import GROUP_OUTPUTS, Features, describe_groups, features_for
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cvxclust.readers import Reading
-    from cvxclust.studies.result import Clustering
+    from cvxclust.studies.groups.result import Clustering
 
 OUTPUTS = (
     "people.csv",
@@ -62,8 +62,8 @@ def cluster(
 ) -> None:
     """Find the groups of people in a study of triplets or votes."""
     from cvxclust.readers import read_queries
-    from cvxclust.studies import clustering
-    from cvxclust.studies.sources import as_study
+    from cvxclust.studies.groups import clustering
+    from cvxclust.studies.groups.sources import as_study
 
     weight = number_or_auto(lam)
     with output_folder(out, OUTPUTS, [*files, predict, features]) as folder, progress() as report:
@@ -98,7 +98,10 @@ def write_results(
 ) -> None:
     people, summary = result.people, result.summary()
     if reading is not None:
-        summary["reading"] = {"layout": reading.layout, "account": _account(reading)}
+        summary["reading"] = {
+            "layout": reading.layout,
+            "account": reading.account.to_dict("records"),
+        }
         if reading.quality is not None:
             people = people.join(reading.quality.drop(columns="responses"), on="person")
     write_csv(people.round(4), folder / "people.csv")
@@ -107,13 +110,3 @@ def write_results(
     summary |= describe_groups(result, folder, reading, features)
     write_json(summary, folder / "summary.json")
     result.fit.save(folder / "fit.json")
-
-
-def print_account(reading: Reading) -> None:
-    print(f"Read {reading.layout}:")
-    for row in _account(reading):
-        print("  {action} {count:,} {unit}: {reason}".format(**row).removesuffix(": "))
-
-
-def _account(reading: Reading) -> list[dict[str, object]]:
-    return reading.account.to_dict("records")

@@ -15,10 +15,10 @@ TABLES = ("study", "features", "truth-people")
 
 def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
     """Simulate a triplet study, and find its groups."""
+    from cvxclust.scoring import adjusted_rand
     from cvxclust.simulate import Outliers, triplet_study
     from cvxclust.simulate.tables import triplet_tables
-    from cvxclust.studies.clustering import cluster
-    from cvxclust.studies.stability import adjusted_rand
+    from cvxclust.studies.groups.clustering import cluster
 
     names = [*OUTPUTS, *(f"{name}.csv" for name in TABLES)]
     with output_folder(out, names) as folder, progress() as report:

@@ -18,6 +18,8 @@ from cvxclust.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cvxclust.readers import Reading
+
 MANIFEST = ".cvxclust-files"  # Lists what we wrote into a folder, so that only that is replaced.
 # These commands share summary.json and report.html, so one would replace part of the other's run.
 _MAIN_TABLES = {"people.csv": "cluster", "ratings.csv": "rank"}
@@ -101,6 +103,12 @@ def write_json(content: Any, path: Path) -> None:
     loose = json.dumps(content, default=lambda value: value.tolist())
     strict = json.loads(loose, parse_constant=lambda _: None)
     path.write_text(json.dumps(strict, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def print_account(reading: Reading) -> None:
+    print(f"Read {reading.layout}:")
+    for row in reading.account.to_dict("records"):
+        print("  {action} {count:,} {unit}: {reason}".format(**row).removesuffix(": "))
 
 
 @contextmanager

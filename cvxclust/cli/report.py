@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from cvxclust.observations import Triplets, Votes
     from cvxclust.readers import Reading
-    from cvxclust.studies.result import Clustering
+    from cvxclust.studies.groups.result import Clustering
 
 REPORT = "report.html"
 GROUP_OUTPUTS = (REPORT, "questions.csv", "embeddings.csv", "metrics.csv")

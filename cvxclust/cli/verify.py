@@ -81,12 +81,12 @@ def verify(
 def _within_limits(study: Votes | Triplets | Comparisons) -> Votes | Comparisons:
     """Refuse a large study before the automatic lambda is paid for."""
     from cvxclust.exact.limits import require_provable
-    from cvxclust.observations import Comparisons, Triplets
+    from cvxclust.observations import Comparisons
 
     if isinstance(study, Comparisons):
         require_provable((len(study.users), len(study.items)), len(study))
         return study
-    votes = study.votes() if isinstance(study, Triplets) else study
+    votes = study.votes()
     require_provable((len(votes.people), len(votes.questions)))
     return votes
 

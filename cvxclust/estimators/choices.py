@@ -16,7 +16,7 @@ from cvxclust.errors import InputError
 from cvxclust.estimators.base import StudyEstimator
 from cvxclust.linalg.factors import Array
 from cvxclust.observations import Comparisons, Triplets
-from cvxclust.studies.clustering import cluster
+from cvxclust.studies.groups.clustering import cluster
 from cvxclust.studies.ranking.study import rank_study
 
 LEFT, RIGHT = -1, 1

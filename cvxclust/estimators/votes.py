@@ -20,8 +20,8 @@ from cvxclust.errors import InputError
 from cvxclust.estimators.base import StudyEstimator
 from cvxclust.linalg.factors import Array
 from cvxclust.observations import Votes
-from cvxclust.studies.clustering import cluster
-from cvxclust.studies.responses import Responses
+from cvxclust.studies.groups.clustering import cluster
+from cvxclust.studies.groups.responses import Responses
 
 
 class MetricClustering(ClusterMixin, StudyEstimator):
@@ -106,9 +106,7 @@ class MetricClustering(ClusterMixin, StudyEstimator):
             values = X.data if sparse.issparse(X) else X
             np.sign(values - self.binarize, out=values)
         answers = answer_matrix(X)
-        person, question = np.nonzero(answers)
-        people, questions = map(pd.RangeIndex, answers.shape)
-        return Votes(people, questions, person, question, answers[person, question])
+        return Votes.from_matrix(answers, *map(pd.RangeIndex, answers.shape))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

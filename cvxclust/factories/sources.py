@@ -15,7 +15,7 @@ def answers_in(source: Any) -> tuple[Any, Labels | None]:
         return source, labels_of(source)
     if hasattr(study, "users"):
         raise InputError("These are comparisons, not votes or triplets. Use one_bit or rank_study.")
-    votes = study.votes() if hasattr(study, "anchor") else study
+    votes = study.votes()
     return votes.matrix(), (votes.people, votes.questions)
 
 

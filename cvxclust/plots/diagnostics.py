@@ -17,7 +17,7 @@ from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.result import Ranking
 
 if TYPE_CHECKING:
-    from cvxclust.studies.result import Clustering
+    from cvxclust.studies.groups.result import Clustering
 
 
 def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:

@@ -12,12 +12,11 @@ from matplotlib.ticker import PercentFormatter
 from scipy import sparse
 
 from cvxclust.linalg.factors import Array
-from cvxclust.observations import Triplets
 from cvxclust.plots import canvas
-from cvxclust.studies.kmeans import membership
+from cvxclust.studies.groups.kmeans import membership
 
 if TYPE_CHECKING:
-    from cvxclust.studies.result import Clustering
+    from cvxclust.studies.groups.result import Clustering
 
 
 def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
@@ -60,10 +59,7 @@ def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
 
 def _answers(result: Clustering) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
     """The sum and the number of each person's answers in the columns to show, and those columns."""
-    study = result.study
-    responses = result.fit.features.responses(
-        study.votes() if isinstance(study, Triplets) else study
-    )
+    responses = result.fit.features.responses(result.study.votes())
     asked = np.bincount(responses.question, minlength=responses.design.shape[0])
     busiest = np.argsort(-(abs(responses.design).T @ asked), kind="stable")[: canvas.MAX_CELLS]
     design = responses.design[:, busiest]

@@ -12,9 +12,9 @@ from cvxclust.outliers.fates import Fate
 from cvxclust.plots.canvas import MAX_CELLS
 from cvxclust.plurals import counted
 from cvxclust.report.wording import LISTED, against_baselines, percent
-from cvxclust.studies.cautions import UNSTABLE
 from cvxclust.studies.descriptions.metrics import GroupMetrics
-from cvxclust.studies.result import Clustering
+from cvxclust.studies.groups.cautions import UNSTABLE
+from cvxclust.studies.groups.result import Clustering
 
 MAX_DESCRIBED = 8  # Groups that get a map and a column of their own.
 SURE = 0.9

@@ -23,8 +23,8 @@ from cvxclust.readers import Reading
 from cvxclust.report import groups, ranking, wording
 from cvxclust.solution import Solution
 from cvxclust.studies.descriptions.metrics import GroupMetrics
+from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.ranking.result import Ranking
-from cvxclust.studies.result import Clustering
 
 MAX_STRUCTURE_WORK = 5e8  # Rows x columns x the shorter side.
 

@@ -1,1 +1,1 @@
-"""From a study to what it shows: groups, rankings and metrics. Import from the modules."""
+"""From a study to what it shows: ``groups``, their ``descriptions``, or a ``ranking``."""

@@ -8,6 +8,9 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.linalg.factors import Array
+from cvxclust.linalg.logistic import logistic
+
+LOGITS_PER_MARGIN = 2.5  # Near the scale at which the logistic loss matches the squared hinge.
 
 
 def bradley_terry(
@@ -29,7 +32,7 @@ def bradley_terry(
         return float(games @ np.logaddexp(0.0, lead) - wins @ lead + strength / 2 * (at @ at))
 
     for iteration in range(100):
-        chance = 0.5 + 0.5 * np.tanh((scores[first] - scores[second]) / 2)
+        chance = logistic(scores[first] - scores[second])
         curvature = games * chance * (1 - chance)
         information = spread(curvature, 1.0)
         if ridge is None and 0 < iteration <= 20:

@@ -12,9 +12,9 @@ from cvxclust.errors import InputError
 from cvxclust.factories.metric import metric_clustering
 from cvxclust.linalg.factors import Array, leading_factors
 from cvxclust.simulate import Planted
-from cvxclust.studies.grouping import group_answers, groups_from_map
-from cvxclust.studies.keys import majority_keys
-from cvxclust.studies.kmeans import membership
+from cvxclust.studies.groups.grouping import group_answers, groups_from_map
+from cvxclust.studies.groups.keys import majority_keys
+from cvxclust.studies.groups.kmeans import membership
 from cvxclust.sweeps.cells import Cell
 from cvxclust.sweeps.trials import Trial
 from cvxclust.theory import TwoGroups

@@ -8,9 +8,9 @@ import pytest
 
 import cvxclust as cc
 from cvxclust.observations import Votes
+from cvxclust.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, comparison_study, planted_matrix, triplet_study
-from cvxclust.studies.grouping import group_answers
-from cvxclust.studies.stability import adjusted_rand
+from cvxclust.studies.groups.grouping import group_answers
 
 TOY = np.repeat([[1, 1, -1, -1, 1, 1], [-1, 1, 1, -1, -1, 1]], [4, 3], axis=0)
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import cvxclust as cc
+from cvxclust.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, triplet_study
 from cvxclust.simulate.tables import triplet_tables
-from cvxclust.studies.stability import adjusted_rand
 
 SAMPLE = Path(__file__).parent / "samples" / "fit-v1.json"
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from cvxclust.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, planted_matrix, triplet_study
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.grouping import group_answers
-from cvxclust.studies.keys import dispersion, majority_keys, reassign
-from cvxclust.studies.kmeans import by_size, kmeans
-from cvxclust.studies.profiles import ProfileFitter
-from cvxclust.studies.responses import Features
-from cvxclust.studies.selection import hold_out
-from cvxclust.studies.stability import adjusted_rand
+from cvxclust.studies.groups.grouping import group_answers
+from cvxclust.studies.groups.keys import dispersion, majority_keys, reassign
+from cvxclust.studies.groups.kmeans import by_size, kmeans
+from cvxclust.studies.groups.profiles import ProfileFitter
+from cvxclust.studies.groups.responses import Features
+from cvxclust.studies.groups.selection import hold_out
 
 
 @pytest.mark.parametrize("groups", [2, (80, 25, 15)])

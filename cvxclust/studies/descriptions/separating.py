@@ -17,9 +17,10 @@ import pandas as pd
 
 from cvxclust.errors import InputError
 from cvxclust.linalg.factors import Array
+from cvxclust.linalg.logistic import logistic
 from cvxclust.observations import Triplets, Votes
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.descriptions.triplet_loss import checked_labels
+from cvxclust.studies.descriptions.triplet_loss import anchor_pairs, checked_labels
 
 PRIOR_ANSWERS = 8.0
 
@@ -39,7 +40,7 @@ def separating_questions(
         )
     if count is not None and count < 0:
         raise InputError(f"count must be 0 or more, or None for all, not {count!r}.")
-    votes = study.votes() if isinstance(study, Triplets) else study
+    votes = study.votes()
     labels = checked_labels(labels, len(votes.people))
     groups, sizes = np.unique(labels[labels >= 0], return_counts=True)
     members = [labels[votes.person] == group for group in groups]
@@ -66,14 +67,11 @@ def separating_questions(
 def _pair_model_chances(votes: Votes, members: list[Array]) -> Array:
     """Groups x questions: the chance of choosing right, from the group's scores of pairs."""
     anchor, *options = np.array(votes.questions.codes, dtype=np.int64)
-    items = len(votes.questions.levels[0])
-    ends = np.minimum(anchor, options) * items + np.maximum(anchor, options)
-    pairs, which = np.unique(ends.ravel(), return_inverse=True)
-    sides = which.reshape(2, -1)
+    pairs, sides = anchor_pairs(anchor, options, len(votes.questions.levels[0]))
     side = (votes.answer > 0).astype(np.int64)
     near, far = sides[side, votes.question], sides[1 - side, votes.question]
     scores = np.array([bradley_terry(near[rows], far[rows], len(pairs)) for rows in members])
-    return 0.5 + 0.5 * np.tanh((scores[:, sides[1]] - scores[:, sides[0]]) / 2)
+    return logistic(scores[:, sides[1]] - scores[:, sides[0]])
 
 
 def _entropy(chance: Array) -> Array:

@@ -36,9 +36,7 @@ class TripletTally:
         asked = (triplets.anchor[rows], triplets.near[rows], triplets.far[rows])
         codes, count = np.unique(np.ravel_multi_index(asked, (items,) * 3), return_counts=True)
         anchor, *options = np.unravel_index(codes, (items,) * 3)
-        ends = np.minimum(anchor, options) * items + np.maximum(anchor, options)
-        pairs, which = np.unique(ends.ravel(), return_inverse=True)
-        near, far = which.reshape(2, -1)
+        pairs, (near, far) = anchor_pairs(anchor, options, items)
         return cls(pairs // items, pairs % items, near, far, count.astype(float))
 
     def sample(self, size: int, rng: np.random.Generator) -> TripletTally:
@@ -76,6 +74,13 @@ class TripletTally:
     def agreement(self, points: Array) -> float:
         """The share of the responses that the points reproduce. A tie counts as half."""
         return float(self.count @ (1 + np.sign(self.margins(points))) / (2 * self.count.sum()))
+
+
+def anchor_pairs(anchor: Array, options: list[Array], items: int) -> tuple[Array, Array]:
+    """The distinct pairs (anchor, option) as ``low * items + high``, and each option's pair."""
+    ends = np.minimum(anchor, options) * items + np.maximum(anchor, options)
+    pairs, which = np.unique(ends.ravel(), return_inverse=True)
+    return pairs, which.reshape(2, -1)
 
 
 def checked_labels(labels: Any, people: int) -> Array:

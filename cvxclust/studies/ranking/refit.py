@@ -19,8 +19,7 @@ from cvxclust.linalg.factors import Array, Factors
 from cvxclust.linalg.jit import kernel
 from cvxclust.pairwise.matrix import ComparisonMatrix, Rows
 from cvxclust.pairwise.scaling import Scaling
-
-LOGITS_PER_MARGIN = 2.5  # Near the scale at which the logistic loss matches the squared hinge.
+from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 
 
 class RefitSettings(NamedTuple):

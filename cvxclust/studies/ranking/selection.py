@@ -17,8 +17,8 @@ from cvxclust.linalg.factors import Array, Factors
 from cvxclust.pairwise import holdout
 from cvxclust.pairwise.matrix import ComparisonMatrix
 from cvxclust.solution import Solution
-from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.ranking.refit import LOGITS_PER_MARGIN, Refit, RefitSettings, refit
+from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN, bradley_terry
+from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
 from cvxclust.studies.rough import rough_solve
 
 METHODS = ("shared", "convex", "refit")

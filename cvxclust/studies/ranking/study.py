@@ -19,7 +19,8 @@ from cvxclust.linalg.factors import Array
 from cvxclust.pairwise import holdout
 from cvxclust.pairwise.orders import Orders
 from cvxclust.status import Settings
-from cvxclust.studies.ranking.refit import LOGITS_PER_MARGIN, refit
+from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
+from cvxclust.studies.ranking.refit import refit
 from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking
 from cvxclust.studies.ranking.selection import (
     METHODS,

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.kmeans import membership
+from cvxclust.studies.groups.kmeans import membership
 
 MAX_ROUNDS = 20
 MAX_DISPERSION = 2.0  # About 1 on planted data, and from 7 up on most real votes.

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.responses import Responses
-from cvxclust.studies.selection import EVIDENCE, MAX_CLUSTERS, accuracy, advantage
+from cvxclust.scoring import accuracy, advantage
+from cvxclust.studies.groups.responses import Responses
+from cvxclust.studies.groups.selection import EVIDENCE, MAX_CLUSTERS
 
 FEW_ANSWERS = 6  # To a feature. With fewer, two groups would have under three each.
 FEW_HELD_OUT = 200  # With fewer, an accuracy of 60% cannot be told from a coin's.

@@ -8,30 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxclust import conic
+from cvxclust.arguments import check_count, is_auto
 from cvxclust.errors import InputError, TooLargeError
 from cvxclust.linalg.factors import Array
 from cvxclust.observations import Votes
+from cvxclust.scoring import accuracy, advantage
 from cvxclust.status import Settings
-from cvxclust.studies import baselines, cautions
-from cvxclust.studies.fit import Fit
-from cvxclust.studies.members import settle, true_groups
-from cvxclust.studies.method import candidates
-from cvxclust.studies.prediction import Predictor
-from cvxclust.studies.profiles import Profiles
-from cvxclust.studies.programs import MetricProgram, PairProgram, Program
-from cvxclust.studies.responses import Features, Responses
-from cvxclust.studies.result import Clustering
-from cvxclust.studies.selection import (
-    Report,
-    Search,
-    accuracy,
-    advantage,
-    hold_out,
-    search,
-)
-from cvxclust.studies.sources import as_study, as_votes
-from cvxclust.studies.stability import split_half
+from cvxclust.studies.groups import baselines, cautions
+from cvxclust.studies.groups.fit import Fit
+from cvxclust.studies.groups.members import settle, true_groups
+from cvxclust.studies.groups.method import candidates
+from cvxclust.studies.groups.prediction import Predictor
+from cvxclust.studies.groups.profiles import Profiles
+from cvxclust.studies.groups.programs import MetricProgram, PairProgram, Program
+from cvxclust.studies.groups.responses import Features, Responses
+from cvxclust.studies.groups.result import Clustering
+from cvxclust.studies.groups.selection import Report, Search, hold_out, search
+from cvxclust.studies.groups.sources import as_study, as_votes
+from cvxclust.studies.groups.stability import split_half
 
 MAX_GIVEN = 100
 
@@ -72,7 +66,7 @@ def cluster(
     study = as_study(source)
     votes = as_votes(study)
     _check(votes, clusters, seed)
-    given_lam: Any = None if isinstance(lam, str) and lam == "auto" else lam
+    given_lam: Any = None if is_auto(lam) else lam
     kinds, reason = candidates(study, votes, method)
 
     trials, held_out = [], None
@@ -135,8 +129,7 @@ def cluster(
 
 def _check(votes: Votes, clusters: Any, seed: Any) -> None:
     active = len(np.unique(votes.person))
-    if not (isinstance(seed, Integral) and int(seed) >= 0):
-        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+    check_count("seed", seed, least=0)
     if active < 2:
         raise InputError(
             f"Groups need answers from at least 2 people, and this study has {active}. If each "
@@ -170,8 +163,7 @@ def _check_solvable(program: Program, lam: float | None, backend: str) -> None:
     """Refuse now what the final solve would refuse after the searches."""
     if lam is not None:
         program.model.with_lam(lam)
-    if str(backend).lower() != "admm":
-        conic.require_capacity(conic.solver_name(backend), program.model.shape)
+    program.model.require_backend(backend)
 
 
 def _better(metric: _Trial, pairs: _Trial, design: str) -> tuple[_Trial, str]:

@@ -17,14 +17,13 @@ from cvxclust.factories.one_bit import one_bit
 from cvxclust.linalg.factors import Array, leading_factors
 from cvxclust.model import Model
 from cvxclust.solution import Solution
-from cvxclust.studies.grouping import VoteMap, answered_kmeans, lam_for_groups
-from cvxclust.studies.keys import agreement
-from cvxclust.studies.kmeans import by_size
-from cvxclust.studies.profiles import ProfileFitter
-from cvxclust.studies.responses import Responses
+from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
+from cvxclust.studies.groups.grouping import VoteMap, answered_kmeans, lam_for_groups
+from cvxclust.studies.groups.keys import agreement
+from cvxclust.studies.groups.kmeans import by_size
+from cvxclust.studies.groups.profiles import ProfileFitter
+from cvxclust.studies.groups.responses import Responses
 from cvxclust.studies.rough import rough_solve
-
-HINGE_PER_LOGIT = 0.4  # The squared hinge's scores, over those of a logistic fit.
 
 
 class PeopleMap(Protocol):
@@ -95,7 +94,7 @@ class PairProgram(Program):
         design = responses.design
         right, left = (design.indices[design.data == s][responses.question] for s in (1, -1))
         rows = np.where(responses.answer > 0, [right, left], [left, right])
-        self.offsets = HINGE_PER_LOGIT * self.fitter.consensus.scores[:, 0]
+        self.offsets = 1 / LOGITS_PER_MARGIN * self.fitter.consensus.scores[:, 0]
         shape = responses.people, design.shape[1]
         self.model: Any = one_bit(
             np.column_stack([responses.person, *rows]), 1.0, shape=shape, offsets=self.offsets

@@ -31,7 +31,7 @@ def as_study(source: Any) -> Votes | Triplets:
 
 def as_votes(study: Votes | Triplets) -> Votes:
     """The responses as votes, in one order whatever order they came in."""
-    votes = study.votes() if isinstance(study, Triplets) else study
+    votes = study.votes()
     columns: list[Any] = [votes.person, votes.question, votes.answer > 0]
     person, question, yes = (np.asarray(column, np.int64) for column in sort_rows(columns))
     return replace(votes, person=person, question=question, answer=(2 * yes - 1).astype(np.int8))
@@ -58,6 +58,4 @@ def _matrix_votes(source: Any) -> Votes:
         if ids.has_duplicates:
             twice = ids[ids.duplicated()].tolist()[0]
             raise InputError(f"Two {axis} are labelled {twice!r}. Merge them, or rename one.")
-    person, question = np.nonzero(answers)
-    flat = people.to_flat_index(), questions.to_flat_index()
-    return Votes(*flat, person, question, answers[person, question])
+    return Votes.from_matrix(answers, people.to_flat_index(), questions.to_flat_index())

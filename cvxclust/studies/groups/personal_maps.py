@@ -14,7 +14,7 @@ import numpy as np
 
 from cvxclust.linalg.factors import Array
 from cvxclust.linalg.jit import kernel
-from cvxclust.studies.responses import Responses
+from cvxclust.studies.groups.responses import Responses
 
 DIMENSIONS = 8
 POINT_RIDGE = 1.5

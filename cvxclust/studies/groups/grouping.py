@@ -8,8 +8,14 @@ import numpy as np
 
 from cvxclust.factories.metric import metric_clustering
 from cvxclust.linalg.factors import Array, leading_factors
-from cvxclust.studies.keys import MAX_DISPERSION, agreement, dispersion, majority_keys, reassign
-from cvxclust.studies.kmeans import by_size, kmeans
+from cvxclust.studies.groups.keys import (
+    MAX_DISPERSION,
+    agreement,
+    dispersion,
+    majority_keys,
+    reassign,
+)
+from cvxclust.studies.groups.kmeans import by_size, kmeans
 from cvxclust.studies.rough import rough_solve
 
 

@@ -15,12 +15,14 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.linalg.factors import Array
+from cvxclust.linalg.logistic import logistic, softplus
+from cvxclust.plurals import counted
+from cvxclust.scoring import accuracy, advantage
 from cvxclust.solution import Solution
-from cvxclust.studies.members import true_groups, without
-from cvxclust.studies.prediction import fit_detail
-from cvxclust.studies.profiles import logistic, softplus
-from cvxclust.studies.programs import PeopleMap, Program, convex_scores
-from cvxclust.studies.responses import Responses
+from cvxclust.studies.groups.members import true_groups, without
+from cvxclust.studies.groups.prediction import fit_detail
+from cvxclust.studies.groups.programs import PeopleMap, Program, convex_scores
+from cvxclust.studies.groups.responses import Responses
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 15_000  # Further folds are skipped once this many answers have been predicted,
@@ -69,17 +71,6 @@ def _logistic_regression(leads: Array) -> Array:
         if np.abs(step).max() < 1e-3:
             break
     return weights
-
-
-def accuracy(leads: Array) -> float:
-    """The share of positive leads. A tie counts as half."""
-    return float(np.sign(leads).sum() / max(len(leads), 1) + 1) / 2
-
-
-def advantage(leads: Array, others: Array) -> float:
-    """By how many standard errors one predictor is right more often than another (McNemar)."""
-    gains = np.sign(leads) - np.sign(others)
-    return float(gains.sum() / np.sqrt(max(gains @ gains, 1.0)))
 
 
 class Choice(NamedTuple):
@@ -202,7 +193,7 @@ def search(
     # The maps come from the last lambda, just under the best, which keeps faint groups.
     most = min(MAX_CLUSTERS, max(1, int(np.count_nonzero(data.counts)) // 2))
     for count in range(1, most + 1) if clusters is None else sorted({1, clusters}):
-        report(f"Trying {count} group{'s' * (count > 1)}")
+        report(f"Trying {counted(count, 'group')}")
         leads = [fold.group(count, clusters is not None, seed) for fold in folds]
         found.by_clusters[count] = np.concatenate(leads)
         if count >= found.supported_clusters() + 2:

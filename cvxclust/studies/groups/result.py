@@ -19,8 +19,9 @@ from cvxclust.solution import Solution
 from cvxclust.studies.descriptions.embeddings import GroupEmbeddings, group_embeddings
 from cvxclust.studies.descriptions.metrics import GroupMetrics, group_metrics
 from cvxclust.studies.descriptions.separating import separating_questions
-from cvxclust.studies.fit import Fit
-from cvxclust.studies.prediction import Predictor
+from cvxclust.studies.groups.fit import Fit
+from cvxclust.studies.groups.members import without
+from cvxclust.studies.groups.prediction import Predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,8 +73,7 @@ class Clustering:
     @property
     def inlier_labels(self) -> Array:
         """``labels``, with -1 for outliers too. A group of nothing but outliers keeps them."""
-        inliers = np.where(self.people["outlier"], -1, self.labels)
-        return np.where(np.isin(self.labels, inliers), inliers, self.labels)
+        return without(self.labels, self.people["outlier"].to_numpy())
 
     @property
     def clusters(self) -> int:

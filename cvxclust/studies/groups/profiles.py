@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.keys import MAX_BACKWARDS
-from cvxclust.studies.kmeans import membership
-from cvxclust.studies.responses import Responses
+from cvxclust.linalg.logistic import logistic, softmax, softplus
+from cvxclust.studies.groups.keys import MAX_BACKWARDS
+from cvxclust.studies.groups.kmeans import membership
+from cvxclust.studies.groups.responses import Responses
 
 BACKWARDS_PRIOR = 0.01
 NEWTON_STEPS = 12
@@ -145,17 +146,3 @@ class ProfileFitter:
 
 def _likelihood(responses: Responses, at_yes: Array, at_no: Array) -> Array:
     return responses.total(-softplus(-at_yes), -softplus(at_no))
-
-
-def logistic(x: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(x / 2)
-
-
-def softplus(x: Array) -> Array:
-    """``log(1 + exp x)``, several times faster than ``numpy.logaddexp``."""
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
-
-
-def softmax(logits: Array) -> Array:
-    odds = np.exp(logits - logits.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)

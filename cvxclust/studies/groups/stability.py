@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.programs import Program
+from cvxclust.scoring import adjusted_rand
+from cvxclust.studies.groups.programs import Program
 
 SPLITS = 3
 ENOUGH_ENTRIES = 200_000  # A larger study varies little between splits, so it gets fewer.
@@ -32,15 +33,3 @@ def split_half(whole: Program, multiple: float, clusters: int, among: Array, see
         # Two halves that both put everybody in one group have found nothing to agree on.
         scores.append(adjusted_rand(*verdicts) if np.ptp(verdicts[0]) else 0.0)
     return float(np.mean(scores))
-
-
-def adjusted_rand(first: Array, second: Array) -> float:
-    """1 for the same partition, about 0 for unrelated ones (Hubert and Arabie 1985)."""
-    rows, columns = (np.unique(labels, return_inverse=True)[1] for labels in (first, second))
-    cells = np.bincount(rows * (columns.max() + 1) + columns)
-    both, one, other, every = (
-        float(np.sum(sizes * (sizes - 1.0)))
-        for sizes in (cells, np.bincount(rows), np.bincount(columns), np.array(len(rows)))
-    )
-    chance, most = one * other / max(every, 1), (one + other) / 2
-    return 1.0 if most == chance else (both - chance) / (most - chance)

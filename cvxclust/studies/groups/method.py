@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxclust.errors import InputError
 from cvxclust.observations import Triplets, Votes
-from cvxclust.studies.responses import Kind
+from cvxclust.studies.groups.responses import Kind
 
 METHODS = ("auto", "metric", "pairs")
 MANY_SHARE = 100  # People to a question, from which it gives each group's answer by itself.

@@ -13,11 +13,11 @@ import numpy as np
 
 from cvxclust.linalg.factors import Array
 from cvxclust.solution import Solution
-from cvxclust.studies.latent_classes import LatentClasses, averaged_classes
-from cvxclust.studies.personal_maps import PersonalMaps, fit_personal_maps
-from cvxclust.studies.profiles import Fitted
-from cvxclust.studies.programs import convex_scores
-from cvxclust.studies.responses import Responses
+from cvxclust.studies.groups.latent_classes import LatentClasses, averaged_classes
+from cvxclust.studies.groups.personal_maps import PersonalMaps, fit_personal_maps
+from cvxclust.studies.groups.profiles import Fitted
+from cvxclust.studies.groups.programs import convex_scores
+from cvxclust.studies.groups.responses import Responses
 
 
 def fit_detail(responses: Responses, seed: int) -> LatentClasses | PersonalMaps:

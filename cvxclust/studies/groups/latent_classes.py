@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.profiles import softmax
-from cvxclust.studies.responses import Responses
+from cvxclust.linalg.logistic import softmax
+from cvxclust.studies.groups.responses import Responses
 
 MAX_ROUNDS = 50
 AVERAGED = (3, 5, 8, 12)

@@ -10,10 +10,10 @@ import pandas as pd
 from cvxclust.linalg.factors import Array
 from cvxclust.outliers.fates import COIN, Fate, fate_table, fewest_answers
 from cvxclust.outliers.screening import Ordinary, fit_ordinary
-from cvxclust.studies.keys import majority_keys
-from cvxclust.studies.kmeans import by_size, membership
-from cvxclust.studies.profiles import Fitted, ProfileFitter
-from cvxclust.studies.programs import MetricProgram, Program
+from cvxclust.studies.groups.keys import majority_keys
+from cvxclust.studies.groups.kmeans import by_size, membership
+from cvxclust.studies.groups.profiles import Fitted, ProfileFitter
+from cvxclust.studies.groups.programs import MetricProgram, Program
 
 UNASSIGNED = "unassigned"
 ROUNDS = 3

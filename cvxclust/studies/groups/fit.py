@@ -14,10 +14,10 @@ import pandas as pd
 from cvxclust.errors import InputError
 from cvxclust.observations import Triplets
 from cvxclust.outliers.screening import Ordinary
-from cvxclust.studies.members import people_table, profile_fates
-from cvxclust.studies.profiles import Profiles
-from cvxclust.studies.responses import Features, Kind
-from cvxclust.studies.sources import as_study, as_votes
+from cvxclust.studies.groups.members import people_table, profile_fates
+from cvxclust.studies.groups.profiles import Profiles
+from cvxclust.studies.groups.responses import Features, Kind
+from cvxclust.studies.groups.sources import as_study, as_votes
 
 FORMAT = "cvxclust fit"
 VERSION = 1

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.linalg.factors import Array
-from cvxclust.studies.latent_classes import fit_classes
-from cvxclust.studies.responses import Responses
-from cvxclust.studies.selection import MAX_CLUSTERS, accuracy
+from cvxclust.scoring import accuracy
+from cvxclust.studies.groups.latent_classes import fit_classes
+from cvxclust.studies.groups.responses import Responses
+from cvxclust.studies.groups.selection import MAX_CLUSTERS
 
 STARTS = 2
 

@@ -1,0 +1,1 @@
+"""From votes or triplets to groups of people. Start at ``clustering``."""

@@ -126,12 +126,14 @@ def one_bit(
     eta = None if eta is None else positive("eta", eta)
     if margin is None:
         margin = 1.0 if eta is None else eta / (4 * (items - 1) if hard else 8)
+    else:
+        margin = positive("margin", margin)
     centre = _centre(items, eta, offsets)
     scaling = (Scaling.by_counts if weighted else Scaling.uniform)(rows, centre)
     ridge = RIDGE * len(rows) / (users * items) if mu is None else positive("mu", mu, zero=True)
     rule = lam if isinstance(lam, str) and lam in ("auto", "validated") else None
     weight: Any = 1.0 if rule else lam
-    form = OneBit(weight, rows, scaling, ridge, positive("margin", margin), bool(hard), eta, labels)
+    form = OneBit(weight, rows, scaling, ridge, margin, bool(hard), eta, labels)
     tried: tuple[PathPoint, ...] = ()
     if rule == "validated":
         weight, tried = validated_lam(form)

@@ -61,6 +61,8 @@ def simulate(
     settings = _settings_in_use(context, kind, per_person is None)
     with output_folder(out, _FILES) as folder:
         tables, reached = _plant(settings)
+        if tables["study"].empty:
+            raise InputError(f"Nobody drew an answer at rate {rate}. Raise --rate or --questions.")
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
         write_json({"settings": settings, **reached}, folder / "simulation.json")

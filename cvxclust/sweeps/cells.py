@@ -54,9 +54,9 @@ def parse_axis(name: str, text: str) -> list[float]:
     return list(dict.fromkeys(_plain(name, value) for value in values))
 
 
-def _values(axis: Any) -> list[Any] | range:
+def _values(axis: Any) -> list[Any]:
     if isinstance(axis, range):
-        return axis  # Not listed before the grid's size is checked.
+        _check_size((axis.stop - axis.start) // axis.step)
     return list(axis) if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
 
 
@@ -71,8 +71,8 @@ def _steps(name: str, start: float, stop: float, step: float) -> list[float]:
 def _check_size(cells: int) -> None:
     if cells > MAX_CELLS:
         raise TooLargeError(
-            f"The grid has {cells:,} cells, and the limit is {MAX_CELLS:,}. Take coarser steps or "
-            "fewer trials."
+            f"The grid has at least {cells:,} cells, and the limit is {MAX_CELLS:,}. Take "
+            "coarser steps or fewer trials."
         )
 
 

@@ -68,6 +68,8 @@ def test_each_kind_of_study_repeats_and_is_read_back_whole(run, out, kind):
         ("simulate --people 3 --groups 4", "group would be empty"),
         ("simulate --per-person 10 --rate 0.5", "--rate has no use with --per-person"),
         ("simulate --kind comparisons --groups 3", "--groups has no use with --kind comparisons"),
+        ("simulate --rate 1e-9", "Nobody drew an answer"),
+        ("sweep --trials 99999999999999999999999", "the limit is 1,000,000"),
         ("plan --flip 0.6", "flip (q"),
         ("plan --people many", "'many' in --people"),
         ("sweep --flip 0:0.5:0.1", "flip (q"),

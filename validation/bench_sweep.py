@@ -10,19 +10,19 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import timed
 
 TARGET = 1.7
 GRID = "--people 500 --questions 500 --rate 0.1:1:0.1 --flip 0:0.4:0.1 --method paper,default"
 
 
-def timed(workers, trials, out):
+def sweep(workers, trials, out):
     settings = ["--trials", str(trials), "--workers", str(workers), "--out", str(out)]
     command = [sys.executable, "-m", "cvxclust", "sweep", *GRID.split(), *settings]
-    began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began, (out / "results.csv").read_bytes()
+    _, seconds = timed(subprocess.run, command, check=True, capture_output=True)
+    return seconds, (out / "results.csv").read_bytes()
 
 
 def main():
@@ -30,7 +30,7 @@ def main():
     parser.add_argument("--trials", type=int, default=10, help="100 cells each")
     trials = parser.parse_args().trials
     with tempfile.TemporaryDirectory() as folder:
-        (one, alone), (two, shared) = (timed(n, trials, Path(folder, str(n))) for n in (1, 2))
+        (one, alone), (two, shared) = (sweep(n, trials, Path(folder, str(n))) for n in (1, 2))
     print(f"{100 * trials:,} cells: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
     print(f"results.csv is {'the same' if alone == shared else 'DIFFERENT'}")
     return int(one / two < TARGET or alone != shared)

@@ -88,8 +88,8 @@ def _settings_in_use(context: typer.Context, kind: Kind, pooled: bool) -> dict[s
 
 
 def _plant(settings: dict[str, Any]) -> tuple[Tables, dict[str, float]]:
+    from cvxclust.arguments import check_count
     from cvxclust.simulate import Outliers, comparison_study, planted_matrix, tables, triplet_study
-    from cvxclust.simulate.checks import check_count
     from cvxclust.simulate.population import sizes_from_smallest
 
     options = dict(settings)

@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from numbers import Integral
-
-import numpy as np
-
 from cvxclust.errors import InputError, TooLargeError
-
-Seed = int | Sequence[int] | np.random.SeedSequence | np.random.Generator
 
 MAX_ENTRIES = 200_000_000
 MAX_RESPONSES = 20_000_000
-
-
-def check_count(name: str, value: int, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value}.")
 
 
 def check_rate(rate: float) -> None:
@@ -57,9 +45,3 @@ def check_size(what: str, entries: int, limit: int = MAX_ENTRIES) -> None:
         raise TooLargeError(
             f"{what} is {entries:,}, and the limit is {limit:,}. Simulate a smaller study."
         )
-
-
-def generator(seed: Seed) -> np.random.Generator:
-    if isinstance(seed, int):
-        check_count("seed", seed, least=0)
-    return np.random.default_rng(seed)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cvxclust.arguments import Seed, check_count, generator
 from cvxclust.observations import Comparisons, Indices
 from cvxclust.simulate import checks
 from cvxclust.simulate.population import numbered, respondents
@@ -36,7 +37,7 @@ def comparison_study(
     zipf: float = 0.0,
     eta: float = 5.0,
     unevenness: float = 0.0,
-    seed: checks.Seed = 0,
+    seed: Seed = 0,
 ) -> ComparisonStudy:
     """User i prefers j to k when ``M_ij > M_ik``, flipped with chance q.
 
@@ -45,17 +46,17 @@ def comparison_study(
     different items, the j-th with weight ``j ** -zipf``, and pairs may repeat. With
     ``per_user=None`` every user compares every pair once.
     """
-    checks.check_count("users", users)
-    checks.check_count("items", items, least=2)
-    checks.check_count("rank", rank)
+    check_count("users", users)
+    check_count("items", items, least=2)
+    check_count("rank", rank)
     checks.check_flip(flip)
     checks.check_share("zipf", zipf, most=3)
     checks.check_size("users x items", users * items)
     checks.check_size("rank x (users + items)", rank * (users + items))
     each = items * (items - 1) // 2 if per_user is None else per_user
-    checks.check_count("per_user", each)
+    check_count("per_user", each)
     checks.check_size("The number of comparisons", users * each, checks.MAX_RESPONSES)
-    rng = checks.generator(seed)
+    rng = generator(seed)
 
     scores = rng.standard_normal((users, rank)) @ rng.standard_normal((rank, items))
     ratings = eta / 2 * (1 + scores / np.abs(scores).max())

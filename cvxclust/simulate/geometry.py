@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from cvxclust.arguments import Seed, check_count, generator
 from cvxclust.errors import InputError
 from cvxclust.observations import Indices
 from cvxclust.simulate import checks
@@ -36,7 +37,7 @@ class Geometry:
 
 
 def random_geometry(
-    objects: int, dimensions: int, groups: int, mismatch: float, seed: checks.Seed
+    objects: int, dimensions: int, groups: int, mismatch: float, seed: Seed
 ) -> Geometry:
     """Gaussian objects, and ``M_k = (1 - t) I + t P_k`` with the P_k on orthogonal subspaces.
 
@@ -44,10 +45,10 @@ def random_geometry(
     the groups are independent and the share is near 0.5, which is as far as it goes.
     """
     check_objects(objects)
-    checks.check_count(f"With {groups} group(s), dimensions", dimensions, least=groups)
+    check_count(f"With {groups} group(s), dimensions", dimensions, least=groups)
     checks.check_size("dimensions", dimensions, MAX_DIMENSIONS)
     checks.check_share("mismatch", mismatch, most=0.5)
-    rng = checks.generator(seed)
+    rng = generator(seed)
     features = rng.standard_normal((objects, dimensions))
     identity = np.eye(dimensions)
     if groups == 1:
@@ -81,13 +82,13 @@ def triplet_count(objects: int) -> int:
 
 
 def check_objects(objects: int) -> None:
-    checks.check_count("objects", objects, least=3)
+    check_count("objects", objects, least=3)
     checks.check_size("objects", objects, MAX_OBJECTS)
 
 
 def check_triplets(name: str, count: int, objects: int) -> None:
     check_objects(objects)
-    checks.check_count(name, count)
+    check_count(name, count)
     checks.check_size(name, count, checks.MAX_RESPONSES)
     if count > triplet_count(objects):
         raise InputError(

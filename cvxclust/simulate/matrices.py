@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cvxclust.arguments import Seed, check_count, generator
 from cvxclust.errors import InputError
 from cvxclust.observations import Indices, Votes
 from cvxclust.simulate import checks
@@ -30,10 +31,8 @@ class Planted:
 
     def votes(self) -> Votes:
         """The answers as a study, with ids p1, p2, ... and q1, q2, ..."""
-        person, question = np.nonzero(self.answers)
         people, questions = self.answers.shape
-        answer = self.answers[person, question]
-        return Votes(numbered("p", people), numbered("q", questions), person, question, answer)
+        return Votes.from_matrix(self.answers, numbered("p", people), numbered("q", questions))
 
 
 def planted_matrix(
@@ -47,7 +46,7 @@ def planted_matrix(
     outliers: Outliers = NO_OUTLIERS,
     outlier_distance: float = 0.4,
     unevenness: float = 0.0,
-    seed: checks.Seed = 0,
+    seed: Seed = 0,
 ) -> Planted:
     """``A_ij = L*_ij`` with chance ``r (1 - q)``, ``-L*_ij`` with chance ``r q``, else 0.
 
@@ -56,14 +55,14 @@ def planted_matrix(
     ``outlier_distance``, and from the others' on more. ``unevenness`` is the sigma of a log-normal
     factor on each person's rate, which is then capped at 1. Source: Tatli and Vinayak, II-A.
     """
-    checks.check_count("people", people)
-    checks.check_count("questions", questions)
+    check_count("people", people)
+    check_count("questions", questions)
     checks.check_size("people x questions", people * questions)
     checks.check_rate(rate)
     checks.check_flip(flip)
     checks.check_share("outlier_distance", outlier_distance)
     labels, kinds = population(people, groups, outliers)
-    rng = checks.generator(seed)
+    rng = generator(seed)
 
     keys = random_keys(int(labels.max()) + 1, questions, mismatch, rng)
     truth = keys[np.where(labels < 0, np.arange(people) % len(keys), labels)]

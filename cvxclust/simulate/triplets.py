@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cvxclust.arguments import Seed, check_count, generator
 from cvxclust.errors import InputError
 from cvxclust.observations import Indices, Triplets
 from cvxclust.simulate import checks
@@ -56,7 +57,7 @@ def triplet_study(
     dimensions: int = 6,
     outliers: Outliers = NO_OUTLIERS,
     unevenness: float = 0.0,
-    seed: checks.Seed = 0,
+    seed: Seed = 0,
 ) -> TripletStudy:
     """The answer to (a; b, c) is c when ``|x_a - x_b|_M > |x_a - x_c|_M``, flipped with chance q.
 
@@ -65,7 +66,7 @@ def triplet_study(
     Two groups' metrics differ on a share ``mismatch`` of all triplets. Private and shared outliers
     have random metrics of rank one. Source: Tatli and Vinayak, II-A.
     """
-    checks.check_count("people", people)
+    check_count("people", people)
     checks.check_rate(rate)
     checks.check_flip(flip)
     if questions is not None and per_person is None:
@@ -81,7 +82,7 @@ def triplet_study(
         )
     checks.check_size("The number of responses", people * each, checks.MAX_RESPONSES)
     labels, kinds = population(people, groups, outliers)
-    rng = checks.generator(seed)
+    rng = generator(seed)
     space = random_geometry(objects, dimensions, int(labels.max()) + 1, mismatch, rng)
 
     if questions is None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cvxclust.arguments import check_count
 from cvxclust.errors import InputError, TooLargeError
 from cvxclust.simulate import checks
 from cvxclust.simulate.population import sizes_from_smallest
@@ -45,9 +46,9 @@ class Assumptions:
 
     def __post_init__(self) -> None:
         checks.check_flip(self.flip)
-        checks.check_count("groups", self.groups, least=2)
+        check_count("groups", self.groups, least=2)
         checks.check_mismatch(self.mismatch, self.groups)
-        checks.check_count("trials", self.trials)
+        check_count("trials", self.trials)
         if not 0 < self.confidence <= 1:
             raise InputError(f"confidence must be in (0, 1], not {self.confidence}.")
         if self.mismatch in (0, 1):
@@ -136,7 +137,7 @@ def plan(
     unknown = next((name for name, value in given.items() if value is None), "answers")
     if people is None and questions is None:
         most = max(cell["answers"] for cell in grid(answers=answers))
-        checks.check_count("answers", most)
+        check_count("answers", most)
         given["questions"] = [most, 2 * most, 4 * most]
     designs = grid(**{name: value for name, value in given.items() if value is not None})
     for design in designs:
@@ -151,7 +152,7 @@ def plan(
 
 def _check_design(design: Cell, assumed: Assumptions) -> None:
     for name, value in design.items():
-        checks.check_count(name, value)
+        check_count(name, value)
     if design.get("answers", 0) > design.get("questions", MAX_THEOREM):
         raise InputError(
             f"answers is {design['answers']}, but there are only {design['questions']} questions."

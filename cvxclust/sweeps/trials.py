@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from cvxclust.arguments import check_count
 from cvxclust.errors import InputError
 from cvxclust.simulate import Planted, checks
 from cvxclust.simulate.geometry import check_triplets, random_geometry, random_triplets
@@ -41,10 +42,10 @@ class Trial:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        checks.check_count("people", self.people)
-        checks.check_count("questions", self.questions)
+        check_count("people", self.people)
+        check_count("questions", self.questions)
         checks.check_size("people x questions", self.people * self.questions)
-        checks.check_count("groups", self.groups, least=2)
+        check_count("groups", self.groups, least=2)
         checks.check_rate(self.rate)
         checks.check_flip(self.flip)
         checks.check_mismatch(self.mismatch, self.groups)

@@ -12,6 +12,7 @@ from math import inf, sqrt
 import numpy as np
 import pandas as pd
 
+from cvxclust.arguments import check_count
 from cvxclust.errors import InputError
 from cvxclust.simulate import Planted, checks
 
@@ -54,9 +55,9 @@ class TwoGroups:
         if len(self.sizes) != 2:
             raise InputError(f"The theory covers two groups, and there are {len(self.sizes)}.")
         for size in self.sizes:
-            checks.check_count("A group cannot be empty: each of sizes", size)
-        checks.check_count("matched (questions on which the groups agree)", self.matched)
-        checks.check_count("mismatched (questions on which the groups differ)", self.mismatched)
+            check_count("A group cannot be empty: each of sizes", size)
+        check_count("matched (questions on which the groups agree)", self.matched)
+        check_count("mismatched (questions on which the groups differ)", self.mismatched)
         checks.check_rate(self.rate)
         checks.check_flip(self.flip)
 
@@ -179,8 +180,8 @@ def merging_window(
     ``distance`` is the share of questions on which the outlier differs from the key. d is the
     smaller of that and its complement, ``q' = q + d - 2 q d`` and ``n = m + 1 + T``.
     """
-    checks.check_count("A group cannot be empty: members", members)
-    checks.check_count("questions", questions)
+    check_count("A group cannot be empty: members", members)
+    check_count("questions", questions)
     checks.check_rate(rate)
     checks.check_flip(flip)
     checks.check_share("distance", distance)

@@ -7,16 +7,16 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from cvxclust.errors import InputError
 from cvxclust.linalg.factors import svd
 from cvxclust.linalg.norms import spectral_norm
+from cvxclust.pair import relative_gap
 from cvxclust.simulate import Planted
+from cvxclust.simulate.geometry import Floats
 from cvxclust.simulate.matrices import Signs
 from cvxclust.theory.thresholds import TwoGroups
-
-Floats = NDArray[np.float64]
 
 _ROUNDING = 1e-9
 
@@ -75,7 +75,7 @@ def witness_table(
         "max |W V|": (np.abs(W @ V).max(), _ROUNDING),
         "||W||_2": (spectral_norm(W), 1.0),
         "-min L* o (A - Y)": (-np.min(L * (A - Y)), 0.0),
-        "gap": ((primal - bound) / max(1.0, abs(primal), abs(bound)), _ROUNDING),
+        "gap": (relative_gap(primal, bound), _ROUNDING),
     }
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "tolerance"])
     return table.assign(passed=table["value"] <= table["tolerance"])

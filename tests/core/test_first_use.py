@@ -10,9 +10,9 @@ import clarabel
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 
 import cvxclust as cc
-from cvxclust.cli import main
 
 ANSWERS = [[1, 1, -1], [1, 0, -1], [-1, 1, 1], [-1, -1, 1]]
 
@@ -24,12 +24,6 @@ def studies(tmp_path, monkeypatch):
         "votes.csv", index_label="id"
     )
     (tmp_path / "pairs.csv").write_text("user,winner,loser\nu,a,b\nu,b,c\n")
-
-
-def run(command):
-    with pytest.raises(SystemExit) as stop:
-        main(command.split())
-    return stop.value.code
 
 
 @pytest.mark.parametrize("given", [str, cc.read_study, lambda path: cc.read_study(path).data])
@@ -75,29 +69,29 @@ def test_wrong_arguments_are_named():
 
 
 def test_ratings_keep_their_digits_on_any_scale():
-    assert run("rank pairs.csv --out out --eta 1e-9") == 0
+    assert run("rank", "pairs.csv", "--out", "out", "--eta", "1e-9") == 0
     written = pd.read_csv("out/ratings.csv", index_col=0)
     np.testing.assert_allclose(written / 1e-9, [[1, 0.5, 0]], atol=1e-3)
 
 
 def test_cluster_does_not_replace_half_of_a_ranking(tmp_path, capsys):
-    assert run("rank pairs.csv --out out") == 0
+    assert run("rank", "pairs.csv", "--out", "out") == 0
     summary = (tmp_path / "out/summary.json").read_text()
-    assert run("cluster votes.csv --out out") == 1
+    assert run("cluster", "votes.csv", "--out", "out") == 1
     assert "holds the results of rank" in capsys.readouterr().err
     assert (tmp_path / "out/summary.json").read_text() == summary
 
 
 def test_an_unwritable_folder_is_named_before_the_work(tmp_path, monkeypatch, capsys):
     (tmp_path / "link").symlink_to("nowhere")
-    assert run("check absent.csv --out link") == 1
+    assert run("check", "absent.csv", "--out", "link") == 1
     assert "link: Not a folder" in capsys.readouterr().err
 
     def refuse(**_):
         raise PermissionError(errno.EACCES, "Permission denied", "scratch")
 
     monkeypatch.setattr(tempfile, "TemporaryDirectory", refuse)  # Modes do not stop root.
-    assert run("check absent.csv --out .") == 1
+    assert run("check", "absent.csv", "--out", ".") == 1
     assert "Cannot write in .: Permission denied" in capsys.readouterr().err
 
 
@@ -136,7 +130,7 @@ def test_an_unknown_header_gets_the_one_that_is_expected(tmp_path, capsys):
     with pytest.raises(cc.InputError, match="separated by commas"):
         cc.read_study("spaces.csv")
     (tmp_path / "ask.csv").write_text("u,a,b\n")
-    assert run("rank pairs.csv --out out --predict ask.csv") == 1
+    assert run("rank", "pairs.csv", "--out", "out", "--predict", "ask.csv") == 1
     assert "Expected user, left, right," in capsys.readouterr().err
 
 

@@ -3,12 +3,12 @@
 import json
 from contextlib import nullcontext
 
+import commands
 import numpy as np
 import pandas as pd
 import pytest
 
 import cvxclust as cc
-from cvxclust.cli import main
 
 GRID = "sweep --people 30 --questions 40 --flip 0,0.3 --trials 2 --workers 1 --method Ceiling,svd"
 
@@ -16,10 +16,9 @@ GRID = "sweep --people 30 --questions 40 --flip 0,0.3 --trials 2 --workers 1 --m
 @pytest.fixture
 def run(tmp_path, capsys):
     def command(line, code=0):
-        with pytest.raises(SystemExit) as ended:
-            main([*line.split(), "--out", str(tmp_path / "out")])
+        ended = commands.run(*line.split(), "--out", tmp_path / "out")
         printed = capsys.readouterr()
-        assert ended.value.code == code, printed.err
+        assert ended == code, printed.err
         return printed.out + printed.err
 
     return command

@@ -1,9 +1,8 @@
 """Time every feature through the function, the estimator and the command line.
 
-python validation/bench_interfaces.py [targets] [functions] [commands] [--scs SECONDS]
+python validation/bench_interfaces.py [targets] [functions] [commands]
 
-``targets`` are ratios to a yardstick measured in the same run. The yardstick of the cold
-``cvxclust cluster`` is an SCS solve, which takes a minute unless ``--scs`` gives its time.
+``targets`` are ratios to a yardstick measured in the same run.
 """
 
 import argparse
@@ -18,7 +17,7 @@ import pandas as pd
 from bench_metric import median_seconds
 
 import cvxclust as cc
-from cvxclust.simulate import comparison_study, planted_matrix, triplet_study
+from cvxclust.simulate import comparison_study, planted_matrix
 
 SEED = 31
 CVXCLUST = Path(sys.executable).with_name("cvxclust")
@@ -61,7 +60,7 @@ def certified(model):
     return solution
 
 
-def targets(folder, scs_seconds):
+def targets():
     square = np.random.default_rng(SEED).normal(size=(500, 500))
     certified(cc.metric_clustering(votes(100)))
     svd, A = median_seconds(lambda: np.linalg.svd(square), 15), votes(5000)
@@ -81,16 +80,6 @@ def targets(folder, scs_seconds):
     ours = process_seconds(CVXCLUST, "--help", repeats=7)
     cvxpy = process_seconds(sys.executable, "-c", "import cvxpy", repeats=7)
     print(f"--help: {ours:.3f} s, {ours / cvxpy:.2f} of importing CVXPY")
-
-    file = write_votes(A, folder / "votes.csv")
-    ours = process_seconds(CVXCLUST, "cluster", file, "--out", folder / "out")
-    scs = scs_seconds or median_seconds(lambda: model.problem.solve("SCS"), 1)
-    print(f"Cold cluster: {ours:.2f} s, {ours / scs:.3f} of SCS's {scs:.0f} s")
-
-    study = triplet_study(10_000, 50, per_person=100, seed=SEED).triplets
-    seconds = median_seconds(lambda: cc.cluster(study), 1)
-    peak = peak_bytes(lambda: cc.cluster(study))
-    print(f"10,000 people x 100 triplets: {seconds:.1f} s, {peak / 1e6:,.0f} MB at the peak")
 
 
 FUNCTIONS = {
@@ -133,12 +122,11 @@ def commands(folder, sides):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["targets", "functions", "commands"])
-    parser.add_argument("--scs", type=float)
     parser.add_argument("--sides", type=int, nargs="+", default=[20, 130, 500, 5000])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if "targets" in arguments.parts:
-            targets(Path(folder), arguments.scs)
+            targets()
         if "functions" in arguments.parts:
             functions(arguments.sides)
         if "commands" in arguments.parts:

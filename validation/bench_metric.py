@@ -10,11 +10,11 @@ the checks of the gap count in its time.
 
 import argparse
 import statistics
-import time
 
 import numpy as np
 import pyproximal
 from pyproximal.optimization.primal import DouglasRachfordSplitting
+from timing import timed
 
 import cvxclust as cc
 from cvxclust.simulate import planted_matrix
@@ -98,12 +98,7 @@ def peer(A, lam, most):
 
 
 def median_seconds(call, repeats):
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+    return statistics.median(timed(call)[1] for _ in range(repeats))
 
 
 def ours(A, lam, repeats=15):

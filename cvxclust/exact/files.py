@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from cvxclust.exact.limits import (
     require_provable,
 )
 from cvxclust.limits import require_memory
+from cvxclust.saving import save_whole
 
 FORMAT, VERSION = "cvxclust-proof", 1
 # No proof has more lists or numbers, and the parser needs far more memory for them than the file.
@@ -40,10 +40,7 @@ def write(document: Section, verdict: Verdict, path: Path, overwrite: bool) -> N
     content |= {name: section for name, section in document.items() if name not in content}
     if "results" in document:  # Saving again must not launder what a file overstated.
         content["results"] = document["results"]
-    with tempfile.TemporaryDirectory(prefix=".cvxclust-", dir=path.parent) as scratch:
-        draft = Path(scratch, "proof.json")
-        draft.write_text(_json(content) + "\n", encoding="utf-8")
-        draft.replace(path)
+    save_whole(path, (_json(content) + "\n").encode())
 
 
 def _results(verdict: Verdict) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 import jinja2
 import matplotlib as mpl
@@ -21,6 +20,7 @@ from cvxclust.plots.canvas import colour
 from cvxclust.plurals import counted
 from cvxclust.readers import Reading
 from cvxclust.report import groups, ranking, wording
+from cvxclust.saving import save_whole
 from cvxclust.solution import Solution
 from cvxclust.studies.descriptions.metrics import GroupMetrics
 from cvxclust.studies.groups.result import Clustering
@@ -36,7 +36,7 @@ class Report:
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_bytes(self.html.encode("utf-8", "replace"))
+        save_whole(path, self.html.encode("utf-8", "replace"))
 
     def __repr__(self) -> str:
         return f"<Report of {len(self.html) / 1000:,.0f} kB: save(path) writes it>"

@@ -14,6 +14,7 @@ import pandas as pd
 from cvxclust.errors import InputError
 from cvxclust.observations import Triplets
 from cvxclust.outliers.screening import Ordinary
+from cvxclust.saving import save_whole
 from cvxclust.studies.groups.members import people_table, profile_fates
 from cvxclust.studies.groups.profiles import Profiles
 from cvxclust.studies.groups.responses import Features, Kind
@@ -64,7 +65,7 @@ class Fit:
             "codes": self.features.codes.tolist(),
             "profiles": self.profiles.scores.T.round(6).tolist(),
         }
-        Path(path).write_text(json.dumps(content, ensure_ascii=False) + "\n", encoding="utf-8")
+        save_whole(path, (json.dumps(content, ensure_ascii=False) + "\n").encode())
 
     def __repr__(self) -> str:
         groups = len(self.profiles.shares)

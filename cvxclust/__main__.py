@@ -1,3 +1,3 @@
-from cvxclust.cli import main
+from cvxclust.cli import start
 
-main()
+start()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -49,12 +51,20 @@ def _root(
     """Find groups of people, and their preferences, from comparisons, with certificates."""
 
 
+def start() -> None:
+    """``main``, in a process of its own."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    # The collector would spend a fifth of a short run on the objects of imported libraries.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. This always ends in ``SystemExit``."""
     # A notebook hands its commands a backend that this environment may lack, and Matplotlib then
     # refuses to load. Writing files needs none.
     os.environ.pop("MPLBACKEND", None)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)

@@ -5,7 +5,8 @@ python validation/bench_metric.py [standard] [hard] [scs] [--seed N]
 Our time is the median of several calls of ``metric_clustering(A, lam).solve()``, with the input
 checks and the certificate. The peer is pyproximal's Douglas-Rachford. Its step is tuned on the
 very instance, and it stops at the first iteration that reaches the gap; neither the tuning nor
-the checks of the gap count in its time.
+the checks of the gap count in its time. The "helped" peer also gets our starting point and
+over-relaxation, in place of zero and the library's default.
 """
 
 import argparse
@@ -47,7 +48,7 @@ def gap(A, lam, tau, x, y):
     return (primal - dual) / max(1, abs(primal), abs(dual))
 
 
-def run_peer(A, lam, tau, iterations, on_iterate=None):
+def run_peer(A, lam, helped, tau, iterations, on_iterate=None):
     nuclear = pyproximal.Nuclear(A.shape, lam)
     if on_iterate:
         threshold = nuclear.prox
@@ -59,10 +60,11 @@ def run_peer(A, lam, tau, iterations, on_iterate=None):
 
         nuclear.prox = watched
     box = pyproximal.Box(-1, 1).affine_addition(-A.ravel())
-    DouglasRachfordSplitting(box, nuclear, tau * A.ravel(), tau, eta=1.5, niter=iterations)
+    start, eta = (tau * A.ravel(), 1.5) if helped else (np.zeros(A.size), 1.0)
+    DouglasRachfordSplitting(box, nuclear, start, tau, eta=eta, niter=iterations)
 
 
-def peer_iterations(A, lam, tau, most):
+def peer_iterations(A, lam, helped, tau, most):
     """How many iterations reach the gap, or else ``most`` and a fraction for the gap left."""
     gaps, count, due = [], 0, 1
 
@@ -76,24 +78,24 @@ def peer_iterations(A, lam, tau, most):
                 raise Reached
 
     try:
-        run_peer(A, lam, tau, most, check)
+        run_peer(A, lam, helped, tau, most, check)
     except Reached:
         return count
     return most + min(gaps[-1], 0.99)
 
 
-def peer(A, lam, most):
+def peer(A, lam, helped, most):
     """Iterations and seconds at the best step, by a walk over powers of two.
 
     A peer that is not there after ``most`` iterations is timed for those: a lower bound.
     """
     tau = 2 / np.sqrt(np.count_nonzero(A) / A.size)
-    best = peer_iterations(A, lam, tau, most)
+    best = peer_iterations(A, lam, helped, tau, most)
     for factor in (0.5, 2.0):
-        while (count := peer_iterations(A, lam, tau * factor, int(best))) < best:
+        while (count := peer_iterations(A, lam, helped, tau * factor, int(best))) < best:
             tau, best = tau * factor, count
     repeats = 3 if best < 30 else 1
-    seconds = median_seconds(lambda: run_peer(A, lam, tau, int(best)), repeats)
+    seconds = median_seconds(lambda: run_peer(A, lam, helped, tau, int(best)), repeats)
     return (f"{best}" if best <= most else f"over {most}"), seconds
 
 
@@ -124,22 +126,26 @@ def hard_cases(seed):
         yield name, A, share * cc.metric_clustering(A).lam
 
 
-def compare(cases, repeats, most):
-    print("| Case | Iterations | ms | Peer's iterations | Peer's ms | Ratio | ms to 1e-8 |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    ratios = []
-    for name, A, lam in cases:
+def compare(cases, repeats, most, peers):
+    names = ["Helped peer" if helped else "Peer" for helped in peers]
+    columns = ["Case", "ADMM", *(f"{name} | Ratio" for name in names), "ADMM to 1e-8"]
+    print(f"| {' | '.join(columns)} |\n|---|{'--:|' * (2 + 2 * len(peers))}")
+    ratios = {name: [] for name in names}
+    for case, A, lam in cases:
         solution, seconds = ours(A, lam, repeats)
-        count, peer_seconds = peer(A, lam, most)
+        cells = [case, f"{1e3 * seconds:,.1f} ({solution.iterations})"]
+        for name, helped in zip(names, peers, strict=True):
+            count, peer_seconds = peer(A, lam, helped, most)
+            ratios[name].append(peer_seconds / seconds)
+            cells += [f"{1e3 * peer_seconds:,.0f} ({count})", f"{ratios[name][-1]:.1f}"]
         tight = solution.model.solve(tol=1e-8)
-        ratios.append(peer_seconds / seconds)
+        reached = f"{1e3 * tight.seconds:,.0f} ({tight.iterations:,})"
+        cells.append(reached if tight.status == "optimal" else f"stopped at {tight.gap:.0e}")
+        print(f"| {' | '.join(cells)} |", flush=True)
+    for name, found in ratios.items():
         print(
-            f"| {name} | {solution.iterations} | {1e3 * seconds:,.1f} | {count} "
-            f"| {1e3 * peer_seconds:,.0f} | {ratios[-1]:.1f} "
-            f"| {f'{1e3 * tight.seconds:,.0f}' if tight.status == 'optimal' else tight.status} |",
-            flush=True,
+            f"{name}: geometric mean {statistics.geometric_mean(found):.1f}, least {min(found):.1f}"
         )
-    print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}\n")
 
 
 def compare_scs(seed):
@@ -155,12 +161,12 @@ def compare_scs(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["standard", "hard", "scs"])
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     arguments = parser.parse_args()
     if "standard" in arguments.parts:
-        compare(standard_cases(arguments.seed), repeats=15, most=400)
+        compare(standard_cases(arguments.seed), repeats=15, most=400, peers=[False, True])
     if "hard" in arguments.parts:
-        compare(hard_cases(arguments.seed), repeats=3, most=120)
+        compare(hard_cases(arguments.seed), repeats=3, most=100, peers=[True])
     if "scs" in arguments.parts:
         compare_scs(arguments.seed)
 

@@ -1,8 +1,9 @@
 """``f(L) = -<A, L>`` on the box ``|L_ij| <= 1``: the term of metric clustering.
 
 The iterate L is a little outside the box, and how it is brought inside decides how soon the gap
-closes. Scaling its rows and columns keeps its rank, which is best while that is low. Clipping is
-up to 4x nearer at high rank. Its signs are the exact optimum when that is a +-1 matrix.
+closes. Scaling its rows and columns keeps its rank. Reflecting it in the box first, and projecting
+back to that rank, leaves much less to scale. Clipping is nearer at high rank. Its signs are the
+exact optimum when that is a +-1 matrix.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from cvxclust.pair import Pair, relative_gap
 from cvxclust.terms import box_kernels
 from cvxclust.terms.base import Estimate, Iterate
 
-Repair = Literal["scale", "clip", "sign"]
+Repair = Literal["scale", "reflect", "clip", "sign"]
 
 MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
 CLIP_RANK = 10
@@ -53,29 +54,42 @@ class BoxTerm:
         bound, slack, undecided = -sums[0], sums[1], sums[2]
         # Shrinking Y costs the bound about that share of ||A||_1, which can dwarf the objective.
         self.margin = MARGIN * min(1.0, max(1.0, -bound) / self.count)
-        found: dict[Repair, float] = {}
-        if self.merged.all() and not undecided:
-            found["sign"] = self._sign_objective(at)
-        if relative_gap(min(found.get("sign", np.inf), 0.0), bound) > tol or not found:
-            rows, columns = box_kernels.fit_into_box(at.low_rank, self.merged)
-            found["scale"] = self._scaled_objective(at, rows, columns)
-            within_reach = 0.9 * tol < relative_gap(found["scale"], bound) < 8 * tol
-            if self.merged.all() and at.factors.rank >= CLIP_RANK and within_reach:
-                found["clip"] = self._clipped_objective(at)
-        self.repair = min(found, key=found.__getitem__)
-        objective = found[self.repair]
+        self.repair, objective = self._best_repair(at, tol, bound, undecided > 0)
         share = slack / (objective - bound) if objective > bound else 0.0
         return Estimate(objective, bound, relative_gap(objective, bound), share)
 
     def pair(self, at: Iterate, tol: float) -> Pair:
-        if self.repair == "scale":
-            rows, columns = box_kernels.fit_into_box(at.low_rank, self.merged)
+        box_kernels.make_dual(at.state, at.low_rank, self._dual_scales(at, tol))
+        L = at.low_rank
+        if self.repair == "reflect" and at.factors.rank:
+            _reflected(at, out=L)
+        if self.repair in ("scale", "reflect"):
+            rows, columns = box_kernels.fit_into_box(L, self.merged)
         else:  # The clip that follows turns a stretched L into its signs.
-            rows, columns = np.ones(at.state.shape[0]), np.ones(at.state.shape[1])
+            rows, columns = np.ones(L.shape[0]), np.ones(L.shape[1])
             rows *= 1e9 if self.repair == "sign" else 1.0
-        scales = self._dual_scales(at, tol)
-        box_kernels.finish(at.state, at.low_rank, scales, rows, columns, self.merged)
-        return Pair({"L": at.low_rank}, {"Y": at.state})
+        box_kernels.scale_and_clip(L, rows, columns, self.merged)
+        return Pair({"L": L}, {"Y": at.state})
+
+    def _best_repair(
+        self, at: Iterate, tol: float, bound: float, undecided: bool
+    ) -> tuple[Repair, float]:
+        """The repairs are tried in order of cost, each only if it might close the gap."""
+        found: dict[Repair, float] = {}
+
+        def excess() -> float:
+            return relative_gap(min(found.values()), bound) / tol if found else np.inf
+
+        plain = self.merged.all()
+        if plain and not undecided and np.isfinite(signs := self._sign_objective(at)):
+            found["sign"] = signs
+        if excess() > 0.9:
+            found["scale"] = self._scaled_objective(at)
+        if plain and at.factors.rank and 0.9 < excess() < 30:
+            found["reflect"] = self._scaled_objective(_reflected(at, np.empty_like(at.low_rank)))
+        if plain and at.factors.rank >= CLIP_RANK and 0.9 < excess() < 8:
+            found["clip"] = self._clipped_objective(at)
+        return min(found.items(), key=lambda item: item[1])
 
     def _row_steps(self, at: Iterate) -> Array:
         return np.full(len(self.answers), at.rho)
@@ -84,7 +98,10 @@ class BoxTerm:
         """From ``X - L`` to Y, by row: a little inside the ball, so that Cholesky can show it."""
         return np.full(len(self.answers), at.rho * (1 - self.margin * tol))
 
-    def _scaled_objective(self, at: Iterate, rows: Array, columns: Array) -> float:
+    def _scaled_objective(self, at: Iterate) -> float:
+        return self._objective(at, *box_kernels.fit_into_box(at.low_rank, self.merged))
+
+    def _objective(self, at: Iterate, rows: Array, columns: Array) -> float:
         rewards = box_kernels.reward(at.low_rank, self.answers, columns)
         return self.lam * _scaled_nuclear_norm(at.factors, rows, columns) - float(rows @ rewards)
 
@@ -104,6 +121,13 @@ class BoxTerm:
     def _reward(self, point: Array) -> float:
         ones = np.ones(point.shape[1], point.dtype)
         return float(box_kernels.reward(point, self.answers, ones).sum())
+
+
+def _reflected(at: Iterate, out: Array) -> Iterate:
+    """``2 clip(L) - L``, projected to L's rank, in ``out``."""
+    box_kernels.reflect(at.low_rank, out)
+    factors = subspace_step(out, at.factors.right, float(at.factors.values[-1]))
+    return at._replace(low_rank=factors.dense(out), factors=factors)
 
 
 def _scaled_nuclear_norm(factors: Factors, rows: Array, columns: Array) -> float:

@@ -116,12 +116,28 @@ def dual_sums(X: Array, L: Array, A: Array, scales: Array, merged: Array) -> tup
 
 
 @kernel
-def finish(X: Array, L: Array, scales: Array, rows: Array, columns: Array, merged: Array) -> None:
-    """Turn X into Y, and scale and clip L."""
+def make_dual(X: Array, L: Array, scales: Array) -> None:
+    """``X = scales_i (X - L)``."""
     for i in range(X.shape[0]):
-        limit = 1.0 if merged[i] else 1e300
         for j in range(X.shape[1]):
             X[i, j] = scales[i] * (X[i, j] - L[i, j])
+
+
+@kernel
+def reflect(L: Array, out: Array) -> None:
+    """``out = 2 clip(L) - L``."""
+    one = L.dtype.type(1)
+    for i in range(L.shape[0]):
+        for j in range(L.shape[1]):
+            clipped = min(max(L[i, j], -one), one)
+            out[i, j] = clipped + clipped - L[i, j]
+
+
+@kernel
+def scale_and_clip(L: Array, rows: Array, columns: Array, merged: Array) -> None:
+    for i in range(L.shape[0]):
+        limit = 1.0 if merged[i] else 1e300
+        for j in range(L.shape[1]):
             L[i, j] = min(max(rows[i] * L[i, j] * columns[j], -limit), limit)
 
 

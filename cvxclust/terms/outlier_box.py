@@ -51,9 +51,9 @@ class OutlierBoxTerm(BoxTerm):
         lengths = box_kernels.row_distances(at.state, at.low_rank)
         return np.minimum(super()._dual_scales(at, tol), self.gamma / np.maximum(lengths, 1e-30))
 
-    def _scaled_objective(self, at: Iterate, rows: Array, columns: Array) -> float:
+    def _objective(self, at: Iterate, rows: Array, columns: Array) -> float:
         apart, deviation = self._answered(at)
         deviation -= at.low_rank[apart] * columns
         cost = self.gamma[apart] @ np.linalg.norm(deviation, axis=1)
         reward = np.einsum("ij,ij->i", deviation, self.answers[apart]).sum(dtype=np.float64)
-        return super()._scaled_objective(at, rows, columns) + float(cost - reward)
+        return super()._objective(at, rows, columns) + float(cost - reward)

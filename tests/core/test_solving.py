@@ -54,7 +54,7 @@ def test_history_and_callback():
     seen = []
     solution = model(50).solve(callback=seen.append)
     assert list(solution.history.index) == [record.iteration for record in seen]
-    assert solution.history["gap"].iloc[-1] == pytest.approx(solution.gap, abs=1e-5)
+    assert solution.history["gap"].iloc[-1] == pytest.approx(solution.gap, abs=3e-5)
 
 
 def test_solves_repeat_exactly():

@@ -74,7 +74,7 @@ def targets():
     for share in (1.0, 0.5):
         lams = np.geomspace(0.95 * top, share * model.lam, 20)
         cold = max(median_seconds(model.with_lam(lam).solve, 3) for lam in lams)
-        path = median_seconds(lambda lams=lams: list(model.path(lams)), 3)
+        path = median_seconds(lambda lams=lams: [s.gap for s in model.path(lams)], 3)
         print(f"Path down to {share} x default: {path:.2f} s, {path / cold:.1f} hardest solves")
 
     ours = process_seconds(CVXCLUST, "--help", repeats=7)

@@ -38,6 +38,13 @@ class Reached(Exception):
     pass
 
 
+class Nuclear(pyproximal.Nuclear):
+    """Spares the peer the objective that it computes, and does not use, before it starts."""
+
+    def __call__(self, x):
+        return 0.0
+
+
 def gap(A, lam, tau, x, y):
     """The peer's gap, at the better of its two primal iterates."""
     L = x.reshape(A.shape)
@@ -49,7 +56,7 @@ def gap(A, lam, tau, x, y):
 
 
 def run_peer(A, lam, helped, tau, iterations, on_iterate=None):
-    nuclear = pyproximal.Nuclear(A.shape, lam)
+    nuclear = Nuclear(A.shape, lam)
     if on_iterate:
         threshold = nuclear.prox
 

@@ -69,12 +69,12 @@ def test_saving_loses_nothing(tmp_path, monkeypatch):
         with pytest.raises(cc.InputError, match=message):
             proof.save(target)
 
-    def full_disk(self, text, **_):
-        self.write_bytes(text[:10].encode())
+    def full_disk(self, content):
+        self.write_text(content[:10].decode())
         raise OSError("No space left")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(Path, "write_text", full_disk)
+        patch.setattr(Path, "write_bytes", full_disk)
         proof.save(path, overwrite=True)
     assert path.read_text() == "mine" and list(tmp_path.iterdir()) == [path]
     proof.save(path, overwrite=True)

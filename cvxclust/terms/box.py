@@ -21,7 +21,7 @@ from cvxclust.terms.base import Estimate, Iterate
 Repair = Literal["scale", "reflect", "clip", "sign"]
 
 MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
-CLIP_RANK = 10
+CLIP_RANK, REFLECT_RANK = 10, 40  # Clipping pays from the first, and reflecting up to the second.
 
 
 class BoxTerm:
@@ -85,7 +85,7 @@ class BoxTerm:
             found["sign"] = signs
         if excess() > 0.9:
             found["scale"] = self._scaled_objective(at)
-        if plain and at.factors.rank and 0.9 < excess() < 30:
+        if plain and 0 < at.factors.rank <= REFLECT_RANK and 0.9 < excess() < 30:
             found["reflect"] = self._scaled_objective(_reflected(at, np.empty_like(at.low_rank)))
         if plain and at.factors.rank >= CLIP_RANK and 0.9 < excess() < 8:
             found["clip"] = self._clipped_objective(at)

@@ -142,7 +142,7 @@ def main():
     means = {n: measure(options.data / n, options.splits, options.seed) for n in options.sets}
     print(pd.DataFrame(means).round(4).to_string(na_rep="-"))
     misses = [miss for name, row in means.items() for miss in missed(name, row)]
-    print(*misses or ["Every target is met."], sep="\n")
+    print(*misses or ["Every target is met, with ARI judged on all answers."], sep="\n")
     sys.exit(bool(misses))
 
 

@@ -102,7 +102,7 @@ def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: 
     direction counts by its share of ``sum(s)``, since a solve to ``tol`` cannot pin down the weak
     ones. The tolerances are what KKT rows within ``tol``, over ``scale``, imply.
     """
-    factors = factorise(matrix)[0]
+    factors = factorise(matrix)
     left, values, right = factors.above(tol * max(1.0, factors.values[0]))
     rows = [Row("rank", len(values), math.nan, True)]
     if lam == 0:

@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from timing import timed
+
 import cvxclust as cc
 from cvxclust.simulate import planted_matrix, triplet_study
 from cvxclust.simulate.tables import triplet_tables, vote_tables
@@ -57,9 +59,7 @@ def main():
         run("10,000 people x 100 triplets", triplet_tables(large), 1)
     if options.scs:
         problem = cc.metric_clustering(votes.answers).problem
-        began = time.perf_counter()
-        problem.solve(solver="SCS")
-        seconds = time.perf_counter() - began
+        _, seconds = timed(problem.solve, solver="SCS")
         print(f"CVXPY + SCS: {seconds:.1f} s; the command takes {slowest / seconds:.3f} of that")
         sys.exit(slowest >= seconds / 10)
 

@@ -14,7 +14,10 @@ import numpy as np
 
 from cvxclust.terms.base import Estimate
 
-PLAIN_UNTIL = 4  # The first steps are long, and over-relaxing them overshoots.
+
+def relaxation(iteration: int) -> float:
+    """While rho does not cycle. The first steps are long, and over-relaxing them overshoots."""
+    return 1.0 if iteration <= 4 else 1.6
 
 
 class Tunable(Protocol):
@@ -39,7 +42,7 @@ class Schedule:
         self._best, self._best_before, self._width = math.inf, math.inf, 1.0
 
     def relax(self, iteration: int) -> float:
-        return 1.0 if iteration <= PLAIN_UNTIL else 1.9 if self._cycling else 1.6
+        return 1.9 if self._cycling else relaxation(iteration)
 
     def needs_estimate(self, iteration: int) -> bool:
         return iteration == self.due > 15

@@ -26,16 +26,17 @@ Tol = Annotated[float, typer.Option(help="The relative gap to certify.")]
 Backend = Annotated[
     str, typer.Option(metavar="NAME", help="admm, scs, clarabel or another CVXPY solver.")
 ]
+Flip = Annotated[float, typer.Option(help="q: the chance that an answer is wrong.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of every random choice.")]
 
 
-def number_or_auto(text: str, option: str = "--lam") -> float | str:
+def number_or_auto(text: str) -> float | str:
     if text.lower() == "auto":
         return "auto"
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"{option} must be a number or auto, not {text!r}.") from None
+        raise InputError(f"--lam must be a number or auto, not {text!r}.") from None
 
 
 def column_roles(columns: list[str] | None) -> dict[str, str]:

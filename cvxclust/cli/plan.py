@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from cvxclust.cli.options import Seed
+from cvxclust.cli.options import Flip, Seed
 from cvxclust.cli.output import optional_folder, progress, write_csv
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def plan(
-    flip: Annotated[float, Option(help="q: the chance that an answer is wrong.")] = 0.1,
+    flip: Flip = 0.1,
     mismatch: Annotated[float, Option(help="The share of questions that split two groups.")] = 0.3,
     smallest: Annotated[
         float | None, Option(help="The smallest group's share; by default all are equal.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from cvxclust.cli.options import Out, Seed
+from cvxclust.cli.options import Flip, Out, Seed
 from cvxclust.cli.output import output_folder, write_csv, write_json
 from cvxclust.errors import InputError
 
@@ -41,7 +41,7 @@ def simulate(
     per_person: Annotated[
         int | None, Option(help="Random questions for each person, in place of a pool.")
     ] = None,
-    flip: Annotated[float, Option(help="q: the chance that an answer is wrong.")] = 0.1,
+    flip: Flip = 0.1,
     groups: Annotated[int, Option(help="Groups, each with its own metric or answer key.")] = 2,
     smallest: Annotated[
         float | None, Option(help="The smallest group's share; by default all are equal.")

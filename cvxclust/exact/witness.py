@@ -15,7 +15,7 @@ _MOST_SPLIT = 32  # At a higher rank the pinned entries no longer hold the rest.
 
 def factors_of(matrix: Array) -> Factors:
     """The SVD without what rounding alone put there, and with one term at least."""
-    factors = factorise(matrix)[0]
+    factors = factorise(matrix)
     return factors.leading(max(1, factors.above(1e-13 * factors.values[0]).rank))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxclust import scoring
 from cvxclust.admm.douglas_rachford import DouglasRachford
-from cvxclust.admm.schedule import PLAIN_UNTIL
+from cvxclust.admm.schedule import relaxation
 from cvxclust.errors import InputError
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.linalg.factors import Array, Factors
@@ -38,7 +38,7 @@ class Probe:
         self.admm.lam = lam
         for step in range(1, steps + 1):
             self.steps += 1
-            moved = self.admm.step(relax=1.0 if self.steps <= PLAIN_UNTIL else 1.6)
+            moved = self.admm.step(relaxation(self.steps))
             if self.steps % 3 == 0:
                 rho = self.admm.rho
                 self.admm.set_rho(min(max(self.admm.balanced_rho(), rho / 3), 2 * rho))

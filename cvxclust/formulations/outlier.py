@@ -77,11 +77,10 @@ class OutlierMerge(MetricClustering):
         bound = tilt.shrunk_offset(shrink) - box.distance
         scale = gap_scale(objective, bound)
         held = float(np.max(sizes[~self.separable], initial=0.0))
-        row_excess = float(np.max(lengths / self.gamma - 1, initial=0.0))
         checks = (
             Check("primal feasibility", max(box.violation, held), primal=True),
             Check("dual feasibility", norm - self.lam, max(1.0, self.lam)),
-            Check("dual feasibility, rows", row_excess),
+            Check("dual feasibility, rows", overshoot - 1),
             Check("stationarity", (nuclear - shrink * float(np.vdot(Y, L))) / scale),
             Check("stationarity, rows", (rows - shrink * float(np.vdot(on_rows, S))) / scale),
             Check("complementarity", box.complementarity / scale),

@@ -15,16 +15,18 @@ def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, shape[0], step))
 
 
-def factorise(matrix: Array) -> tuple[Factors, float]:
+def factorise(matrix: Array) -> Factors:
+    """An SVD of ``matrix``, quick at low rank."""
+    sketch = _sketch(matrix)
+    return sketch[0] if sketch else svd(matrix)
+
+
+def _sketch(matrix: Array) -> tuple[Factors, float] | None:
     """An SVD of ``matrix``, and a bound on the nuclear norm of what that leaves out.
 
     A random sketch finds the range of a low-rank matrix. It is trusted only when the remainder,
     computed entry by entry, is at the level of rounding.
     """
-    return _sketch(matrix) or (svd(matrix), 0.0)
-
-
-def _sketch(matrix: Array) -> tuple[Factors, float] | None:
     side, size = min(matrix.shape), 8
     while 4 * size <= side:
         basis = np.linalg.qr(matrix @ random_block(matrix.shape[1], size, np.float64))[0]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cvxclust.arguments import EXTREME
 from cvxclust.linalg.factors import Array
 from cvxclust.pair import Pair
 from cvxclust.terms import box_kernels
@@ -19,8 +20,8 @@ from cvxclust.terms.box import BoxTerm
 class OutlierBoxTerm(BoxTerm):
     def __init__(self, answers: Array, lam: float, gamma: Array) -> None:
         super().__init__(answers, lam)
-        self.gamma = np.clip(gamma, 1e-15, 1e15)  # The kernels assume finite, nonzero numbers.
-        self.steps = np.full(len(answers), 1e15)
+        self.gamma = np.clip(gamma, 1 / EXTREME, EXTREME)  # The kernels need finite numbers.
+        self.steps = np.full(len(answers), EXTREME)
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
         self._row_steps(at)

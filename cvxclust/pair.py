@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from cvxclust.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import cvxclust as cc
-from cvxclust.scoring import adjusted_rand
+from cvxclust.base.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, planted_matrix, triplet_study
 
 

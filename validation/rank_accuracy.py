@@ -21,7 +21,7 @@ from bpr import tuned_bpr
 from timing import timed
 
 import cvxclust as cc
-from cvxclust.scoring import accuracy
+from cvxclust.base.scoring import accuracy
 from cvxclust.studies.bradley_terry import bradley_terry
 
 REAL = {"cems": "preferences.csv", "cities": "cities.soi", "movielens": "ratings.csv.gz"}

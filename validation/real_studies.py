@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 import cvxclust as cc
-from cvxclust.observations import Triplets
-from cvxclust.scoring import accuracy, adjusted_rand
+from cvxclust.base.observations import Triplets
+from cvxclust.base.scoring import accuracy, adjusted_rand
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.groups.baselines import latent_class_leads, majority_leads
 from cvxclust.studies.groups.programs import MetricProgram, convex_scores

@@ -13,8 +13,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from cvxclust.base.errors import CvxclustError
 from cvxclust.cli import assign, check, cluster, demo, plan, rank, simulate, sweep, verify
-from cvxclust.errors import CvxclustError
 
 app = typer.Typer(
     add_completion=False,

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from cvxclust.base.errors import CvxclustError
 from cvxclust.cli.models import Program, ProgramOption, model_for
 from cvxclust.cli.options import Columns, Files, Lam, Tol, Zero, number_or_auto, read
 from cvxclust.cli.output import optional_folder, progress, write_csv
-from cvxclust.errors import CvxclustError
 
 TABLE = "cross_check.csv"
 
@@ -26,7 +26,7 @@ def check(
     zero: Zero = None,
 ) -> None:
     """Solve a study on every backend and compare the optima."""
-    from cvxclust.crosscheck import cross_check
+    from cvxclust.model.crosscheck import cross_check
 
     with optional_folder(out, [TABLE], files) as folder, progress() as report:
         report("Reading")

@@ -15,7 +15,7 @@ TABLES = ("study", "features", "truth-people")
 
 def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
     """Simulate a triplet study, and find its groups."""
-    from cvxclust.scoring import adjusted_rand
+    from cvxclust.base.scoring import adjusted_rand
     from cvxclust.simulate import Outliers, triplet_study
     from cvxclust.simulate.tables import triplet_tables
     from cvxclust.studies.groups.clustering import cluster

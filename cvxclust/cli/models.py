@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 
 if TYPE_CHECKING:
-    from cvxclust.model import Model
-    from cvxclust.observations import Comparisons, Triplets, Votes
+    from cvxclust.base.observations import Comparisons, Triplets, Votes
+    from cvxclust.model.model import Model
 
 
 class Program(StrEnum):
@@ -35,10 +35,10 @@ def model_for(
     study: Votes | Triplets | Comparisons, lam: float | str, program: Program = Program.AUTO
 ) -> Model:
     """A model whose labels are the study's own ids."""
-    from cvxclust.factories.metric import metric_clustering
-    from cvxclust.factories.one_bit import one_bit
-    from cvxclust.factories.outlier import outlier_merge
-    from cvxclust.observations import Comparisons
+    from cvxclust.base.observations import Comparisons
+    from cvxclust.formulations.factories.metric import metric_clustering
+    from cvxclust.formulations.factories.one_bit import one_bit
+    from cvxclust.formulations.factories.outlier import outlier_merge
 
     if isinstance(study, Comparisons):
         if program not in (Program.AUTO, Program.ONE_BIT):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 
 if TYPE_CHECKING:
     from cvxclust.readers import Reading

@@ -13,7 +13,7 @@ from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

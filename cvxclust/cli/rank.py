@@ -53,7 +53,7 @@ def rank(
     """Rate every item for every user, from comparisons, rankings or ratings."""
     import numpy as np
 
-    from cvxclust.arguments import positive
+    from cvxclust.base.arguments import positive
     from cvxclust.readers import read_queries
     from cvxclust.studies.ranking.study import rank_study
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cvxclust.base.errors import InputError
 from cvxclust.cli.output import write_csv
-from cvxclust.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cvxclust.observations import Triplets, Votes
+    from cvxclust.base.observations import Triplets, Votes
     from cvxclust.readers import Reading
     from cvxclust.studies.groups.result import Clustering
 
@@ -28,7 +28,7 @@ Features = Annotated[
 
 def features_for(study: Votes | Triplets, path: Path | None) -> pd.DataFrame | None:
     """Read and check ``--features`` before the analysis, so that a refusal comes at once."""
-    from cvxclust.observations import Triplets
+    from cvxclust.base.observations import Triplets
     from cvxclust.readers import read_features
     from cvxclust.studies.descriptions.metrics import checked_features
 
@@ -43,7 +43,7 @@ def describe_groups(
     result: Clustering, folder: Path, reading: Reading | None, features: Any = None
 ) -> dict[str, Any]:
     """Write ``GROUP_OUTPUTS``, those that apply, and return what they add to summary.json."""
-    from cvxclust.observations import Triplets
+    from cvxclust.base.observations import Triplets
 
     summary, metrics = {}, None
     if result.clusters > 1:
@@ -60,6 +60,6 @@ def describe_groups(
 
 def write_report(folder: Path, *contents: Any) -> None:
     """``contents`` are the arguments of ``make_report``."""
-    from cvxclust.report import make_report
+    from cvxclust.studies.report import make_report
 
     make_report(*contents).save(folder / REPORT)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from cvxclust.base.errors import InputError
 from cvxclust.cli.options import Flip, Out, Seed
 from cvxclust.cli.output import output_folder, write_csv, write_json
-from cvxclust.errors import InputError
 
 if TYPE_CHECKING:
     from cvxclust.simulate.tables import Tables
@@ -88,7 +88,7 @@ def _settings_in_use(context: typer.Context, kind: Kind, pooled: bool) -> dict[s
 
 
 def _plant(settings: dict[str, Any]) -> tuple[Tables, dict[str, float]]:
-    from cvxclust.arguments import check_count
+    from cvxclust.base.arguments import check_count
     from cvxclust.simulate import Outliers, comparison_study, planted_matrix, tables, triplet_study
     from cvxclust.simulate.population import sizes_from_smallest
 

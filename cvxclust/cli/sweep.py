@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from cvxclust.base.errors import InputError
 from cvxclust.cli.options import Out, Seed
 from cvxclust.cli.output import output_folder, progress, write_csv
-from cvxclust.errors import InputError
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from cvxclust.base.errors import InputError
 from cvxclust.cli.models import Program, ProgramOption, model_for
 from cvxclust.cli.options import Backend, Columns, Lam, Tol, Zero, number_or_auto, read
 from cvxclust.cli.output import optional_folder, progress, write_csv
-from cvxclust.errors import InputError
 
 if TYPE_CHECKING:
+    from cvxclust.base.observations import Comparisons, Triplets, Votes
     from cvxclust.exact.proof import Proof
-    from cvxclust.observations import Comparisons, Triplets, Votes
 
 PROOF, PEOPLE = "proof.json", "proof-people.csv"
 EXIT_CODES = {"proved": 0, "refuted": 3, "undecided": 4}
@@ -80,8 +80,8 @@ def verify(
 
 def _within_limits(study: Votes | Triplets | Comparisons) -> Votes | Comparisons:
     """Refuse a large study before the automatic lambda is paid for."""
+    from cvxclust.base.observations import Comparisons
     from cvxclust.exact.limits import require_provable
-    from cvxclust.observations import Comparisons
 
     if isinstance(study, Comparisons):
         require_provable((len(study.users), len(study.items)), len(study))

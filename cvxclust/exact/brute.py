@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.errors import InputError, TooLargeError
-from cvxclust.linalg.factors import Array
+from cvxclust.base.errors import InputError, TooLargeError
+from cvxclust.base.linalg.factors import Array
 
 MAX_PEOPLE_TWO_GROUPS = 24
 MAX_PEOPLE = 16

@@ -28,7 +28,7 @@ import numpy as np
 from flint import arb, arb_mat, ctx, fmpz_mat
 from numpy.typing import NDArray
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 
 Array = NDArray[Any]
 Section = Mapping[str, Any]

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
+from cvxclust.base.limits import require_memory
+from cvxclust.base.saving import save_whole
 from cvxclust.exact import checker
 from cvxclust.exact.checker import Section, Verdict, integers, numbers
 from cvxclust.exact.limits import (
@@ -19,8 +21,6 @@ from cvxclust.exact.limits import (
     MAX_SIDE,
     require_provable,
 )
-from cvxclust.limits import require_memory
-from cvxclust.saving import save_whole
 
 FORMAT, VERSION = "cvxclust-proof", 1
 # No proof has more lists or numbers, and the parser needs far more memory for them than the file.

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclust.errors import UnsupportedError
+from cvxclust.base.errors import UnsupportedError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_norms, spectral_norm
+from cvxclust.base.linalg.threshold import Thresholder
 from cvxclust.exact.limits import require_provable
 from cvxclust.exact.witness import dual_hint, factor_hint, on_grid
 from cvxclust.formulations.metric import MetricClustering
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.formulations.outlier import OutlierMerge
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.norms import row_norms, spectral_norm
-from cvxclust.linalg.threshold import Thresholder
 from cvxclust.pair import Pair
 
 if TYPE_CHECKING:
-    from cvxclust.model import Model
+    from cvxclust.model.model import Model
 
 Entries = dict[str, Any]
 

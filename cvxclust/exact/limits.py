@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cvxclust.errors import TooLargeError
-from cvxclust.limits import require_memory
+from cvxclust.base.errors import TooLargeError
+from cvxclust.base.limits import require_memory
 
 MAX_ENTRIES = 2_000_000
 MAX_SIDE = 100_000

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cvxclust.answers import Labels
+from cvxclust.base.answers import Labels
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.plurals import counted
 from cvxclust.exact import files
 from cvxclust.exact.brute import BruteForce, in_order_of_appearance
 from cvxclust.exact.checker import PROVED, REFUTED, UNDECIDED, Section, Verdict
-from cvxclust.linalg.factors import Array
-from cvxclust.plurals import counted
 
 if TYPE_CHECKING:
     import pandas as pd

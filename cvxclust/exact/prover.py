@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclust.answers import answer_matrix, labels_of
-from cvxclust.errors import ConvergenceWarning, InputError, UnsupportedError
+from cvxclust.base.answers import answer_matrix, labels_of
+from cvxclust.base.errors import ConvergenceWarning, InputError, UnsupportedError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_norms, spectral_norm
 from cvxclust.exact import brute, checker
 from cvxclust.exact.forms import Form, form_of
 from cvxclust.exact.proof import Proof
 from cvxclust.exact.recovery import strict_dual
 from cvxclust.exact.witness import factors_of
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.norms import row_norms, spectral_norm
+from cvxclust.model.solution import Solution
 from cvxclust.pair import Pair
-from cvxclust.solution import Solution
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from cvxclust.model import Model
-    from cvxclust.status import Record
+    from cvxclust.engines.status import Record
+    from cvxclust.model.model import Model
 
 POLISH_TOL = 2e-10
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array, Factors
-from cvxclust.linalg.threshold import Thresholder
+from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.threshold import Thresholder
 
 # The margin aimed at, and the iterations that it gets. A wide margin is reached soonest, if at all.
 _ATTEMPTS = ((3e-2, 20), (3e-3, 60), (3e-4, 200))

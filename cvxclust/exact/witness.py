@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array, Factors, svd
-from cvxclust.linalg.norms import factorise, spectral_norm
+from cvxclust.base.linalg.factors import Array, Factors, svd
+from cvxclust.base.linalg.norms import factorise, spectral_norm
 
 _MOST_SPLIT = 32  # At a higher rank the pinned entries no longer hold the rest.
 

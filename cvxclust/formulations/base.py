@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from cvxclust.arguments import moderate
-from cvxclust.certificates import Assessment, Row
-from cvxclust.errors import InputError
+from cvxclust.base.arguments import moderate
+from cvxclust.base.errors import InputError
+from cvxclust.engines.fused.base import Term
 from cvxclust.pair import NO_TILT, Pair, Tilt
-from cvxclust.terms.base import Term
+from cvxclust.terms.certificates import Assessment, Row
 
 if TYPE_CHECKING:
     import cvxpy as cp

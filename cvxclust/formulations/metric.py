@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cvxclust.certificates import Assessment, Check, Row, subgradient_rows
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound
+from cvxclust.engines.fused.base import Term
 from cvxclust.formulations.base import Formulation, Statement
-from cvxclust.linalg.factors import Array, leading_factors
-from cvxclust.linalg.norms import nuclear_norm, spectral_bound
 from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
-from cvxclust.terms.base import Term
+from cvxclust.terms.certificates import Assessment, Check, Row, subgradient_rows
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -53,7 +53,7 @@ class MetricClustering(Formulation):
         return Pair(primal, {"Y": np.asarray(self.answers - box - tilt.slopes.get("L", 0.0))})
 
     def term(self) -> Term:
-        from cvxclust.terms.box import BoxTerm
+        from cvxclust.engines.fused.box import BoxTerm
 
         return BoxTerm(self.answers, self.lam)
 
@@ -91,7 +91,7 @@ class BoxSums(NamedTuple):
 
 def box_sums(reward: Array, point: Array, dual: Array, shrink: float) -> BoxSums:
     """The sums in the objective and the bound, for A = reward, Z = point and Y = shrink * dual."""
-    from cvxclust.terms.box_kernels import certificate_sums
+    from cvxclust.engines.fused.box_kernels import certificate_sums
 
     if not reward.shape == point.shape == dual.shape:  # The compiled loop does not check.
         raise InputError(f"The pair's matrices must have the model's shape, {reward.shape}.")

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.certificates import Assessment, Check, Row, subgradient_rows
+from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound
+from cvxclust.engines.fused.base import Term
 from cvxclust.formulations.base import Formulation, Statement
-from cvxclust.linalg.norms import nuclear_norm, spectral_bound
 from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
-from cvxclust.terms.base import Term
+from cvxclust.terms.certificates import Assessment, Check, Row, subgradient_rows
 
 if TYPE_CHECKING:
     import cvxpy as cp

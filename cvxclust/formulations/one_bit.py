@@ -21,16 +21,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.answers import Labels
-from cvxclust.certificates import Assessment, Check, Row, subgradient_rows
-from cvxclust.errors import InputError
+from cvxclust.base.answers import Labels
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import nuclear_norm, singular_values, spectral_norm
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.base.pairwise.scaling import Scaling
+from cvxclust.engines.fused.base import Term
 from cvxclust.formulations.base import Formulation, Statement
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.norms import nuclear_norm, singular_values, spectral_norm
 from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
-from cvxclust.pairwise.matrix import ComparisonMatrix
-from cvxclust.pairwise.scaling import Scaling
-from cvxclust.terms.base import Term
+from cvxclust.terms.certificates import Assessment, Check, Row, subgradient_rows
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -111,7 +111,7 @@ class OneBit(Formulation):
         return Pair({name: M}, dual)
 
     def term(self) -> Term:
-        from cvxclust.terms.hinge import Hinge, HingeTerm
+        from cvxclust.engines.fused.hinge import Hinge, HingeTerm
 
         bound = math.inf if self.eta is None else self.eta / 2
         hinge = Hinge(self.comparisons, self.margins, self.scaling, self.mu, self.hard, bound)
@@ -186,7 +186,7 @@ class OneBit(Formulation):
         """``G - mu T`` is the nuclear norm's subgradient at the optimum, and T is mu-strongly
         pinned. Short of it, that holds of G's projection on the ball, which is what is tested.
         """
-        from cvxclust.linalg.threshold import Thresholder
+        from cvxclust.base.linalg.threshold import Thresholder
 
         T, G = self.scaling.weighted(pair.primal[self.variable_names[0]]), self.pull(pair, tilt)
         if self.mu == 0:
@@ -202,7 +202,7 @@ class OneBit(Formulation):
         """The hard form is feasible exactly when no cycle, and no chain too long, exists."""
         if not self.hard:
             return None
-        from cvxclust.pairwise.orders import Orders
+        from cvxclust.base.pairwise.orders import Orders
 
         orders = Orders(self.comparisons)
         if cycle := orders.cycle():

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.certificates import Assessment, Check, Row
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import nuclear_norm, row_norms, spectral_bound
+from cvxclust.engines.fused.base import Term
 from cvxclust.formulations.base import Statement
 from cvxclust.formulations.metric import MetricClustering, box_sums
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.norms import nuclear_norm, row_norms, spectral_bound
 from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
-from cvxclust.terms.base import Term
+from cvxclust.terms.certificates import Assessment, Check, Row
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -53,7 +53,7 @@ class OutlierMerge(MetricClustering):
         return Statement(penalty - cp.sum(cp.multiply(A, L + S)), constraints)
 
     def term(self) -> Term:
-        from cvxclust.terms.outlier_box import OutlierBoxTerm
+        from cvxclust.engines.fused.outlier_box import OutlierBoxTerm
 
         if not self.separable.any():
             return super().term()

@@ -22,7 +22,7 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FixedLocator, MaxNLocator
 
-from cvxclust.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array
 
 SIZE = (5.0, 3.9)  # Inches. Text stays legible when this is shrunk to a phone's width.
 LOW, MEDIUM = 2.7, 3.3  # Heights for plots that need less.

@@ -10,8 +10,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import Array
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas
 from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.result import Ranking

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 from scipy import sparse
 
-from cvxclust.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas
 from cvxclust.studies.groups.kmeans import membership
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import Array
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas
 from cvxclust.plots.placement import LABEL_POINTS, place_labels
 from cvxclust.studies.descriptions.embeddings import GroupEmbeddings

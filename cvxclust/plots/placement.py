@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array
 
 LABEL_POINTS = 7.5
 _DOT = 3.0

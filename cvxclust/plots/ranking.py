@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cvxclust.linalg.factors import Array, leading_factors
+from cvxclust.base.linalg.factors import Array, leading_factors
 from cvxclust.plots import canvas
 from cvxclust.plots.items import colours_by_place, labelled_map
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclust.arguments import check_count, generator
-from cvxclust.errors import InputError, TooLargeError
-from cvxclust.linalg.factors import Array
-from cvxclust.pairwise.inputs import comparison_matrix
-from cvxclust.pairwise.matrix import ComparisonMatrix
-from cvxclust.pairwise.orders import Orders
+from cvxclust.base.arguments import check_count, generator
+from cvxclust.base.errors import InputError, TooLargeError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.pairwise.inputs import comparison_matrix
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.base.pairwise.orders import Orders
 
 LARGEST_TABLE = 50_000_000  # users x items^2
 SUBSET_SIZES = (2, 3, 4, 5, 6)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.arguments import check_count, generator, positive
-from cvxclust.errors import InputError
-from cvxclust.factories.one_bit import one_bit
-from cvxclust.linalg.factors import Array, svd
+from cvxclust.base.arguments import check_count, generator, positive
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array, svd
+from cvxclust.formulations.factories.one_bit import one_bit
 from cvxclust.poster.errors import frobenius_error, shape_error
 from cvxclust.poster.projection import ConicProjection, FastProjection
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array
 
 
 def frobenius_error(found: Array, truth: Array) -> float:

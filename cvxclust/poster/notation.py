@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import Array
-from cvxclust.pairwise.inputs import comparison_matrix
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.pairwise.inputs import comparison_matrix
 
 
 def vec(matrix: ArrayLike) -> Array:

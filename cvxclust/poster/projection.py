@@ -6,11 +6,11 @@ import warnings
 
 import numpy as np
 
-from cvxclust.errors import ConvergenceWarning, CvxclustError
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.jit import kernel
-from cvxclust.pairwise.matrix import ComparisonMatrix, Rows
-from cvxclust.terms.hinge_kernels import ascend
+from cvxclust.base.errors import ConvergenceWarning, CvxclustError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.pairwise.matrix import ComparisonMatrix, Rows
+from cvxclust.engines.fused.hinge_kernels import ascend
 
 TOLERANCE = 1e-9  # Of eta.
 ROUNDS = 5000

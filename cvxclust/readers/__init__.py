@@ -1,4 +1,4 @@
-"""From users' files to ``cvxclust.observations``.
+"""From users' files to ``cvxclust.base.observations``.
 
 ``files`` turns a file into a ``Table`` of text, ``layouts`` says which column plays which role,
 one module a kind of response turns the table into a ``Part``, and ``study`` joins the parts.

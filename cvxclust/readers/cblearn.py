@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers.joining import Reading
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.study import read_study

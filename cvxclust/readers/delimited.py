@@ -12,7 +12,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers import grid
 from cvxclust.readers.limits import LIMITS, check_size
 from cvxclust.readers.table import Table

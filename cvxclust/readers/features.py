@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers.files import Source, read_table
 from cvxclust.readers.table import Codes, Table
 from cvxclust.readers.words import first_header

@@ -18,7 +18,7 @@ from typing import IO, Any, TypeAlias
 import pandas as pd
 import pyarrow as pa
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers import grid
 from cvxclust.readers.delimited import read_delimited
 from cvxclust.readers.limits import LIMITS, check_size

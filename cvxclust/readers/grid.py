@@ -8,7 +8,7 @@ from itertools import zip_longest
 import numpy as np
 import pyarrow as pa
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.table import Table
 from cvxclust.readers.words import UNKNOWN, meaning

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cvxclust.errors import InputError
-from cvxclust.observations import Comparisons, Triplets, Votes
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.readers.ordering import natural_ids, same_as_previous, sort_rows
 from cvxclust.readers.part import Account, Part
 from cvxclust.readers.quality import quality_table

@@ -1,6 +1,6 @@
 """The largest input that the readers take. Each is checked before the memory is spent."""
 
-from cvxclust.errors import TooLargeError
+from cvxclust.base.errors import TooLargeError
 
 LIMITS = {
     "bytes": 512 * 2**20,  # of one file, once decompressed

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.part import Account, Part, mark
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from cvxclust.observations import Indices
+from cvxclust.base.observations import Indices
 from cvxclust.readers.ordering import same_as_previous
 from cvxclust.readers.table import Codes, Mask
 

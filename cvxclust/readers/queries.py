@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvxclust.errors import InputError
-from cvxclust.observations import Comparisons, Indices, Triplets, Votes
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Comparisons, Indices, Triplets, Votes
 from cvxclust.readers import layouts
 from cvxclust.readers.files import Source, read_table
 from cvxclust.readers.layouts import Columns, Layout

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.table import Table, text_column
 from cvxclust.readers.words import fold

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers import layouts, votes, wide
 from cvxclust.readers.choices import read_choices
 from cvxclust.readers.files import Source, decode, parse_table, read_bytes

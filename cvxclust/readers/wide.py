@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers.layouts import ALIASES, Columns, ignored, locate
 from cvxclust.readers.part import Account, Part, mark
 from cvxclust.readers.table import BLANK, Codes, Table, Text, tidy

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 
 MAX_ENTRIES = 200_000_000
 MAX_RESPONSES = 20_000_000

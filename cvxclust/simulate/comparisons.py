@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclust.arguments import Seed, check_count, generator
-from cvxclust.observations import Comparisons, Indices
+from cvxclust.base.arguments import Seed, check_count, generator
+from cvxclust.base.observations import Comparisons, Indices
 from cvxclust.simulate import checks
 from cvxclust.simulate.population import numbered, respondents
 

@@ -12,9 +12,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclust.arguments import Seed, check_count, generator
-from cvxclust.errors import InputError
-from cvxclust.observations import Indices
+from cvxclust.base.arguments import Seed, check_count, generator
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Indices
 from cvxclust.simulate import checks
 from cvxclust.simulate.matrices import Signs
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclust.arguments import Seed, check_count, generator
-from cvxclust.errors import InputError
-from cvxclust.observations import Indices, Votes
+from cvxclust.base.arguments import Seed, check_count, generator
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Indices, Votes
 from cvxclust.simulate import checks
 from cvxclust.simulate.population import NO_OUTLIERS, Outliers, activity, numbered, population
 

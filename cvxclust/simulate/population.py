@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cvxclust.arguments import check_count
-from cvxclust.errors import InputError
-from cvxclust.observations import Indices
+from cvxclust.base.arguments import check_count
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Indices
 from cvxclust.simulate.checks import check_share, check_smallest
 
 OUTLIER_KINDS = ("random", "private", "shared", "backwards")

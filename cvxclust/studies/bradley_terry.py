@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.logistic import logistic
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import logistic
 
 LOGITS_PER_MARGIN = 2.5  # Near the scale at which the logistic loss matches the squared hinge.
 

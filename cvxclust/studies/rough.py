@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from cvxclust.errors import ConvergenceWarning
-from cvxclust.model import Model
-from cvxclust.solution import Solution
+from cvxclust.base.errors import ConvergenceWarning
+from cvxclust.model.model import Model
+from cvxclust.model.solution import Solution
 
 
 def rough_solve(

@@ -10,7 +10,7 @@ from math import floor, isfinite, prod
 from numbers import Integral, Real
 from typing import Any
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 
 Cell = Mapping[str, Any]
 

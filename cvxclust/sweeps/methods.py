@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from cvxclust.errors import InputError
-from cvxclust.factories.metric import metric_clustering
-from cvxclust.linalg.factors import Array, leading_factors
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.formulations.factories.metric import metric_clustering
 from cvxclust.simulate import Planted
 from cvxclust.studies.groups.grouping import group_answers, groups_from_map
 from cvxclust.studies.groups.keys import majority_keys

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.arguments import check_count
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.arguments import check_count
+from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.simulate import checks
 from cvxclust.simulate.population import sizes_from_smallest
 from cvxclust.sweeps.cells import Cell, grid

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.optimize import brentq
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.simulate.population import sizes_from_smallest
 from cvxclust.sweeps.methods import METHOD_TITLES
 from cvxclust.sweeps.planning import Plan

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.errors import InputError
-from cvxclust.factories.metric import metric_clustering
+from cvxclust.base.errors import InputError
+from cvxclust.engines.status import Status
+from cvxclust.formulations.factories.metric import metric_clustering
+from cvxclust.model.solution import Solution
 from cvxclust.pair import relative_gap
 from cvxclust.simulate import Planted
-from cvxclust.solution import Solution
-from cvxclust.status import Status
 from cvxclust.sweeps.methods import MAX_WRONG, wrong_share
 from cvxclust.theory import TwoGroups, merged_truth, merging_window, witness_table
 from cvxclust.theory.witness import compact_svd

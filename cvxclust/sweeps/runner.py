@@ -15,8 +15,8 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
 
-from cvxclust.arguments import check_count
-from cvxclust.errors import InputError
+from cvxclust.base.arguments import check_count
+from cvxclust.base.errors import InputError
 from cvxclust.sweeps.cells import Cell, cell_key
 from cvxclust.sweeps.store import encode_outcome, open_store
 

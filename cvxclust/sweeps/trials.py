@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from cvxclust.arguments import check_count
-from cvxclust.errors import InputError
+from cvxclust.base.arguments import check_count
+from cvxclust.base.errors import InputError
 from cvxclust.simulate import Planted, checks
 from cvxclust.simulate.geometry import check_triplets, random_geometry, random_triplets
 from cvxclust.simulate.matrices import Signs, observe, random_keys

@@ -1,1 +1,1 @@
-"""The part f of ``lam ||T||_* + f(T)`` that each formulation hands to the ADMM."""
+"""The one form of every problem: a sum of atoms of linear maps, and its certificate."""

@@ -12,8 +12,8 @@ from math import inf, sqrt
 import numpy as np
 import pandas as pd
 
-from cvxclust.arguments import check_count
-from cvxclust.errors import InputError
+from cvxclust.base.arguments import check_count
+from cvxclust.base.errors import InputError
 from cvxclust.simulate import Planted, checks
 
 

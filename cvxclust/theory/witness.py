@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import svd
-from cvxclust.linalg.norms import spectral_norm
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import svd
+from cvxclust.base.linalg.norms import spectral_norm
 from cvxclust.pair import relative_gap
 from cvxclust.simulate import Planted
 from cvxclust.simulate.geometry import Floats

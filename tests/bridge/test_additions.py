@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cvxclust as cc
-from cvxclust import limits
+from cvxclust.base import limits
 
 BACKENDS = ["admm", "scs", "clarabel"]
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from commands import run
 
+from cvxclust.base.errors import InputError
 from cvxclust.cli.output import output_folder, write_csv, write_json
-from cvxclust.errors import InputError
 
 
 def contents(folder):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cvxclust.linalg.norms import _inside_ball_in_place, nuclear_norm, spectral_bound
-from cvxclust.linalg.threshold import Thresholder
+from cvxclust.base.linalg.norms import _inside_ball_in_place, nuclear_norm, spectral_bound
+from cvxclust.base.linalg.threshold import Thresholder
 
 
 def with_spectrum(shape, values, seed=0):

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 import cvxclust as cc
-from cvxclust.linalg.factors import svd
-from cvxclust.outliers.screening import fit_ordinary
+from cvxclust.base.linalg.factors import svd
+from cvxclust.engines.fused.base import Iterate
+from cvxclust.formulations.outliers.screening import fit_ordinary
 from cvxclust.pair import Pair
 from cvxclust.simulate import Outliers, planted_matrix
-from cvxclust.terms.base import Iterate
 
 
 def small(seed=0, shape=(9, 13)):

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import cvxclust as cc
-from cvxclust import limits
+from cvxclust.base import limits
 from cvxclust.formulations.metric import MetricClustering
 from cvxclust.simulate import planted_matrix
 

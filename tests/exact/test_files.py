@@ -192,7 +192,14 @@ def test_checking_loads_no_solver():
     )
     done = subprocess.run([sys.executable, "-c", script, METRIC], capture_output=True, text=True)
     assert done.returncode == 0 and "Outcome: proved" in done.stdout
-    solvers = {"cvxclust.admm", "cvxclust.conic", "cvxpy", "numba", "scipy", "pandas"}
+    solvers = {
+        "cvxclust.engines.admm",
+        "cvxclust.engines.conic",
+        "cvxpy",
+        "numba",
+        "scipy",
+        "pandas",
+    }
     assert not solvers & set(done.stdout.split())
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import cvxclust as cc
-from cvxclust.observations import Votes
+from cvxclust.base.observations import Votes
 from cvxclust.simulate import planted_matrix, triplet_study
 
 STUDY = triplet_study(200, 30, per_person=50, dimensions=4, mismatch=0.5, seed=3)

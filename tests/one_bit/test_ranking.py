@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import cvxclust as cc
-from cvxclust.pairwise import holdout
+from cvxclust.base.pairwise import holdout
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
 

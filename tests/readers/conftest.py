@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from cvxclust.observations import Triplets, Votes
+from cvxclust.base.observations import Triplets, Votes
 
 
 @pytest.fixture

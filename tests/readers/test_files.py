@@ -14,7 +14,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.readers import read_study
 from cvxclust.readers.limits import LIMITS
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.readers import read_study
 from cvxclust.readers.ordering import sort_rows
 

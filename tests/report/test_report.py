@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 
 import cvxclust as cc
 from cvxclust.plots.placement import place_labels
-from cvxclust.report.wording import against_baselines
 from cvxclust.simulate import Outliers, comparison_study, planted_matrix, triplet_study
+from cvxclust.studies.report.wording import against_baselines
 
 MARKUP = "<b>x</b>&amp;\"'"
 ODD = [MARKUP, "$\\nope{$", "$5 or $6", "猫と犬", "قطة", "बिल्ली", "🐈", "a\x00\nb", "{{ 1 }}", "_x"]

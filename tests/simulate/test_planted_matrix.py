@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.simulate import Outliers, planted_matrix
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.simulate import Outliers, comparison_study, triplet_study
 
 

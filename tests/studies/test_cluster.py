@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import cvxclust as cc
-from cvxclust.observations import Votes
-from cvxclust.scoring import adjusted_rand
+from cvxclust.base.observations import Votes
+from cvxclust.base.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, comparison_study, planted_matrix, triplet_study
 from cvxclust.studies.groups.grouping import group_answers
 
@@ -162,7 +162,7 @@ def test_fewer_groups_than_asked_for_and_a_large_lambda_are_reported():
 
 
 def test_a_study_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("cvxclust.limits.available_memory", lambda: 10**8)
+    monkeypatch.setattr("cvxclust.base.limits.available_memory", lambda: 10**8)
     with pytest.raises(cc.TooLargeError, match=r"GB of memory.*pairs of objects"):
         cc.cluster(triplet_study(1000, 200, per_person=5).triplets)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cvxclust as cc
-from cvxclust.scoring import adjusted_rand
+from cvxclust.base.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, triplet_study
 from cvxclust.simulate.tables import triplet_tables
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from cvxclust.scoring import adjusted_rand
+from cvxclust.base.scoring import adjusted_rand
 from cvxclust.simulate import Outliers, planted_matrix, triplet_study
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.groups.grouping import group_answers

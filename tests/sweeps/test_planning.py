@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.sweeps import grid, plan, recovery, sweep
 from cvxclust.theory import TwoGroups
 

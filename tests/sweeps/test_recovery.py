@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.sweeps import Trial, grid, recovery, sweep
 from cvxclust.sweeps.methods import METHODS, wrong_share
 from cvxclust.sweeps.plots import phase_diagram

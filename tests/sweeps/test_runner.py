@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from cvxclust.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.sweeps import cell_seed, grid, read_results, recovery, sweep
 from cvxclust.sweeps.cells import parse_axis
 from cvxclust.sweeps.store import open_store

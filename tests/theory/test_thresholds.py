@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cvxclust.errors import InputError
+from cvxclust.base.errors import InputError
 from cvxclust.simulate import Outliers, planted_matrix
 from cvxclust.theory import TwoGroups, merging_window, polar_factor
 

@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import Array, svd
-from cvxclust.observations import Triplets, Votes
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array, svd
+from cvxclust.base.observations import Triplets, Votes
 from cvxclust.studies.descriptions.triplet_loss import TripletTally, checked_triplets, group_tallies
 
 RIDGE = 0.5

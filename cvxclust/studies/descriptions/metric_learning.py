@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cvxclust.certificates import Assessment, Check
-from cvxclust.conic import solver_name
-from cvxclust.errors import UnsupportedError
-from cvxclust.limits import require_memory
-from cvxclust.linalg.factors import Array
+from cvxclust.base.errors import UnsupportedError
+from cvxclust.base.limits import require_memory
+from cvxclust.base.linalg.factors import Array
+from cvxclust.engines.conic import solver_name
 from cvxclust.studies.descriptions.triplet_loss import TripletTally
+from cvxclust.terms.certificates import Assessment, Check
 
 if TYPE_CHECKING:
     import cvxpy as cp

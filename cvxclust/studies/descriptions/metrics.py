@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.arguments import positive
-from cvxclust.certificates import Assessment, bound_rows, table
-from cvxclust.errors import ConvergenceWarning, InputError, TooLargeError
-from cvxclust.linalg.factors import Array, svd
-from cvxclust.observations import Triplets, Votes
-from cvxclust.status import Settings, Status
+from cvxclust.base.arguments import positive
+from cvxclust.base.errors import ConvergenceWarning, InputError, TooLargeError
+from cvxclust.base.linalg.factors import Array, svd
+from cvxclust.base.observations import Triplets, Votes
+from cvxclust.engines.status import Settings, Status
 from cvxclust.studies.descriptions.metric_learning import MAX_ITER, MetricLearning, root
 from cvxclust.studies.descriptions.triplet_loss import checked_triplets, group_tallies
+from cvxclust.terms.certificates import Assessment, bound_rows, table
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.logistic import logistic
-from cvxclust.observations import Triplets, Votes
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import logistic
+from cvxclust.base.observations import Triplets, Votes
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.descriptions.triplet_loss import anchor_pairs, checked_labels
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxclust.errors import InputError
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.jit import kernel
-from cvxclust.observations import Triplets
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.observations import Triplets
 
 
 @dataclass(frozen=True, eq=False)

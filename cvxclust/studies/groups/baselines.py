@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.scoring import accuracy
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.scoring import accuracy
 from cvxclust.studies.groups.latent_classes import fit_classes
 from cvxclust.studies.groups.responses import Responses
 from cvxclust.studies.groups.selection import MAX_CLUSTERS

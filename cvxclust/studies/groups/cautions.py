@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.scoring import accuracy, advantage
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.scoring import accuracy, advantage
 from cvxclust.studies.groups.responses import Responses
 from cvxclust.studies.groups.selection import EVIDENCE, MAX_CLUSTERS
 

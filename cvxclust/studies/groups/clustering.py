@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxclust.arguments import check_count, is_auto
-from cvxclust.errors import InputError, TooLargeError
-from cvxclust.linalg.factors import Array
-from cvxclust.observations import Votes
-from cvxclust.scoring import accuracy, advantage
-from cvxclust.status import Settings
+from cvxclust.base.arguments import check_count, is_auto
+from cvxclust.base.errors import InputError, TooLargeError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.observations import Votes
+from cvxclust.base.scoring import accuracy, advantage
+from cvxclust.engines.status import Settings
 from cvxclust.studies.groups import baselines, cautions
 from cvxclust.studies.groups.fit import Fit
 from cvxclust.studies.groups.members import settle, true_groups

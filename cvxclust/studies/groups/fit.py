@@ -11,10 +11,10 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from cvxclust.errors import InputError
-from cvxclust.observations import Triplets
-from cvxclust.outliers.screening import Ordinary
-from cvxclust.saving import save_whole
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Triplets
+from cvxclust.base.saving import save_whole
+from cvxclust.formulations.outliers.screening import Ordinary
 from cvxclust.studies.groups.members import people_table, profile_fates
 from cvxclust.studies.groups.profiles import Profiles
 from cvxclust.studies.groups.responses import Features, Kind

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclust.factories.metric import metric_clustering
-from cvxclust.linalg.factors import Array, leading_factors
+from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.formulations.factories.metric import metric_clustering
 from cvxclust.studies.groups.keys import (
     MAX_DISPERSION,
     agreement,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array
 
 STARTS = 10
 MAX_ROUNDS = 50

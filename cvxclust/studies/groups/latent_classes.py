@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.logistic import softmax
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import softmax
 from cvxclust.studies.groups.responses import Responses
 
 MAX_ROUNDS = 50

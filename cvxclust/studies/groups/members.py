@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxclust.linalg.factors import Array
-from cvxclust.outliers.fates import COIN, Fate, fate_table, fewest_answers
-from cvxclust.outliers.screening import Ordinary, fit_ordinary
+from cvxclust.base.linalg.factors import Array
+from cvxclust.formulations.outliers.fates import COIN, Fate, fate_table, fewest_answers
+from cvxclust.formulations.outliers.screening import Ordinary, fit_ordinary
 from cvxclust.studies.groups.keys import majority_keys
 from cvxclust.studies.groups.kmeans import by_size, membership
 from cvxclust.studies.groups.profiles import Fitted, ProfileFitter

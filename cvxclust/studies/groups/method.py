@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.errors import InputError
-from cvxclust.observations import Triplets, Votes
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Triplets, Votes
 from cvxclust.studies.groups.responses import Kind
 
 METHODS = ("auto", "metric", "pairs")

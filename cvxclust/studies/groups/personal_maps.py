@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.jit import kernel
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.jit import kernel
 from cvxclust.studies.groups.responses import Responses
 
 DIMENSIONS = 8

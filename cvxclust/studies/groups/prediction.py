@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.solution import Solution
+from cvxclust.base.linalg.factors import Array
+from cvxclust.model.solution import Solution
 from cvxclust.studies.groups.latent_classes import LatentClasses, averaged_classes
 from cvxclust.studies.groups.personal_maps import PersonalMaps, fit_personal_maps
 from cvxclust.studies.groups.profiles import Fitted

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.logistic import logistic, softmax, softplus
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import logistic, softmax, softplus
 from cvxclust.studies.groups.keys import MAX_BACKWARDS
 from cvxclust.studies.groups.kmeans import membership
 from cvxclust.studies.groups.responses import Responses

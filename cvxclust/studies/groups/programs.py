@@ -12,11 +12,11 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from cvxclust.factories.metric import metric_clustering
-from cvxclust.factories.one_bit import one_bit
-from cvxclust.linalg.factors import Array, leading_factors
-from cvxclust.model import Model
-from cvxclust.solution import Solution
+from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.formulations.factories.metric import metric_clustering
+from cvxclust.formulations.factories.one_bit import one_bit
+from cvxclust.model.model import Model
+from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.groups.grouping import VoteMap, answered_kmeans, lam_for_groups
 from cvxclust.studies.groups.keys import agreement

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cvxclust.linalg.factors import Array
-from cvxclust.observations import Votes
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.observations import Votes
 
 Kind = Literal["votes", "triplets", "pairs"]
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.linalg.factors import Array
-from cvxclust.observations import Triplets, Votes
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.observations import Triplets, Votes
+from cvxclust.model.solution import Solution
 from cvxclust.readers import read_queries
 from cvxclust.readers.queries import Queries
-from cvxclust.solution import Solution
 from cvxclust.studies.descriptions.embeddings import GroupEmbeddings, group_embeddings
 from cvxclust.studies.descriptions.metrics import GroupMetrics, group_metrics
 from cvxclust.studies.descriptions.separating import separating_questions

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxclust.linalg.factors import Array
-from cvxclust.linalg.logistic import logistic, softplus
-from cvxclust.plurals import counted
-from cvxclust.scoring import accuracy, advantage
-from cvxclust.solution import Solution
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import logistic, softplus
+from cvxclust.base.plurals import counted
+from cvxclust.base.scoring import accuracy, advantage
+from cvxclust.model.solution import Solution
 from cvxclust.studies.groups.members import true_groups, without
 from cvxclust.studies.groups.prediction import fit_detail
 from cvxclust.studies.groups.programs import PeopleMap, Program, convex_scores

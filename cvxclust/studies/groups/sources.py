@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.answers import answer_matrix, labels_of
-from cvxclust.errors import InputError
-from cvxclust.observations import Comparisons, Triplets, Votes
+from cvxclust.base.answers import answer_matrix, labels_of
+from cvxclust.base.errors import InputError
+from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.readers import Reading, read_study
 from cvxclust.readers.ordering import sort_rows
 

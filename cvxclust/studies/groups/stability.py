@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.linalg.factors import Array
-from cvxclust.scoring import adjusted_rand
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.scoring import adjusted_rand
 from cvxclust.studies.groups.programs import Program
 
 SPLITS = 3

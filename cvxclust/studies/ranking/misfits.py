@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from cvxclust.outliers.screening import fit_ordinary
+from cvxclust.formulations.outliers.screening import fit_ordinary
 from cvxclust.studies.ranking.result import Ranking
 
 

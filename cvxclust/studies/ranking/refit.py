@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from cvxclust.linalg.factors import Array, Factors
-from cvxclust.linalg.jit import kernel
-from cvxclust.pairwise.matrix import ComparisonMatrix, Rows
-from cvxclust.pairwise.scaling import Scaling
+from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.pairwise.matrix import ComparisonMatrix, Rows
+from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 
 

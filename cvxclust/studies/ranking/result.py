@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvxclust.arguments import positive
-from cvxclust.errors import InputError
-from cvxclust.factories.one_bit import OneBitSolution, on_scale
-from cvxclust.linalg.factors import Array
-from cvxclust.pairwise.connections import Connections
-from cvxclust.pairwise.matrix import ComparisonMatrix
+from cvxclust.base.arguments import positive
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.pairwise.connections import Connections
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.formulations.factories.one_bit import OneBitSolution, on_scale
 
 NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
 DESCRIPTIONS = {

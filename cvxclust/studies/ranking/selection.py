@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust import scoring
-from cvxclust.factories.one_bit import OneBitModel
-from cvxclust.factories.one_bit_path import Path, walk
+from cvxclust.base import scoring
+from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.pairwise import holdout
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.formulations.factories.one_bit import OneBitModel
+from cvxclust.formulations.factories.one_bit_path import Path, walk
 from cvxclust.formulations.one_bit import OneBit
-from cvxclust.linalg.factors import Array, Factors
-from cvxclust.pairwise import holdout
-from cvxclust.pairwise.matrix import ComparisonMatrix
-from cvxclust.solution import Solution
+from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN, bradley_terry
 from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
 from cvxclust.studies.rough import rough_solve

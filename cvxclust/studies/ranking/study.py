@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust import scoring
-from cvxclust.arguments import check_count, is_auto
-from cvxclust.factories.one_bit import OneBitModel, one_bit
-from cvxclust.factories.one_bit_path import path_table
-from cvxclust.limits import require_matrix
-from cvxclust.linalg.factors import Array
-from cvxclust.pairwise import holdout
-from cvxclust.pairwise.orders import Orders
-from cvxclust.status import Settings
+from cvxclust.base import scoring
+from cvxclust.base.arguments import check_count, is_auto
+from cvxclust.base.limits import require_matrix
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.pairwise import holdout
+from cvxclust.base.pairwise.orders import Orders
+from cvxclust.engines.status import Settings
+from cvxclust.formulations.factories.one_bit import OneBitModel, one_bit
+from cvxclust.formulations.factories.one_bit_path import path_table
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.ranking.refit import refit
 from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking

@@ -1,0 +1,1 @@
+"""What everything else stands on: errors, limits, checked inputs and linear algebra."""

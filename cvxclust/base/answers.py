@@ -1,0 +1,75 @@
+"""Users' answer matrices, checked and stored as int8: +1, -1, or 0 for unanswered."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxclust.base.errors import InputError
+from cvxclust.base.limits import require_matrix
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_blocks
+
+Labels = tuple[Any, Any]
+
+
+def labels_of(source: Any) -> Labels | None:
+    """A DataFrame's index and columns."""
+    return (source.index, source.columns) if hasattr(source, "columns") else None
+
+
+def answer_matrix(source: Any) -> Array:
+    """A read-only copy of an array, nested list, DataFrame or sparse matrix.
+
+    NaN, missing and masked entries become 0.
+    """
+    labels, is_sparse = labels_of(source), hasattr(source, "tocsr")
+    values: Any = source if is_sparse or labels else _as_array(source)
+    if values.ndim != 2:
+        raise InputError(f"The answers must be people x questions, not of shape {values.shape}.")
+    if 0 in values.shape:
+        raise InputError(f"The answer matrix is empty: its shape is {values.shape}.")
+    require_matrix(values.shape)
+    if is_sparse:
+        values = values.tocsr()
+    elif labels:
+        values = values.to_numpy()
+    answers = np.empty(values.shape, dtype=np.int8)
+    for rows in row_blocks(values.shape):
+        block = _numbers(values[rows].toarray() if is_sparse else values[rows])
+        yes, no = block == 1, block == -1
+        np.subtract(yes.view(np.int8), no.view(np.int8), out=answers[rows])
+        if (wrong := block != answers[rows]).any() and (wrong := wrong & (block == block)).any():
+            row, column = np.argwhere(wrong)[0].tolist()
+            value, row = block[row].tolist()[column], row + rows.start
+            if labels:
+                row, column = labels[0].tolist()[row], labels[1].tolist()[column]
+            raise InputError(
+                f"The answer in row {row!r}, column {column!r} is {value!r}. "
+                "Answers must be 1, -1, or 0 or NaN for unanswered."
+            )
+    answers.flags.writeable = False
+    return answers
+
+
+def _as_array(source: Any) -> Array:
+    try:
+        return np.asanyarray(source)
+    except ValueError as error:
+        raise InputError("The rows of the answer matrix differ in length.") from error
+
+
+def _numbers(block: Array) -> Array:
+    """The block with 0 for masked entries, None and ``pandas.NA``. Text stays, to be reported."""
+    if block.dtype.kind in "iuf":
+        return np.asarray(block if type(block) is np.ndarray else np.ma.filled(block, 0))
+    import pandas as pd
+
+    block = np.ma.filled(block.astype(object), 0)
+    if {bool, np.bool_} & set(map(type, block.flat)):
+        raise InputError(
+            'The answers hold booleans, and False could mean "no" or "unanswered". '
+            "Use 1 for yes, -1 for no and 0 for unanswered."
+        )
+    return np.where(pd.isna(block), 0, block)

@@ -1,0 +1,47 @@
+"""Singular value thresholding: ``svt(X, tau) = U max(s - tau, 0) V'``, the nuclear norm's prox.
+
+Successive iterates of a solver differ little, so one block power step from the last right
+singular vectors replaces a decomposition. The block holds a few vectors more than the rank: it
+grows when they pass the threshold too, and gives way to a full decomposition at high rank.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array, Factors, gram_svd, random_block, subspace_step
+
+SMALL_SIDE = 40  # Up to here a full decomposition costs no more than the calls of a power step.
+
+
+def _block_size(rank: int) -> int:
+    return rank + 4 + rank // 5
+
+
+class Thresholder:
+    """``svt`` for a sequence of nearby matrices of one shape. ``basis`` is its warm start."""
+
+    def __init__(self, basis: Array | None = None) -> None:
+        self.basis = basis
+
+    def __call__(self, matrix: Array, threshold: float, *, exact: bool = False) -> Factors:
+        found = gram_svd(matrix, threshold) if exact else self._track(matrix, threshold)
+        left, values, right = found.above(threshold)
+        self.basis = found.right[:, : _block_size(len(values))]
+        return Factors(left, values - values.dtype.type(threshold), right)
+
+    def _track(self, matrix: Array, threshold: float) -> Factors:
+        side, columns = min(matrix.shape), matrix.shape[1]
+        basis = np.empty((columns, 0)) if self.basis is None else self.basis
+        basis = basis.astype(matrix.dtype, copy=False)
+        size = max(basis.shape[1], _block_size(2 if self.basis is None else 0))
+        while side > SMALL_SIDE and size < 0.6 * side:
+            if size > basis.shape[1]:
+                fresh = random_block(columns, size - basis.shape[1], matrix.dtype)
+                basis = subspace_step(matrix, np.hstack([basis, fresh]), threshold).right
+            found = subspace_step(matrix, basis, threshold)
+            rank = found.above(threshold).rank
+            if size - rank >= 2 + rank // 12:
+                return found
+            basis, size = found.right, 2 * size if rank == size else _block_size(rank) + 2
+        return gram_svd(matrix, threshold)

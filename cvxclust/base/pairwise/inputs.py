@@ -1,0 +1,120 @@
+"""Users' comparisons, checked: an array of indices, a DataFrame of ids, or ``Comparisons``."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from cvxclust.base.answers import Labels
+from cvxclust.base.errors import InputError
+from cvxclust.base.limits import require_matrix
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+
+ROLES = ("user", "winner", "loser")
+BYTES_PER_ENTRY = 64  # Of users x items, at the peak of an ADMM solve.
+
+
+def comparison_matrix(
+    source: Any, shape: tuple[int, int] | None = None, tied: Any = None
+) -> tuple[ComparisonMatrix, Labels | None]:
+    """B, and the ids of its users and items if the source has any."""
+    labels: Labels | None = None
+    if hasattr(source, "columns") or hasattr(source, "users"):
+        if shape is not None:
+            raise InputError("shape goes with an array of indices. Ids set the shape themselves.")
+        if hasattr(source, "columns"):
+            columns, labels, own_ties = _from_frame(source)
+        else:
+            columns = [source.user, source.winner, source.loser]
+            labels, own_ties = (source.users, source.items), source.tied
+        shape, tied = (len(labels[0]), len(labels[1])), own_ties if tied is None else tied
+    else:
+        columns = _from_array(source)
+    user, winner, loser = columns
+    if not len(user):
+        raise InputError("There are no comparisons. Give at least one (user, winner, loser).")
+    shape = _checked_shape(columns, shape)
+    if (same := np.flatnonzero(winner == loser)).size:
+        item = labels[1].tolist()[winner[same[0]]] if labels else int(winner[same[0]])
+        row = source.index.tolist()[same[0]] if hasattr(source, "columns") else int(same[0])
+        raise InputError(
+            f"Row {row!r} compares item {item!r} with itself. Correct it, or remove the row."
+        )
+    require_matrix(shape, BYTES_PER_ENTRY)
+    return ComparisonMatrix.of(shape, user, winner, loser, _ties(tied, len(user))), labels
+
+
+def _from_array(source: Any) -> list[Array]:
+    try:
+        rows = np.asarray(source)
+    except ValueError as error:
+        raise InputError("Every comparison must be (user, winner, loser).") from error
+    if rows.size == 0:
+        return [np.empty(0, np.int64)] * 3
+    if rows.ndim != 2 or rows.shape[1] != 3:
+        raise InputError(
+            f"Comparisons must be rows of (user, winner, loser), not of shape {rows.shape}."
+        )
+    if rows.dtype.kind not in "iuf":
+        raise InputError(
+            "An array of comparisons must hold indices. For ids, pass a DataFrame with the "
+            "columns user, winner and loser."
+        )
+    if rows.dtype.kind == "f" or rows.min() < 0 or rows.max() >= 2**31:
+        wrong = ~((rows >= 0) & (rows < 2**31) & (rows == np.floor(rows)))
+        if wrong.any():
+            row, column = np.argwhere(wrong)[0].tolist()
+            raise InputError(
+                f"The {ROLES[column]} in row {row} is {rows[row, column]}. Indices are whole "
+                "numbers from 0; for ids, pass a DataFrame."
+            )
+    return list(np.array(rows.T, np.int64, order="C"))
+
+
+def _from_frame(frame: Any) -> tuple[list[Array], Labels, Any]:
+    """Ids keep their type. Other layouts than (user, winner, loser) go through the readers."""
+    import pandas as pd
+
+    places = {str(name).strip().lower(): place for place, name in enumerate(frame.columns)}
+    if list(places) == ["0", "1", "2"]:
+        places = {role: place for place, role in enumerate(ROLES)}
+    if not set(ROLES) <= set(places) or "anchor" in places:
+        from cvxclust.readers import read_study
+
+        data: Any = read_study(frame, kind="comparisons").data
+        return [data.user, data.winner, data.loser], (data.users, data.items), data.tied
+    user, winner, loser = columns = [frame.iloc[:, places[role]] for role in ROLES]
+    for role, column in zip(ROLES, columns, strict=True):
+        if (missing := column.isna()).any():
+            row = frame.index[missing].tolist()[0]
+            raise InputError(f"Row {row!r} has no {role}. Fill it in, or remove the row.")
+    user, users = pd.factorize(user, sort=True)
+    options, items = pd.factorize(pd.concat([winner, loser]), sort=True)
+    tied = frame.iloc[:, places["tied"]].to_numpy() if "tied" in places else None
+    return [user, *np.split(options, 2)], (users.rename("user"), items.rename("item")), tied
+
+
+def _checked_shape(columns: list[Array], shape: Any) -> tuple[int, int]:
+    if shape is None:
+        return int(columns[0].max()) + 1, int(max(columns[1].max(), columns[2].max())) + 1
+    if np.shape(shape) != (2,) or not all(isinstance(side, Integral) for side in shape):
+        raise InputError(f"shape must be (users, items), two whole numbers, not {shape!r}.")
+    for role, column, side in zip(ROLES, columns, (*shape, shape[1]), strict=True):
+        if (outside := np.flatnonzero((column >= side) | (column < 0))).size:
+            raise InputError(
+                f"The {role} in row {outside[0]} is {column[outside[0]]}, outside the shape "
+                f"{shape[0]} x {shape[1]}. Indices start at 0."
+            )
+    return int(shape[0]), int(shape[1])
+
+
+def _ties(tied: Any, count: int) -> Array:
+    if tied is None:
+        return np.zeros(count, bool)
+    flags = np.asarray(tied)
+    if flags.shape != (count,) or flags.dtype.kind not in "biuf" or (flags != (flags != 0)).any():
+        raise InputError(f"tied must be True or False for each of the {count:,} comparisons.")
+    return flags != 0

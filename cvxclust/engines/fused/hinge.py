@@ -1,0 +1,146 @@
+"""``f(T) = loss(g - B Z) + mu/2 ||T||_F^2`` with ``Z = T / w``: the term of one-bit comparisons.
+
+The loss is half the squared positive part or, in the hard form, its limit ``B Z >= g``. The prox
+has no closed form. It splits by user, and a few sweeps of dual coordinate ascent, started from
+the last iteration's multipliers y, come near enough.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array, Factors, leading_factors, subspace_step
+from cvxclust.base.linalg.norms import singular_values
+from cvxclust.base.linalg.threshold import SMALL_SIDE
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.base.pairwise.scaling import Scaling
+from cvxclust.engines.fused import hinge_kernels
+from cvxclust.engines.fused.base import Estimate, Iterate
+from cvxclust.pair import Pair, relative_gap
+
+
+class Hinge(NamedTuple):
+    """The data of f. ``bound`` is the limit on ``|Z|``, or infinity."""
+
+    comparisons: ComparisonMatrix
+    margins: Array
+    scaling: Scaling
+    mu: float
+    hard: bool
+    bound: float
+
+
+class HingeTerm:
+    may_cycle = False
+
+    def __init__(self, hinge: Hinge, lam: float, name: str) -> None:
+        self.f, self.lam, self.name = hinge, lam, name
+        B = hinge.comparisons
+        self.rows = B.by_user
+        self.weights = hinge.scaling.rows, hinge.scaling.columns
+        self.kappa, self.boxed = 0.0 if hinge.hard else 1.0, math.isfinite(hinge.bound)
+        self.y = np.zeros(len(B))
+        self.S = np.zeros(B.shape if self.boxed else (0, 0))
+        self.G = np.zeros(B.shape, np.float32)
+        # Sweeps stop once they gain little, and are cheap where comparisons are few or sparse.
+        self.density = len(B) / math.prod(B.shape)
+        cheap = max(min(1000, 200_000 // len(B)), min(20, int(0.5 / self.density)))
+        self.sweeps = max(10 if hinge.hard else 3, cheap)
+        # Under the norm of the noise in the gradient at Z = 0, the residuals shrink with lambda.
+        first = np.maximum(hinge.margins, 0.0)
+        noise = math.sqrt(2 * (first @ first)) * sum(side**-0.5 for side in B.shape)
+        self.shrink = lam / noise if noise > lam else 1.0
+
+    def default_rho(self) -> float:
+        return 3.5 * self.density * max(self.shrink, 0.01) ** 0.75
+
+    def start(self, rho: float, warm: Pair | None) -> Array:
+        if warm is None:
+            return self._gradient_step(rho)
+        (scores,), B = warm.primal.values(), self.f.comparisons
+        T = self.f.scaling.weighted(scores)
+        if len(warm.dual["y"]) == len(B):
+            self.y = np.maximum(warm.dual["y"], 0.0)
+        else:  # A solution for other comparisons, such as a training split.
+            self.y = np.maximum(self.f.margins - self._leads(T), 0.0)
+        state = B.adjoint(self.y)
+        if self.boxed and "S" in warm.dual:
+            state -= warm.dual["S"]
+        self.f.scaling.divide(state)
+        state *= 1 / rho
+        T *= 1 - self.f.mu / rho
+        return np.add(state, T, out=state)
+
+    def advance(self, at: Iterate, relax: float) -> float:
+        if self.G.dtype != at.state.dtype:
+            self.G = np.empty_like(at.state)
+        return hinge_kernels.advance(
+            at.state,
+            at.low_rank,
+            (self.y, self.S, self.G),
+            self.rows,
+            self.f.margins,
+            self.weights,
+            (self.f.mu, self.kappa, min(self.f.bound, 1e300)),
+            (float(at.rho), float(relax), self.sweeps),
+        )
+
+    def estimate(self, at: Iterate, tol: float) -> Estimate:
+        f, leads = self.f, self._leads(at.low_rank)
+        size = self._size(at.low_rank, leads)
+        shortfall = np.maximum(f.margins - size * leads, 0.0)
+        values = size * at.factors.values.astype(np.float64)
+        objective = self.kappa / 2 * (shortfall @ shortfall) + self.lam * values.sum()
+        objective += f.mu / 2 * (values @ values)
+
+        sigma = self._leading_values(at.factors).astype(np.float64)
+        excess = np.maximum(sigma - self.lam, 0.0)
+        shrink = self.lam / sigma[0] if f.mu == 0 and excess[0] else 1.0
+        bound = shrink * (self.y @ f.margins) - self.kappa / 2 * shrink**2 * (self.y @ self.y)
+        if f.mu:
+            bound -= (excess @ excess) / (2 * f.mu)
+        if self.boxed:
+            bound -= shrink * f.bound * np.abs(self.S).sum()
+        errors = [abs(relative_gap(objective, float(bound))), 1 - shrink]
+        if f.hard:
+            errors.append(shortfall.max() / (f.margins.max() or 1.0))
+        return Estimate(float(objective), float(bound), float(max(errors)))
+
+    def pair(self, at: Iterate, tol: float) -> Pair:
+        T = at.low_rank
+        T *= self._size(T, self._leads(T))
+        scores = self.f.scaling.divide(T)
+        dual: dict[str, Array] = {"y": self.y.copy()}
+        if self.boxed:
+            np.clip(scores, -self.f.bound, self.f.bound, out=scores)
+            dual["S"] = self.S.copy()
+        scores += self.f.scaling.centre
+        return Pair({self.name: scores}, dual)
+
+    def _gradient_step(self, rho: float) -> Array:
+        """From Z = 0, shortened so that noise does not pass the threshold and raise the rank."""
+        self.y = self.shrink * np.maximum(self.f.margins, 0.0)
+        return self.f.scaling.divide(self.f.comparisons.adjoint(self.y / rho, np.float32))
+
+    def _leads(self, T: Array) -> Array:
+        return hinge_kernels.differences(T, self.rows, self.weights)
+
+    def _size(self, T: Array, leads: Array) -> float:
+        """The multiple of T, near 1, that is feasible. It keeps the rank, as clipping would not."""
+        size, strict = 1.0, self.f.margins > 0
+        if self.f.hard and strict.any():
+            size = 1 / max(0.5, min(1.0, (leads[strict] / self.f.margins[strict]).min()))
+        if self.boxed and (largest := self.f.scaling.divide(np.abs(T)).max()):
+            size = min(size, self.f.bound / float(largest))
+        return size
+
+    def _leading_values(self, factors: Factors) -> Array:
+        """G's singular values above lam, nearly: their vectors tend to those of T."""
+        if min(self.G.shape) <= SMALL_SIDE:
+            return singular_values(self.G.astype(np.float64))
+        if not factors.rank:
+            return leading_factors(self.G, 4).values
+        return subspace_step(self.G, factors.right, self.lam).values

@@ -1,6 +1,0 @@
-"""scikit-learn estimators over ``cluster`` and ``rank_study``. Each keeps its ``result_``."""
-
-from cvxclust.estimators.choices import OneBitRanking, TripletClustering
-from cvxclust.estimators.votes import MetricClustering
-
-__all__ = ["MetricClustering", "OneBitRanking", "TripletClustering"]

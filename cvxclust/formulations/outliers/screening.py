@@ -1,0 +1,81 @@
+"""Is a person's share of wrong answers more than an ordinary person's?
+
+An ordinary person's count is binomial at the rate q. Real people also differ in care, which adds
+a correlation between one person's slips. Both are estimated from the people who pass, the
+correlation from the careful side of the distribution alone, where there are no outliers.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_blocks
+
+LEVEL = 1e-3  # The chance of flagging an ordinary person.
+LOWEST_RATE = 0.005  # Without a floor, one slip would stand out in a study that has no noise.
+
+
+class Ordinary(NamedTuple):
+    """The chance of a wrong answer, and the correlation between one person's answers."""
+
+    rate: float
+    correlation: float = 0.0
+
+    def tail(self, wrong: Array, answered: Array) -> Array:
+        """The chance of ``wrong`` or more, as a binomial on the effective number of answers."""
+        from scipy.special import betainc
+
+        worth = 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
+        bad, good = wrong * worth, (answered - wrong) * worth
+        return np.where(wrong > 0, betainc(np.maximum(bad, 1e-9), good + 1, self.rate), 1.0)
+
+    def unusual(self, wrong: Array, answered: Array) -> Array:
+        return self.tail(wrong, answered) < LEVEL
+
+
+def fit_ordinary(wrong: Array, answered: Array) -> Ordinary:
+    """From each person's counts. More than half of the people must be ordinary."""
+    wrong, answered = wrong[answered > 0], answered[answered > 0]
+    if not len(answered):
+        return Ordinary(0.5)
+    shares = wrong / answered
+    rate = np.quantile(shares, 0.5, weights=answered, method="inverted_cdf")
+    ordinary = Ordinary(float(np.clip(rate, LOWEST_RATE, 0.5)))
+    kept = np.ones(len(answered), dtype=bool)
+    for _ in range(4):
+        ordinary = ordinary._replace(
+            correlation=_correlation(shares[kept], answered[kept], ordinary.rate)
+        )
+        kept = ~ordinary.unusual(wrong, answered)
+        if not kept.any():
+            break
+        rate = wrong[kept].sum() / answered[kept].sum()
+        ordinary = ordinary._replace(rate=float(np.clip(rate, LOWEST_RATE, 0.5)))
+    return ordinary
+
+
+def _correlation(shares: Array, answered: Array, rate: float) -> float:
+    """By moments: the squared scores of those under the rate average ``1 + (n - 1) rho``."""
+    careful = shares < rate
+    squares = (shares[careful] - rate) ** 2 * answered[careful] / (rate * (1 - rate))
+    excess = float((squares - 1).sum()) / max(1.0, float((answered[careful] - 1).sum()))
+    return min(max(excess, 0.0), 1.0)
+
+
+def mistakes(answers: Array, expected: Array) -> tuple[Array, Array]:
+    """Per person: the answers against the sign of ``expected``, and all where it has a sign."""
+    wrong, answered = np.empty((2, len(answers)))
+    for rows in row_blocks(answers.shape):
+        products = answers[rows] * expected[rows]
+        wrong[rows] = np.count_nonzero(products < 0, axis=1)
+        answered[rows] = np.count_nonzero(products, axis=1)
+    return wrong, answered
+
+
+def suspects(answers: Array, expected: Array) -> Array:
+    """One bool a person: do they contradict ``expected`` more often than ordinary people do?"""
+    counts = mistakes(answers, expected)
+    return fit_ordinary(*counts).unusual(*counts)

@@ -1,0 +1,1 @@
+"""What users hold and call: models, solutions, `solve` and `cross_check`."""

@@ -1,5 +1,0 @@
-"""One self-contained HTML page for the result of ``cluster`` or ``rank``."""
-
-from cvxclust.report.page import Report, make_report
-
-__all__ = ["Report", "make_report"]

@@ -1,0 +1,103 @@
+"""From a result to its page. Every value is escaped; the page loads and runs nothing."""
+
+from __future__ import annotations
+
+import html
+import math
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+
+import jinja2
+import matplotlib as mpl
+import pandas as pd
+
+from cvxclust import plots
+from cvxclust.base.errors import InputError
+from cvxclust.base.plurals import counted
+from cvxclust.base.saving import save_whole
+from cvxclust.model.solution import Solution
+from cvxclust.plots.canvas import colour
+from cvxclust.readers import Reading
+from cvxclust.studies.descriptions.metrics import GroupMetrics
+from cvxclust.studies.groups.result import Clustering
+from cvxclust.studies.ranking.result import Ranking
+from cvxclust.studies.report import groups, ranking, wording
+from cvxclust.terms.certificates import bound_rows, table
+
+MAX_STRUCTURE_WORK = 5e8  # Rows x columns x the shorter side.
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page. A notebook shows it in a frame of its own."""
+
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save_whole(path, self.html.encode("utf-8", "replace"))
+
+    def __repr__(self) -> str:
+        return f"<Report of {len(self.html) / 1000:,.0f} kB: save(path) writes it>"
+
+    def _repr_html_(self) -> str:
+        # Without a base of its own, a link to a section would load the notebook's address.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        style = "width:100%;height:48rem;border:0"
+        return (
+            f'<iframe sandbox title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+        )
+
+
+def make_report(
+    result: Clustering | Ranking,
+    reading: Reading | None = None,
+    metrics: GroupMetrics | None = None,
+) -> Report:
+    """The page for what ``cluster`` or ``rank`` returned. The same result gives the same bytes.
+
+    ``reading`` adds the account of what was read, and ``metrics`` each group's metric.
+    """
+    if isinstance(result, Clustering):
+        template, contents = "groups.html", groups.contents(result, metrics)
+    elif isinstance(result, Ranking):
+        template, contents = "ranking.html", ranking.contents(result)
+    else:
+        raise InputError(
+            f"A report needs the result of cluster or rank, not {type(result).__name__}."
+        )
+    shared = {
+        "result": result,
+        "solution": result.solution,
+        "certificate": _certificate(result.solution),
+        "reading": reading,
+        "quality": list(wording.about_quality(reading.quality if reading else None)),
+        "version": version("cvxclust"),
+    }
+    with mpl.rc_context():
+        mpl.rcdefaults()  # The user's own style of plots would make the page differ.
+        return Report(_environment().get_template(template).render(shared | contents).lstrip())
+
+
+def _certificate(solution: Solution) -> pd.DataFrame:
+    """With the dual's structure only where that is quick: it takes a full decomposition."""
+    shape = solution.model.shape
+    if math.prod(shape) * min(shape) <= MAX_STRUCTURE_WORK:
+        return solution.certificate()
+    return table(bound_rows(solution.outcome.assessment, solution.tol))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cvxclust.studies.report"),
+        autoescape=True,
+        optimized=False,  # A page is rendered once, so folding constants only costs time.
+        undefined=jinja2.StrictUndefined,
+    )
+    filters = wording.brief, wording.figure, wording.percent, wording.whole, counted
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.tests["finite"] = math.isfinite
+    environment.globals.update(plots=plots, colour=colour)
+    return environment

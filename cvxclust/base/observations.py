@@ -1,12 +1,13 @@
 """What people answered: the three kinds of study, as index arrays beside the users' own ids.
 
 Readers and simulators produce these, and studies consume them. Row ``t`` of the arrays is one
-response. Repeats are kept, so a person may answer one question several times.
+answer. Repeats are kept, so a person may answer one question several times.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,36 @@ from scipy import sparse
 Indices = NDArray[np.int64]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Study:
+    """What every kind of study may carry beside its answers.
+
+    Attributes:
+        name: What to call the study: its file's name, or empty if it came from no file.
+        texts: The id of a question or item -> its wording, for those that have one.
+        trial: A number for each row, shared by the rows that one response implies, such as the
+            two triplets of an odd-one-out trial. A hold-out must not part them. No two people
+            share a number. None if every row is a response of its own.
+    """
+
+    name: str = ""
+    texts: Mapping[str, str] = field(default_factory=dict)
+    trial: Indices | None = None
+
+
 @dataclass(frozen=True, eq=False)
-class Votes:
-    """``people[person[t]]`` gave ``answer[t]``, +1 or -1, to ``questions[question[t]]``."""
+class Votes(Study):
+    """``people[person[t]]`` gave ``answer[t]``, +1 or -1, to ``questions[question[t]]``.
+
+    ``passes`` has a row (person, question) for each question that a person saw and passed.
+    """
 
     people: pd.Index
     questions: pd.Index
     person: Indices
     question: Indices
     answer: NDArray[np.int8]
+    passes: Indices = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
     @classmethod
     def from_matrix(cls, answers: NDArray[np.int8], people: pd.Index, questions: pd.Index) -> Votes:
@@ -49,7 +71,7 @@ class Votes:
 
 
 @dataclass(frozen=True, eq=False)
-class Triplets:
+class Triplets(Study):
     """``people[person[t]]`` found ``items[anchor[t]]`` nearer to ``near[t]`` than to ``far[t]``."""
 
     people: pd.Index
@@ -77,11 +99,20 @@ class Triplets:
             names=["anchor", "left", "right"],
         )
         answer = np.where(self.near == right, 1, -1).astype(np.int8)
-        return Votes(self.people, questions, self.person, question, answer)
+        return Votes(
+            self.people,
+            questions,
+            self.person,
+            question,
+            answer,
+            name=self.name,
+            texts=self.texts,
+            trial=self.trial,
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Comparisons:
+class Comparisons(Study):
     """``users[user[t]]`` preferred ``items[winner[t]]`` to ``items[loser[t]]``, unless ``tied``."""
 
     users: pd.Index

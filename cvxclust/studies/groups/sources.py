@@ -13,7 +13,6 @@ from cvxclust.base.answers import answer_matrix, labels_of
 from cvxclust.base.errors import InputError
 from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.readers import Reading, read_study
-from cvxclust.readers.ordering import sort_rows
 
 
 def as_study(source: Any) -> Votes | Triplets:
@@ -32,9 +31,15 @@ def as_study(source: Any) -> Votes | Triplets:
 def as_votes(study: Votes | Triplets) -> Votes:
     """The responses as votes, in one order whatever order they came in."""
     votes = study.votes()
-    columns: list[Any] = [votes.person, votes.question, votes.answer > 0]
-    person, question, yes = (np.asarray(column, np.int64) for column in sort_rows(columns))
-    return replace(votes, person=person, question=question, answer=(2 * yes - 1).astype(np.int8))
+    cell = votes.person * len(votes.questions) + votes.question
+    order = np.argsort(2 * cell + (votes.answer > 0), kind="stable")
+    return replace(
+        votes,
+        person=votes.person[order],
+        question=votes.question[order],
+        answer=votes.answer[order],
+        trial=None if votes.trial is None else votes.trial[order],
+    )
 
 
 def _is_readable(source: Any) -> bool:

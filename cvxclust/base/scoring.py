@@ -5,9 +5,14 @@ A lead is a prediction's score, signed so that it is positive where the predicti
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+
+_LAPSES = np.array([0.0, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2])
 
 
 def accuracy(leads: Array) -> float:
@@ -19,6 +24,35 @@ def advantage(leads: Array, others: Array) -> float:
     """By how many standard errors one predictor is right more often than another (McNemar)."""
     gains = np.sign(leads) - np.sign(others)
     return float(gains.sum() / np.sqrt(max(gains @ gains, 1.0)))
+
+
+class Calibration(NamedTuple):
+    """``P(winner) = lapse + (1 - 2 lapse) / (1 + exp(-slope lead))``, and its mean log loss."""
+
+    slope: float
+    lapse: float
+    log_loss: float
+
+
+def calibrate(leads: Array) -> Calibration:
+    """The slope and lapse that fit these leads best, so that scores on any scale compare.
+
+    The loss varies less than accuracy does between one held-out sample and another.
+    """
+    size = float(np.abs(leads).mean())
+    if size == 0:
+        return Calibration(0.0, 0.0, math.log(2))
+    # The leads are pooled in narrow bins, finest near zero, to try many slopes at little cost.
+    bins = np.rint(40 * np.arcsinh(leads * (10 / size))).astype(np.int64)
+    bins -= bins.min()
+    counts = np.bincount(bins)
+    means = np.bincount(bins, leads)[counts > 0] / counts[counts > 0]
+    slopes = np.geomspace(0.02, 200, 185) / size
+    odds = np.tanh(np.outer(slopes, means) / 2)
+    chances = 0.5 + (0.5 - _LAPSES[:, None, None] - 1e-6) * odds
+    losses = -np.log(chances) @ counts[counts > 0] / len(leads)
+    lapse, slope = np.unravel_index(losses.argmin(), losses.shape)
+    return Calibration(float(slopes[slope]), float(_LAPSES[lapse]), float(losses.min()))
 
 
 def adjusted_rand(first: Array, second: Array) -> float:

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import cvxclust as cc
+from cvxclust.base import scoring
 from cvxclust.base.pairwise import holdout
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
@@ -59,7 +60,7 @@ def test_the_refit_descends_its_stated_objective_to_a_stationary_point():
         return penalty / 2 - np.where(B.tied, 0.5, 1) @ np.log(chance)
 
     start = Refit(np.ones((4, 1)), np.linspace(-1, 1, 5)[:, None], np.zeros(5))
-    fit = refit(B, form.scaling, start, RefitSettings(1, 1.0, 0.05, 2.0), steps=200)
+    fit = refit(B, form.scaling, start, RefitSettings(1, 1.0, 0.05, 2.0), tol=1e-9)
     found = np.concatenate([part.ravel() for part in fit])
     assert cost(found) == pytest.approx(minimize(cost, found).fun, rel=1e-3)
     assert fit.leads(B) == pytest.approx(B.differences(fit.scores()))
@@ -76,7 +77,7 @@ def test_calibration_finds_the_lapse():
     rng = np.random.default_rng(0)
     leads = 3 * rng.standard_normal(40_000)
     leads *= np.where(rng.random(len(leads)) < 0.1 + 0.8 * expit(2 * leads), 1, -1)
-    slope, lapse, _ = holdout.calibrate(leads)
+    slope, lapse, _ = scoring.calibrate(leads)
     assert lapse == 0.1 and slope == pytest.approx(2, rel=0.1)
 
 

@@ -19,3 +19,15 @@ def softplus(x: Array) -> Array:
 def softmax(logits: Array) -> Array:
     odds = np.exp(logits - logits.max(1, keepdims=True))
     return odds / odds.sum(1, keepdims=True)
+
+
+def log_loss(leads: Array, counts: Array, lapse: float = 0.0) -> tuple[float, Array]:
+    """``-counts @ log(lapse + (1 - 2 lapse) logistic(leads))``, and its slope in each lead.
+
+    ``lapse`` is the chance of a careless answer, which caps what one lead can cost.
+    """
+    sure = 1 / (1 + np.exp(-np.clip(leads, -60, 60)))
+    careful = (1 - 2 * lapse) * sure
+    chance = lapse + careful
+    value = -float((counts * np.log(chance)).sum(dtype=np.float64))
+    return value, counts * (sure - 1) * (careful / chance)

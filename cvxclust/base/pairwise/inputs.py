@@ -44,7 +44,8 @@ def comparison_matrix(
             f"Row {row!r} compares item {item!r} with itself. Correct it, or remove the row."
         )
     require_matrix(shape, BYTES_PER_ENTRY)
-    return ComparisonMatrix.of(shape, user, winner, loser, _ties(tied, len(user))), labels
+    trial = source.trial if hasattr(source, "users") and not hasattr(source, "columns") else None
+    return ComparisonMatrix.of(shape, user, winner, loser, _ties(tied, len(user)), trial), labels
 
 
 def _from_array(source: Any) -> list[Array]:

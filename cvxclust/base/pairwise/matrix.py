@@ -26,16 +26,24 @@ class ComparisonMatrix:
     winner: Array
     loser: Array
     tied: Array
+    trial: Array | None = None  # Equal for the rows that one response implies.
 
     @classmethod
     def of(
-        cls, shape: tuple[int, int], user: Array, winner: Array, loser: Array, tied: Array
+        cls,
+        shape: tuple[int, int],
+        user: Array,
+        winner: Array,
+        loser: Array,
+        tied: Array,
+        trial: Array | None = None,
     ) -> ComparisonMatrix:
         """The rows in an order that does not depend on the given one.
 
         Within a user that order looks random, which coordinate ascent needs to be fast.
         """
         if tied.any():
+            trial = None if trial is None else np.concatenate([trial, trial[tied]])
             user, winner, loser, tied = (
                 np.concatenate([rows, mirrored[tied]])
                 for rows, mirrored in ((user, user), (winner, loser), (loser, winner), (tied, tied))
@@ -47,7 +55,9 @@ class ComparisonMatrix:
         key |= user.astype(np.uint64) << bits
         order = np.argsort(key)
         user, winner, loser = (column.astype(np.int32)[order] for column in (user, winner, loser))
-        matrix = cls(shape, user, winner, loser, tied[order])
+        matrix = cls(
+            shape, user, winner, loser, tied[order], None if trial is None else trial[order]
+        )
         for column in (matrix.user, matrix.winner, matrix.loser, matrix.tied):
             column.flags.writeable = False
         return matrix
@@ -57,8 +67,11 @@ class ComparisonMatrix:
 
     def subset(self, rows: Array) -> ComparisonMatrix:
         """The rows that a mask keeps. It must keep or drop both rows of a tie."""
-        columns = self.user, self.winner, self.loser, self.tied
-        return ComparisonMatrix(self.shape, *(column[rows] for column in columns))
+        user, winner, loser, tied = (
+            x[rows] for x in (self.user, self.winner, self.loser, self.tied)
+        )
+        trial = None if self.trial is None else self.trial[rows]
+        return ComparisonMatrix(self.shape, user, winner, loser, tied, trial)
 
     @cached_property
     def starts(self) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, leading_factors
 from cvxclust.base.linalg.norms import nuclear_norm
-from cvxclust.formulations.factories.one_bit_path import Probe
+from cvxclust.formulations.factories.one_bit_path import leads_of, soft_model
 from cvxclust.formulations.one_bit import OneBit
 
 RIDGE = 0.02  # mu, over the comparisons per entry.
@@ -28,7 +28,7 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     """The fixed point of ``lam = ||B'(e o y) / w||_2``, and whether the data stand above it.
 
     y are the soft form's residuals at lam, and e random signs, which keep their size and lose
-    their pattern. A few iterations of the ADMM give y well enough.
+    their pattern. A solve to a gap of 1% gives y well enough.
     """
     y = np.maximum(form.margins, 0.0)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], len(y))
@@ -37,10 +37,10 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
     lam = min(ceiling, max(floor, noise))
-    probe = Probe(form, lam)
+    model, solution = soft_model(form), None
     for _ in range(6):
-        probe.move_to(lam, steps=3)
-        y = np.maximum(form.leads_wanted - probe.leads(form.comparisons), 0.0)
+        solution = model.with_lam(lam).solve(tol=1e-2, warm_start=solution)
+        y = np.maximum(form.leads_wanted - leads_of(solution, form.comparisons), 0.0)
         found = min(ceiling, max(floor, ABOVE_NOISE * _norm(form, signs * y)))
         settled, lam = abs(found - lam) <= 0.03 * lam, found
         if settled:

@@ -5,51 +5,28 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cvxclust.base import scoring
 from cvxclust.base.errors import InputError
-from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.factors import Array
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
-from cvxclust.engines.admm.douglas_rachford import DouglasRachford
-from cvxclust.engines.admm.schedule import relaxation
 from cvxclust.formulations.one_bit import OneBit
+from cvxclust.model.model import Model
+from cvxclust.model.search import Fold, Search, search_lam
+from cvxclust.model.solution import Solution
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FRACTIONS = 0.85 * 0.74 ** np.arange(16)  # Of lam_max.
-# The least fall in log loss to go on for. Low lambdas are slow, so large matrices ask for more.
-WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.003, 0.01, 2_000_000
-
-
-class Probe:
-    """The soft form's ADMM without a certificate. It steers choices, and is never reported."""
-
-    def __init__(self, form: OneBit, lam: float) -> None:
-        self.scaling, self.steps = form.scaling, 0
-        self.admm = DouglasRachford(replace(form, lam=lam, hard=False, eta=None).term(), lam)
-
-    def move_to(self, lam: float, steps: int = 20) -> None:
-        """Iterate at ``lam`` from where the last call ended, until T moves by under 2%."""
-        self.admm.lam = lam
-        for step in range(1, steps + 1):
-            self.steps += 1
-            moved = self.admm.step(relaxation(self.steps))
-            if self.steps % 3 == 0:
-                rho = self.admm.rho
-                self.admm.set_rho(min(max(self.admm.balanced_rho(), rho / 3), 2 * rho))
-            if step >= 3 and max(moved.dual, moved.primal / 5) < 0.02:
-                break
-
-    def leads(self, rows: ComparisonMatrix) -> Array:
-        """``B M`` for any comparisons."""
-        T, (a, b, centre) = self.admm.low_rank, self.scaling
-        high = T.take(rows.cells[0]) / b[rows.winner] - T.take(rows.cells[1]) / b[rows.loser]
-        return high / a[rows.user] + centre[rows.winner] - centre[rows.loser]
+# The share of the log loss to go on for. Low lambdas are slow, so large matrices ask for more.
+WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.006, 0.025, 2_000_000
+SEARCH_GAP = 1e-3  # Most of the objective is loss that no Z removes, so 1e-2 can pass Z = 0.
 
 
 class PathPoint(NamedTuple):
@@ -59,10 +36,14 @@ class PathPoint(NamedTuple):
     log_loss: float
 
 
-class Path(NamedTuple):
-    points: tuple[PathPoint, ...]
-    best: PathPoint
-    factors: list[Factors]  # Each split's T at the best point.
+def soft_model(form: OneBit) -> Model:
+    """The form without its box or its hard constraints, which is what sets lambda."""
+    return Model(replace(form, hard=False, eta=None))
+
+
+def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:
+    """``B M`` for any comparisons."""
+    return rows.differences(solution.matrix)
 
 
 def walk(
@@ -70,32 +51,30 @@ def walk(
     held_out: Sequence[ComparisonMatrix],
     total: int,
     lams: Iterable[float] | None = None,
-) -> Path:
+) -> Search:
     """Lower lambda on every training form, until the held-out loss stops falling.
 
     Lambda is stated for all ``total`` comparisons. It tracks their noise, so a training form gets
     the square root of its share of it.
     """
-    shares = [math.sqrt(len(form.comparisons) / total) for form in forms]
+    folds = [
+        Fold(
+            soft_model(form), math.sqrt(len(form.comparisons) / total), partial(leads_of, rows=rows)
+        )
+        for form, rows in zip(forms, held_out, strict=True)
+    ]
     if lams is None:
-        lams = FRACTIONS * (forms[0].largest_lam() / shares[0] or forms[0].margin)
+        lams = FRACTIONS * (forms[0].largest_lam() / folds[0].scale or forms[0].margin)
     worthwhile = WORTHWHILE_IF_LARGE if math.prod(forms[0].shape) > LARGE else WORTHWHILE
-    probes: list[Probe] = []
-    points: list[PathPoint] = []
-    best, factors = PathPoint(math.nan, 0, math.nan, math.inf), []
-    for lam in map(float, lams):
-        probes = probes or [Probe(f, lam * s) for f, s in zip(forms, shares, strict=True)]
-        for probe, share in zip(probes, shares, strict=True):
-            probe.move_to(lam * share)
-        leads = np.concatenate([p.leads(rows) for p, rows in zip(probes, held_out, strict=True)])
-        loss, rank = holdout.calibrate(leads).log_loss, probes[0].admm.factors.rank
-        points.append(PathPoint(lam, rank, scoring.accuracy(leads), loss))
-        gain = best.log_loss - loss
-        if gain > 2e-4:
-            best, factors = points[-1], [probe.admm.factors for probe in probes]
-        if gain < worthwhile and len(points) >= 4:
-            break
-    return Path(tuple(points), best, factors)
+    return search_lam(folds, lams, _log_loss, tol=SEARCH_GAP, worthwhile=worthwhile, at_least=4)
+
+
+def _log_loss(leads: Array) -> float:
+    return scoring.calibrate(leads).log_loss
+
+
+def path_points(search: Search) -> tuple[PathPoint, ...]:
+    return tuple(PathPoint(s.lam, s.rank, scoring.accuracy(s.leads), s.loss) for s in search.steps)
 
 
 def validated_lam(form: OneBit) -> tuple[float, tuple[PathPoint, ...]]:
@@ -107,8 +86,8 @@ def validated_lam(form: OneBit) -> tuple[float, tuple[PathPoint, ...]]:
             'out. Use lam="auto".'
         )
     training, held_out = zip(*holdout.splits(form.comparisons, parts), strict=True)
-    path = walk([replace(form, comparisons=rows) for rows in training], held_out, len(parts))
-    return path.best.lam, path.points
+    search = walk([replace(form, comparisons=rows) for rows in training], held_out, len(parts))
+    return search.best.lam, path_points(search)
 
 
 def path_table(points: Sequence[PathPoint]) -> pd.DataFrame:

@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array, svd
 from cvxclust.base.observations import Triplets, Votes
+from cvxclust.studies.descent import descend
 from cvxclust.studies.descriptions.triplet_loss import TripletTally, checked_triplets, group_tallies
 
 RIDGE = 0.5
@@ -77,23 +77,13 @@ def _embed(tally: TripletTally, items: int, dimensions: int, rng: np.random.Gene
 
 
 def _minimise(tally: TripletTally, start: Array) -> Array:
-    from scipy.optimize import minimize
-
-    # An item's curvature grows with its responses; dividing that out saves most of the steps.
-    scale = 1 / np.sqrt(1 + _appearances(tally, len(start)))[:, None]
-
-    def cost(scaled: Array) -> tuple[float, Array]:
-        points = scale * scaled.reshape(start.shape)
+    def cost(points: Array) -> tuple[float, Array]:
         loss, weights = tally.loss(tally.margins(points))
         gradient = 2 * (RIDGE * points - tally.push(points, weights))
-        return loss + RIDGE * np.square(points).sum(), (scale * gradient).ravel()
+        return loss + RIDGE * np.square(points).sum(), gradient
 
-    options = {"maxiter": 100, "ftol": 1e-5}
-    with threadpool_limits(1):  # NumPy's and SciPy's threads would fight, at 3 times the cost.
-        found = minimize(
-            cost, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options
-        )
-    return scale * found.x.reshape(start.shape)
+    # An item's curvature grows with its responses.
+    return descend(cost, start, 1 / np.sqrt(1 + _appearances(tally, len(start)))[:, None], 1e-5)
 
 
 def _appearances(tally: TripletTally, items: int) -> Array:

@@ -17,6 +17,7 @@ import numpy as np
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.linalg.logistic import log_loss
 from cvxclust.base.observations import Triplets
 
 
@@ -61,9 +62,8 @@ class TripletTally:
 
     def loss(self, margins: Array) -> tuple[float, Array]:
         """The loss, and minus its derivative in each margin."""
-        odds = np.exp(-np.abs(margins))
-        value = self.count @ (np.log1p(odds) - np.minimum(margins, 0))
-        return float(value), self.count * (0.5 - np.copysign(1 / (1 + odds) - 0.5, margins))
+        value, slopes = log_loss(margins, self.count)
+        return value, -slopes
 
     def push(self, points: Array, weights: Array) -> Array:
         """Half the gradient of ``weights @ margins(points)``: a Laplacian times the points."""

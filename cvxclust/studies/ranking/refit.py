@@ -13,13 +13,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.linalg.logistic import log_loss
 from cvxclust.base.pairwise.matrix import ComparisonMatrix, Rows
 from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
+from cvxclust.studies.descent import descend
 
 
 class RefitSettings(NamedTuple):
@@ -54,9 +55,13 @@ class Refit(NamedTuple):
 
 
 def refit(
-    rows: ComparisonMatrix, scaling: Scaling, start: Refit, settings: RefitSettings, steps: int = 40
+    rows: ComparisonMatrix,
+    scaling: Scaling,
+    start: Refit,
+    settings: RefitSettings,
+    tol: float = 5e-5,
 ) -> Refit:
-    """At most ``steps`` of L-BFGS from ``start``. A tie is half a win each way."""
+    """The minimum near ``start``. A tie is half a win each way."""
     users, rank = start.users.shape
     # The offsets are one more column of the items' factors, against a column of ones.
     point = np.block([[start.users, np.ones((users, 1))], [start.items, start.offsets[:, None]]])
@@ -65,20 +70,14 @@ def refit(
     units = _units(rows, point, ridges)
     weights = np.where(rows.tied, 0.5, 1.0).astype(np.float32)
 
-    def cost(step: Array) -> tuple[float, Array]:
-        at = point + units * step.reshape(point.shape)
+    def cost(at: Array) -> tuple[float, Array]:
+        loss, slopes = log_loss(_leads(at, rows.by_user), weights, settings.lapse)
         gradient = ridges * at
-        value = float(np.vdot(gradient, at)) / 2
-        sure = 1 / (1 + np.exp(-np.clip(_leads(at, rows.by_user), -50, 50)))
-        careful = (1 - 2 * settings.lapse) * sure
-        chance = settings.lapse + careful
-        value -= float((weights * np.log(chance)).sum(dtype=np.float64))
-        _add_gradient(at, rows.by_user, weights * careful * (sure - 1) / chance, gradient)
-        return value, (gradient * units).ravel()
+        penalty = float(np.vdot(gradient, at)) / 2
+        _add_gradient(at, rows.by_user, slopes, gradient)
+        return loss + penalty, gradient
 
-    options = {"maxiter": steps, "ftol": 2e-5, "maxcor": 6}
-    found = minimize(cost, np.zeros(point.size), jac=True, method="L-BFGS-B", options=options)
-    point += units * found.x.reshape(point.shape)
+    point = descend(cost, point, units, tol)
     return Refit(point[:users, :rank], point[users:, :rank], point[users:, rank])
 
 

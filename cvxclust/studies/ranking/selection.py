@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base import scoring
-from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.factors import Array, Factors, leading_factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.formulations.factories.one_bit import OneBitModel
-from cvxclust.formulations.factories.one_bit_path import Path, walk
+from cvxclust.formulations.factories.one_bit_path import SEARCH_GAP, leads_of, walk
 from cvxclust.formulations.one_bit import OneBit
+from cvxclust.model.search import Search
 from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN, bradley_terry
 from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
-from cvxclust.studies.rough import rough_solve
 
 METHODS = ("shared", "convex", "refit")
 LARGEST_RANK = 32
@@ -35,7 +35,7 @@ class RefitPoint(NamedTuple):
 class Selection:
     """What validation found. ``fit`` is the first split's refit, to start later ones from."""
 
-    path: Path
+    path: Search
     refits: list[RefitPoint]
     best_refit: RefitPoint
     fit: Refit
@@ -70,7 +70,7 @@ def select(
     report("Choosing the refit")
     refits, best, fit = _search_refit(forms, held_out, path)
     shared = np.concatenate(list(map(shared_leads, forms, held_out)))
-    scores = scoring.accuracy(shared), path.best.accuracy, best.accuracy
+    scores = scoring.accuracy(shared), scoring.accuracy(path.best.leads), best.accuracy
     return Selection(path, refits, best, fit, dict(zip(METHODS, scores, strict=True)))
 
 
@@ -87,14 +87,14 @@ def final_leads(
     """
     lam = chosen.path.best.lam * math.sqrt(len(test.training) / len(form.comparisons))
     form, held = replace(around_consensus(form, test.training), lam=lam), test.held_out
-    convex = rough_solve(OneBitModel(form), max_iter=40)
+    convex = OneBitModel(form).solve(tol=SEARCH_GAP)
     fit = refit(test.training, form.scaling, chosen.fit, chosen.best_refit.settings)
-    leads = shared_leads(form, held), held.differences(convex.matrix), fit.leads(held)
+    leads = shared_leads(form, held), leads_of(convex, held), fit.leads(held)
     return dict(zip(METHODS, leads, strict=True)), convex, fit
 
 
 def _search_refit(
-    forms: Sequence[OneBit], held_out: Sequence[ComparisonMatrix], path: Path
+    forms: Sequence[OneBit], held_out: Sequence[ComparisonMatrix], path: Search
 ) -> tuple[list[RefitPoint], RefitPoint, Refit]:
     """For a few ranks, lower the ridge from the convex program's own until the loss rises.
 
@@ -104,8 +104,14 @@ def _search_refit(
     offset_ridge = float(np.clip(1 / max(spread[spread > 0].sum() / len(spread), 1e-9), 0.1, 1e3))
     tried: list[tuple[RefitPoint, Refit]] = []
     opening = math.inf
-    for rank in _ranks(path.factors[0]):
-        fits = [Refit.start(T, f.scaling, rank) for T, f in zip(path.factors, forms, strict=True)]
+    factors = [
+        leading_factors(form.scaling.weighted(solution.matrix), LARGEST_RANK + 1).leading(
+            path.best.rank
+        )
+        for form, solution in zip(forms, path.solutions, strict=True)
+    ]
+    for rank in _ranks(factors[0]):
+        fits = [Refit.start(T, f.scaling, rank) for T, f in zip(factors, forms, strict=True)]
         settings = RefitSettings(rank, path.best.lam / 4, 0.01, offset_ridge)
         losses = [math.inf]
         for _ in range(8):
@@ -114,10 +120,10 @@ def _search_refit(
                 for form, fit in zip(forms, fits, strict=True)
             ]
             leads = np.concatenate(list(map(Refit.leads, fits, held_out)))
-            _, lapse, loss = holdout.calibrate(leads)
+            _, lapse, loss = scoring.calibrate(leads)
             tried.append((RefitPoint(settings, scoring.accuracy(leads), loss), fits[0]))
             losses.append(loss)
-            far_behind = loss > path.best.log_loss + 0.03
+            far_behind = loss > path.best.loss + 0.03
             if far_behind or losses[1] > opening or loss > losses[-2] - 1e-3:
                 break
             settings = settings._replace(ridge=settings.ridge / 3, lapse=lapse)

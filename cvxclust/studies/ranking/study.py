@@ -18,7 +18,7 @@ from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
 from cvxclust.formulations.factories.one_bit import OneBitModel, one_bit
-from cvxclust.formulations.factories.one_bit_path import path_table
+from cvxclust.formulations.factories.one_bit_path import path_points, path_table
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.ranking.refit import refit
 from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking
@@ -79,7 +79,7 @@ def rank_study(
 
     report("Solving")
     form = replace(around_consensus(form, rows), lam=chosen.path.best.lam)
-    model = replace(model, formulation=form, tried=chosen.path.points)
+    model = replace(model, formulation=form, tried=path_points(chosen.path))
     solution = model.solve(backend, tol=tol, warm_start=warm)
     shared = LOGITS_PER_MARGIN * form.scaling.centre
     if chosen.method == "refit":
@@ -93,7 +93,7 @@ def rank_study(
         np.broadcast_to(scores, model.shape),
         shared,
         _accuracy_table(chosen.validation, leads),
-        _marked(path_table(chosen.path.points), chosen.path.points.index(chosen.path.best)),
+        _marked(path_table(model.tried), [point.lam for point in model.tried].index(model.lam)),
         _refit_table(chosen),
         (_verdict(chosen),),
     )

@@ -1,0 +1,46 @@
+"""Dealing responses into parts, so that what is held out is not already known from the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+
+
+def deal(
+    person: Array, shown: Sequence[Array], parts: int, seed: int, trial: Array | None = None
+) -> Array:
+    """A part, from 0, for each response. A person's trials on one set of things share a part.
+
+    That keeps together repeats, the triplets of one odd-one-out choice, and the pairs of one
+    best-worst task. The order of the responses does not matter.
+
+    Args:
+        shown: What each response is about, as indices: its question, or its two or three items.
+        trial: Numbers from 0, equal for the responses that one choice implies.
+    """
+    rng = np.random.default_rng(seed)
+    things = max(int(column.max(initial=0)) for column in shown) + 1
+    # A set is known by the sum of its members' random marks.
+    marks = rng.integers(2**63, size=things + int(person.max(initial=0)) + 1, dtype=np.uint64)
+    key = marks[things:][person]
+    if trial is None:
+        for column in shown:
+            key += marks[column]
+    else:
+        pairs = np.unique(np.concatenate([trial.astype(np.int64) * things + x for x in shown]))
+        sets = np.zeros(int(trial.max(initial=0)) + 1, np.uint64)
+        np.add.at(sets, pairs // things, marks[pairs % things])
+        key += sets[trial]
+    units, unit = np.unique(key, return_inverse=True)
+    return (rng.permutation(len(units)) % parts).astype(np.int8)[unit]
+
+
+def enough_parts(part: Array, responses: int, most: int | None = None) -> list[int]:
+    """The first parts, until they hold that many ``responses``; at least one, and at ``most``."""
+    sizes = np.bincount(part)
+    present = np.flatnonzero(sizes)
+    wanted = int(np.searchsorted(np.cumsum(sizes[present]), responses)) + 1
+    return present[: min(wanted, max(most or wanted, 1))].tolist()

@@ -1,0 +1,101 @@
+"""Logistic regression with a Gaussian prior, for several columns of outcomes at once.
+
+    min over s   sum_t games_t log(1 + exp(x_t)) - wins_t x_t + ridge/2 ||s||^2
+    x = design (s0 + s)
+
+``design`` is rows x features, dense or sparse, and s0 is an earlier fit or 0. Newton's method
+solves it, with conjugate gradients. Without a given ridge, each column takes the one that makes its
+data most likely (MacKay 1992, with the Hessian's diagonal), so nothing is tuned on held-out data.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import logistic, softplus
+
+RIDGES = 0.02, 1e4  # From scores of about 7 logits to scores that are as good as 0.
+TUNING_STEPS = 20  # The ridge then stays, since on noise it would creep up for ever.
+SAFE_STEP = 0.5  # Logits. A Newton step that moves no score further is taken unchecked.
+
+
+class Regression(NamedTuple):
+    """Features x columns: the scores and their posterior variances; and each column's ridge."""
+
+    scores: Array
+    variances: Array
+    ridge: Array
+
+
+def regress(
+    design: Any,
+    wins: Array,
+    games: Array,
+    ridge: float | None = None,
+    *,
+    around: Regression | None = None,
+    start: Regression | None = None,
+    steps: int = 100,
+) -> Regression:
+    """Fit ``wins`` out of ``games``, both rows x columns.
+
+    Args:
+        around: A fit of one column, such as everybody's. The scores are departures from it.
+        start: A fit of like data to go on from.
+        steps: The most Newton steps. Two are enough inside a round of EM.
+    """
+    columns, transposed = wins.shape[1], design.T
+    squares = (design * design).T
+    scores = np.zeros((design.shape[1], columns)) if start is None else start.scores
+    strength = np.ones(columns) if start is None else start.ridge
+    strength = strength if ridge is None else np.full(columns, ridge)
+    common, spent = (0.0, 0.0) if around is None else (around.scores, around.variances)
+
+    def cost(at: Array) -> Array:
+        logits = design @ (common + at)
+        return (games * softplus(logits) - wins * logits).sum(0) + strength / 2 * _dot(at, at)
+
+    for step in range(steps):
+        chance = logistic(design @ (common + scores))
+        curvature = games * chance * (1 - chance)
+        information = squares @ curvature
+        if ridge is None and (step or start is not None) and step <= TUNING_STEPS:
+            # The fit that these depart from has used up some of the information.
+            left = information * np.maximum(1 - information * spent, 0.05)
+            determined = (left / (information + strength)).sum(0)
+            strength = np.clip(determined / (_dot(scores, scores) + 1e-12), *RIDGES)
+        slope = transposed @ (wins - games * chance) - strength * scores
+        diagonal = information + strength
+        if (_dot(slope, slope / diagonal) <= 1e-9 * np.maximum(games.sum(0), 1.0)).all():
+            break
+        move = _newton_step(design, transposed, curvature, strength, diagonal, slope)
+        if np.abs(move).max() > SAFE_STEP:
+            before = cost(scores)
+            while (
+                worse := (np.abs(move).max(0) > SAFE_STEP) & (cost(scores + move) > before)
+            ).any():
+                move[:, worse] /= 2
+        scores = scores + move
+    return Regression(scores, 1 / diagonal, strength)
+
+
+def _newton_step(
+    design: Any, transposed: Any, curvature: Array, ridge: Array, diagonal: Array, slope: Array
+) -> Array:
+    """Conjugate gradients, scaled by the diagonal, until the residual has fallen about 30-fold."""
+    move, residual, direction = np.zeros_like(slope), slope, slope / diagonal
+    first = size = _dot(residual, direction)
+    while (size > 1e-3 * first).any():
+        image = transposed @ (curvature * (design @ direction)) + ridge * direction
+        length = size / np.maximum(_dot(direction, image), 1e-300)
+        move, residual = move + length * direction, residual - length * image
+        last, size = size, _dot(residual, residual / diagonal)
+        direction = residual / diagonal + size / np.maximum(last, 1e-300) * direction
+    return move
+
+
+def _dot(one: Array, other: Array) -> Array:
+    return np.einsum("fc,fc->c", one, other)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,18 @@ from cvxclust.base.linalg.norms import row_blocks
 Labels = tuple[Any, Any]
 
 
+def is_frame(source: Any) -> bool:
+    """Is it a DataFrame? Nothing is one until pandas is loaded, so an array does not load it."""
+    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+
+
+def _is_sparse(source: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(source)
+
+
 def labels_of(source: Any) -> Labels | None:
     """A DataFrame's index and columns."""
-    return (source.index, source.columns) if hasattr(source, "columns") else None
+    return (source.index, source.columns) if is_frame(source) else None
 
 
 def answer_matrix(source: Any) -> Array:
@@ -24,7 +34,7 @@ def answer_matrix(source: Any) -> Array:
 
     NaN, missing and masked entries become 0.
     """
-    labels, is_sparse = labels_of(source), hasattr(source, "tocsr")
+    labels, is_sparse = labels_of(source), _is_sparse(source)
     values: Any = source if is_sparse or labels else _as_array(source)
     if values.ndim != 2:
         raise InputError(f"The answers must be people x questions, not of shape {values.shape}.")

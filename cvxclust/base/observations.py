@@ -8,11 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy import sparse
 
 Indices = NDArray[np.int64]
 
@@ -63,6 +66,8 @@ class Votes(Study):
 
     def matrix(self) -> sparse.csr_array:
         """People x questions, in {-1, 0, 1}. Repeats count by majority; a tie is unanswered."""
+        from scipy import sparse
+
         shape = (len(self.people), len(self.questions))
         cells = (self.person, self.question)
         totals = sparse.csr_array((self.answer.astype(np.int32), cells), shape=shape)
@@ -89,6 +94,8 @@ class Triplets(Study):
 
         (a; b, c) and (a; c, b) are one question: left is the option that comes first in ``items``.
         """
+        import pandas as pd
+
         left, right = np.minimum(self.near, self.far), np.maximum(self.near, self.far)
         cube = (len(self.items),) * 3
         codes = np.ravel_multi_index((self.anchor, left, right), cube)

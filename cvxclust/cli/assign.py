@@ -7,26 +7,28 @@ from typing import Annotated
 
 import typer
 
-from cvxclust.cli.options import Columns, Files, Out, Zero, read
+from cvxclust.cli.options import Files, Out
 from cvxclust.cli.output import output_folder, print_account, write_csv
+from cvxclust.cli.reading import HowToRead, reads_study
 
 OUTPUT = "assigned.csv"
 
 
+@reads_study
 def assign(
     fit: Annotated[
         Path, typer.Argument(metavar="FIT", help="The folder of an earlier run, or its fit.json.")
     ],
     files: Files,
     out: Out,
-    column: Columns = None,
-    zero: Zero = None,
+    *,
+    how: HowToRead,
 ) -> None:
     """Put new people into the groups that cluster found."""
     from cvxclust.studies.groups.fit import load_fit
 
-    with output_folder(out, [OUTPUT], [fit, *files]) as folder:
-        saved, reading = load_fit(fit), read(files, column, zero)
+    with output_folder(out, [OUTPUT], [fit, *files, how.labels]) as folder:
+        saved, reading = load_fit(fit), how.read(files)
         people = saved.assign(reading)
         write_csv(people.round(4), folder / OUTPUT)
     print_account(reading)

@@ -9,12 +9,14 @@ import typer
 
 from cvxclust.base.errors import CvxclustError
 from cvxclust.cli.models import Program, ProgramOption, model_for
-from cvxclust.cli.options import Columns, Files, Lam, Tol, Zero, number_or_auto, read
+from cvxclust.cli.options import Files, Lam, Tol, number_or_auto
 from cvxclust.cli.output import optional_folder, progress, write_csv
+from cvxclust.cli.reading import HowToRead, reads_study
 
 TABLE = "cross_check.csv"
 
 
+@reads_study
 def check(
     files: Files,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=f"Also write {TABLE}.")] = None,
@@ -22,15 +24,15 @@ def check(
     lam: Lam = "auto",
     tol: Tol = 1e-4,
     budget: Annotated[float, typer.Option(help="Seconds allowed to each backend.")] = 120.0,
-    column: Columns = None,
-    zero: Zero = None,
+    *,
+    how: HowToRead,
 ) -> None:
     """Solve a study on every backend and compare the optima."""
     from cvxclust.model.crosscheck import cross_check
 
     with optional_folder(out, [TABLE], files) as folder, progress() as report:
         report("Reading")
-        model = model_for(read(files, column, zero).data, number_or_auto(lam), formulation)
+        model = model_for(how.read(files).data, number_or_auto(lam), formulation)
         report("Solving on each backend")
         table = cross_check(model, tol=tol, budget=budget)
         if folder:

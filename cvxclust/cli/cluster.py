@@ -9,18 +9,15 @@ import typer
 
 from cvxclust.cli.options import (
     Backend,
-    Columns,
     Files,
     Lam,
     Out,
     Seed,
     Tol,
-    Zero,
-    column_roles,
     number_or_auto,
-    read,
 )
 from cvxclust.cli.output import output_folder, print_account, progress, write_csv, write_json
+from cvxclust.cli.reading import HowToRead, reads_study
 from cvxclust.cli.report import GROUP_OUTPUTS, Features, describe_groups, features_for
 
 if TYPE_CHECKING:
@@ -40,6 +37,7 @@ OUTPUTS = (
 )
 
 
+@reads_study
 def cluster(
     files: Files,
     out: Out,
@@ -57,21 +55,21 @@ def cluster(
     backend: Backend = "admm",
     tol: Tol = 1e-4,
     seed: Seed = 0,
-    column: Columns = None,
-    zero: Zero = None,
+    *,
+    how: HowToRead,
 ) -> None:
     """Find the groups of people in a study of triplets or votes."""
-    from cvxclust.readers import read_queries
     from cvxclust.studies.groups import clustering
     from cvxclust.studies.groups.sources import as_study
 
     weight = number_or_auto(lam)
-    with output_folder(out, OUTPUTS, [*files, predict, features]) as folder, progress() as report:
+    inputs = [*files, predict, features, how.labels]
+    with output_folder(out, OUTPUTS, inputs) as folder, progress() as report:
         report("Reading")
-        reading = read(files, column, zero)
+        reading = how.read(files)
         study = as_study(reading)
-        queries = None if predict is None else read_queries(predict, study, column_roles(column))
-        described = features_for(study, features)
+        queries = None if predict is None else how.queries(predict, study)
+        described = features_for(study, features, how.encoding)
         result = clustering.cluster(
             study,
             clusters,

@@ -11,17 +11,15 @@ import typer
 
 from cvxclust.cli.options import (
     Backend,
-    Columns,
     Files,
     Lam,
     Out,
     Seed,
     Tol,
-    column_roles,
     number_or_auto,
-    read,
 )
 from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+from cvxclust.cli.reading import HowToRead, reads_study
 from cvxclust.cli.report import REPORT, write_report
 
 if TYPE_CHECKING:
@@ -34,6 +32,7 @@ DERIVED = (
 )
 
 
+@reads_study
 def rank(
     files: Files,
     out: Out,
@@ -48,20 +47,20 @@ def rank(
     backend: Backend = "admm",
     tol: Tol = 1e-4,
     seed: Seed = 0,
-    column: Columns = None,
+    *,
+    how: HowToRead,
 ) -> None:
     """Rate every item for every user, from comparisons, rankings or ratings."""
     import numpy as np
 
     from cvxclust.base.arguments import positive
-    from cvxclust.readers import read_queries
     from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
-    with output_folder(out, OUTPUTS, [*files, predict]) as folder, progress() as report:
+    with output_folder(out, OUTPUTS, [*files, predict, how.labels]) as folder, progress() as report:
         report("Reading")
-        reading = read(files, column, kind="comparisons", per_user=per_user, seed=seed)
-        queries = predict and read_queries(predict, reading.data, column_roles(column) or None)
+        reading = how.read(files, kind="comparisons", per_user=per_user, seed=seed)
+        queries = predict and how.queries(predict, reading.data)
         result = rank_study(
             reading.data, weight, backend=backend, tol=tol, seed=seed, progress=report
         )

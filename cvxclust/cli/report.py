@@ -26,7 +26,9 @@ Features = Annotated[
 ]
 
 
-def features_for(study: Votes | Triplets, path: Path | None) -> pd.DataFrame | None:
+def features_for(
+    study: Votes | Triplets, path: Path | None, encoding: str | None = None
+) -> pd.DataFrame | None:
     """Read and check ``--features`` before the analysis, so that a refusal comes at once."""
     from cvxclust.base.observations import Triplets
     from cvxclust.readers import read_features
@@ -36,7 +38,7 @@ def features_for(study: Votes | Triplets, path: Path | None) -> pd.DataFrame | N
         return None
     if not isinstance(study, Triplets):
         raise InputError("--features goes with triplets, and these are votes. Leave it out.")
-    return checked_features(read_features(path, study.items), study.items)
+    return checked_features(read_features(path, study.items, encoding=encoding), study.items)
 
 
 def describe_groups(

@@ -10,8 +10,9 @@ from typer import Option
 
 from cvxclust.base.errors import InputError
 from cvxclust.cli.models import Program, ProgramOption, model_for
-from cvxclust.cli.options import Backend, Columns, Lam, Tol, Zero, number_or_auto, read
+from cvxclust.cli.options import Backend, Lam, Tol, number_or_auto
 from cvxclust.cli.output import optional_folder, progress, write_csv
+from cvxclust.cli.reading import HowToRead, reads_study
 
 if TYPE_CHECKING:
     from cvxclust.base.observations import Comparisons, Triplets, Votes
@@ -21,6 +22,7 @@ PROOF, PEOPLE = "proof.json", "proof-people.csv"
 EXIT_CODES = {"proved": 0, "refuted": 3, "undecided": 4}
 
 
+@reads_study
 def verify(
     context: typer.Context,
     files: Annotated[
@@ -41,8 +43,8 @@ def verify(
     max_iter: Annotated[
         int | None, Option(min=1, help="Polishing iterations; by default from the size.")
     ] = None,
-    column: Columns = None,
-    zero: Zero = None,
+    *,
+    how: HowToRead,
 ) -> None:
     """Solve a study and prove the answer beyond floating point, or check a proof file.
 
@@ -61,7 +63,7 @@ def verify(
     with optional_folder(out, [PROOF, PEOPLE], files) as folder, progress() as report:
         report("Reading")
         weight = number_or_auto(lam)
-        model = model_for(_within_limits(read(files, column, zero).data), weight, formulation)
+        model = model_for(_within_limits(how.read(files).data), weight, formulation)
         prover.require_verifiable(model, clusters)
         report("Solving")
         solution = model.solve(backend, tol=tol)

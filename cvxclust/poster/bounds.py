@@ -15,6 +15,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.pairwise.inputs import comparison_matrix
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
+from cvxclust.readers.sources import comparisons_in
 
 LARGEST_TABLE = 50_000_000  # users x items^2
 SUBSET_SIZES = (2, 3, 4, 5, 6)
@@ -64,7 +65,7 @@ def rank_lower_bound(
     whose comparisons settle that order. Wrong answers add orders, so it is for noise-free data.
     """
     check_count("subsets", subsets)
-    rows, labels = comparison_matrix(comparisons, shape)
+    rows, labels = comparison_matrix(comparisons_in(comparisons), shape)
     users, items = rows.shape
     if users * items**2 > LARGEST_TABLE:
         raise TooLargeError(

@@ -2,11 +2,10 @@
 
 ``files`` turns a file into a ``Table`` of text, ``layouts`` says which column plays which role,
 one module a kind of response turns the table into a ``Part``, and ``study`` joins the parts.
+``sources`` decides what any argument stands for. The names load on first use, so that a plain
+array never costs the import of pandas.
 """
 
-from cvxclust.readers.cblearn import from_cblearn
-from cvxclust.readers.features import read_features
-from cvxclust.readers.queries import Queries, read_queries
-from cvxclust.readers.study import Reading, read_study
+import lazy_loader
 
-__all__ = ["Queries", "Reading", "from_cblearn", "read_features", "read_queries", "read_study"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cvxclust.base.errors import InputError
-from cvxclust.readers.joining import Reading
 from cvxclust.readers.limits import check_size
+from cvxclust.readers.reading import Reading
 from cvxclust.readers.study import read_study
 
 

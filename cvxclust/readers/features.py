@@ -17,7 +17,9 @@ _ID_HEADERS = ("item", "itemid", "object", "stimulus", "id", "name")
 _NUMBER = r"\s*\W?\W?\d[\d.,eE+\-\s]*\W?$"  # loosely: $5 is refused, not passed over
 
 
-def read_features(path: Source, items: Iterable[object]) -> pd.DataFrame:
+def read_features(
+    path: Source, items: Iterable[object], *, encoding: str | None = None
+) -> pd.DataFrame:
     """Items x features, as floats, in the order of ``items``.
 
     The ids are in the column named item (or id, or name), or else in the first. Rows of other

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,22 +16,8 @@ from cvxclust.readers.ordering import natural_ids, same_as_previous, sort_rows
 from cvxclust.readers.part import Account, Part
 from cvxclust.readers.quality import quality_table
 from cvxclust.readers.ratings import derive_comparisons
+from cvxclust.readers.reading import Reading
 from cvxclust.readers.table import Codes, Mask
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """A study as it was read.
-
-    ``account`` has the columns action (kept, merged or dropped), count, unit and reason.
-    ``quality`` has a row a person: responses, catch_trials, catch_failed, retest_pairs and
-    retest_agreement. It is None if the study has neither catch trials nor repeated questions.
-    """
-
-    data: Votes | Triplets | Comparisons
-    layout: str
-    account: pd.DataFrame
-    quality: pd.DataFrame | None
 
 
 def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> Reading:

@@ -64,7 +64,11 @@ class Queries:
 
 
 def read_queries(
-    path: Source, study_data: Votes | Triplets | Comparisons, columns: Columns | None = None
+    path: Source,
+    study_data: Votes | Triplets | Comparisons,
+    columns: Columns | None = None,
+    *,
+    encoding: str | None = None,
 ) -> Queries:
     """Read the questions to predict, in the file's order. Every id must be in the study.
 

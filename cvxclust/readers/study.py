@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,13 +13,14 @@ from cvxclust.base.errors import InputError
 from cvxclust.readers import layouts, votes, wide
 from cvxclust.readers.choices import read_choices
 from cvxclust.readers.files import Source, decode, parse_table, read_bytes
-from cvxclust.readers.joining import Reading, join
+from cvxclust.readers.joining import join
 from cvxclust.readers.jspsych import triplet_rows
 from cvxclust.readers.layouts import KINDS, LAYOUTS, Columns, Match
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.part import Part, Rows
 from cvxclust.readers.preflib import is_preflib, read_preflib
 from cvxclust.readers.ratings import read_ratings
+from cvxclust.readers.reading import Reading
 from cvxclust.readers.table import Table, from_frame
 
 
@@ -27,7 +29,11 @@ def read_study(
     *,
     kind: str | None = None,
     columns: Columns | None = None,
+    values: Any = None,
     zero: str | None = None,
+    where: Any = None,
+    encoding: str | None = None,
+    labels: Any = None,
     per_user: int = 400,
     seed: int = 0,
 ) -> Reading:
@@ -43,6 +49,8 @@ def read_study(
 
     Ids come back as text, in natural order, and responses in one order whatever the file's was.
     """
+    if values or where or encoding or labels is not None:
+        raise InputError("values, where, encoding and labels cannot be read yet.")
     if kind not in (None, *KINDS):
         raise InputError(f"kind is {kind!r}. Use one of {', '.join(KINDS)}.")
     if zero not in (None, "no", "unanswered"):

@@ -156,12 +156,12 @@ def test_labels_come_back():
         ([[1, np.inf]], "row 0, column 1 is inf"),
         ([[0.5]], "is 0.5"),
         ([[257]], "is 257"),
-        (pd.DataFrame({"q": [1, "yes"]}, index=["a", "b"]), "row 'b', column 'q' is 'yes'"),
+        (pd.DataFrame({"q": [1, 3]}, index=["a", "b"]), "row b: '3' under 'q'"),
         ([1, -1], r"shape \(2,\)"),
         (np.zeros((0, 3)), "empty"),
         ([[1, 1], [1]], "differ in length"),
         ([[True, False]], "booleans"),
-        (pd.DataFrame({"a": [True, False], "b": [1, -1]}), "booleans"),
+        (pd.DataFrame({"a": [1, 0], "b": [0, 1]}), "0 could mean"),
     ],
 )
 def test_bad_answers_are_named(source, message):

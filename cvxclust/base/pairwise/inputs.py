@@ -1,4 +1,4 @@
-"""Users' comparisons, checked: an array of indices, a DataFrame of ids, or ``Comparisons``."""
+"""Users' comparisons, checked: an array of indices, or ``Comparisons``."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from cvxclust.base.answers import Labels
 from cvxclust.base.errors import InputError
 from cvxclust.base.limits import require_matrix
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.observations import Comparisons
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 
 ROLES = ("user", "winner", "loser")
@@ -22,15 +23,11 @@ def comparison_matrix(
 ) -> tuple[ComparisonMatrix, Labels | None]:
     """B, and the ids of its users and items if the source has any."""
     labels: Labels | None = None
-    if hasattr(source, "columns") or hasattr(source, "users"):
+    if isinstance(source, Comparisons):
         if shape is not None:
             raise InputError("shape goes with an array of indices. Ids set the shape themselves.")
-        if hasattr(source, "columns"):
-            columns, labels, own_ties = _from_frame(source)
-        else:
-            columns = [source.user, source.winner, source.loser]
-            labels, own_ties = (source.users, source.items), source.tied
-        shape, tied = (len(labels[0]), len(labels[1])), own_ties if tied is None else tied
+        columns, labels = [source.user, source.winner, source.loser], (source.users, source.items)
+        shape, tied = (len(source.users), len(source.items)), source.tied if tied is None else tied
     else:
         columns = _from_array(source)
     user, winner, loser = columns
@@ -39,13 +36,13 @@ def comparison_matrix(
     shape = _checked_shape(columns, shape)
     if (same := np.flatnonzero(winner == loser)).size:
         item = labels[1].tolist()[winner[same[0]]] if labels else int(winner[same[0]])
-        row = source.index.tolist()[same[0]] if hasattr(source, "columns") else int(same[0])
         raise InputError(
-            f"Row {row!r} compares item {item!r} with itself. Correct it, or remove the row."
+            f"Row {same[0]} compares item {item!r} with itself. Correct it, or remove the row."
         )
     require_matrix(shape, BYTES_PER_ENTRY)
-    trial = source.trial if hasattr(source, "users") and not hasattr(source, "columns") else None
-    return ComparisonMatrix.of(shape, user, winner, loser, _ties(tied, len(user)), trial), labels
+    trial = source.trial if isinstance(source, Comparisons) else None
+    ties = checked_ties(tied, len(user))
+    return ComparisonMatrix.of(shape, user, winner, loser, ties, trial), labels
 
 
 def _from_array(source: Any) -> list[Array]:
@@ -75,29 +72,6 @@ def _from_array(source: Any) -> list[Array]:
     return list(np.array(rows.T, np.int64, order="C"))
 
 
-def _from_frame(frame: Any) -> tuple[list[Array], Labels, Any]:
-    """Ids keep their type. Other layouts than (user, winner, loser) go through the readers."""
-    import pandas as pd
-
-    places = {str(name).strip().lower(): place for place, name in enumerate(frame.columns)}
-    if list(places) == ["0", "1", "2"]:
-        places = {role: place for place, role in enumerate(ROLES)}
-    if not set(ROLES) <= set(places) or "anchor" in places:
-        from cvxclust.readers import read_study
-
-        data: Any = read_study(frame, kind="comparisons").data
-        return [data.user, data.winner, data.loser], (data.users, data.items), data.tied
-    user, winner, loser = columns = [frame.iloc[:, places[role]] for role in ROLES]
-    for role, column in zip(ROLES, columns, strict=True):
-        if (missing := column.isna()).any():
-            row = frame.index[missing].tolist()[0]
-            raise InputError(f"Row {row!r} has no {role}. Fill it in, or remove the row.")
-    user, users = pd.factorize(user, sort=True)
-    options, items = pd.factorize(pd.concat([winner, loser]), sort=True)
-    tied = frame.iloc[:, places["tied"]].to_numpy() if "tied" in places else None
-    return [user, *np.split(options, 2)], (users.rename("user"), items.rename("item")), tied
-
-
 def _checked_shape(columns: list[Array], shape: Any) -> tuple[int, int]:
     if shape is None:
         return int(columns[0].max()) + 1, int(max(columns[1].max(), columns[2].max())) + 1
@@ -112,7 +86,7 @@ def _checked_shape(columns: list[Array], shape: Any) -> tuple[int, int]:
     return int(shape[0]), int(shape[1])
 
 
-def _ties(tied: Any, count: int) -> Array:
+def checked_ties(tied: Any, count: int) -> Array:
     if tied is None:
         return np.zeros(count, bool)
     flags = np.asarray(tied)

@@ -7,9 +7,9 @@ from typing import Any
 
 from cvxclust.base.answers import answer_matrix
 from cvxclust.base.arguments import is_auto
-from cvxclust.formulations.factories.sources import answers_in
 from cvxclust.formulations.metric import MetricClustering, default_lam
 from cvxclust.model.model import Model
+from cvxclust.readers.sources import answers_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,10 +17,10 @@ from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.formulations.factories.one_bit_lam import RIDGE, default_weights
 from cvxclust.formulations.factories.one_bit_path import PathPoint, path_table, validated_lam
-from cvxclust.formulations.factories.sources import comparisons_in
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
+from cvxclust.readers.sources import comparisons_in
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.observations import Votes
 from cvxclust.base.scoring import accuracy, advantage
 from cvxclust.engines.status import Settings
+from cvxclust.readers import ReadOptions
 from cvxclust.studies.groups import baselines, cautions
 from cvxclust.studies.groups.fit import Fit
 from cvxclust.studies.groups.members import settle, true_groups
@@ -46,6 +47,7 @@ def cluster(
     tol: float = 1e-4,
     seed: int = 0,
     progress: Report | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Clustering:
     """Find the groups of people in a study of votes or triplets.
 
@@ -60,10 +62,11 @@ def cluster(
         tol: The relative gap to certify.
         seed: Seeds the held-out answers, k-means and the split halves.
         progress: Called with a short message as each step begins.
+        reading: Keywords of ``read_study``, such as ``values``, ``where`` and ``labels``.
     """
     report = progress or (lambda message: None)
     Settings(tol)
-    study = as_study(source)
+    study = as_study(source, **reading)
     votes = as_votes(study)
     _check(votes, clusters, seed)
     given_lam: Any = None if is_auto(lam) else lam

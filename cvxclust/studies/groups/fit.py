@@ -6,7 +6,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.observations import Triplets
 from cvxclust.base.saving import save_whole
 from cvxclust.formulations.outliers.screening import Ordinary
+from cvxclust.readers import ReadOptions
 from cvxclust.studies.groups.members import people_table, profile_fates
 from cvxclust.studies.groups.profiles import Profiles
 from cvxclust.studies.groups.responses import Features, Kind
@@ -32,9 +33,9 @@ class Fit:
     profiles: Profiles
     ordinary: list[Ordinary]
 
-    def assign(self, source: Any) -> pd.DataFrame:
+    def assign(self, source: Any, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
         """The people table for a new study. Answers about unknown ids are not counted."""
-        study = as_study(source)
+        study = as_study(source, **reading)
         fitted_on, given = (
             "triplets" if is_triplets else "votes"
             for is_triplets in (self.features.kind != "votes", isinstance(study, Triplets))
@@ -110,9 +111,9 @@ def _version_1(content: dict[str, Any]) -> Fit:
     return Fit(Features(content["kind"], names, codes), Profiles(scores, shares), ordinary)
 
 
-def assign(fit: Any, source: Any) -> pd.DataFrame:
+def assign(fit: Any, source: Any, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
     """Put new people into the groups of a ``Clustering``, its ``Fit``, or a saved fit's path."""
     fit = load_fit(fit) if isinstance(fit, str | os.PathLike) else getattr(fit, "fit", fit)
     if not isinstance(fit, Fit):
         raise InputError("assign takes the result of cluster, or the path of its fit.json.")
-    return fit.assign(source)
+    return fit.assign(source, **reading)

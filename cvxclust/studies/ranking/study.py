@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
 from cvxclust.formulations.factories.one_bit import OneBitModel, one_bit
 from cvxclust.formulations.factories.one_bit_path import path_points, path_table
+from cvxclust.readers import ReadOptions
+from cvxclust.readers.sources import comparisons_in
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.ranking.refit import refit
 from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking
@@ -43,6 +45,7 @@ def rank_study(
     tol: float = 1e-4,
     seed: int = 0,
     progress: Callable[[str], None] | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Ranking:
     """Rate every item for every user, by the method that best predicts held-out comparisons.
 
@@ -55,10 +58,12 @@ def rank_study(
         backend: The solver of the final convex program, which is certified to ``tol``.
         seed: Seeds the choice of comparisons to hold out.
         progress: Called with the name of each stage.
+        reading: Keywords of ``read_study``, such as ``values``, ``where`` and ``labels``.
     """
     report = progress or (lambda _: None)
     Settings(tol)
     check_count("seed", seed, least=0)
+    comparisons = comparisons_in(comparisons, **reading)
     automatic = is_auto(lam)
     model = one_bit(comparisons, 1.0 if automatic else lam, shape=shape, tied=tied)
     require_matrix(model.shape, BYTES_PER_ENTRY)

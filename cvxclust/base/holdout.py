@@ -22,6 +22,14 @@ def deal(
         trial: Numbers from 0, equal for the responses that one choice implies.
     """
     rng = np.random.default_rng(seed)
+    unit = units(person, shown, trial, rng)
+    return (rng.permutation(unit.max(initial=-1) + 1) % parts).astype(np.int8)[unit]
+
+
+def units(
+    person: Array, shown: Sequence[Array], trial: Array | None, rng: np.random.Generator
+) -> Array:
+    """Numbers from 0, in a random order, equal for the responses that ``deal`` keeps together."""
     things = max(int(column.max(initial=0)) for column in shown) + 1
     # A set is known by the sum of its members' random marks.
     marks = rng.integers(2**63, size=things + int(person.max(initial=0)) + 1, dtype=np.uint64)
@@ -34,8 +42,7 @@ def deal(
         sets = np.zeros(int(trial.max(initial=0)) + 1, np.uint64)
         np.add.at(sets, pairs // things, marks[pairs % things])
         key += sets[trial]
-    units, unit = np.unique(key, return_inverse=True)
-    return (rng.permutation(len(units)) % parts).astype(np.int8)[unit]
+    return np.unique(key, return_inverse=True)[1]
 
 
 def enough_parts(part: Array, responses: int, most: int | None = None) -> list[int]:

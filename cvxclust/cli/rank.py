@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,16 +19,16 @@ from cvxclust.cli.options import (
 )
 from cvxclust.cli.output import output_folder, progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
-from cvxclust.cli.report import REPORT, write_report
+from cvxclust.cli.report import REPORT, with_texts, write_report
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking.result import Ranking
 
-OUTPUTS = ("ratings.csv", "kkt.csv", "summary.json", "predictions.csv", REPORT)
-DERIVED = (
-    "The comparisons were derived from ratings or rankings, so the rest often imply a held-out "
-    "one. Expect lower accuracy on items that a user has not judged."
-)
+LARGE_TABLES = ("top-items.csv", "user-factors.csv", "item-factors.csv")
+TABLES = ("order.csv", "ratings.csv", *LARGE_TABLES, "kkt.csv", "predictions.csv")
+OUTPUTS = (*TABLES, "summary.json", REPORT)
+MAX_RATINGS = 25_000_000  # About 200 MB of text.
+TOP_ITEMS = 10
 
 
 @reads_study
@@ -64,10 +63,8 @@ def rank(
         result = rank_study(
             reading.data, weight, backend=backend, tol=tol, seed=seed, progress=report
         )
-        if reading.layout in ("ratings", "PrefLib") and len(result.path):
-            result = replace(result, reasons=(*result.reasons, DERIVED))
         report("Writing")
-        summary = {"version": 1, **result.summary(), "eta": eta, "seed": seed}
+        summary = {"version": 2, **result.summary(), "eta": eta, "seed": seed}
         summary["input"] = {"layout": reading.layout, "account": reading.account.to_dict("records")}
         if queries:
             assert queries.left is not None and queries.right is not None
@@ -80,8 +77,8 @@ def rank(
                     f"{empty:,} of {len(leads):,} predictions are empty: no comparison connects "
                     "that user and those items."
                 )
-        ratings = result.ratings(1.0).round(7) * eta  # Rounded against the scale, whatever its top.
-        write_csv(ratings, folder / "ratings.csv", index=True, float_format="%.7g")
+        summary["warnings"] += _write_ratings(result, eta, folder)
+        write_csv(with_texts(result.order.round(4), result.texts), folder / "order.csv", index=True)
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
         write_json(summary, folder / "summary.json")
         write_report(folder, result, reading)
@@ -94,10 +91,35 @@ def rank(
     print(f"The results are in {out}.")
 
 
+def _write_ratings(result: Ranking, eta: float, folder: Path) -> list[str]:
+    """ratings.csv, or the tables that stand in for it and a sentence that says so."""
+    import pandas as pd
+
+    users, items = result.comparisons.shape
+    if users * items <= MAX_RATINGS:
+        ratings = result.ratings(1.0).round(7) * eta  # Rounded against the scale, whatever its top.
+        write_csv(ratings, folder / "ratings.csv", index=True, float_format="%.7g")
+        return []
+    left, right, offsets = result.factors
+    names, links = [f"factor_{k + 1}" for k in range(result.factors.rank)], result.connections
+    by_user = pd.DataFrame(left, result.users, names).drop(result.users[links.idle_users])
+    by_item = pd.DataFrame(right, result.items, names).assign(offset=offsets)
+    by_item = by_item.drop(result.items[links.idle_items])
+    tables = result.top_items(TOP_ITEMS).set_index("user"), by_user, by_item
+    for name, table in zip(LARGE_TABLES, tables, strict=True):
+        write_csv(table, folder / name, index=True, float_format="%.7g")
+    return [
+        f"ratings.csv was not written: it would hold {users * items:,} numbers. top-items.csv has "
+        f"each user's best {TOP_ITEMS} items. Any other score is the item's offset plus the sum of "
+        "the products of the factors in user-factors.csv and item-factors.csv."
+    ]
+
+
 def _show(result: Ranking) -> None:
     from cvxclust.studies.ranking.result import NAMES
 
     solution, table = result.solution, result.accuracy
+    print(result.headline)
     print(
         f"{len(result.users):,} users x {len(result.items):,} items. The convex program at lambda "
         f"{solution.model.lam:.4g} is {solution.status}, with a gap of {solution.gap:.1e}."

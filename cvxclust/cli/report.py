@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -58,6 +59,13 @@ def describe_groups(
         summary["metrics"] = metrics.summary().reset_index().to_dict("records")
     write_report(folder, result, reading, metrics)
     return summary
+
+
+def with_texts(table: pd.DataFrame, texts: Mapping[str, str]) -> pd.DataFrame:
+    """A table of ids, with a last column for their wording if the study has any."""
+    if not texts or table.index.nlevels > 1:
+        return table
+    return table.assign(text=[texts.get(str(name), "") for name in table.index])
 
 
 def write_report(folder: Path, *contents: Any) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cvxclust.studies.ranking.result import Ranking
 
 MAX_MAPPED_ITEMS = 150
+MAX_USERS = 5000  # Of more, users at even steps stand for the rest.
 
 
 def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figure:
@@ -24,14 +25,16 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
     Items in sets that no comparison links cannot be ordered, so this shows the largest set.
     """
     items = np.flatnonzero(result.connections.item_set == 0)
-    ratings = _ratings(result, items)
-    best = np.argsort(-ratings.mean(0), kind="stable")[: max(count, 1)]
-    low, high = np.quantile(ratings[:, best], [0.1, 0.9], axis=0)
+    left, right, offsets = result.factors
+    means = right[items] @ left[result.connections.visited[:, 0]].mean(0) + offsets[items]
+    best = items[np.argsort(-means, kind="stable")[: max(count, 1)]]
+    ratings = _ratings(result, best)
+    low, high = np.quantile(ratings, [0.1, 0.9], axis=0)
     ax, rows = canvas.axes_for(ax), np.arange(len(best)) + 0.5
     ax.axvline(0, color=canvas.FAINT, lw=0.8)
     ax.hlines(rows, low, high, "#a9cfe6", lw=5, label="80% of users")
-    ax.plot(ratings[:, best].mean(0), rows, "o", color=canvas.colour(0), ms=5, label="mean")
-    canvas.name_rows(ax, result.items[items[best]])
+    ax.plot(ratings.mean(0), rows, "o", color=canvas.colour(0), ms=5, label="mean")
+    canvas.name_rows(ax, result.items[best])
     ax.set(ylim=(len(best), 0), xlabel="score over the user's average item")
     ax.locator_params(axis="x", nbins=5)
     ax.spines["left"].set_visible(False)
@@ -87,9 +90,11 @@ def _most_compared(result: Ranking, count: int) -> Array:
 def _ratings(result: Ranking, items: Array) -> Array:
     """Scores on items of the largest set, less each user's mean, for the users who have any."""
     in_set = result.connections.item_set == 0
-    users = np.unique(result.comparisons.user[in_set[result.comparisons.winner]])
-    means = result.scores.mean(1, where=in_set, keepdims=True)[users]
-    return (result.scores[np.ix_(users, items)] - means).astype(np.float32)
+    users = np.flatnonzero(result.connections.visited[:, 0])
+    users = users[np.linspace(0, len(users) - 1, min(len(users), MAX_USERS)).astype(int)]
+    left, right, offsets = result.factors
+    right, offsets = right - right[in_set].mean(0), offsets - offsets[in_set].mean()
+    return (left[users] @ right[items].T + offsets[items]).astype(np.float32)
 
 
 def _maps(ratings: Array) -> tuple[Array, Array]:

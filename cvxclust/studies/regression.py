@@ -10,6 +10,8 @@ data most likely (MacKay 1992, with the Hessian's diagonal), so nothing is tuned
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +60,9 @@ def regress(
         logits = design @ (common + at)
         return (games * softplus(logits) - wins * logits).sum(0) + strength / 2 * _dot(at, at)
 
+    def hessian(curvature: Array, strength: Array, direction: Array) -> Array:
+        return transposed @ (curvature * (design @ direction)) + strength * direction
+
     for step in range(steps):
         chance = logistic(design @ (common + scores))
         curvature = games * chance * (1 - chance)
@@ -71,7 +76,7 @@ def regress(
         diagonal = information + strength
         if (_dot(slope, slope / diagonal) <= 1e-9 * np.maximum(games.sum(0), 1.0)).all():
             break
-        move = _newton_step(design, transposed, curvature, strength, diagonal, slope)
+        move = conjugate_gradients(partial(hessian, curvature, strength), diagonal, slope, 1e-3)
         if np.abs(move).max() > SAFE_STEP:
             before = cost(scores)
             while (
@@ -82,14 +87,14 @@ def regress(
     return Regression(scores, 1 / diagonal, strength)
 
 
-def _newton_step(
-    design: Any, transposed: Any, curvature: Array, ridge: Array, diagonal: Array, slope: Array
+def conjugate_gradients(
+    times: Callable[[Array], Array], diagonal: Array, target: Array, tol: float
 ) -> Array:
-    """Conjugate gradients, scaled by the diagonal, until the residual has fallen about 30-fold."""
-    move, residual, direction = np.zeros_like(slope), slope, slope / diagonal
+    """Solve ``times(x) = target`` for each column, until the squared residual falls by ``tol``."""
+    move, residual, direction = np.zeros_like(target), target, target / diagonal
     first = size = _dot(residual, direction)
-    while (size > 1e-3 * first).any():
-        image = transposed @ (curvature * (design @ direction)) + ridge * direction
+    while (size > tol * first).any():
+        image = times(direction)
         length = size / np.maximum(_dot(direction, image), 1e-300)
         move, residual = move + length * direction, residual - length * image
         last, size = size, _dot(residual, residual / diagonal)

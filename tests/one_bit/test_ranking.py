@@ -13,7 +13,8 @@ import cvxclust as cc
 from cvxclust.base import scoring
 from cvxclust.base.pairwise import holdout
 from cvxclust.studies.bradley_terry import bradley_terry
-from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
+from cvxclust.studies.ranking.refit import RefitSettings, refit
+from cvxclust.studies.ranking.scores import Scores
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +60,11 @@ def test_the_refit_descends_its_stated_objective_to_a_stationary_point():
         penalty = np.square(a * P).sum() + np.square(b * Q).sum() + 2 * c @ c
         return penalty / 2 - np.where(B.tied, 0.5, 1) @ np.log(chance)
 
-    start = Refit(np.ones((4, 1)), np.linspace(-1, 1, 5)[:, None], np.zeros(5))
+    start = Scores(np.ones((4, 1)), np.linspace(-1, 1, 5)[:, None], np.zeros(5))
     fit = refit(B, form.scaling, start, RefitSettings(1, 1.0, 0.05, 2.0), tol=1e-9)
     found = np.concatenate([part.ravel() for part in fit])
     assert cost(found) == pytest.approx(minimize(cost, found).fun, rel=1e-3)
-    assert fit.leads(B) == pytest.approx(B.differences(fit.scores()))
+    assert fit.leads(B) == pytest.approx(B.differences(fit.rows()))
 
 
 def test_repeats_of_a_pair_are_held_out_together(planted):

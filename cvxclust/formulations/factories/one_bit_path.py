@@ -38,7 +38,9 @@ class PathPoint(NamedTuple):
 
 def soft_model(form: OneBit) -> Model:
     """The form without its box or its hard constraints, which is what sets lambda."""
-    return Model(replace(form, hard=False, eta=None))
+    from cvxclust.formulations.factories.one_bit import OneBitModel
+
+    return OneBitModel(replace(form, hard=False, eta=None))
 
 
 def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:

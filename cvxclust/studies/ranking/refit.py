@@ -21,6 +21,7 @@ from cvxclust.base.pairwise.matrix import ComparisonMatrix, Rows
 from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.descent import descend
+from cvxclust.studies.ranking.scores import Scores
 
 
 class RefitSettings(NamedTuple):
@@ -30,37 +31,21 @@ class RefitSettings(NamedTuple):
     offset_ridge: float
 
 
-class Refit(NamedTuple):
-    """``scores = offsets + users @ items.T``, in logits."""
-
-    users: Array
-    items: Array
-    offsets: Array
-
-    @classmethod
-    def start(cls, T: Factors, scaling: Scaling, rank: int) -> Refit:
-        """The convex solution's leading part, where ``T = w o (scores - centre)``."""
-        left, values, right = T.leading(rank).astype(np.float64)
-        size = np.sqrt(LOGITS_PER_MARGIN * values)
-        users, items = left * size / scaling.rows[:, None], right * size / scaling.columns[:, None]
-        return cls(users, items, LOGITS_PER_MARGIN * scaling.centre)
-
-    def scores(self) -> Array:
-        return self.users @ self.items.T + self.offsets
-
-    def leads(self, rows: ComparisonMatrix) -> Array:
-        apart = self.items[rows.winner] - self.items[rows.loser]
-        shared = self.offsets[rows.winner] - self.offsets[rows.loser]
-        return np.einsum("tr,tr->t", self.users[rows.user], apart) + shared
+def refit_start(T: Factors, scaling: Scaling, rank: int) -> Scores:
+    """The convex solution's leading part, in logits, where ``T = w o (scores - centre)``."""
+    left, values, right = T.leading(rank).astype(np.float64)
+    size = np.sqrt(LOGITS_PER_MARGIN * values)
+    users, items = left * size / scaling.rows[:, None], right * size / scaling.columns[:, None]
+    return Scores(users, items, LOGITS_PER_MARGIN * scaling.centre)
 
 
 def refit(
     rows: ComparisonMatrix,
     scaling: Scaling,
-    start: Refit,
+    start: Scores,
     settings: RefitSettings,
     tol: float = 5e-5,
-) -> Refit:
+) -> Scores:
     """The minimum near ``start``. A tie is half a win each way."""
     users, rank = start.users.shape
     # The offsets are one more column of the items' factors, against a column of ones.
@@ -78,7 +63,7 @@ def refit(
         return loss + penalty, gradient
 
     point = descend(cost, point, units, tol)
-    return Refit(point[:users, :rank], point[users:, :rank], point[users:, rank])
+    return Scores(point[:users, :rank], point[users:, :rank], point[users:, rank])
 
 
 def _units(rows: ComparisonMatrix, point: Array, ridges: Array) -> Array:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import html
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +13,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cvxclust.base.arguments import positive
+from cvxclust.base.arguments import check_count, positive
 from cvxclust.base.errors import InputError
+from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_blocks
 from cvxclust.base.pairwise.connections import Connections
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.base.plurals import counted
 from cvxclust.formulations.factories.one_bit import OneBitSolution, on_scale
+from cvxclust.studies.ranking.order import shared_order
+from cvxclust.studies.ranking.scores import Scores
 
 NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
 DESCRIPTIONS = {
@@ -34,23 +40,28 @@ class Ranking:
     Attributes:
         solution: The convex program's solution on all the comparisons, with its certificate.
         method: "convex", "refit" or "shared": the source of ``scores``.
-        scores: Users x items. Only the differences within a user's row mean anything.
+        factors: The scores, as ``offsets + users @ items.T``.
         shared: The Bradley-Terry score of each item, in logits.
+        signal: Whether held-out comparisons are predicted better than by a coin; None if untested.
         accuracy: A row a method: on the validation comparisons, which chose the method, and on
             the held-out ones, which chose nothing.
         path: Each lambda tried: rank, validation accuracy and log loss, and whether chosen.
         refits: The same for each setting of the refit.
         reasons: Why this method, in sentences.
+        name: The study's title, as ``texts`` has the wording of its items.
     """
 
     solution: OneBitSolution
     method: str
-    scores: Array
+    factors: Scores
     shared: Array
+    signal: bool | None
     accuracy: pd.DataFrame
     path: pd.DataFrame
     refits: pd.DataFrame
     reasons: tuple[str, ...]
+    name: str = ""
+    texts: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def comparisons(self) -> ComparisonMatrix:
@@ -68,17 +79,61 @@ class Ranking:
     def connections(self) -> Connections:
         return self.solution.model.connections()
 
+    @property
+    def headline(self) -> str:
+        links = self.connections
+        items = counted(len(self.items) - len(links.idle_items), "item")
+        users = len(self.users) - len(links.idle_users)
+        if self.signal is False:
+            return f"No signal: the comparisons show no reliable order of the {items}."
+        if users == 1:
+            return f"One ranking of {items}."
+        if self.method == "shared":
+            return f"One shared ranking of {items}, by {users:,} users."
+        return f"Ratings of {items} for each of {users:,} users."
+
+    @cached_property
+    def order(self) -> pd.DataFrame:
+        """The shared order of all the items: rank and score, each with its 95% interval."""
+        table = shared_order(self.comparisons, self.shared, self.connections.item_set)
+        return table.set_axis(self.items[table.index])
+
+    @cached_property
+    def scores(self) -> Array:
+        """Users x items. Only the differences within a user's row mean anything."""
+        self._require_dense(8)
+        scores = self.factors.rows()
+        scores.flags.writeable = False
+        return scores
+
     def ratings(self, eta: float = 5.0) -> pd.DataFrame:
         """A row a user and a column an item, on [0, eta]. NaN where nothing connects the two."""
+        self._require_dense(32)
         rated = self.connections.rated()
-        ratings = on_scale(np.where(rated, self.scores, 0.0), positive("eta", eta), 1e-9)
+        ratings = on_scale(np.where(rated, self.factors.rows(), 0.0), positive("eta", eta), 1e-9)
         ratings[~rated] = np.nan
         return pd.DataFrame(ratings, self.users, self.items, copy=False)
+
+    def top_items(self, count: int = 10) -> pd.DataFrame:
+        """Each user's best ``count`` of the items rated for them: user, rank, item and score."""
+        check_count("count", count)
+        links, count, found = self.connections, min(count, len(self.items)), []
+        for users in row_blocks(self.comparisons.shape):
+            scores = self.factors.rows(users)
+            scores[~links._replace(visited=links.visited[users]).rated()] = -np.inf
+            best = np.argpartition(scores, -count, axis=1)[:, -count:]
+            order = np.lexsort((best, -np.take_along_axis(scores, best, 1)))
+            best = np.take_along_axis(best, order, 1)
+            found.append((best, np.take_along_axis(scores, best, 1)))
+        item, score = map(np.concatenate, zip(*found, strict=True))
+        user, place = rated = np.nonzero(np.isfinite(score))
+        columns = {"user": self.users[user], "rank": place + 1, "item": self.items[item[rated]]}
+        return pd.DataFrame(columns | {"score": score[rated]})
 
     def lead(self, user: ArrayLike, left: ArrayLike, right: ArrayLike) -> Array:
         """By indices: positive where the user prefers ``right``, NaN where nothing connects."""
         user, left, right = np.broadcast_arrays(user, left, right)
-        lead = self.scores[user, right] - self.scores[user, left]
+        lead = self.factors.lead(user.ravel(), right.ravel(), left.ravel()).reshape(user.shape)
         return np.where(self.connections.comparable(user, left, right), lead, np.nan)
 
     def predict(self, queries: Any) -> pd.Series:
@@ -124,6 +179,8 @@ class Ranking:
         solution, links, ties = self.solution, self.connections, int(self.comparisons.tied.sum())
         refit = self.refits.loc[self.refits["chosen"], ["rank", "ridge", "lapse"]]
         return {
+            "headline": self.headline,
+            "signal": self.signal,
             "users": len(self.users),
             "items": len(self.items),
             "comparisons": len(self.comparisons) - ties // 2,
@@ -155,20 +212,28 @@ class Ranking:
             "warnings": self.warnings(),
         }
 
+    def _require_dense(self, bytes_per_entry: int) -> None:
+        users, items = self.comparisons.shape
+        job = f"A table of {users:,} users x {items:,} items"
+        require_memory(bytes_per_entry * users * items, job, "Use top_items, predict or factors.")
+
     def _ids(self, axis: int, name: str) -> pd.Index:
         labels = self.solution.model.labels
-        return (labels[axis] if labels else pd.RangeIndex(self.scores.shape[axis])).rename(name)
+        return (labels[axis] if labels else pd.RangeIndex(self.comparisons.shape[axis])).rename(
+            name
+        )
 
     def __repr__(self) -> str:
         held_out = self.accuracy.loc[self.method, "held_out"]
         measured = "" if np.isnan(held_out) else f", held-out accuracy {held_out:.1%}"
+        measured += ", no signal" if self.signal is False else ""
         size = f"{len(self.users):,} users x {len(self.items):,} items"
         return f"<Ranking of {size} by {self.method}{measured}>"
 
     def _repr_html_(self) -> str:
         sentences = (repr(self)[1:-1], *self.reasons, *self.warnings())
         text = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
-        tables = self.accuracy.dropna(), self.ratings()
+        tables = self.accuracy.dropna(), self.order
         shown = {"max_rows": 8, "max_cols": 10, "float_format": "{:.3f}".format}
         return text + "".join(table.to_html(**shown) for table in tables if len(table))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base import scoring
-from cvxclust.base.linalg.factors import Array, Factors, leading_factors
+from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.formulations.factories.one_bit import OneBitModel
@@ -18,8 +18,10 @@ from cvxclust.formulations.factories.one_bit_path import SEARCH_GAP, leads_of, w
 from cvxclust.formulations.one_bit import OneBit
 from cvxclust.model.search import Search
 from cvxclust.model.solution import Solution
-from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN, bradley_terry
-from cvxclust.studies.ranking.refit import Refit, RefitSettings, refit
+from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
+from cvxclust.studies.ranking.order import shared_scores
+from cvxclust.studies.ranking.refit import RefitSettings, refit, refit_start
+from cvxclust.studies.ranking.scores import Scores
 
 METHODS = ("shared", "convex", "refit")
 LARGEST_RANK = 32
@@ -38,8 +40,12 @@ class Selection:
     path: Search
     refits: list[RefitPoint]
     best_refit: RefitPoint
-    fit: Refit
-    validation: dict[str, float]
+    fit: Scores
+    leads: dict[str, Array]  # Each method's, on the validation comparisons.
+
+    @property
+    def validation(self) -> dict[str, float]:
+        return {method: scoring.accuracy(leads) for method, leads in self.leads.items()}
 
     @property
     def method(self) -> str:
@@ -52,10 +58,7 @@ def around_consensus(form: OneBit, rows: ComparisonMatrix) -> OneBit:
 
     The penalty then shrinks each user towards everybody, not towards indifference.
     """
-    # Of a tie's two rows, one stands for it.
-    once = ~rows.tied | (rows.winner < rows.loser)
-    shared = bradley_terry(rows.winner[once], rows.loser[once], rows.shape[1], rows.tied[once])
-    scaling = form.scaling._replace(centre=shared / LOGITS_PER_MARGIN)
+    scaling = form.scaling._replace(centre=shared_scores(rows) / LOGITS_PER_MARGIN)
     return replace(form, comparisons=rows, scaling=scaling)
 
 
@@ -68,10 +71,10 @@ def select(
     report("Choosing lambda")
     path = walk(forms, held_out, len(form.comparisons), None if lam is None else [lam])
     report("Choosing the refit")
-    refits, best, fit = _search_refit(forms, held_out, path)
+    refits, best, fit, refitted = _search_refit(forms, held_out, path)
     shared = np.concatenate(list(map(shared_leads, forms, held_out)))
-    scores = scoring.accuracy(shared), scoring.accuracy(path.best.leads), best.accuracy
-    return Selection(path, refits, best, fit, dict(zip(METHODS, scores, strict=True)))
+    leads = dict(zip(METHODS, (shared, path.best.leads, refitted), strict=True))
+    return Selection(path, refits, best, fit, leads)
 
 
 def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
@@ -80,14 +83,14 @@ def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
 
 def final_leads(
     form: OneBit, test: holdout.Split, chosen: Selection
-) -> tuple[dict[str, Array], Solution, Refit]:
+) -> tuple[dict[str, Array], Solution, Scores]:
     """Each method's leads on comparisons that neither its fit nor its tuning has seen.
 
     The two fits come back too, as starts for those on all the comparisons.
     """
     lam = chosen.path.best.lam * math.sqrt(len(test.training) / len(form.comparisons))
     form, held = replace(around_consensus(form, test.training), lam=lam), test.held_out
-    convex = OneBitModel(form).solve(tol=SEARCH_GAP)
+    convex = OneBitModel(form).solve(tol=SEARCH_GAP, warm_start=chosen.path.solutions[0])
     fit = refit(test.training, form.scaling, chosen.fit, chosen.best_refit.settings)
     leads = shared_leads(form, held), leads_of(convex, held), fit.leads(held)
     return dict(zip(METHODS, leads, strict=True)), convex, fit
@@ -95,23 +98,22 @@ def final_leads(
 
 def _search_refit(
     forms: Sequence[OneBit], held_out: Sequence[ComparisonMatrix], path: Search
-) -> tuple[list[RefitPoint], RefitPoint, Refit]:
+) -> tuple[list[RefitPoint], RefitPoint, Scores, Array]:
     """For a few ranks, lower the ridge from the convex program's own until the loss rises.
 
-    The lapse follows what the held-out comparisons show of the fit before.
+    The lapse follows what the held-out comparisons show of the fit before. The points tried come
+    back with the best one, its first fit and its leads.
     """
     spread = LOGITS_PER_MARGIN**2 * forms[0].scaling.centre ** 2
     offset_ridge = float(np.clip(1 / max(spread[spread > 0].sum() / len(spread), 1e-9), 0.1, 1e3))
-    tried: list[tuple[RefitPoint, Refit]] = []
+    tried: list[tuple[RefitPoint, Scores, Array]] = []
     opening = math.inf
     factors = [
-        leading_factors(form.scaling.weighted(solution.matrix), LARGEST_RANK + 1).leading(
-            path.best.rank
-        )
+        Scores.of(solution).weighted(form.scaling)
         for form, solution in zip(forms, path.solutions, strict=True)
     ]
     for rank in _ranks(factors[0]):
-        fits = [Refit.start(T, f.scaling, rank) for T, f in zip(factors, forms, strict=True)]
+        fits = [refit_start(T, f.scaling, rank) for T, f in zip(factors, forms, strict=True)]
         settings = RefitSettings(rank, path.best.lam / 4, 0.01, offset_ridge)
         losses = [math.inf]
         for _ in range(8):
@@ -119,9 +121,9 @@ def _search_refit(
                 refit(form.comparisons, form.scaling, fit, settings)
                 for form, fit in zip(forms, fits, strict=True)
             ]
-            leads = np.concatenate(list(map(Refit.leads, fits, held_out)))
+            leads = np.concatenate(list(map(Scores.leads, fits, held_out)))
             _, lapse, loss = scoring.calibrate(leads)
-            tried.append((RefitPoint(settings, scoring.accuracy(leads), loss), fits[0]))
+            tried.append((RefitPoint(settings, scoring.accuracy(leads), loss), fits[0], leads))
             losses.append(loss)
             far_behind = loss > path.best.loss + 0.03
             if far_behind or losses[1] > opening or loss > losses[-2] - 1e-3:
@@ -130,8 +132,8 @@ def _search_refit(
         if losses[1] > opening:  # At the same ridge, the higher rank did worse.
             break
         opening = losses[1]
-    best, fit = min(tried, key=lambda pair: pair[0].log_loss)
-    return [point for point, _ in tried], best, fit
+    best, fit, leads = min(tried, key=lambda one: one[0].log_loss)
+    return [one[0] for one in tried], best, fit, leads
 
 
 def _ranks(T: Factors) -> list[int]:

@@ -12,18 +12,22 @@ import pandas as pd
 
 from cvxclust.base import scoring
 from cvxclust.base.arguments import check_count, is_auto
-from cvxclust.base.limits import require_matrix
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.observations import Comparisons
 from cvxclust.base.pairwise import holdout
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
-from cvxclust.formulations.factories.one_bit import OneBitModel, one_bit
+from cvxclust.formulations.factories.one_bit import one_bit
 from cvxclust.formulations.factories.one_bit_path import path_points, path_table
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import comparisons_in
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
+from cvxclust.studies.ranking import evidence
+from cvxclust.studies.ranking.order import shared_scores
 from cvxclust.studies.ranking.refit import refit
 from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking
+from cvxclust.studies.ranking.scores import Scores
 from cvxclust.studies.ranking.selection import (
     METHODS,
     Selection,
@@ -32,7 +36,21 @@ from cvxclust.studies.ranking.selection import (
     select,
 )
 
-BYTES_PER_ENTRY = 80  # Two solutions are held at once.
+# Ridges of the shared scores where there are too few comparisons to choose one, or no errors.
+FEW_RIDGE, CONSISTENT_RIDGE = 1.0, 0.02
+NO_SIGNAL = (
+    "No method predicts held-out comparisons clearly better than a coin. The choices are noise, or "
+    "too few to show more, so do not rely on the ratings or on the order."
+)
+ONLY_OWN_ORDERS = (
+    "Each user's comparisons fit one order, as a ranking's do, which is all that the accuracy "
+    "shows. Items that a user has not judged are predicted no better than by a coin, so do not "
+    "rely on their ratings or on the shared order."
+)
+IMPLIED = (
+    "Each user's comparisons fit one order, as those derived from ratings or rankings do, so the "
+    "rest often imply a held-out one. Expect lower accuracy on items that a user has not judged."
+)
 
 
 def rank_study(
@@ -66,75 +84,92 @@ def rank_study(
     comparisons = comparisons_in(comparisons, **reading)
     automatic = is_auto(lam)
     model = one_bit(comparisons, 1.0 if automatic else lam, shape=shape, tied=tied)
-    require_matrix(model.shape, BYTES_PER_ENTRY)
     model.require_backend(backend)
     form, rows = model.formulation, model.comparisons
-    parts = holdout.partition(rows, seed)
-    if reason := _reason_not_to_validate(model, parts):
+    study = comparisons if isinstance(comparisons, Comparisons) else None
+    described: dict[str, Any] = {"name": study.name, "texts": study.texts} if study else {}
+    parts, alone = holdout.partition(rows, seed), int(np.count_nonzero(rows.counts[0])) == 1
+    consistent = bool(alone and not Orders(rows).cycle())
+    if parts is None or consistent:
         report("Solving")
-        model = one_bit(comparisons, lam, shape=shape, tied=tied)
-        return _unvalidated(model, reason, backend, tol)
+        solution = one_bit(comparisons, lam, shape=shape, tied=tied).solve(backend, tol=tol)
+        return replace(_unvalidated(solution, alone, consistent), **described)
 
-    assert parts is not None
     test = holdout.split(rows, parts == 0)
     splits = holdout.splits(test.training, parts[parts != 0])
     chosen = select(form, splits, None if automatic else model.lam, report)
     report("Measuring held-out accuracy")
     leads, warm, fit = final_leads(form, test, chosen)
+    held_out = [test.held_out, *(one.held_out for one in splits)]
+    method = "shared" if alone else chosen.method
+    signal = any(
+        evidence.beats_a_coin(np.r_[leads[name], chosen.leads[name]], held_out, len(rows))
+        for name in (method, "shared")
+    )
+    if not signal:
+        method, reasons = "shared", [NO_SIGNAL]
+    else:
+        reasons = [_verdict(chosen, alone)]
+        if evidence.imply_each_other(rows):
+            signal = evidence.reaches_unjudged_items(form, seed)
+            reasons.append(IMPLIED if signal else ONLY_OWN_ORDERS)
 
     report("Solving")
     form = replace(around_consensus(form, rows), lam=chosen.path.best.lam)
     model = replace(model, formulation=form, tried=path_points(chosen.path))
     solution = model.solve(backend, tol=tol, warm_start=warm)
     shared = LOGITS_PER_MARGIN * form.scaling.centre
-    if chosen.method == "refit":
+    if method == "refit":
         report("Refitting")
-        scores = refit(rows, form.scaling, fit, chosen.best_refit.settings).scores()
+        factors = refit(rows, form.scaling, fit, chosen.best_refit.settings)
     else:
-        scores = solution.matrix if chosen.method == "convex" else shared
+        factors = (
+            Scores.of(solution) if method == "convex" else Scores.shared(rows.shape[0], shared)
+        )
     return Ranking(
         solution,
-        chosen.method,
-        np.broadcast_to(scores, model.shape),
+        method,
+        factors,
         shared,
-        _accuracy_table(chosen.validation, leads),
+        signal,
+        _accuracy_table(chosen.validation, leads, test.held_out),
         _marked(path_table(model.tried), [point.lam for point in model.tried].index(model.lam)),
         _refit_table(chosen),
-        (_verdict(chosen),),
+        tuple(reasons),
+        **described,
     )
 
 
-def _reason_not_to_validate(model: OneBitModel, parts: Array | None) -> str | None:
-    rows = model.comparisons
-    if parts is None:
-        return f"Nothing was held out: under {holdout.FEWEST} different comparisons have a winner."
-    if np.count_nonzero(rows.counts[0]) == 1 and not Orders(rows).cycle():
-        return "Nothing was held out: there is one user, whose comparisons are consistent."
-    return None
-
-
-def _unvalidated(model: OneBitModel, reason: str, backend: str, tol: float) -> Ranking:
-    solution = model.solve(backend, tol=tol)
-    shared = around_consensus(model.formulation, model.comparisons).scaling.centre
+def _unvalidated(solution: Any, alone: bool, consistent: bool) -> Ranking:
+    rows = solution.model.comparisons
+    shared = shared_scores(rows, CONSISTENT_RIDGE if consistent else FEW_RIDGE)
+    method = "shared" if alone and not consistent else "convex"
+    if consistent:
+        reason = "there is one user, whose comparisons are consistent"
+    else:
+        reason = f"under {holdout.FEWEST} different comparisons have a winner"
     return Ranking(
         solution,
-        "convex",
-        solution.matrix,
-        LOGITS_PER_MARGIN * shared,
-        _accuracy_table({}, {}),
+        method,
+        Scores.of(solution) if method == "convex" else Scores.shared(rows.shape[0], shared),
+        shared,
+        None,
+        _accuracy_table({}, {}, rows),
         _marked(path_table(()), 0),
         _refit_table(None),
-        (f"{reason} The ratings are from {DESCRIPTIONS['convex']}.",),
+        (f"Nothing was held out: {reason}. The ratings are from {DESCRIPTIONS[method]}.",),
     )
 
 
-def _accuracy_table(validation: dict[str, float], leads: dict[str, Array]) -> pd.DataFrame:
-    rows = []
-    for method in METHODS:
-        count = len(leads.get(method, ()))
-        right = scoring.accuracy(leads[method]) if count else math.nan
-        error = math.sqrt(right * (1 - right) / count) if count else math.nan
-        rows.append((validation.get(method, math.nan), right, error, count))
+def _accuracy_table(
+    validation: dict[str, float], leads: dict[str, Array], held_out: ComparisonMatrix
+) -> pd.DataFrame:
+    rows = [(math.nan, math.nan, math.nan, 0)] * len(METHODS)
+    if leads:
+        rows = [
+            (validation[m], scoring.accuracy(x), evidence.standard_error(x, held_out), len(x))
+            for m, x in leads.items()
+        ]
     columns = ["validation", "held_out", "standard_error", "comparisons"]
     return pd.DataFrame(rows, pd.Index(METHODS, name="method"), columns)
 
@@ -150,7 +185,9 @@ def _marked(table: pd.DataFrame, chosen: int) -> pd.DataFrame:
     return table.assign(chosen=np.arange(len(table)) == chosen)
 
 
-def _verdict(chosen: Selection) -> str:
+def _verdict(chosen: Selection, alone: bool) -> str:
+    if alone:
+        return "The comparisons tell no users apart, so there is one shared ranking."
     scores = ", ".join(f"{method} {chosen.validation[method]:.1%}" for method in METHODS)
     return (
         f"The ratings and predictions are from {DESCRIPTIONS[chosen.method]}, "

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from cvxclust.base.plurals import counted
 from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.result import NAMES, Ranking
@@ -31,7 +29,7 @@ def contents(result: Ranking) -> dict[str, Any]:
         "accuracy": accuracy,
         "ours": ours,
         "baseline": NAMES["shared"],
-        "personal": len(result.users) > 2 and np.ptp(result.scores, axis=0).max() > 1e-9,
+        "personal": len(result.users) > 2 and result.method != "shared" and result.factors.rank > 0,
         "outliers": users[users["outlier"]].sort_values(
             "disagreement", ascending=False, kind="stable"
         ),

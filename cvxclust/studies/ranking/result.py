@@ -25,6 +25,7 @@ from cvxclust.formulations.factories.one_bit import OneBitSolution, on_scale
 from cvxclust.studies.ranking.order import shared_order
 from cvxclust.studies.ranking.scores import Scores
 
+NOTEBOOK_RATINGS = 10**7  # More are not computed just to show a corner of them.
 NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
 DESCRIPTIONS = {
     "shared": "one Bradley-Terry model for all users",
@@ -233,7 +234,9 @@ class Ranking:
     def _repr_html_(self) -> str:
         sentences = (repr(self)[1:-1], *self.reasons, *self.warnings())
         text = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
-        tables = self.accuracy.dropna(), self.order
+        tables = [self.accuracy.dropna(), self.order]
+        if len(self.users) * len(self.items) <= NOTEBOOK_RATINGS:
+            tables.append(self.ratings())
         shown = {"max_rows": 8, "max_cols": 10, "float_format": "{:.3f}".format}
         return text + "".join(table.to_html(**shown) for table in tables if len(table))
 

@@ -1,11 +1,82 @@
-"""Numba's settings for compiled loops."""
+"""Numba's settings for compiled loops, and a cache that only ever saves time.
+
+Numba's own cache is fatal if no folder is writable, or if one of its files is damaged.
+"""
+
+from __future__ import annotations
+
+import logging
+import pickle
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
 
 from numba import njit
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.serialize import dumps
+
+
+@cache
+def _announce(message: str) -> None:
+    logging.getLogger("cvxclust").warning(f"Compiling cvxclust's loops: a few seconds, {message}")
+
+
+class _Checksummed(CompileResultCacheImpl):
+    """Damaged machine code would crash the process, so it is never loaded."""
+
+    def reduce(self, compiled: Any) -> tuple[bytes, int]:
+        content = dumps(super().reduce(compiled))
+        return content, zlib.crc32(content)
+
+    def rebuild(self, context: Any, saved: tuple[bytes, int]) -> Any:
+        content, checksum = saved
+        if zlib.crc32(content) != checksum:
+            return None
+        return super().rebuild(context, pickle.loads(content))
+
+
+class _ForgivingCache(FunctionCache):
+    _impl_class = _Checksummed
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            compiled = super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            compiled = None
+            with suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce("on first use only.")
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # A full disk, or a damaged index that cannot be replaced.
+            super().save_overload(signature, compiled)
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce("on every run, unless NUMBA_CACHE_DIR names a writable folder.")
+
+
+def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    def compiled(function: Callable[..., Any]) -> Any:
+        dispatcher: Any = njit(nogil=True, error_model="numpy", **options)(function)
+        try:
+            dispatcher._cache = _ForgivingCache(function)
+        except RuntimeError:  # No folder is writable.
+            dispatcher._cache = _NoCache()
+        return dispatcher
+
+    return compiled
+
 
 # Reordered sums let the loops use vector instructions. Inputs must be finite.
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel = _compiler(fastmath=True)
 
 # For inputs that may be infinite.
-strict_kernel = njit(cache=True, nogil=True, error_model="numpy")
+strict_kernel = _compiler()
 
 inlined = njit(inline="always")

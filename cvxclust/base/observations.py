@@ -30,11 +30,14 @@ class Study:
         trial: A number for each row, shared by the rows that one response implies, such as the
             two triplets of an odd-one-out trial. A hold-out must not part them. No two people
             share a number. None if every row is a response of its own.
+        side: Where the option that was picked stood: -1 on the left, +1 on the right, 0 for a tie
+            or if it is unknown. None if the files do not say, and for votes.
     """
 
     name: str = ""
     texts: Mapping[str, str] = field(default_factory=dict)
     trial: Indices | None = None
+    side: NDArray[np.int8] | None = None
 
 
 @dataclass(frozen=True, eq=False)

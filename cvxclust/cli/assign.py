@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+from cvxclust.cli.folder import Output
 from cvxclust.cli.options import Files, Out
-from cvxclust.cli.output import output_folder, print_account, write_csv
+from cvxclust.cli.output import print_account, write_csv
 from cvxclust.cli.reading import HowToRead, reads_study
 
 OUTPUT = "assigned.csv"
@@ -27,7 +28,7 @@ def assign(
     """Put new people into the groups that cluster found."""
     from cvxclust.studies.groups.fit import load_fit
 
-    with output_folder(out, [OUTPUT], [fit, *files, how.labels]) as folder:
+    with Output("assign", out, [OUTPUT], [fit, *files, how.labels]).draft() as folder:
         saved, reading = load_fit(fit), how.read(files)
         people = saved.assign(reading)
         write_csv(people.round(4), folder / OUTPUT)

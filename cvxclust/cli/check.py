@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from cvxclust.base.errors import CvxclustError
+from cvxclust.cli.folder import optional_folder
 from cvxclust.cli.models import Program, ProgramOption, model_for
 from cvxclust.cli.options import Files, Lam, Tol, number_or_auto
-from cvxclust.cli.output import optional_folder, progress, write_csv
+from cvxclust.cli.output import progress, write_csv
 from cvxclust.cli.reading import HowToRead, reads_study
 
 TABLE = "cross_check.csv"
@@ -30,7 +31,10 @@ def check(
     """Solve a study on every backend and compare the optima."""
     from cvxclust.model.crosscheck import cross_check
 
-    with optional_folder(out, [TABLE], files) as folder, progress() as report:
+    with (
+        optional_folder("check", out, [TABLE], [*files, how.labels]) as folder,
+        progress() as report,
+    ):
         report("Reading")
         model = model_for(how.read(files).data, number_or_auto(lam), formulation)
         report("Solving on each backend")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cvxclust.cli.folder import Output
 from cvxclust.cli.options import (
     Backend,
     Files,
@@ -16,7 +17,7 @@ from cvxclust.cli.options import (
     Tol,
     number_or_auto,
 )
-from cvxclust.cli.output import output_folder, print_account, progress, write_csv, write_json
+from cvxclust.cli.output import print_account, progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
 from cvxclust.cli.report import GROUP_OUTPUTS, Features, describe_groups, features_for
 
@@ -63,8 +64,8 @@ def cluster(
     from cvxclust.studies.groups.sources import as_study
 
     weight = number_or_auto(lam)
-    inputs = [*files, predict, features, how.labels]
-    with output_folder(out, OUTPUTS, inputs) as folder, progress() as report:
+    output = Output("cluster", out, OUTPUTS, [*files, predict, features, how.labels])
+    with output.draft() as folder, progress() as report:
         report("Reading")
         reading = how.read(files)
         study = as_study(reading)
@@ -80,12 +81,14 @@ def cluster(
             seed=seed,
             progress=report,
         )
+        output.certified = result.solution.status.solved
         report("Writing")
         write_results(result, folder, reading, described)
         if queries is not None:
             write_csv(result.predict(queries), folder / "predictions.csv")
     print_account(reading)
-    print(f"{result}\nResults are in {out}")
+    print(f"{result}\nResults are in {output.place}")
+    output.finish()
 
 
 def write_results(

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from cvxclust.cli.cluster import OUTPUTS, write_results
+from cvxclust.cli.folder import Output
 from cvxclust.cli.options import Out, Seed
-from cvxclust.cli.output import output_folder, progress, write_csv
+from cvxclust.cli.output import progress, write_csv
 
 SIZES = (140, 90, 58)
 CLICKERS = 12
@@ -21,7 +22,8 @@ def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
     from cvxclust.studies.groups.clustering import cluster
 
     names = [*OUTPUTS, *(f"{name}.csv" for name in TABLES)]
-    with output_folder(out, names) as folder, progress() as report:
+    output = Output("demo", out, names)
+    with output.draft() as folder, progress() as report:
         planted = triplet_study(
             sum(SIZES) + CLICKERS,
             objects=30,
@@ -34,6 +36,7 @@ def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
         for name in TABLES:
             write_csv(tables[name], folder / f"{name}.csv")
         result = cluster(planted.triplets, seed=seed, progress=report)
+        output.certified = result.solution.status.solved
         report("Writing")
         write_results(result, folder, features=tables["features"].set_index("item"))
 
@@ -45,5 +48,6 @@ def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
         f"{result}\n\n"
         f"Against the truth: adjusted Rand index {match:.3f}; "
         f"{result.people['outlier'][~members].sum()} of the {CLICKERS} clickers flagged.\n"
-        f"Results are in {out}. For your own study: cvxclust cluster FILE --out DIR"
+        f"Results are in {output.place}. For your own study: cvxclust cluster FILE --out DIR"
     )
+    output.finish()

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from cvxclust.cli.folder import optional_folder
 from cvxclust.cli.options import Flip, Seed
-from cvxclust.cli.output import optional_folder, progress, write_csv
+from cvxclust.cli.output import progress, write_csv
 
 if TYPE_CHECKING:
     from cvxclust.sweeps.planning import Plan
@@ -43,7 +44,7 @@ def plan(
     def counts(name: str, text: str | None) -> list | None:
         return None if text is None else parse_axis(f"--{name}", text)
 
-    with optional_folder(out, ("plan.csv", "plan.png")) as folder, progress() as report:
+    with optional_folder("plan", out, ("plan.csv", "plan.png")) as folder, progress() as report:
         found = planning.plan(
             flip=flip,
             mismatch=mismatch,

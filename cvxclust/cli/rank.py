@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cvxclust.cli.folder import Output
 from cvxclust.cli.options import (
     Backend,
     Files,
@@ -17,7 +18,7 @@ from cvxclust.cli.options import (
     Tol,
     number_or_auto,
 )
-from cvxclust.cli.output import output_folder, progress, write_csv, write_json
+from cvxclust.cli.output import progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
 from cvxclust.cli.report import REPORT, with_texts, write_report
 
@@ -56,13 +57,15 @@ def rank(
     from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
-    with output_folder(out, OUTPUTS, [*files, predict, how.labels]) as folder, progress() as report:
+    output = Output("rank", out, OUTPUTS, [*files, predict, how.labels])
+    with output.draft() as folder, progress() as report:
         report("Reading")
         reading = how.read(files, kind="comparisons", per_user=per_user, seed=seed)
         queries = predict and how.queries(predict, reading.data)
         result = rank_study(
             reading.data, weight, backend=backend, tol=tol, seed=seed, progress=report
         )
+        output.certified = result.solution.status.solved
         report("Writing")
         summary = {"version": 2, **result.summary(), "eta": eta, "seed": seed}
         summary["input"] = {"layout": reading.layout, "account": reading.account.to_dict("records")}
@@ -88,7 +91,8 @@ def rank(
     _show(result)
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(f"The results are in {out}.")
+    print(f"The results are in {output.place}.")
+    output.finish()
 
 
 def _write_ratings(result: Ranking, eta: float, folder: Path) -> list[str]:

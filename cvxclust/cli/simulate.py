@@ -9,8 +9,9 @@ import typer
 from typer import Option
 
 from cvxclust.base.errors import InputError
+from cvxclust.cli.folder import Output
 from cvxclust.cli.options import Flip, Out, Seed
-from cvxclust.cli.output import output_folder, write_csv, write_json
+from cvxclust.cli.output import write_csv, write_json
 
 if TYPE_CHECKING:
     from cvxclust.simulate.tables import Tables
@@ -59,7 +60,7 @@ def simulate(
 ) -> None:
     """Write a planted study and its truth."""
     settings = _settings_in_use(context, kind, per_person is None)
-    with output_folder(out, _FILES) as folder:
+    with Output("simulate", out, _FILES).draft() as folder:
         tables, reached = _plant(settings)
         if tables["study"].empty:
             raise InputError(f"Nobody drew an answer at rate {rate}. Raise --rate or --questions.")

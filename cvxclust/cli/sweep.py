@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from cvxclust.base.errors import InputError
+from cvxclust.cli.folder import Output
 from cvxclust.cli.options import Out, Seed
-from cvxclust.cli.output import output_folder, progress, write_csv
+from cvxclust.cli.output import progress, write_csv
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -53,6 +54,7 @@ def sweep(
     from cvxclust.sweeps.cells import parse_axis
     from cvxclust.sweeps.methods import read_cell
     from cvxclust.sweeps.runner import check_workers
+    from cvxclust.sweeps.store import damaged
 
     typed = {"people": people, "questions": questions, "objects": objects, "groups": groups}
     typed |= {"mismatch": mismatch, "rate": rate, "flip": flip}
@@ -65,7 +67,7 @@ def sweep(
     check_workers(workers, dask)
 
     out.mkdir(parents=True, exist_ok=True)
-    with output_folder(out, _FILES) as folder, progress(len(cells)) as report:
+    with Output("sweep", out, _FILES).draft() as folder, progress(len(cells)) as report:
         counts = []
 
         def show(done: int, total: int) -> None:
@@ -79,6 +81,8 @@ def sweep(
         except KeyboardInterrupt:
             print("Stopped. Finished cells are saved; the same command resumes.", file=sys.stderr)
             raise
+        if results.reindex(columns=["recovered", "wrong"]).isna().any(axis=None):
+            raise damaged(out / STORE, "a result is incomplete")
         _write(results, [*axes, "smallest", "method"], folder)
     print(f"{len(cells):,} cells: {len(cells) - counts[0]:,} run now, {counts[0]:,} from {STORE}.")
     for name, recovered in results.groupby("method", sort=False)["recovered"]:

@@ -9,9 +9,10 @@ import typer
 from typer import Option
 
 from cvxclust.base.errors import InputError
+from cvxclust.cli.folder import optional_folder
 from cvxclust.cli.models import Program, ProgramOption, model_for
 from cvxclust.cli.options import Backend, Lam, Tol, number_or_auto
-from cvxclust.cli.output import optional_folder, progress, write_csv
+from cvxclust.cli.output import progress, write_csv
 from cvxclust.cli.reading import HowToRead, reads_study
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def verify(
 
     from cvxclust.exact import prover
 
-    with optional_folder(out, [PROOF, PEOPLE], files) as folder, progress() as report:
+    with optional_folder("verify", out, [PROOF, PEOPLE], files) as folder, progress() as report:
         report("Reading")
         weight = number_or_auto(lam)
         model = model_for(_within_limits(how.read(files).data), weight, formulation)

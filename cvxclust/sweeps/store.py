@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.base.errors import InputError
+from cvxclust.base.locks import file_lock
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"cvxS", "big")
@@ -57,6 +58,7 @@ def open_store(path: str | PathLike[str] | None, experiment: str) -> Iterator[St
         if not connection.execute("PRAGMA page_count").fetchone()[0]:
             connection.executescript(_SCHEMA)
         _check_format(connection, path)
+        _checked_rows(connection, path)
         (owner,) = connection.execute("SELECT min(experiment) FROM results").fetchone()
         if owner not in (None, experiment):
             raise InputError(
@@ -74,8 +76,7 @@ def read_results(path: str | PathLike[str]) -> pd.DataFrame:
         raise InputError(f"There is no sweep at {path}.")
     with _connect(Path(path)) as connection:
         _check_format(connection, path)
-        rows = connection.execute("SELECT cell, outcome FROM results").fetchall()
-    return pd.DataFrame([json.loads(cell) | json.loads(outcome) for cell, outcome in rows])
+        return pd.DataFrame(_checked_rows(connection, path))
 
 
 def encode_outcome(outcome: Mapping[str, Any]) -> str:
@@ -95,23 +96,38 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(path, timeout=60)) as connection:
             yield connection
     except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) == sqlite3.SQLITE_CORRUPT:
+            raise damaged(path, str(error)[:60]) from error
         raise InputError(f"Cannot use {path} for a sweep's results: {error}.") from error
 
 
 @contextmanager
 def _sole_writer(path: Path) -> Iterator[None]:
-    # An SQLite lock is portable and dies with its process. On a file apart, it lets readers in.
-    with _connect(path.with_name(path.name + ".lock")) as lock:
-        lock.execute("PRAGMA busy_timeout = 0")
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
+    # On a file apart, the lock lets readers in.
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"Cannot use {path} for a sweep's results: its folder does not exist.")
+    with file_lock(path.with_name(path.name + ".lock")) as taken:
+        if not taken:
             raise InputError(
                 f"Another sweep is writing to {path}. Wait for it, or choose another place."
-            ) from error
+            )
         yield
+
+
+def damaged(path: str | PathLike[str], fault: str) -> InputError:
+    return InputError(f"{path} is damaged: {fault}. Move it away, and run the sweep again.")
+
+
+def _checked_rows(connection: sqlite3.Connection, path: str | PathLike[str]) -> list[dict]:
+    """Each cell's settings with its outcome."""
+    (fault,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    if fault != "ok":
+        raise damaged(path, fault.splitlines()[-1])
+    rows = connection.execute("SELECT cell, outcome FROM results")
+    try:
+        return [{**json.loads(cell), **json.loads(outcome)} for cell, outcome in rows]
+    except (ValueError, TypeError):
+        raise damaged(path, "a result cannot be read") from None
 
 
 def _check_format(connection: sqlite3.Connection, path: str | PathLike[str]) -> None:

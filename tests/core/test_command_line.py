@@ -1,5 +1,6 @@
-"""What all commands share: output folders, safe tables, errors; and ``cvxclust check``."""
+"""What all commands share: safe tables, errors; and ``cvxclust check``."""
 
+import csv
 import subprocess
 import sys
 
@@ -8,44 +9,13 @@ import pandas as pd
 import pytest
 from commands import run
 
-from cvxclust.base.errors import InputError
-from cvxclust.cli.output import output_folder, write_csv, write_json
+from cvxclust.cli.output import write_csv, write_json
 
 
-def contents(folder):
-    return {path.name: path.read_text() for path in folder.glob("[!.]*")}
-
-
-def write(out, fail=None, **files):
-    with output_folder(out, ["a", "b"]) as folder:
-        for name, text in files.items():
-            (folder / name).write_text(text)
-        if fail:
-            raise fail
-
-
-def test_a_run_replaces_the_last_one_whole_or_not_at_all(tmp_path):
-    out = tmp_path / "deep" / "out"
-    with pytest.raises(KeyboardInterrupt):
-        write(out, KeyboardInterrupt, a="0")
-    assert not list(tmp_path.iterdir())
-    write(out, a="1", b="1")
-    (out / "notes").write_text("mine")
-    with pytest.raises(KeyboardInterrupt):
-        write(out, KeyboardInterrupt, a="2")
-    assert contents(out) == {"a": "1", "b": "1", "notes": "mine"}
-    write(out, a="3")
-    assert contents(out) == {"a": "3", "notes": "mine"}
-
-
-def test_inputs_and_foreign_files_are_never_replaced(tmp_path):
-    write(tmp_path, a="1")
-    with pytest.raises(InputError, match="is an input"):
-        output_folder(tmp_path, ["a"], [tmp_path / "a"]).__enter__()
-    (tmp_path / "b").write_text("mine")
-    with pytest.raises(InputError, match="not written by cvxclust"):
-        write(tmp_path, b="2")
-    assert contents(tmp_path) == {"a": "1", "b": "mine"}
+def test_a_carriage_return_stays_in_its_cell(tmp_path):
+    write_csv(pd.DataFrame({"id": ["a\r=3+3", "\r=1"], "n": 1}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as file:
+        assert list(csv.reader(file)) == [["id", "n"], ["a\r=3+3", "1"], ["'\r=1", "1"]]
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -210,3 +210,18 @@ def test_a_newer_store_is_refused(tmp_path):
         read_results(store)
     with pytest.raises(InputError, match=r"version 2.*Upgrade"):
         sweep(recovery, SMALL, store)
+
+
+@pytest.mark.parametrize("damage", ["'{'", "'[1]'", "3", "x'ff'", "cut", "zeros"])
+def test_a_damaged_store_is_named(damage, tmp_path):
+    path, cells = tmp_path / "sweep.sqlite", grid(a=range(300))
+    sweep(dict, cells, path, workers=1)
+    if damage in ("cut", "zeros"):
+        whole = path.read_bytes()
+        path.write_bytes(whole[:-4096] + bytes(4096 * (damage == "zeros")))
+    else:
+        with closing(sqlite3.connect(path)) as connection, connection:
+            connection.execute(f"UPDATE results SET outcome = {damage}")
+    for use in (read_results, lambda path: sweep(dict, cells, path, workers=1)):
+        with pytest.raises(InputError, match="is damaged"):
+            use(path)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import softplus
 
 _LAPSES = np.array([0.0, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2])
 
@@ -20,9 +21,18 @@ def accuracy(leads: Array) -> float:
     return float(np.sign(leads).sum() / max(len(leads), 1) + 1) / 2
 
 
-def advantage(leads: Array, others: Array) -> float:
-    """By how many standard errors one predictor is right more often than another (McNemar)."""
+def mean_log_loss(logits: Array) -> float:
+    """Of leads that are log odds. A coin's is 0.693."""
+    return float(softplus(-logits).sum() / max(len(logits), 1))
+
+
+def advantage(leads: Array, others: Array, trial: Array | None = None) -> float:
+    """By how many standard errors one predictor is right more often than another (McNemar).
+
+    Leads with one ``trial`` number count as one observation.
+    """
     gains = np.sign(leads) - np.sign(others)
+    gains = gains if trial is None else np.bincount(trial, gains)
     return float(gains.sum() / np.sqrt(max(gains @ gains, 1.0)))
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 OUTPUTS = (
     "people.csv",
     "keys.csv",
+    "orders.csv",
     "kkt.csv",
     "summary.json",
     "fit.json",
@@ -59,16 +60,15 @@ def cluster(
     *,
     how: HowToRead,
 ) -> None:
-    """Find the groups of people in a study of triplets or votes."""
+    """Find the groups of people in a study of triplets, votes or comparisons."""
     from cvxclust.studies.groups import clustering
-    from cvxclust.studies.groups.sources import as_study
 
     weight = number_or_auto(lam)
     output = Output("cluster", out, OUTPUTS, [*files, predict, features, how.labels])
     with output.draft() as folder, progress() as report:
         report("Reading")
         reading = how.read(files)
-        study = as_study(reading)
+        study = reading.data
         queries = None if predict is None else how.queries(predict, study)
         described = features_for(study, features, how.encoding)
         result = clustering.cluster(
@@ -107,6 +107,8 @@ def write_results(
             people = people.join(reading.quality.drop(columns="responses"), on="person")
     write_csv(people.round(4), folder / "people.csv")
     write_csv(result.keys, folder / "keys.csv", index=True)
+    if result.orders is not None:
+        write_csv(result.orders.round(4), folder / "orders.csv")
     write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
     summary |= describe_groups(result, folder, reading, features)
     write_json(summary, folder / "summary.json")

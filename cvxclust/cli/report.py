@@ -14,7 +14,7 @@ from cvxclust.cli.output import write_csv
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cvxclust.base.observations import Triplets, Votes
+    from cvxclust.base.observations import Study
     from cvxclust.readers import Reading
     from cvxclust.studies.groups.result import Clustering
 
@@ -28,7 +28,7 @@ Features = Annotated[
 
 
 def features_for(
-    study: Votes | Triplets, path: Path | None, encoding: str | None = None
+    study: Study, path: Path | None, encoding: str | None = None
 ) -> pd.DataFrame | None:
     """Read and check ``--features`` before the analysis, so that a refusal comes at once."""
     from cvxclust.base.observations import Triplets
@@ -38,7 +38,7 @@ def features_for(
     if path is None:
         return None
     if not isinstance(study, Triplets):
-        raise InputError("--features goes with triplets, and these are votes. Leave it out.")
+        raise InputError("--features goes with triplets, and these are not. Leave it out.")
     return checked_features(read_features(path, study.items, encoding=encoding), study.items)
 
 

@@ -59,7 +59,7 @@ def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
 
 def _answers(result: Clustering) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
     """The sum and the number of each person's answers in the columns to show, and those columns."""
-    responses = result.fit.features.responses(result.study.votes())
+    responses = result.fit.features.responses(result.votes)
     asked = np.bincount(responses.question, minlength=responses.design.shape[0])
     busiest = np.argsort(-(abs(responses.design).T @ asked), kind="stable")[: canvas.MAX_CELLS]
     design = responses.design[:, busiest]
@@ -71,6 +71,7 @@ def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
     noun, yes, no = {
         "votes": ("questions", "yes", "no"),
         "triplets": ("triplets", "right option", "left option"),
+        "items": ("items", "preferred", "passed over"),
         "pairs": ("pairs of items", "chosen as nearer", "passed over"),
     }[features.kind]
     if features.kind == "votes" and len(columns) <= canvas.MAX_NAMES:

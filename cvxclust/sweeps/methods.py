@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from cvxclust.base.errors import InputError
-from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.base.linalg.factors import Array
 from cvxclust.formulations.factories.metric import metric_clustering
+from cvxclust.formulations.outliers.keys import majority_keys
 from cvxclust.simulate import Planted
-from cvxclust.studies.groups.grouping import group_answers, groups_from_map
-from cvxclust.studies.groups.keys import majority_keys
+from cvxclust.studies.groups.grouping import group_answers
 from cvxclust.studies.groups.kmeans import membership
 from cvxclust.sweeps.cells import Cell
 from cvxclust.sweeps.trials import Trial
@@ -72,20 +72,21 @@ def _paper(planted: Planted) -> dict[str, Any]:
 
 def _default(planted: Planted) -> dict[str, Any]:
     """The pipeline of ``cvxclust cluster``, told the number of groups and nothing else."""
-    return _score(planted, *group_answers(planted.answers, len(planted.keys)))
+    found = group_answers(planted.answers, len(planted.keys))
+    return _score(planted, found.members.labels, found.keys)
 
 
 def _svd(planted: Planted) -> dict[str, Any]:
-    """The same k-means and reassignment, on the K leading factors of A in place of L's."""
-    answers, groups = planted.answers, len(planted.keys)
-    left, values, _ = leading_factors(answers.astype(np.float32), groups, steps=12)
-    labels = groups_from_map(answers, (left * values).astype(float), groups)
-    return _score(planted, labels, majority_keys(answers, labels, groups))
+    """The same without the convex program: EM starts from the answers' own factors alone."""
+    found = group_answers(planted.answers, len(planted.keys), convex=False)
+    return _score(planted, found.members.labels, found.keys)
 
 
 def _ceiling(planted: Planted) -> dict[str, Any]:
     """Each true group's majority vote."""
-    return _score(planted, planted.labels, majority_keys(planted.answers, planted.labels))
+    return _score(
+        planted, planted.labels, majority_keys(planted.answers, planted.labels, len(planted.keys))
+    )
 
 
 def _oracle(planted: Planted) -> dict[str, Any]:
@@ -102,6 +103,7 @@ def _oracle(planted: Planted) -> dict[str, Any]:
 def _score(planted: Planted, labels: Array, keys: Array) -> dict[str, Any]:
     """Everybody takes their group's key. A person in no group is wrong throughout."""
     groups = len(planted.keys)
+    keys = np.pad(keys, ((0, groups - len(keys)), (0, 0)))
     overlap = membership(planted.labels, groups).T @ membership(labels, groups)
     true, found = linear_sum_assignment(overlap, maximize=True)
     placed = int(overlap[true, found].sum())
@@ -115,7 +117,7 @@ def _score(planted: Planted, labels: Array, keys: Array) -> dict[str, Any]:
 METHOD_TITLES = {
     "paper": "The paper: sign(L) at 0.9 Delta",
     "default": "cvxclust's default pipeline",
-    "svd": "SVD and the same reassignment",
+    "svd": "The same, from an SVD alone",
     "ceiling": "Majority vote, true groups given",
     "oracle": "Likeliest group, true keys given",
 }

@@ -34,10 +34,10 @@ def test_the_number_of_groups_is_found(groups):
 
 
 def test_the_array_level_call_gives_the_same_groups():
-    answers = planted_matrix(100, 100, groups=3, rate=0.6, flip=0.15).answers
-    result, (labels, keys) = cc.cluster(answers, 3), group_answers(answers, 3)
-    assert np.array_equal(result.labels, labels)
-    assert np.array_equal(result.keys.T, keys)
+    answers = planted_matrix(100, 100, groups=3, rate=0.4, flip=0.25).answers
+    result, found = cc.cluster(answers, 3), group_answers(answers, 3)
+    assert np.array_equal(result.memberships, found.members.memberships)
+    assert np.array_equal(result.keys.T, found.keys)
 
 
 def test_triplets_that_nobody_shares_go_to_the_pair_model(sparse):
@@ -190,7 +190,7 @@ def test_another_backend_gives_the_same_groups():
         (2 * TOY, {}, "row 0, column 0"),
         (TOY.clip(0), {}, '"no" or "unanswered"'),
         (pd.DataFrame(TOY, list("aabcdef")), {}, "Two rows are labelled 'a'"),
-        (comparison_study(4, 5, rank=1, per_user=3).comparisons, {}, "cvxclust rank"),
+        (comparison_study(4, 5, rank=1, per_user=3).comparisons, {"method": "pairs"}, "one method"),
     ],
 )
 def test_bad_input_names_its_cause(source, options, message):

@@ -44,7 +44,7 @@ def test_version_1_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"format": "other"}, "not a saved fit"),
         ({"shares": [1.0]}, "damaged"),
         ({"codes": [0, 0, 1, 2, 3, 4]}, "damaged"),

@@ -1,49 +1,56 @@
 """The steps from an answer matrix to groups."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from cvxclust.base.scoring import adjusted_rand
+from cvxclust.formulations.outliers.keys import majority_keys
 from cvxclust.simulate import Outliers, planted_matrix, triplet_study
-from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.groups.grouping import group_answers
-from cvxclust.studies.groups.keys import dispersion, majority_keys, reassign
 from cvxclust.studies.groups.kmeans import by_size, kmeans
-from cvxclust.studies.groups.profiles import ProfileFitter
+from cvxclust.studies.groups.mixture import from_labels, refine
+from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.responses import Features
-from cvxclust.studies.groups.selection import hold_out
+from cvxclust.studies.groups.validation import hold_out
+
+
+def fitter_of(votes):
+    return profile_fitter(Features.of(votes, "votes").responses(votes))
 
 
 @pytest.mark.parametrize("groups", [2, (80, 25, 15)])
 def test_planted_matrix_is_recovered_exactly(groups):
     made = planted_matrix(120, 150, groups=groups, rate=0.8, flip=0.05)
-    labels, keys = group_answers(made.answers, len(made.keys))
-    assert np.array_equal(keys[labels], made.truth)
+    found = group_answers(made.answers, len(made.keys))
+    assert np.array_equal(found.keys[found.members.labels], made.truth)
 
 
 @pytest.mark.parametrize("outliers", [Outliers(random=30), Outliers(backwards=20)])
 def test_outliers_do_not_take_up_a_group(outliers):
     made = planted_matrix(200, 200, mismatch=0.12, rate=0.8, outliers=outliers)
-    labels, members = group_answers(made.answers, 2).labels, made.labels >= 0
+    labels, members = group_answers(made.answers, 2).members.labels, made.labels >= 0
     assert adjusted_rand(labels[members], made.labels[members]) == 1
 
 
-def test_reassignment_moves_the_misplaced_and_leaves_the_unlabelled():
+def test_em_moves_the_misplaced_and_places_the_unlabelled():
     made = planted_matrix(60, 100, rate=0.9)
-    start = np.r_[-1, 1, 1, 1, made.labels[4:]]
-    assert np.array_equal(reassign(made.answers, start), np.r_[-1, made.labels[1:]])
+    start = from_labels(fitter_of(made.votes()), np.r_[-1, 1, 1, 1, made.labels[4:]])
+    assert np.array_equal(refine(start).labels, made.labels)
 
 
 def test_a_tied_key_follows_everybody():
     answers = np.array([[1, 1], [-1, -1], [-1, 1]])
-    assert majority_keys(answers, np.array([0, 0, 1])).tolist() == [[-1, 1], [-1, 1]]
+    assert majority_keys(answers, np.array([0, 0, 1]), 2).tolist() == [[-1, 1], [-1, 1]]
 
 
-def test_dispersion_tells_whether_the_groups_explain_the_answers():
+def test_the_papers_model_is_used_only_where_it_fits():
     made = planted_matrix(200, 200)
-    assert dispersion(made.answers, made.labels) == pytest.approx(1, abs=0.2)
-    assert dispersion(made.answers, np.zeros(200, int)) > 10
+    fitter = fitter_of(made.votes())
+    assert from_labels(fitter, made.labels).estimate.follows_keys
+    assert not from_labels(fitter, np.zeros(200, int)).estimate.follows_keys
 
 
 def test_kmeans_respects_weights():
@@ -68,19 +75,9 @@ def test_swapping_the_options_flips_the_question(kind):
     assert not (design + features.design(study.anchor, study.far, study.near)).count_nonzero()
 
 
-def test_the_consensus_over_pairs_is_the_bradley_terry_fit():
-    study = triplet_study(40, 10, per_person=60, groups=1, flip=0.2).triplets
-    features = Features.of(study.votes(), "pairs")
-    consensus = ProfileFitter(features.responses(study.votes())).consensus
-    design = features.design(study.anchor, study.far, study.near)
-    winner, loser = design.indices[design.data > 0], design.indices[design.data < 0]
-    exact = bradley_terry(winner, loser, len(features), ridge=float(consensus.ridge[0]))
-    assert design @ consensus.scores[:, 0] == pytest.approx(design @ exact, abs=0.02)
-
-
 def test_folds_cover_the_study_once_and_keep_repeats_together():
     votes = planted_matrix(20, 20).votes()
-    once = Features.of(votes, "votes").responses(votes)
-    folds = np.array(hold_out(once.select(np.tile(np.arange(len(once)), 2)), seed=0))
+    twice = {name: np.tile(getattr(votes, name), 2) for name in ("person", "question", "answer")}
+    folds = np.array(hold_out(fitter_of(replace(votes, **twice)).responses, seed=0))
     assert (folds.sum(0) == 1).all()
     assert np.array_equal(*np.hsplit(folds, 2))

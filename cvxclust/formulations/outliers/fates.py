@@ -1,9 +1,9 @@
-"""What became of each person, given the groups' answer keys."""
+"""What became of each person, given the groups' answer keys: in outlier merge and ``cluster``."""
 
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COIN = Ordinary(0.5)
+KEYLESS = 0.35  # People who go against their own key this often do not really have one.
+MOST_COMPARED = 2000  # Outliers who are compared with each other.
 
 
 class Fate(StrEnum):
@@ -24,57 +26,94 @@ class Fate(StrEnum):
     SEPARATED = "separated"  # An outlier who is like no key and nobody else.
     SMALL_GROUP = "small group"  # One of three or more outliers who answer alike.
     TOO_FEW = "too few answers"  # A member and a coin would look the same.
+    ONE_SIDED = "one side"  # Presses one side, whatever the question.
+    DUPLICATE = "duplicate"  # Has another's very answers, which chance would not explain.
 
 
-def fate_table(
-    answers: Array, keys: Array, merged: Array | None = None, separated: Array | None = None
+def fate_table(answers: Array, keys: Array, merged: Array, separated: Array) -> pd.DataFrame:
+    """``judge`` for outlier merge: ``merged`` is L, and ``separated`` says whose S is not zero.
+
+    ``answers`` is people x questions, and ``keys`` groups x questions.
+    """
+    answers = answers.astype(np.float32)
+    keys = keys.astype(np.float32) if len(keys) else np.zeros((1, answers.shape[1]), np.float32)
+    lean, counts = answers @ keys.T, np.count_nonzero(answers, axis=1)
+    shared = counts * keys.any()
+    cosines = np.sign(merged) @ keys.T / keys.shape[1]
+    likeness = np.sign(cosines) * (np.abs(cosines) >= SAME_KEY)
+    table = judge(lean, shared, ordinary_by_group(lean, shared), answers, likeness, separated)
+    table.insert(3, "answers", counts)
+    return table
+
+
+def judge(
+    lean: Array,
+    counts: Array,
+    ordinary: list[Ordinary],
+    answers: Any = None,
+    likeness: Array | None = None,
+    separated: Array | bool = False,
 ) -> pd.DataFrame:
-    """A row a person: fate, outlier, group, answers, disagreement, p_value.
+    """A row a person: fate, outlier, group, disagreement, p_value.
 
-    ``answers`` is people x questions and ``keys`` groups x questions; a key's 0 is no opinion.
-    ``merged`` is outlier merge's L, and ``separated`` says whose row of S is not zero. ``group``
-    is the key that the person has or was merged into, else -1. ``disagreement`` is with the
-    nearest key, and ``p_value`` is an ordinary person's chance of so much.
+    ``group`` is the key that the person has or was merged into, else -1. ``disagreement`` is with
+    the nearest key, and ``p_value`` is an ordinary member's chance of so much.
+
+    Args:
+        lean: People x groups: the answers for each key less those against it, out of ``counts``.
+        answers: People x questions, dense or sparse, in which to look for small groups.
+        likeness: People x groups: +1 where a fit gives a person that key, and -1 its opposite.
+            An outlier is merged only into such a one.
+        separated: Who is an outlier in any case.
     """
     import pandas as pd
 
-    answers, people = answers.astype(np.float32), np.arange(len(answers))
-    keys = keys.astype(np.float32) if len(keys) else np.zeros((1, answers.shape[1]), np.float32)
-    shared = (np.abs(answers) @ np.abs(keys).T).astype(float)
-    lean = answers @ keys.T
-    against = (shared - lean) / 2
-    nearest, farthest = lean.argmax(axis=1), lean.argmin(axis=1)
-    wrong, answered = against[people, nearest], shared[people, nearest]
-    ordinary = fit_ordinary(wrong, answered)
-    unusual = ordinary.unusual(wrong, answered)
-    backwards = unusual & (-lean[people, farthest] > lean[people, nearest])
-    backwards &= COIN.unusual(against[people, farthest], shared[people, farthest])
-    few = answered <= fewest_answers(ordinary.rate)
-    outlier = (unusual & ~few) | (False if separated is None else separated)
+    people, nearest, farthest = np.arange(len(lean)), lean.argmax(1), lean.argmin(1)
+    wrong, most_wrong = (
+        np.clip((counts - lean[people, k]) / 2, 0, counts) for k in (nearest, farthest)
+    )
+    chance, few = np.ones(len(lean)), np.zeros(len(lean), bool)
+    for number, usual in enumerate(ordinary):
+        rows = nearest == number
+        chance[rows] = usual.tail(wrong[rows], counts[rows])
+        few[rows] = counts[rows] <= fewest_answers(usual.rate)
+    outlier = ((chance < LEVEL) & ~few) | separated
 
-    group = np.where(backwards, farthest, nearest)
-    joined = backwards | COIN.unusual(answered - wrong, answered)
-    if merged is not None:
-        cosine = np.einsum("ij,ij->i", np.sign(merged), keys[group]) / keys.shape[1]
-        joined &= np.where(backwards, -cosine, cosine) >= SAME_KEY
+    backwards = (chance < LEVEL) & (most_wrong > counts - wrong) & COIN.unusual(most_wrong, counts)
+    forwards = COIN.unusual(counts - wrong, counts)
+    if likeness is not None:
+        backwards &= likeness[people, farthest] < 0
+        forwards &= likeness[people, nearest] > 0
+    usual = min(ordinary)
     conditions = {
         Fate.TOO_FEW: ~outlier & few,
         Fate.MEMBER: ~outlier,
-        Fate.OPPOSITE: joined & backwards,
-        Fate.SMALL_GROUP: _in_small_group(answers, outlier & ~backwards, ordinary),
-        Fate.MERGED: joined,
+        Fate.OPPOSITE: backwards,
+        Fate.SMALL_GROUP: _in_small_group(answers, outlier & ~backwards, usual),
+        Fate.MERGED: forwards,
     }
     fate = np.select(list(conditions.values()), [*map(str, conditions)], str(Fate.SEPARATED))
     placed = np.isin(fate, [Fate.MEMBER, Fate.MERGED, Fate.OPPOSITE])
     columns = {
         "fate": pd.Categorical(fate, categories=[*map(str, Fate)]),
         "outlier": outlier,
-        "group": np.where(placed, group, -1),
-        "answers": np.count_nonzero(answers, axis=1),
-        "disagreement": wrong / np.where(answered > 0, answered, np.nan),
-        "p_value": ordinary.tail(wrong, answered),
+        "group": np.where(placed, np.where(backwards, farthest, nearest), -1),
+        "disagreement": wrong / np.where(counts > 0, counts, np.nan),
+        "p_value": chance,
     }
     return pd.DataFrame(columns)
+
+
+def ordinary_by_group(lean: Array, counts: Array) -> list[Ordinary]:
+    """The study's ordinary person, or a group's own if that group is less sure of its key."""
+    wrong, nearest = np.clip((counts - lean.max(1)) / 2, 0, counts), lean.argmax(1)
+    overall = fit_ordinary(wrong, counts)
+    groups = (nearest == group for group in range(lean.shape[1]))
+    owns = (
+        fit_ordinary(wrong[rows], counts[rows]) if 2 < rows.sum() < len(rows) else overall
+        for rows in groups
+    )
+    return [own if overall.rate < own.rate < KEYLESS else overall for own in owns]
 
 
 def fewest_answers(rate: float) -> float:
@@ -82,15 +121,19 @@ def fewest_answers(rate: float) -> float:
     return 4 * rate * (1 - rate) / max(0.5 - rate, 0.01) ** 2 + 2
 
 
-def _in_small_group(answers: Array, outlier: Array, ordinary: Ordinary) -> Array:
+def _in_small_group(answers: Any, outlier: Array, ordinary: Ordinary) -> Array:
     """Outliers with two others whom they agree with as members of one group would."""
-    rows = answers[outlier]
-    shared = (np.abs(rows) @ np.abs(rows).T).astype(float)
-    differ = (shared - rows @ rows.T) / 2
+    from scipy import sparse
+
+    found, some = np.zeros(len(outlier), bool), np.flatnonzero(outlier)[:MOST_COMPARED]
+    if answers is None or len(some) < 3:
+        return found
+    rows = sparse.csr_array(answers[some], dtype=float)
+    shared = (abs(rows) @ abs(rows).T).toarray()
+    differ = (shared - (rows @ rows.T).toarray()) / 2
     fellows = ordinary._replace(rate=2 * ordinary.rate * (1 - ordinary.rate))
-    alike = COIN.tail(shared - differ, shared) < LEVEL / max(1, len(rows)) ** 0.5
+    alike = COIN.tail(shared - differ, shared) < LEVEL / len(some) ** 0.5
     alike &= fellows.tail(differ, shared) > 0.05
     np.fill_diagonal(alike, False)
-    found = np.zeros(len(answers), dtype=bool)
-    found[outlier] = alike.sum(axis=1) >= 2
+    found[some] = alike.sum(axis=1) >= 2
     return found

@@ -1,6 +1,8 @@
-"""The groups' answer keys, read from the rows of L that many people share."""
+"""Answer keys: ``key_kj = sign(sum of A_ij over the people i of group k)``, groups x questions."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +12,28 @@ SAME_KEY = 0.8  # The cosine between two keys that differ on a tenth of the ques
 CANDIDATES = 300
 
 
+def majority_keys(answers: Any, labels: Array, count: int) -> Array:
+    """Each group's majority, +1 or -1. A tie goes to everybody's majority, and then to +1.
+
+    ``answers`` is people x questions, dense or sparse. People labelled -1 have no say.
+    """
+    totals = (labels == np.arange(count)[:, None]).astype(np.float32) @ answers
+    return np.where(totals + np.sign(totals.sum(0)) / 2 >= 0, 1, -1).astype(np.int8)
+
+
 def shared_keys(answers: Array, merged: Array, trusted: Array, smallest: int) -> Array:
-    """Groups x questions, +1 or -1, from the ``trusted`` people's rows of ``merged``.
+    """The keys of the groups of ``trusted`` people whose rows of ``merged`` agree.
 
     The row with the most neighbours founds a group, and so on among the rest, until a group
     would have under ``smallest`` people. A key's opposite is a group only if it has at least
-    half as many people. Each key is its group's majority, with ties settled by L.
+    half as many people.
     """
     people = np.flatnonzero(trusted & merged.any(axis=1))
     signs = np.sign(merged[people]).astype(np.float32)
     candidates = signs[:: len(people) // CANDIDATES + 1]
     near = candidates @ signs.T >= SAME_KEY * signs.shape[1]
-    keys: list[Array] = []
+    labels = np.full(len(answers), -1)
+    centres: list[Array] = []
     sizes: list[int] = []
     while near.any():
         centre = np.sign(near[near.sum(axis=1).argmax()] @ signs + 0.5)
@@ -29,11 +41,12 @@ def shared_keys(answers: Array, merged: Array, trusted: Array, smallest: int) ->
         group &= near.any(axis=0)
         near[:, group] = False
         size = int(group.sum())
-        if keys and size < smallest:
+        if sizes and size < smallest:
             break
-        key = np.sign(answers[people[group]].sum(axis=0) + centre / 2)
-        opposed = (n for n, k in zip(sizes, keys, strict=True) if key @ k <= -SAME_KEY * len(k))
+        others = zip(sizes, centres, strict=True)
+        opposed = (n for n, other in others if centre @ other <= -SAME_KEY * len(centre))
         if 2 * size >= max(opposed, default=0):
-            keys.append(key)
+            labels[people[group]] = len(sizes)
+            centres.append(centre)
             sizes.append(size)
-    return np.array(keys, dtype=np.int8).reshape(len(keys), answers.shape[1])
+    return majority_keys(answers, labels, len(sizes))

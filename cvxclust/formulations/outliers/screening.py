@@ -16,6 +16,8 @@ from cvxclust.base.linalg.norms import row_blocks
 
 LEVEL = 1e-3  # The chance of flagging an ordinary person.
 LOWEST_RATE = 0.005  # Without a floor, one slip would stand out in a study that has no noise.
+# gamma_i over sqrt(answers_i). From 1 on, no deviation gains as much as it costs.
+SUSPECT, TRUSTED = 0.6, 1.01
 
 
 class Ordinary(NamedTuple):
@@ -73,6 +75,11 @@ def mistakes(answers: Array, expected: Array) -> tuple[Array, Array]:
         wrong[rows] = np.count_nonzero(products < 0, axis=1)
         answered[rows] = np.count_nonzero(products, axis=1)
     return wrong, answered
+
+
+def gamma_for(suspect: Array, counts: Array) -> Array:
+    """Outlier merge's weights, which make a deviation cheap for the suspects alone."""
+    return np.where(suspect, SUSPECT, TRUSTED) * np.sqrt(np.maximum(counts, 1))
 
 
 def suspects(answers: Array, expected: Array) -> Array:

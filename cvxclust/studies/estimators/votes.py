@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import log_expit, logsumexp
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -71,23 +70,19 @@ class MetricClustering(ClusterMixin, StudyEstimator):
     def predict_proba(self, X: Any) -> Array:
         """New people x groups: the chance of belonging to each."""
         responses = self._responses(X)
-        return self.result_.fit.profiles.chances(responses)
+        return self.result_.fit.profiles.posterior(responses).memberships
 
     def predict(self, X: Any) -> Array:
         """The likeliest group of each new person; -1 for one with no answers."""
         responses = self._responses(X)
-        likeliest = self.result_.fit.profiles.chances(responses).argmax(1)
+        likeliest = self.result_.fit.profiles.posterior(responses).labels
         return np.where(responses.counts > 0, likeliest, -1)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The log-likelihood per answer of new people under the groups. A coin gets -0.693."""
         responses = self._responses(X)
-        profiles = self.result_.fit.profiles
-        joint = responses.total(log_expit(profiles.scores), log_expit(-profiles.scores))
-        joint += np.log(profiles.shares)
-        return (
-            float(logsumexp(joint, axis=1).sum() / len(responses)) if len(responses) else math.nan
-        )
+        likelihood = self.result_.fit.profiles.posterior(responses).likelihood
+        return float(likelihood.sum() / len(responses)) if len(responses) else math.nan
 
     def _responses(self, X: Any) -> Responses:
         check_is_fitted(self, "result_")

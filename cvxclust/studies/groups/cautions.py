@@ -9,11 +9,12 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.scoring import accuracy, advantage
 from cvxclust.studies.groups.responses import Responses
-from cvxclust.studies.groups.selection import EVIDENCE, MAX_CLUSTERS
+from cvxclust.studies.groups.stability import REPLICATES
+from cvxclust.studies.groups.structure import MAX_CLUSTERS, Verdict
+from cvxclust.studies.groups.validation import EVIDENCE
 
 FEW_ANSWERS = 6  # To a feature. With fewer, two groups would have under three each.
 FEW_HELD_OUT = 200  # With fewer, an accuracy of 60% cannot be told from a coin's.
-UNSTABLE = 0.5
 
 
 def about_data(responses: Responses, leads: Array) -> Iterator[str]:
@@ -21,9 +22,8 @@ def about_data(responses: Responses, leads: Array) -> Iterator[str]:
     asked = np.bincount(responses.question, minlength=responses.design.shape[0])
     per_feature = abs(responses.design).T @ asked
     if (typical := np.median(per_feature[per_feature > 0])) < FEW_ANSWERS:
-        thing, fewer = "question", "questions"
-        if responses.features.kind == "pairs":
-            thing, fewer = "pair of objects", "objects"
+        things = {"pairs": ("pair of objects", "objects"), "items": ("item", "items")}
+        thing, fewer = things.get(responses.features.kind, ("question", "questions"))
         yield (
             f"The data support little: the typical {thing} is in only {typical:g} "
             f"answer{'s' * bool(typical != 1)}, so groups could exist and go unseen, and most of "
@@ -48,18 +48,18 @@ def about_lam(given: float | None, noise: float) -> Iterator[str]:
         )
 
 
-def about_groups(found: int, given: int | None, evidence: bool, stability: float) -> Iterator[str]:
+def about_parts(verdict: Verdict, found: int, given: int | None, stability: float) -> Iterator[str]:
     if given is not None and found < given:
         yield f"{given} groups were asked for, but the answers tell only {found} apart."
     if given is None and found == MAX_CLUSTERS:
         yield f"The search ends at {MAX_CLUSTERS} groups. There may be more: set the number."
-    if found > 1 and not evidence:
+    if found > 1 and verdict.structure == "none":
         yield (
             f"No evidence of groups: these {found} do not predict held-out answers clearly better "
             "than one group does, so they may be chance."
         )
-    elif stability < UNSTABLE:
+    elif stability < REPLICATES:
         yield (
-            "People do differ, but two halves of the study draw the groups differently. "
-            "They may vary by degrees, or be too few to fix the boundaries."
+            "People do differ, but two halves of the study draw the boundaries differently. "
+            "Rely on people's places on the axes more than on their labels."
         )

@@ -9,32 +9,41 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.base.arguments import check_count, is_auto
-from cvxclust.base.errors import InputError, TooLargeError
+from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.observations import Votes
-from cvxclust.base.scoring import accuracy, advantage
+from cvxclust.base.scoring import accuracy, mean_log_loss
 from cvxclust.engines.status import Settings
 from cvxclust.readers import ReadOptions
+from cvxclust.readers.sources import study_in
 from cvxclust.studies.groups import baselines, cautions
 from cvxclust.studies.groups.fit import Fit
-from cvxclust.studies.groups.members import settle, true_groups
-from cvxclust.studies.groups.method import candidates
+from cvxclust.studies.groups.grouping import Screened, group
+from cvxclust.studies.groups.maps import main_axes
+from cvxclust.studies.groups.members import without
+from cvxclust.studies.groups.memory import require_room
+from cvxclust.studies.groups.method import kinds_to_try
 from cvxclust.studies.groups.prediction import Predictor
-from cvxclust.studies.groups.profiles import Profiles
-from cvxclust.studies.groups.programs import MetricProgram, PairProgram, Program
-from cvxclust.studies.groups.responses import Features, Responses
+from cvxclust.studies.groups.relaxations import Relaxation, relaxation_of
+from cvxclust.studies.groups.responses import Features
 from cvxclust.studies.groups.result import Clustering
-from cvxclust.studies.groups.selection import Report, Search, hold_out, search
-from cvxclust.studies.groups.sources import as_study, as_votes
-from cvxclust.studies.groups.stability import split_half
+from cvxclust.studies.groups.sources import as_votes
+from cvxclust.studies.groups.structure import Candidates, Report, Verdict, find_structure
+from cvxclust.studies.groups.validation import EVIDENCE, Validation, hold_out
 
 MAX_GIVEN = 100
+AXES = ["axis_1", "axis_2"]
+METHODS = {"votes": "metric", "triplets": "metric", "pairs": "pairs", "items": "items"}
 
 
-class _Trial(NamedTuple):
-    program: Program
-    search: Search
-    leads: Array  # Our predictions of the held-out answers, positive where right.
+class _Attempt(NamedTuple):
+    """The study on one kind of features."""
+
+    screened: Screened
+    program: Relaxation
+    candidates: Candidates
+    validation: Validation
+    verdict: Verdict
 
 
 def cluster(
@@ -49,14 +58,14 @@ def cluster(
     progress: Report | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Clustering:
-    """Find the groups of people in a study of votes or triplets.
+    """Find the groups of people in a study of votes, triplets or comparisons.
 
     Args:
         source: Files or a DataFrame for ``read_study``, what that returns, or a people x
             questions matrix of 1 and -1, with 0 or NaN for unanswered.
-        clusters: The number of groups. By default, the fewest that predict held-out answers
-            about as well as any number does, which may be one.
-        lam: The weight of the nuclear norm. "auto" chooses it on held-out answers.
+        clusters: The number of parts. By default, that of the groups; for a continuum, the most
+            segments that replicate; and 1 if the people do not differ.
+        lam: The weight of the nuclear norm. "auto" is the level of the noise.
         method: "metric" (metric clustering), "pairs" (the pair model, for triplets) or "auto".
         backend: The solver of the final, certified program. Searches always use the ADMM.
         tol: The relative gap to certify.
@@ -66,68 +75,110 @@ def cluster(
     """
     report = progress or (lambda message: None)
     Settings(tol)
-    study = as_study(source, **reading)
-    votes = as_votes(study)
+    study = study_in(source, **reading)
+    votes, side = as_votes(study)
     _check(votes, clusters, seed)
     given_lam: Any = None if is_auto(lam) else lam
-    kinds, reason = candidates(study, votes, method)
+    kinds, reason = kinds_to_try(study, votes, method)
 
-    trials, held_out = [], None
+    attempts: list[_Attempt] = []
     for kind in kinds:
-        responses = Features.of(votes, kind).responses(votes)
-        program = _program(responses)
-        _check_solvable(program, given_lam, backend)
-        held_out = held_out or hold_out(responses, seed)
-        found = search(program, held_out, given_lam, clusters, seed, report)
-        trials.append(_Trial(program, found, found.untuned_leads()))
-    assert held_out is not None
-    trial, reason = (
-        (trials[0], reason) if len(trials) == 1 else _better(trials[0], trials[1], reason)
+        responses = Features.of(votes, kind).responses(votes, side)
+        require_room(responses, clusters)
+        if attempts:  # Two methods are compared on the same answers.
+            screened = attempts[0].screened.on(responses)
+        else:
+            screened = Screened.of(responses)
+            masks = hold_out(screened.kept, seed)
+        attempts.append(_attempt(screened, masks, clusters, given_lam, backend, seed, report))
+    attempt, reason = (
+        (attempts[0], reason) if len(kinds) == 1 else _better(*attempts, design=reason)
     )
-    program, found, leads = trial
+    screened, program, candidates, validation, verdict = attempt
+    del attempts
 
-    multiple, count, weights = found.choose()
-    model = program.model.with_lam(program.lam(multiple, count) if given_lam is None else given_lam)
-    solution = model.solve(
-        backend, tol=tol, callback=lambda step: report(f"Solving, iteration {step.iteration}")
-    )
     report("Grouping")
-    chart = program.map(solution, count)
-    labels = chart.groups(count, seed)
-    labels = labels if clusters else true_groups(program.fitter, labels)[0]
-    people, keys, fitted, ordinary = settle(program, labels, votes.people)
-    report("Comparing two halves of the people")
-    stability = split_half(program, multiple, len(keys), ~people["outlier"].to_numpy(), seed)
-    report("Fitting the baselines")
-    table = _accuracy_table(trial, held_out, seed)
+    count = min(clusters or verdict.clusters, candidates.people)
+    weight = program.lam_for(count) if given_lam is None else given_lam
+    first = program.solve(weight)
+    chart = program.map(first, count)
+    placed, keys, profiles, ordinary, mixture = group(screened, chart, candidates, count)
+    stability = candidates.stability(count).value if len(keys) > 1 else np.nan
+    inliers = (without(placed.labels, placed.outliers) >= 0) & (screened.kept.counts > 0)
+    places, loadings = main_axes(candidates.departures, inliers)
+    places = np.where(placed.originals[:, None] < 0, places, places[placed.originals])
+    places[screened.whole.counts == 0] = np.nan
 
-    evidence = found.supported_clusters() > 1 and len(keys) > 1
-    notes = (
-        *cautions.about_data(program.responses, leads),
-        *cautions.about_lam(given_lam, program.unit),
-        *cautions.about_groups(len(keys), clusters, evidence, stability),
+    report("Fitting the baselines")
+    leads = validation.untuned_leads(count)
+    table = _accuracy_table(validation, leads, count, seed)
+    blend = validation.blend(count)
+    model = program.final_model(weight, placed.outliers)
+    warm = first if type(model) is type(first.model) else None
+    del first
+    solution = model.solve(
+        backend,
+        tol=tol,
+        warm_start=warm,
+        callback=lambda step: report(f"Solving, iteration {step.iteration}"),
     )
-    consensus = program.fitter.consensus.scores[:, 0]
+
+    features = screened.whole.features
+    people = placed.table(votes.people, screened.whole.counts)
+    people[AXES] = places
     return Clustering(
         study=study,
+        votes=votes,
+        structure=verdict.structure,
+        natural_clusters=verdict.clusters,
         people=people,
+        memberships=pd.DataFrame(placed.memberships, votes.people.rename("person")).add_prefix(
+            "cluster_"
+        ),
         keys=pd.DataFrame(keys.T, _question_index(votes)).add_prefix("cluster_"),
-        coordinates=_coordinates(chart.points, people),
-        method=program.name,
+        axes=pd.DataFrame(loadings, features.index(), AXES),
+        method=METHODS[features.kind],
         reason=reason,
         clusters_given=clusters,
-        evidence=evidence,
-        lam_table=found.lam_table(program.unit, multiple),
-        clusters_table=found.clusters_table(count),
+        lam_table=validation.lam_table(program.noise, blend.multiple),
+        clusters_table=_clusters_table(attempt, count),
         accuracy=table,
         held_out=len(leads),
         stability=stability,
-        notes=notes,
+        notes=(
+            *cautions.about_data(screened.kept, leads),
+            *cautions.about_lam(given_lam, program.noise),
+            *cautions.about_parts(verdict, len(keys), clusters, stability),
+        ),
         seed=seed,
         solution=solution,
-        fit=Fit(program.responses.features, Profiles(fitted.scores, fitted.shares), ordinary),
-        predictor=Predictor(program.responses, consensus, solution, fitted, weights, seed),
+        fit=Fit(features, profiles, ordinary),
+        predictor=Predictor(
+            program, blend.multiple * program.noise, mixture, blend.weights, placed.originals, seed
+        ),
     )
+
+
+def _attempt(
+    screened: Screened,
+    masks: list[Array],
+    clusters: int | None,
+    lam: float | None,
+    backend: str,
+    seed: int,
+    report: Report,
+) -> _Attempt:
+    program = relaxation_of(screened.kept)
+    # Refuse now what the final solve would refuse after the searches.
+    (program.model if lam is None else program.model.with_lam(lam)).require_backend(backend)
+    report("Holding out answers")
+    multiples = list(program.multiples) if lam is None else [lam / program.noise]
+    validation = Validation(screened.kept, masks, multiples, seed, report)
+    candidates = Candidates(program.fitter, seed)
+    verdict = find_structure(
+        candidates, lambda count: validation.evidence(count) >= EVIDENCE, clusters, report
+    )
+    return _Attempt(screened, program, candidates, validation, verdict)
 
 
 def _check(votes: Votes, clusters: Any, seed: Any) -> None:
@@ -153,55 +204,54 @@ def _check(votes: Votes, clusters: Any, seed: Any) -> None:
         )
 
 
-def _program(responses: Responses) -> Program:
-    pairs = responses.features.kind == "pairs"
-    try:
-        return PairProgram(responses) if pairs else MetricProgram(responses)
-    except TooLargeError as error:
-        columns = "pairs of objects" if pairs else "questions"
-        raise TooLargeError(f"{error} Its rows are people, and its columns {columns}.") from None
-
-
-def _check_solvable(program: Program, lam: float | None, backend: str) -> None:
-    """Refuse now what the final solve would refuse after the searches."""
-    if lam is not None:
-        program.model.with_lam(lam)
-    program.model.require_backend(backend)
-
-
-def _better(metric: _Trial, pairs: _Trial, design: str) -> tuple[_Trial, str]:
+def _better(metric: _Attempt, pairs: _Attempt, *, design: str) -> tuple[_Attempt, str]:
     """The paper's program, unless the pair model is right more often by 2 standard errors."""
     # The detail is the same for both, and would hide the difference.
-    by_metric, by_pairs = (trial.search.untuned_leads(scores=3) for trial in (metric, pairs))
+    by_metric, by_pairs = (
+        one.validation.untuned_leads(one.verdict.clusters, scores=3) for one in (metric, pairs)
+    )
     ours, theirs = f"{accuracy(by_metric):.3f}", f"{accuracy(by_pairs):.3f}"
-    if advantage(by_pairs, by_metric) >= 2:
+    if metric.validation.advantage(by_pairs, by_metric) >= 2:
         verdict = f"it predicts held-out answers better ({theirs} against {ours})"
         return pairs, f"The pair model: {design}, and {verdict}."
     verdict = f"the pair model predicts held-out answers no better ({theirs} against {ours})"
     return metric, f"Metric clustering: {design}, and {verdict}."
 
 
-def _accuracy_table(trial: _Trial, held_out: list[Array], seed: int) -> pd.DataFrame:
-    data = trial.program.responses
-    splits = [(data.select(~held), data.select(held)) for held in held_out]
+def _accuracy_table(validation: Validation, ours: Array, count: int, seed: int) -> pd.DataFrame:
+    splits = [(split.kept, split.held) for split in validation.splits]
     leads = {
-        "cvxclust": trial.leads,
-        "convex part": trial.search.untuned_leads(scores=2),
+        "cvxclust": ours,
+        "convex part": validation.untuned_leads(count, scores=2),
         "majority": np.concatenate([baselines.majority_leads(*split) for split in splits]),
         "latent class": baselines.latent_class_leads(splits, seed),
     }
-    if data.features.kind == "pairs":
-        leads["one shared model"] = trial.search.consensus
+    if not splits[0][0].features.are_questions:
+        leads["one shared model"] = validation.consensus
     scores = pd.Series({name: accuracy(lead) for name, lead in leads.items()})
-    errors = np.sqrt(scores * (1 - scores) / len(trial.leads))
-    return pd.DataFrame({"accuracy": scores, "standard_error": errors}).rename_axis("predictor")
+    trials = max(np.count_nonzero(np.bincount(validation.trial)), 1)
+    columns = {
+        "accuracy": scores,
+        "standard_error": np.sqrt(scores * (1 - scores) / trials),
+        "log_loss": [mean_log_loss(lead) for lead in leads.values()],
+    }
+    return pd.DataFrame(columns).rename_axis("predictor")
+
+
+def _clusters_table(attempt: _Attempt, chosen: int) -> pd.DataFrame:
+    validation, measured = attempt.validation, attempt.candidates.measured
+    rows = [
+        (
+            count,
+            accuracy(validation.parts(count)),
+            validation.evidence(count),
+            measured[count].value if count in measured else np.nan,
+            count == chosen,
+        )
+        for count in sorted({*validation.by_count, *measured, chosen})
+    ]
+    return pd.DataFrame(rows, columns=["clusters", "accuracy", "evidence", "stability", "chosen"])
 
 
 def _question_index(votes: Votes) -> pd.Index:
     return votes.questions if votes.questions.nlevels > 1 else votes.questions.rename("question")
-
-
-def _coordinates(points: Array, people: pd.DataFrame) -> pd.DataFrame:
-    plane = np.pad(points[:, :2], ((0, 0), (0, max(0, 2 - points.shape[1]))))
-    plane[people["cluster"] < 0] = np.nan
-    return pd.DataFrame(plane, pd.Index(people["person"]), ["x", "y"])

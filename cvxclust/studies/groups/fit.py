@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack, get_args
@@ -12,17 +13,21 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.base.errors import InputError
-from cvxclust.base.observations import Triplets
+from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.base.saving import save_whole
 from cvxclust.formulations.outliers.screening import Ordinary
 from cvxclust.readers import ReadOptions
-from cvxclust.studies.groups.members import people_table, profile_fates
-from cvxclust.studies.groups.profiles import Profiles
+from cvxclust.readers.sources import study_in
+from cvxclust.studies.groups import habits
+from cvxclust.studies.groups.members import members, members_of_version_1
+from cvxclust.studies.groups.mixture import Profiles, Strays
 from cvxclust.studies.groups.responses import Features, Kind
-from cvxclust.studies.groups.sources import as_study, as_votes
+from cvxclust.studies.groups.sources import as_votes
 
 FORMAT = "cvxclust fit"
-VERSION = 1
+VERSION = 2
+STUDIES = {"votes": Votes, "triplets": Triplets, "pairs": Triplets, "items": Comparisons}
+NO_STRAYS = Strays(0.0, 0.0)  # Version 1 allowed for none, nor for habits or trials.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,24 +40,25 @@ class Fit:
 
     def assign(self, source: Any, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
         """The people table for a new study. Answers about unknown ids are not counted."""
-        study = as_study(source, **reading)
-        fitted_on, given = (
-            "triplets" if is_triplets else "votes"
-            for is_triplets in (self.features.kind != "votes", isinstance(study, Triplets))
-        )
-        if given != fitted_on:
+        study, wanted = study_in(source, **reading), STUDIES[self.features.kind]
+        if not isinstance(study, wanted):
+            fitted_on, given = wanted.__name__.lower(), type(study).__name__.lower()
             raise InputError(f"The fit is of {fitted_on}, but the new study holds {given}.")
-        responses = self.features.responses(as_votes(study))
-        responses = responses.select(np.diff(responses.design.indptr)[responses.question] > 0)
-        if not len(responses):
+        votes, side = as_votes(study)
+        data = self.features.responses(votes, side)
+        data = data.select(np.diff(data.design.indptr)[data.question] > 0)
+        if not len(data):
             raise InputError(
                 "The new study has no question in common with the fit, whose ids are like "
                 f"{self.features.names.tolist()[:3]}. Use the same ids in both."
             )
-        signs = np.sign(responses.design @ self.profiles.scores)
-        fates = profile_fates(responses.total(signs, -signs), responses.counts, self.ordinary)
-        chances = self.profiles.chances(responses)
-        return people_table(study.people, chances.argmax(1), chances, fates, responses.counts)
+        if self.profiles.strays == NO_STRAYS:
+            placed = members_of_version_1(data, self.profiles, self.ordinary)
+        else:
+            seen = self.profiles.posterior(data), self.profiles.agreements(data)
+            found = habits.one_sided(data, self.profiles), habits.originals(data)
+            placed = members(data, *seen, self.ordinary, *found)
+        return placed.table(votes.people, data.counts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that ``load_fit`` reads."""
@@ -61,11 +67,13 @@ class Fit:
             "version": VERSION,
             "kind": self.features.kind,
             "shares": self.profiles.shares.tolist(),
+            "strays": self.profiles.strays._asdict(),
             "ordinary": [usual._asdict() for usual in self.ordinary],
             "names": [str(name) for name in self.features.names],
             "codes": self.features.codes.tolist(),
             "profiles": self.profiles.scores.T.round(6).tolist(),
         }
+        content["checksum"] = _checksum(content)
         save_whole(path, (json.dumps(content, ensure_ascii=False) + "\n").encode())
 
     def __repr__(self) -> str:
@@ -81,8 +89,8 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
         if content["format"] != FORMAT:
             raise ValueError(content["format"])
         if content["version"] <= VERSION:
-            return _version_1(content)
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
+            return _fit(content)
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(
             f"{path} is not a saved fit, or is damaged. Use the fit.json of cvxclust cluster."
         ) from error
@@ -92,23 +100,57 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     )
 
 
-def _version_1(content: dict[str, Any]) -> Fit:
+def _checksum(content: dict[str, Any]) -> int:
+    """Of what is read, so that spacing and the spelling of numbers do not matter."""
+    settings = [
+        *content["strays"].items(),
+        *(x for one in content["ordinary"] for x in one.items()),
+    ]
+    numbers = (
+        content["shares"],
+        content["codes"],
+        content["profiles"],
+        [v for _, v in sorted(settings)],
+    )
+    text = json.dumps([content["kind"], content["names"]]).encode()
+    return zlib.crc32(text + b"".join((np.array(part, "<f8") + 0.0).tobytes() for part in numbers))
+
+
+def _fit(content: dict[str, Any]) -> Fit:
+    strays = NO_STRAYS
+    if content["version"] != 1:
+        if content["checksum"] != _checksum(content):
+            raise ValueError("it has been changed")
+        strays = Strays(**content["strays"])
     names, codes = pd.Index(content["names"]), np.array(content["codes"], np.int64)
     scores, shares = np.array(content["profiles"], float).T, np.array(content["shares"], float)
     ordinary = [Ordinary(float(o["rate"]), float(o["correlation"])) for o in content["ordinary"]]
+    features = Features(content["kind"], names, codes)
     sound = (
         content["kind"] in get_args(Kind)
         and names.is_unique
+        and all(isinstance(name, str) for name in names)
         and scores.shape == codes.shape + shares.shape == (codes.size, len(ordinary))
         and scores.size > 0
         and np.isfinite(scores).all()
         and (np.diff(codes) > 0).all()
+        and _names_fit_codes(features)
         and ((shares > 0) & (shares <= 1)).all()
         and all(0 <= value <= 1 for usual in ordinary for value in usual)
     )
     if not sound:
         raise ValueError("its parts do not match")
-    return Fit(Features(content["kind"], names, codes), Profiles(scores, shares), ordinary)
+    return Fit(features, Profiles(scores, shares, strays), ordinary)
+
+
+def _names_fit_codes(features: Features) -> bool:
+    """Codes count in the base of the number of names, so with a name missing they are nonsense."""
+    size, codes = len(features.names), features.codes
+    if features.kind == "votes":
+        return np.array_equal(codes, np.arange(size))
+    digits = {"items": 1, "pairs": 2, "triplets": 3}[features.kind]
+    places = np.array(np.unravel_index(codes, [size] * digits))
+    return bool((np.diff(places[-2:], axis=0) >= 0).all())
 
 
 def assign(fit: Any, source: Any, **reading: Unpack[ReadOptions]) -> pd.DataFrame:

@@ -1,4 +1,8 @@
-"""From metric clustering's optimum L to groups: a map of the people, k-means, then the keys."""
+"""From a study to a given number of groups. ``cluster``, ``plan`` and the sweeps all run this.
+
+Habits are set aside. The convex program gives a map of the people, k-means cuts it, and EM refines
+the cut. The outliers are then taken out of the profiles and the keys.
+"""
 
 from __future__ import annotations
 
@@ -6,82 +10,108 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array, leading_factors
-from cvxclust.formulations.factories.metric import metric_clustering
-from cvxclust.studies.groups.keys import (
-    MAX_DISPERSION,
-    agreement,
-    dispersion,
-    majority_keys,
-    reassign,
-)
-from cvxclust.studies.groups.kmeans import by_size, kmeans
-from cvxclust.studies.rough import rough_solve
+from cvxclust.base.linalg.factors import Array
+from cvxclust.formulations.outliers.fates import ordinary_by_group
+from cvxclust.formulations.outliers.keys import majority_keys
+from cvxclust.formulations.outliers.screening import Ordinary
+from cvxclust.readers.sources import study_in
+from cvxclust.studies.groups import habits
+from cvxclust.studies.groups.kmeans import by_size, membership
+from cvxclust.studies.groups.maps import PeopleMap, part
+from cvxclust.studies.groups.members import Members, members, outliers_of, without
+from cvxclust.studies.groups.mixture import Mixture, Posterior, Profiles, Strays
+from cvxclust.studies.groups.profiles import profile_fitter
+from cvxclust.studies.groups.relaxations import relaxation_of
+from cvxclust.studies.groups.responses import Features, Responses
+from cvxclust.studies.groups.sources import as_votes
+from cvxclust.studies.groups.structure import Candidates
+
+
+class Screened(NamedTuple):
+    """A study, and the part of it that is left once those who may have a habit are set aside."""
+
+    whole: Responses
+    kept: Responses
+    one_sided: Array  # Beside the consensus. A group's profile may yet explain them.
+    originals: Array
+
+    @classmethod
+    def of(cls, whole: Responses) -> Screened:
+        originals = habits.originals(whole)
+        consensus = Profiles(profile_fitter(whole).consensus[:, None], np.ones(1), Strays())
+        one_sided = habits.one_sided(whole, consensus)
+        kept = whole.select(~(one_sided | (originals >= 0))[whole.person])
+        return cls(whole, kept, one_sided, originals)
+
+    def on(self, whole: Responses) -> Screened:
+        """The same people set aside, from the same answers on other features."""
+        return self._replace(whole=whole, kept=whole.select(self.kept.counts[whole.person] > 0))
 
 
 class Grouping(NamedTuple):
-    labels: Array  # From 0, the largest group first; -1 for a person with no answers.
-    keys: Array  # Groups x questions, +1 or -1.
+    """Groups are numbered from 0, the largest first, in all but ``mixture``."""
+
+    members: Members
+    keys: Array  # Groups x questions: +1, -1, or 0 where the group's answers say nothing.
+    profiles: Profiles
+    ordinary: list[Ordinary]
+    mixture: Mixture
 
 
-def group_answers(answers: Any, clusters: int, seed: int = 0) -> Grouping:
-    """The groups and keys of an answer matrix, at the default lambda: the core of ``cluster``."""
-    model = metric_clustering(answers)
-    matrix = model.formulation.answers
-    model = model.with_lam(min(model.lam, lam_for_groups(matrix, clusters)))
-    labels = VoteMap(matrix, rough_solve(model).matrix, clusters).groups(clusters, seed)
-    return Grouping(labels, majority_keys(matrix, labels, clusters))
+def group_answers(answers: Any, clusters: int, seed: int = 0, *, convex: bool = True) -> Grouping:
+    """The groups and keys that ``cluster(answers, clusters)`` gives, for votes."""
+    votes, _ = as_votes(study_in(answers))
+    study = Screened.of(Features.of(votes, "votes").responses(votes))
+    program = relaxation_of(study.kept)
+    candidates = Candidates(program.fitter, seed)
+    count = min(clusters, candidates.people)
+    chart = program.map(program.solve(program.lam_for(count)), count) if convex else None
+    return group(study, chart, candidates, count)
 
 
-def lam_for_groups(pull: Array, clusters: int) -> float:
-    """A lambda at which the optimum has room for K different rows.
+def group(study: Screened, chart: PeopleMap | None, candidates: Candidates, count: int) -> Grouping:
+    """``chart`` is the convex optimum's map. The map of the answers gives further starts."""
+    charts = [one for one in (chart, candidates.departures.map(count)) if one]
+    parts = part(charts, count, candidates.seed)
+    keyed = parts.refined.is_whole and parts.refined.estimate.follows_keys
+    mixture = parts.usual if keyed or candidates.stability(count).refined else parts.cut
+    outliers = without(mixture.labels, outliers_of(mixture)) < 0
+    if (outliers & (study.kept.counts > 0)).any():
+        weights = mixture.weights * ~outliers[:, None]
+        mixture = Mixture.of(mixture.fitter, weights, mixture.strays, mixture.estimate)
 
-    ``pull`` is the loss's slope at zero, which is A for metric clustering. Each of its singular
-    values above lambda gives the optimum about one more dimension.
-    """
-    values = leading_factors(pull.astype(np.float32), clusters).values
-    return 0.95 * float(values[values >= 1e-3 * values[0]][-1])
+    data, profiles = study.whole, mixture.profiles()
+    posterior, lean = mixture.posterior, mixture.agreements()
+    ordinary = ordinary_by_group(lean, study.kept.worth)
+    one_sided = study.one_sided
+    if data is not study.kept:  # Those who were set aside are judged as strangers.
+        inside = study.kept.counts > 0
+        both = zip(posterior, profiles.posterior(data), strict=True)
+        posterior = Posterior(*(np.where(inside, own.T, other.T).T for own, other in both))
+        lean = np.where(inside[:, None], lean, profiles.agreements(data))
+        one_sided = one_sided & habits.one_sided(data, profiles)
 
-
-def groups_from_map(answers: Array, points: Array, clusters: int, seed: int = 0) -> Array:
-    """k-means on any coordinates of the people, then reassignment to the keys."""
-    return by_size(
-        reassign(answers, answered_kmeans(points, np.abs(answers).sum(1), clusters, seed))
+    source = np.where(study.originals < 0, np.arange(data.people), study.originals)
+    order = _largest_first(np.where(data.counts > 0, posterior.labels[source], -1))
+    profiles, ordinary = profiles.only(order), [ordinary[k] for k in order]
+    placed = members(
+        data, posterior.only(order), lean[:, order], ordinary, one_sided, study.originals
     )
+    return Grouping(placed, _keys(data, placed, profiles), profiles, ordinary, mixture)
 
 
-class VoteMap:
-    """The people's coordinates, from L on the answered cells less each question's mean."""
-
-    def __init__(self, answers: Array, optimum: Array, dimensions: int) -> None:
-        self.answers = answers.astype(np.float32)
-        asked = np.abs(self.answers)
-        self.counts = asked.sum(1)
-        seen = optimum.astype(np.float32) * asked
-        common = asked * (seen.sum(0) / np.maximum(asked.sum(0), 1))
-        self.points = self._coordinates(seen - common, dimensions)
-        # People who click at random or backwards differ only in how much of the mean they have.
-        share = np.einsum("ij,ij->i", seen, common) / (np.einsum("ij,ij->i", common, common) + 1e-9)
-        self._beside_mean = self._coordinates(seen - share[:, None] * common, dimensions)
-
-    def _coordinates(self, centred: Array, dimensions: int) -> Array:
-        left, values, _ = leading_factors(centred, max(dimensions, 2))
-        return (left * values).astype(float) / np.sqrt(np.maximum(self.counts, 1))[:, None]
-
-    def groups(self, clusters: int, seed: int = 0) -> Array:
-        """k-means on the map. The keys then correct it, but only where the paper's model fits."""
-        plain = answered_kmeans(self.points[:, :clusters], self.counts, clusters, seed)
-        other = answered_kmeans(self._beside_mean[:, :clusters], self.counts, clusters, seed)
-        candidates = [reassign(self.answers, start) for start in (plain, other)]
-        best = max(candidates, key=self._agreement)
-        return by_size(best if dispersion(self.answers, best) < MAX_DISPERSION else plain)
-
-    def _agreement(self, labels: Array) -> float:
-        return agreement(self.answers @ majority_keys(self.answers, labels).T, labels)
+def _largest_first(labels: Array) -> list[int]:
+    """The groups that have people, by size."""
+    numbers = by_size(labels)
+    return [int(labels[numbers == k][0]) for k in range(numbers.max() + 1)]
 
 
-def answered_kmeans(points: Array, counts: Array, clusters: int, seed: int) -> Array:
-    """k-means weighted by the root of each person's count of answers; -1 for those with none."""
-    if not counts.any():  # Every answer was cancelled by its repeat.
-        return np.zeros(len(counts), int)
-    return np.where(counts > 0, kmeans(points, clusters, np.sqrt(counts, dtype=float), seed), -1)
+def _keys(data: Responses, placed: Members, profiles: Profiles) -> Array:
+    if not data.features.are_questions:
+        return np.sign(data.design @ profiles.scores).T.astype(np.int8)
+    labels, count, answers = (
+        without(placed.labels, placed.outliers),
+        len(profiles.shares),
+        data.matrix,
+    )
+    return majority_keys(answers, labels, count) * (membership(labels, count).T @ abs(answers) > 0)

@@ -10,35 +10,49 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 
-STARTS = 10
-MAX_ROUNDS = 50
+STARTS = 6
+MAX_ROUNDS = 10  # EM does the rest.
+MOST_MERGED = 1500  # Ward's merging takes the square of this.
 
 
 def kmeans(points: Array, count: int, weights: Array, seed: int = 0) -> Array:
     """A label for each row. Fewer than ``count`` are used if fewer points are distinct."""
     centres = _starts(points, count, weights, np.random.default_rng(seed))
-    labels = np.full((STARTS, len(points)), -1)
+    weighted, across = points * weights[:, None], np.ascontiguousarray(points.T)
+    members = np.empty(0)
     for _ in range(MAX_ROUNDS):
-        # Squared distances, less ||x||^2, as starts x points x centres.
-        distances = (centres**2).sum(2)[:, None] - 2 * points @ centres.transpose(0, 2, 1)
-        before, labels = labels, distances.argmin(2)
-        if np.array_equal(before, labels):
+        # Squared distances, less ||x||^2, as starts x centres x points.
+        distances = (centres**2).sum(2, keepdims=True) - 2 * centres @ across
+        nearest = distances.min(1, keepdims=True)
+        before, members = members, (distances == nearest).astype(float)
+        if np.array_equal(before, members):
             break
-        members = (labels[:, None] == np.arange(count)[:, None]) * weights
-        mass = members.sum(2, keepdims=True)
-        np.divide(members @ points, mass, out=centres, where=mass > 0)
-    return labels[np.argmin(distances.min(2) @ weights)]
+        mass = (members @ weights)[..., None]
+        np.divide(members @ weighted, mass, out=centres, where=mass > 0)
+    return distances[np.argmin(nearest[:, 0] @ weights)].argmin(0)
+
+
+def ward(points: Array, count: int, weights: Array) -> Array:
+    """Labels by Ward's merging of the weightiest points. The others join the nearest centre."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    some = points[np.argsort(-weights, kind="stable")[:MOST_MERGED]]
+    if len(some) < 2:
+        return np.zeros(len(points), int)
+    members = membership(fcluster(linkage(some, "ward"), count, "maxclust") - 1)
+    centres = members.T @ some / members.sum(0)[:, None]
+    return ((centres**2).sum(1) - 2 * points @ centres.T).argmin(1)
 
 
 def _starts(points: Array, count: int, weights: Array, rng: np.random.Generator) -> Array:
     """Starts x centres x dimensions, each centre drawn by its squared distance from the others."""
     centres = np.empty((STARTS, count, points.shape[1]))
-    nearest = np.ones((STARTS, len(points)))
+    nearest, squares = np.ones((STARTS, len(points))), (points**2).sum(1)
     for index in range(count):
         odds = np.cumsum(nearest * weights, axis=1)
         drawn = (odds >= rng.random((STARTS, 1)) * odds[:, -1:]).argmax(1)
         centres[:, index] = points[drawn]
-        distances = ((points - points[drawn, None]) ** 2).sum(2)
+        distances = np.maximum(squares + squares[drawn, None] - 2 * points[drawn] @ points.T, 0)
         nearest = np.minimum(nearest, distances) if index else distances
     return centres
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.logistic import softmax
 from cvxclust.studies.groups.responses import Responses
 
 MAX_ROUNDS = 50
+SETTLED = 1e-4  # The gain in log-likelihood, for each answer, at which EM stops.
 AVERAGED = (3, 5, 8, 12)
 
 
@@ -22,22 +22,27 @@ class LatentClasses(NamedTuple):
     def logits(self, person: Array, question: Array) -> Array:
         """The log odds of +1 from ``person[t]`` on ``question[t]``."""
         lean = np.einsum("tk,tk->t", self.belonging[person], 2 * self.chance[question] - 1)
-        return 2 * np.arctanh(lean)
+        return 2 * np.arctanh(np.clip(lean, -0.9999, 0.9999), dtype=float)
 
 
 def fit_classes(data: Responses, classes: int, rng: np.random.Generator) -> LatentClasses:
     """From one random start."""
-    belonging, likelihood = rng.dirichlet(np.full(classes, 0.3), data.people), -np.inf
+    belonging, likelihood = rng.dirichlet(np.full(classes, 0.3), data.people).T, -np.inf
     for _ in range(MAX_ROUNDS):
-        yes, no = data.yes.T @ belonging + 0.5, data.no.T @ belonging + 0.5
-        chance = yes / (yes + no)
-        shares = (belonging.sum(0) + 1) / (data.people + classes)
-        joint = data.total(np.log(chance), np.log1p(-chance)) + np.log(shares)
-        belonging = softmax(joint)
-        before, likelihood = likelihood, float((joint.max(1) - np.log(belonging.max(1))).sum())
-        if abs(likelihood - before) < 3e-5 * len(data):
+        given = (data.by_outcome(belonging.T) + 0.5).reshape(2, data.questions, classes)
+        chances = given / given.sum(0)
+        shares = (belonging.sum(1, keepdims=True) + 1) / (data.people + classes)
+        # People are the long axis, so that the sums over classes are quick.
+        joint = (
+            np.log(shares, dtype=np.float32)
+            + data.by_person(np.log(chances).reshape(-1, classes)).T.copy()
+        )
+        belonging = np.exp(np.maximum(joint - (top := joint.max(0)), -60))
+        belonging /= (total := belonging.sum(0))
+        before, likelihood = likelihood, float((top + np.log(total)).sum(dtype=float))
+        if abs(likelihood - before) < SETTLED * len(data):
             break
-    return LatentClasses(belonging, chance, likelihood)
+    return LatentClasses(belonging.T, chances[0], likelihood)
 
 
 def averaged_classes(data: Responses, seed: int) -> LatentClasses:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.base.errors import InputError
-from cvxclust.base.observations import Triplets, Votes
+from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.studies.groups.responses import Kind
+from cvxclust.studies.groups.sources import AnyStudy
 
 METHODS = ("auto", "metric", "pairs")
 MANY_SHARE = 100  # People to a question, from which it gives each group's answer by itself.
@@ -14,10 +15,14 @@ FEW_SHARE, LOW_RATE = 25, 0.25  # Under both, a question says little and most go
 LOWEST_RATE = 0.02  # In a sparser matrix most pairs of people have no question in common.
 
 
-def candidates(study: Votes | Triplets, votes: Votes, method: str) -> tuple[list[Kind], str]:
+def kinds_to_try(study: AnyStudy, votes: Votes, method: str) -> tuple[list[Kind], str]:
     """The kinds of features to fit on, and the reason, which validation completes for two."""
     if method not in METHODS:
         raise InputError(f"The method is {method!r}. Use one of {', '.join(METHODS)}.")
+    if isinstance(study, Comparisons):
+        if method != "auto":
+            raise InputError("Comparisons have one method, the one-bit program. Leave it at auto.")
+        return ["items"], "The one-bit program, since the answers are comparisons."
     if not isinstance(study, Triplets):
         if method == "pairs":
             raise InputError("The pair model needs triplets, and these are votes. Use metric.")

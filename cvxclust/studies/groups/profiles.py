@@ -1,148 +1,152 @@
-"""The groups as a model of answers: ``P(+1 | group k) = logistic(design @ s_k)``.
+"""The groups' profiles: ``P(+1 | group k) = logistic(design @ s_k)``, fitted to weighted people.
 
-Each profile ``s_k`` is the consensus plus a departure. Both have Gaussian priors whose widths
-come from the data (MacKay 1992), so a small group borrows from everybody. Given the groups this
-fit is convex. It gives each person's confidence, predictions, and the groups of new people.
+A small group borrows from everybody. Each fit also says what it would have predicted of an answer
+without that answer, so that nobody is held in a group by their own say.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.logistic import logistic, softmax, softplus
-from cvxclust.studies.groups.keys import MAX_BACKWARDS
-from cvxclust.studies.groups.kmeans import membership
+from cvxclust.base.linalg.logistic import logistic
 from cvxclust.studies.groups.responses import Responses
+from cvxclust.studies.regression import Regression, regress
 
-BACKWARDS_PRIOR = 0.01
-NEWTON_STEPS = 12
-EM_ROUNDS = 12
+PSEUDO_ANSWERS = (1.0, 3.0, 9.0)  # How far a group's rates may be drawn to everybody's.
+SUREST = 1e-4  # No answer is given a smaller chance.
 
-
-class Layer(NamedTuple):
-    """Features x columns: fitted scores, their posterior variances, and each column's ridge."""
-
-    scores: Array
-    variances: Array
-    ridge: Array
+Rule = Callable[[Array, Array], Array]
 
 
-@dataclass(frozen=True, eq=False)
-class Profiles:
-    scores: Array  # Features x groups, in logits.
-    shares: Array  # The groups' shares of the people.
+class Estimate(NamedTuple):
+    """Outcomes x groups: the chance of an answer, for people who stand differently to the fit."""
 
-    def chances(self, responses: Responses) -> Array:
-        """People x groups, for people who had no part in the fit."""
-        margins = responses.design @ self.scores
-        return softmax(_likelihood(responses, margins, margins) + np.log(self.shares))
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted(Profiles):
-    """Profiles, and how their own people fit them when each answer is left out in turn."""
-
-    forwards: Array  # People x groups: the chance of belonging to each,
-    backwards: Array  # and of belonging to it while answering everything backwards.
-    agreements: Array  # People x groups: answers that agree with the key, less those that do not.
+    stranger: Array  # Somebody who had no part in it.
+    member: Array  # A member of the group, whose answer is taken out.
+    other: Array  # A member of another group, whose answer is taken out of the consensus.
+    state: Regression | int  # What the next round of EM goes on from: the scores, or the rule.
 
     @property
-    def belonging(self) -> Array:
-        return self.forwards + self.backwards
-
-    def reordered(self, order: list[int]) -> Fitted:
-        return Fitted(*(getattr(self, field.name)[..., order] for field in fields(self)))
-
-    def logits(self, person: Array, margins: Array) -> Array:
-        """The log odds of +1 from each ``person[t]``, given each group's ``margins[t]``."""
-        lean = np.einsum("tk,tk->t", (self.forwards - self.backwards)[person], np.tanh(margins / 2))
-        return 2 * np.arctanh(np.clip(lean, -0.9999, 0.9999))
+    def follows_keys(self) -> bool:
+        """Did the paper's model predict best?"""
+        return isinstance(self.state, int) and self.state == len(PSEUDO_ANSWERS)
 
 
-class ProfileFitter:
-    """Fits groups' profiles to one set of responses, around their consensus."""
+class ProfileFitter(Protocol):
+    responses: Responses
+    consensus: Array  # A score a feature, in logits.
+
+    def fit(self, weights: Array, last: Estimate | None = None) -> Estimate:
+        """``weights`` is people x groups. ``last`` is a fit to like weights."""
+
+    def scores(self, estimate: Estimate) -> Array:
+        """Features x groups, in logits."""
+
+
+def profile_fitter(responses: Responses) -> ProfileFitter:
+    return RateFitter(responses) if responses.features.are_questions else ScoreFitter(responses)
+
+
+def _opposite(table: Array) -> Array:
+    """The table with the rows of each question's yes and no exchanged."""
+    half = len(table) // 2
+    return np.concatenate([table[half:], table[:half]])
+
+
+class RateFitter:
+    """A rate of yes for each group and question, by counting.
+
+    The rates are shrunk to everybody's, or follow the paper's model, in which a group copies a key
+    with one chance of a slip. The rule that best predicts each answer from the others is taken.
+    """
+
+    def __init__(self, responses: Responses) -> None:
+        self.responses = responses
+        same = responses.by_outcome(np.ones((responses.people, 1)))
+        against, others = _opposite(same), np.maximum(same - 1, 0)
+        self._common = _shrunk(1.0, 0.5, same, against)
+        self._common_of_others = _shrunk(1.0, 0.5, others, against)
+        self.consensus = self._logits(self._common)[:, 0]
+
+    def fit(self, weights: Array, last: Estimate | None = None) -> Estimate:
+        same = self.responses.by_outcome(weights)
+        against, others = _opposite(same), np.maximum(same - 1, 0)
+
+        def rules(common: Array) -> list[Rule]:
+            shrinking = [partial(_shrunk, strength, common) for strength in PSEUDO_ANSWERS]
+            return [*shrinking, lambda *counts: _by_key(slip, *counts)]
+
+        choice = None if last is None else last.state
+        slip = _slip(same, against) if choice in (None, len(PSEUDO_ANSWERS)) else 0.0
+        left_out = rules(self._common_of_others)
+        if not isinstance(choice, int):
+            fits = [np.vdot(same, np.log(rule(others, against))) for rule in left_out]
+            choice = int(np.argmax(fits))
+        stranger, rule = rules(self._common)[choice](same, against), left_out[choice]
+        return Estimate(stranger, rule(others, against), rule(same, against), choice)
+
+    def scores(self, estimate: Estimate) -> Array:
+        return self._logits(estimate.stranger)
+
+    def _logits(self, chances: Array) -> Array:
+        yes, no = np.split(chances.astype(float), 2)
+        return self.responses.design.T @ np.log(yes / no)
+
+
+def _shrunk(strength: float, common: Array | float, same: Array, against: Array) -> Array:
+    return (same + strength * common) / (same + against + strength)
+
+
+def _by_key(slip: float, same: Array, against: Array) -> Array:
+    return 0.5 + (0.5 - slip) * np.tanh((same - against) * float(np.log(1 / slip - 1) / 2))
+
+
+def _slip(same: Array, against: Array) -> float:
+    """By moments: two members' answers to a question have the mean product ``(1 - 2 slip)^2``."""
+    lead, count = same - against, same + against
+    pairs = float(np.vdot(count, np.maximum(count - 1, 0)))
+    product = (float(np.vdot(lead, lead)) - float(np.minimum(count, count**2).sum())) / max(
+        pairs, 1
+    )
+    return float(np.clip(0.5 - np.sqrt(max(product, 0.0)) / 2, 0.01, 0.48))
+
+
+class ScoreFitter:
+    """A Bradley-Terry model for each group, as a departure from everybody's."""
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self._unsigned = responses, abs(responses.design)
-        everybody = np.ones((responses.people, 1))
-        self.consensus = self._newton(everybody, None, None, 2 * NEWTON_STEPS)
-        self.margins = responses.design @ self.consensus.scores
+        self._common = regress(responses.design, *self._games(np.ones((responses.people, 1))))
+        self.consensus = self._common.scores[:, 0]
 
-    def fit(self, labels: Array) -> Fitted:
-        """The profiles of fixed groups. People labelled -1 are judged, but change no profile."""
-        weights = membership(labels).astype(float)
-        return self._judge(weights, self._newton(weights, self.consensus, None, NEWTON_STEPS))
-
-    def refine(self, labels: Array) -> Fitted:
-        """EM from these groups, with nobody held in a group by their own answers. Uncertified."""
-        weights = membership(labels).astype(float)
-        layer = self._newton(weights, self.consensus, None, NEWTON_STEPS // 2)
-        for _ in range(EM_ROUNDS):
-            fitted = self._judge(weights, layer)
-            if np.abs(fitted.forwards - weights).sum() < 0.002 * weights.sum():
-                break
-            weights = fitted.forwards * (self.responses.counts > 0)[:, None]
-            layer = self._newton(weights, self.consensus, layer, 2)
-        return fitted
-
-    def _newton(self, weights: Array, base: Layer | None, start: Layer | None, steps: int) -> Layer:
-        """Damped steps with the Hessian's diagonal, for all columns of ``weights`` at once."""
-        data, count = self.responses, weights.shape[1]
-        wins = data.yes.T @ weights
-        games = wins + data.no.T @ weights
-        scores = np.zeros((data.design.shape[1], count)) if start is None else start.scores
-        ridge = np.ones(count) if start is None else start.ridge
-        common, taken = (0.0, 0.0) if base is None else (base.scores, base.variances)
-        for step in range(steps):
-            chance = logistic(data.design @ (common + scores))
-            information = self._unsigned.T @ (games * chance * (1 - chance))
-            if step >= 2 or start is not None:
-                # The consensus has already used up some of each group's answers.
-                left = information * np.maximum(1 - information * taken, 0.05)
-                determined = (left / (information + ridge)).sum(0)
-                ridge = np.clip(determined / ((scores**2).sum(0) + 1e-9), 0.1, 1e3)
-            slope = data.design.T @ (wins - games * chance) - ridge * scores
-            scores = scores + np.clip(0.85 * slope / (information + ridge), -1.0, 1.0)
-        return Layer(scores, 1 / (information + ridge), ridge)
-
-    def _judge(self, weights: Array, layer: Layer) -> Fitted:
-        data = self.responses
-        margins = self.margins + data.design @ layer.scores
+    def fit(self, weights: Array, last: Estimate | None = None) -> Estimate:
+        start = last.state if last and isinstance(last.state, Regression) else None
+        design, common = self.responses.design, self._common
+        steps = 4 if start is None else 1
+        own = regress(design, *self._games(weights), around=common, start=start, steps=steps)
+        margins = (design @ (common.scores + own.scores)).astype(np.float32)
+        margins = np.concatenate([margins, -margins])
         chance = logistic(margins)
         # How far one answer moved its own question's margin, through its group and the consensus.
-        through = layer.variances * (1 + layer.ridge * self.consensus.variances)
-        reach = self._unsigned @ through
+        through = own.variances * (1 + own.ridge * common.variances)
+        reach, shared = (
+            np.tile((self._unsigned @ variances).astype(np.float32), (2, 1))
+            for variances in (through, through - own.variances)
+        )
         reach /= np.maximum(1 - chance * (1 - chance) * reach, 0.2)
-        shared = self._unsigned @ (through - layer.variances)
-        # A question's margin without one of its yeses, and without one of its noes.
-        inside = margins - (1 - chance) * reach, margins + chance * reach
-        outside = margins - (1 - chance) * shared, margins + chance * shared
+        member, other = (logistic(margins - (1 - chance) * moved) for moved in (reach, shared))
+        tables = (np.clip(table, SUREST, 1 - SUREST) for table in (chance, member, other))
+        return Estimate(next(tables), next(tables), next(tables), own)
 
-        def blend(as_member: Array, as_other: Array) -> Array:
-            return weights * as_member + (1 - weights) * as_other
+    def scores(self, estimate: Estimate) -> Array:
+        assert isinstance(estimate.state, Regression)
+        return self._common.scores + estimate.state.scores
 
-        shares = (weights.sum(0) + 0.5) / (weights.sum() + 0.5 * weights.shape[1])
-        ahead = blend(_likelihood(data, *inside), _likelihood(data, *outside))
-        # log logistic(-x) = log logistic(x) - x.
-        lead = blend(data.total(inside[0], -inside[1]), data.total(outside[0], -outside[1]))
-        ahead += np.log(shares)
-        both = softmax(np.hstack([ahead, ahead - lead + np.log(BACKWARDS_PRIOR)]))
-        forwards, backwards = np.hsplit(both, 2)
-        if backwards.sum() > MAX_BACKWARDS * np.count_nonzero(data.counts):
-            forwards, backwards = softmax(ahead), np.zeros_like(ahead)
-
-        def side(without: Array) -> Array:
-            # What is left of a margin that one answer made alone is error, and favours neither.
-            return np.sign(without) * (np.abs(without) > 0.2 * np.abs(without - margins))
-
-        signs = [data.total(side(yes), -side(no)) for yes, no in (inside, outside)]
-        scores = self.consensus.scores + layer.scores
-        return Fitted(scores, shares, forwards, backwards, blend(*signs))
-
-
-def _likelihood(responses: Responses, at_yes: Array, at_no: Array) -> Array:
-    return responses.total(-softplus(-at_yes), -softplus(at_no))
+    def _games(self, weights: Array) -> tuple[Array, Array]:
+        wins, losses = np.split(self.responses.by_outcome(weights), 2)
+        return wins, wins + losses

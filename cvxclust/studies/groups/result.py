@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.observations import Triplets, Votes
+from cvxclust.base.observations import Comparisons, Triplets, Votes
+from cvxclust.formulations.outliers.fates import Fate
 from cvxclust.model.solution import Solution
 from cvxclust.readers import read_queries
 from cvxclust.readers.queries import Queries
@@ -22,6 +23,9 @@ from cvxclust.studies.descriptions.separating import separating_questions
 from cvxclust.studies.groups.fit import Fit
 from cvxclust.studies.groups.members import without
 from cvxclust.studies.groups.prediction import Predictor
+from cvxclust.studies.groups.sources import AnyStudy
+from cvxclust.studies.groups.stability import REPLICATES
+from cvxclust.studies.groups.structure import Structure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,32 +33,38 @@ class Clustering:
     """A study's groups. ``solution`` is certified; the step from it to groups is nonconvex.
 
     Attributes:
-        study: The responses that were analysed.
+        study: The responses that were analysed; ``votes`` is the same, as votes on questions.
+        structure: "groups", "continuum" or "none": what kind of difference there is.
+        natural_clusters: The number of parts that the data choose, even if another was given.
         people: A row a person: person, cluster (from 0, the largest first; -1 without answers),
-            confidence, outlier, fate, answers, disagreement.
+            confidence, outlier, fate, answers, disagreement, duplicate_of, chance_k, axis_k.
+        memberships: People x clusters: the chance of belonging to each. Rows sum to 1.
         keys: Questions x clusters: 1 for yes or the right option, -1 for no or the left one, and
             0 where the group's answers say nothing. Outliers have no part in them.
-        coordinates: x and y of each person on the map that the groups were drawn on.
-        method: "metric" or "pairs", and ``reason``, why.
+        axes: By question, item or pair of items: the log odds that one unit on each axis adds.
+        method: "metric", "pairs" or "items", and ``reason``, why.
         clusters_given: The number of groups that was asked for, if any.
-        evidence: Whether groups predict held-out answers better than one group does.
-        lam_table: lam, log_loss, accuracy, chosen, for each lambda tried on held-out answers.
-        clusters_table: clusters, accuracy, evidence (standard errors over one group), chosen.
-        accuracy: By predictor, its accuracy on the same held-out answers, and standard_error.
+        lam_table: lam, log_loss, accuracy, chosen, for each lambda tried for predictions.
+        clusters_table: clusters, accuracy, evidence (standard errors over one group), stability
+            (NaN where it was not needed), chosen.
+        accuracy: By predictor, on the same held-out answers: accuracy, standard_error, log_loss.
         held_out: The number of those answers.
         stability: The split-half adjusted Rand index; NaN for one group or very few people.
         notes: Cautions about how far the data support the result.
         fit: What is needed to assign new people.
     """
 
-    study: Votes | Triplets
+    study: AnyStudy
+    votes: Votes
+    structure: Structure
+    natural_clusters: int
     people: pd.DataFrame
+    memberships: pd.DataFrame
     keys: pd.DataFrame
-    coordinates: pd.DataFrame
+    axes: pd.DataFrame
     method: str
     reason: str
     clusters_given: int | None
-    evidence: bool
     lam_table: pd.DataFrame
     clusters_table: pd.DataFrame
     accuracy: pd.DataFrame
@@ -88,26 +98,83 @@ class Clustering:
         return self.solution.model.lam
 
     @property
+    def evidence(self) -> bool:
+        """Whether the people differ, and the parts describe that."""
+        return self.structure != "none" and self.clusters > 1
+
+    @property
+    def cut(self) -> bool:
+        """Whether the parts are segments that we drew, not the study's own groups."""
+        own = self.structure == "groups" and self.clusters == self.natural_clusters
+        return self.clusters > 1 and not own
+
+    @property
+    def arbitrary(self) -> bool:
+        """Whether they are a cut that does not replicate."""
+        return self.cut and not self.stability >= REPLICATES
+
+    @property
+    def part(self) -> str:
+        return "segment" if self.cut else "group"
+
+    @property
+    def coordinates(self) -> pd.DataFrame:
+        """x and y: each person's place on the two main axes of difference."""
+        places = self.people.set_index("person")[list(self.axes.columns)]
+        return places.set_axis(["x", "y"], axis=1)
+
+    @property
     def headline(self) -> str:
-        if self.clusters == 1:
-            found = "One group, as asked" if self.clusters_given == 1 else "No evidence of groups"
-            return f"{found}: one answer key for all {self.sizes[0]:,} people who answered."
         *most, last = (f"{size:,}" for size in self.sizes)
-        return f"{self.clusters} groups, of {', '.join(most)} and {last} people."
+        sizes = f"of {', '.join(most)} and {last} people"
+        if self.clusters > 1 and not self.cut:
+            return f"{self.clusters} groups, {sizes}."
+        found = {
+            "groups": f"{self.natural_clusters} groups",
+            "continuum": "A continuum: people differ by degrees, with no distinct groups",
+            "none": "No evidence of groups",
+        }[self.structure]
+        if self.clusters == 1:
+            key = f"ne answer key for all {last} people who answered"
+            return (
+                f"{found}: o{key}." if self.structure == "none" else f"{found}. O{key}, as asked."
+            )
+        how = "Cut arbitrarily" if self.arbitrary else "Cut"
+        asked = " as asked" if self.clusters_given else ""
+        return f"{found}. {how} into {self.clusters} segments{asked}, {sizes}."
+
+    @cached_property
+    def orders(self) -> pd.DataFrame | None:
+        """For comparisons, each group's items, best first: cluster, rank, item, score (logits)."""
+        if not isinstance(self.study, Comparisons):
+            return None
+        scores = pd.DataFrame(self.fit.profiles.scores, self.fit.features.index())
+        table = scores.melt(
+            var_name="cluster", value_name="score", ignore_index=False
+        ).reset_index()
+        table = table.astype({"cluster": int}).sort_values(
+            ["cluster", "score"], ascending=[True, False]
+        )
+        table["rank"] = table.groupby("cluster").cumcount() + 1
+        return table[["cluster", "rank", "item", "score"]].reset_index(drop=True)
+
+    @property
+    def _described(self) -> Votes | Triplets:
+        return self.votes if isinstance(self.study, Comparisons) else self.study
 
     @cached_property
     def separating_questions(self) -> pd.DataFrame:
         """Up to 1,000 questions, by how much their answer says about a person's group."""
-        return separating_questions(self.study, self.inlier_labels, 1000)
+        return separating_questions(self._described, self.inlier_labels, 1000)
 
     @cached_property
     def embeddings(self) -> GroupEmbeddings:
         """Each group's map of the items, for triplets. Nonconvex, so uncertified."""
-        return group_embeddings(self.study, self.inlier_labels, seed=self.seed)
+        return group_embeddings(self._described, self.inlier_labels, seed=self.seed)
 
     def metrics(self, features: Any, **options: Any) -> GroupMetrics:
         """Each group's metric over the items' features, for triplets: see ``group_metrics``."""
-        return group_metrics(self.study, self.inlier_labels, features, **options)
+        return group_metrics(self._described, self.inlier_labels, features, **options)
 
     def predict(self, questions: Any, columns: dict[str, str] | None = None) -> pd.DataFrame:
         """A file or DataFrame in the study's plain layout, with its last column filled in."""
@@ -119,7 +186,7 @@ class Clustering:
 
     def logits(self, person: Array, *asked: Array) -> Array:
         """The log odds of yes, given places in the study's people and questions; or of the right
-        option, given places in its people and then its items for anchor, left and right.
+        option, given places in its people and then its items for (anchor,) left and right.
         """
         return self.predictor.logits(*(np.asarray(p, np.int64) for p in (person, *asked)))
 
@@ -131,8 +198,11 @@ class Clustering:
         """The result in plain values, as in summary.json."""
         solution = self.solution
         return {
-            "version": 1,
+            "version": 2,
             "headline": self.headline,
+            "structure": self.structure,
+            "cut": self.cut,
+            "arbitrary": self.arbitrary,
             "people": len(self.people),
             "questions": len(self.keys),
             "responses": len(self.study),
@@ -140,6 +210,8 @@ class Clustering:
             "sizes": self.sizes,
             "evidence_of_groups": self.evidence,
             "outliers": int(self.people["outlier"].sum()),
+            "one_sided": int((self.people["fate"] == Fate.ONE_SIDED).sum()),
+            "duplicates": int((self.people["fate"] == Fate.DUPLICATE).sum()),
             "unassigned": int((self.labels < 0).sum()),
             "stability": self.stability,
             "method": self.method,
@@ -155,8 +227,9 @@ class Clustering:
             "seed": self.seed,
             "held_out": self.held_out,
             "accuracy": self.accuracy["accuracy"].to_dict(),
+            "log_loss": self.accuracy["log_loss"].to_dict(),
             "lam_table": self.lam_table.to_dict("records"),
-            "clusters_table": self.clusters_table.to_dict("records"),
+            "clusters_table": self.clusters_table.replace({np.nan: None}).to_dict("records"),
         }
 
     def __repr__(self) -> str:
@@ -174,6 +247,9 @@ class Clustering:
         ]
         if np.isfinite(self.stability):
             rows.append(("Stability", f"{self.stability:.2f} (split-half adjusted Rand index)"))
+        if facts["one_sided"] or facts["duplicates"]:
+            habits = "{one_sided:,} always press one side, {duplicates:,} are duplicates"
+            rows.insert(2, ("Set aside", habits.format(**facts)))
         rows += [("Note", note) for note in self.notes]
         lines = (
             textwrap.fill(text, 100, initial_indent=f"  {name:<11}", subsequent_indent=" " * 13)

@@ -1,35 +1,74 @@
-"""Split-half stability: would other people from the same population give the same groups?"""
+"""Split-half stability: would other people from the same population give the same parts?"""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.scoring import adjusted_rand
-from cvxclust.studies.groups.programs import Program
+from cvxclust.studies.groups.maps import Departures, part
+from cvxclust.studies.groups.profiles import profile_fitter
+from cvxclust.studies.groups.responses import Responses
 
-SPLITS = 3
-ENOUGH_ENTRIES = 200_000  # A larger study varies little between splits, so it gets fewer.
+REPLICATES = 0.7
+FEWEST_SPLITS, MOST_SPLITS = 2, 12
+ENOUGH_ANSWERS = 300_000  # In all the splits. A large study varies little between them.
+SPREAD = 0.1  # Between splits: a guess, which counts as one of them.
+ROUNDS = 12  # Of EM.
 
 
-def split_half(whole: Program, multiple: float, clusters: int, among: Array, seed: int) -> float:
-    """Group two halves of the people in ``among`` apart, and let each half classify them all.
+class Stability(NamedTuple):
+    value: float
+    refined: bool  # Whether it is that of EM's parts, or of the plain cut.
 
-    The result is the mean adjusted Rand index between the two classifications. It is NaN for one
-    group, or if a half would have under two people a group.
+
+class SplitHalves:
+    """Group two halves of the people apart, and let each half classify them all.
+
+    Stability is the mean adjusted Rand index between the two classifications. Splits are added
+    until it is clear on which side of ``REPLICATES`` that lies.
     """
-    data, rng = whole.responses, np.random.default_rng(seed)
-    active = np.flatnonzero(among & (data.counts > 0))
-    if clusters == 1 or len(active) < 4 * clusters:
-        return np.nan
-    scores = []
-    for _ in range(min(SPLITS, int(np.ceil(ENOUGH_ENTRIES / np.prod(whole.model.shape))))):
+
+    def __init__(self, responses: Responses, seed: int) -> None:
+        self.data, self.seed = responses, seed
+        self._halves: list[list[Departures]] = []
+
+    def stability(self, count: int, among: Array) -> Stability:
+        """That of EM's parts, unless only the plain cut replicates, as on many a continuum.
+
+        It is over the people in the mask ``among``, and NaN if a half would have under two a part.
+        """
+        if count == 1 or among.sum() < 4 * count:
+            return Stability(np.nan, True)
+        scores = []
+        for split in range(min(MOST_SPLITS, -(-ENOUGH_ANSWERS // len(self.data)))):
+            scores.append(self._agreements(split, count, among))
+            if len(scores) >= FEWEST_SPLITS and _is_clear(np.array(scores)):
+                break
+        cut, refined = np.mean(scores, axis=0).tolist()
+        return Stability(cut, False) if cut >= REPLICATES > refined else Stability(refined, True)
+
+    def _agreements(self, split: int, count: int, among: Array) -> list[float]:
+        if split == len(self._halves):
+            active = np.flatnonzero(self.data.counts)
+            halves = np.array_split(
+                np.random.default_rng([self.seed, split]).permutation(active), 2
+            )
+            data = (self.data.of_people(np.isin(np.arange(len(among)), half)) for half in halves)
+            self._halves.append([Departures(profile_fitter(half)) for half in data])
         verdicts = []
-        for half in np.array_split(rng.permutation(active), 2):
-            program = type(whole)(data.of_people(np.isin(np.arange(data.people), half)))
-            solution = program.rough(program.lam(multiple, clusters))
-            labels = program.map(solution, clusters).groups(clusters, seed)
-            verdicts.append(program.fitter.fit(labels).chances(data).argmax(1)[active])
-        # Two halves that both put everybody in one group have found nothing to agree on.
-        scores.append(adjusted_rand(*verdicts) if np.ptp(verdicts[0]) else 0.0)
-    return float(np.mean(scores))
+        for half in self._halves[split]:
+            parts = part([half.map(count)], count, self.seed, ROUNDS)
+            profiles = (mixture.profiles() for mixture in (parts.cut, parts.usual))
+            verdicts.append([one.posterior(self.data).labels[among] for one in profiles])
+        # Two halves that both put everybody in one part have found nothing to agree on.
+        return [adjusted_rand(a, b) if np.ptp(a) else 0.0 for a, b in zip(*verdicts, strict=True)]
+
+
+def _is_clear(scores: Array) -> bool:
+    """``scores`` is splits x 2. Is either column clearly over the mark, or both clearly under?"""
+    errors = np.sqrt((scores.var(0) + SPREAD**2 / len(scores)) / (len(scores) - 1))
+    leads = (scores.mean(0) - REPLICATES) / errors
+    return bool(abs(leads.max()) > 2)

@@ -12,8 +12,8 @@ from cvxclust.base.plurals import counted
 from cvxclust.formulations.outliers.fates import Fate
 from cvxclust.plots.canvas import MAX_CELLS
 from cvxclust.studies.descriptions.metrics import GroupMetrics
-from cvxclust.studies.groups.cautions import UNSTABLE
 from cvxclust.studies.groups.result import Clustering
+from cvxclust.studies.groups.stability import REPLICATES
 from cvxclust.studies.report.wording import LISTED, against_baselines, percent
 
 MAX_DESCRIBED = 8  # Groups that get a map and a column of their own.
@@ -90,7 +90,7 @@ def _verdict(result: Clustering) -> Iterator[str]:
         )
     elif result.clusters_given is None:
         yield "No split of these people predicts held-out answers clearly better than one group."
-    if result.stability >= UNSTABLE:  # Under that, one of the result's notes says so.
+    if result.stability >= REPLICATES:  # Under that, one of the result's notes says so.
         grade = "nearly the same" if result.stability >= STABLE else "similar"
         yield f"Two random halves of the people, analysed apart, give {grade} groups."
     yield against_baselines(result.accuracy, OURS[0], _baselines(result), "answers")

@@ -1,0 +1,32 @@
+"""Refuse at once a study whose grouping cannot fit in memory."""
+
+from __future__ import annotations
+
+from cvxclust.base.limits import require_memory
+from cvxclust.studies.groups.responses import Responses
+
+# Measured by validation/bench_cluster.py, with a margin.
+BYTES_PER_ENTRY = 80
+BYTES_PER_ANSWER = 600
+BYTES_PER_QUESTION_AND_PART = 150
+USUAL_PARTS = 5
+
+
+def peak_bytes(responses: Responses, clusters: int | None = None) -> int:
+    entries = responses.people * len(responses.features)
+    tables = responses.questions * max(clusters or 0, USUAL_PARTS)
+    return (
+        BYTES_PER_ENTRY * entries
+        + BYTES_PER_ANSWER * len(responses)
+        + BYTES_PER_QUESTION_AND_PART * tables
+    )
+
+
+def require_room(responses: Responses, clusters: int | None) -> None:
+    features = responses.features
+    columns = {"pairs": "pairs of objects", "items": "items"}.get(features.kind, "questions")
+    require_memory(
+        peak_bytes(responses, clusters),
+        f"Grouping {responses.people:,} people on {len(features):,} {columns}",
+        f"Drop the people and {columns} with the fewest answers, or use a larger machine.",
+    )

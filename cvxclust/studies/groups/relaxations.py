@@ -1,0 +1,137 @@
+"""The two convex programs that map the people, behind one interface.
+
+Metric clustering has a column for each question. The one-bit program has one for each item of a
+comparison; or for each pair of objects, since a triplet is a comparison between two pairs. No two
+people then need share a question.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.formulations.factories.metric import metric_clustering
+from cvxclust.formulations.factories.one_bit import one_bit
+from cvxclust.formulations.factories.outlier import outlier_merge
+from cvxclust.formulations.outliers.screening import gamma_for
+from cvxclust.model.model import Model
+from cvxclust.model.solution import Solution
+from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
+from cvxclust.studies.groups.maps import PeopleMap, leading_points
+from cvxclust.studies.groups.profiles import profile_fitter
+from cvxclust.studies.groups.responses import Responses
+
+
+class Relaxation(ABC):
+    """A program on some responses. Lambda moves between like studies as a multiple of ``noise``."""
+
+    multiples: ClassVar[tuple[float, ...]]  # For predictions. Rank soars under 1.
+    gap: ClassVar[float]  # At which the optimum is good enough to map people and to predict.
+    model: Model
+    noise: float
+
+    def __init__(self, responses: Responses) -> None:
+        self.responses, self.fitter = responses, profile_fitter(responses)
+
+    @abstractmethod
+    def pull(self) -> Any:
+        """Minus the loss's slope where the penalty is zero, as a sparse matrix."""
+
+    @abstractmethod
+    def map(self, solution: Solution, dimensions: int) -> PeopleMap: ...
+
+    def lam_for(self, clusters: int) -> float:
+        """The level of the noise, or less if the optimum would then have no room for the groups.
+
+        Each singular value of ``pull`` above lambda gives it about one more dimension.
+        """
+        values = np.linalg.norm(leading_points(self.pull(), clusters), axis=0)
+        room = 0.95 * float(values[values >= 1e-3 * values[0]][-1]) if clusters > 1 else 0.0
+        return min(self.noise, room or np.inf)
+
+    def solve(self, lam: float) -> Solution:
+        return self.model.with_lam(lam).solve(tol=self.gap)
+
+    def final_model(self, lam: float, outliers: Array) -> Model:
+        return self.model.with_lam(lam)
+
+
+class MetricRelaxation(Relaxation):
+    multiples, gap = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.12), 1e-2
+
+    def __init__(self, responses: Responses) -> None:
+        super().__init__(responses)
+        self.model: Any = metric_clustering(self.responses.matrix.astype(np.int8))
+        # The default lambda is for even answer counts. Busy rows and columns make more noise.
+        counts = responses.counts, np.bincount(responses.question, minlength=responses.questions)
+        busy = sum(np.sqrt(n @ n / max(n.sum(), 1)) for n in counts)
+        even = sum(np.sqrt(n.mean()) for n in counts) or 1.0
+        self.noise = float(self.model.lam * busy / even) or 1.0
+
+    def pull(self) -> Any:
+        return self.responses.matrix
+
+    def map(self, solution: Solution, dimensions: int) -> PeopleMap:
+        """From L on the answered cells, less each question's mean."""
+        cells = self.responses.matrix.tocoo()
+        seen = solution.matrix[cells.row, cells.col]
+        seen -= (np.bincount(cells.col, seen) / np.maximum(np.bincount(cells.col), 1))[cells.col]
+        centred = sparse.csr_array((seen.astype(np.float32), cells.coords), cells.shape)
+        spread = np.sqrt(np.maximum(self.responses.counts, 1))[:, None]
+        return PeopleMap(self.fitter, leading_points(centred, max(dimensions, 2)) / spread)
+
+    def final_model(self, lam: float, outliers: Array) -> Model:
+        """Outlier merge, which is metric clustering when nobody is an outlier."""
+        if not (outliers & (self.responses.counts > 0)).any():
+            return super().final_model(lam, outliers)
+        gamma = gamma_for(outliers, abs(self.responses.matrix).sum(1))
+        return outlier_merge(self.model.formulation.answers, lam, gamma)
+
+
+class OneBitRelaxation(Relaxation):
+    """The consensus is fitted first and left free, so the penalty shrinks only the departures."""
+
+    # Most of this objective is loss that no Z removes, so the gap must be smaller.
+    multiples, gap = (1.0, 0.9, 0.75, 0.6, 0.45), 1e-3
+
+    def __init__(self, responses: Responses) -> None:
+        super().__init__(responses)
+        design = responses.design
+        right, left = (design.indices[design.data == s][responses.question] for s in (1, -1))
+        rows = np.where(responses.answer > 0, [right, left], [left, right])
+        self.offsets = self.fitter.consensus / LOGITS_PER_MARGIN
+        shape = responses.people, design.shape[1]
+        self.model: Any = one_bit(
+            np.column_stack([responses.person, *rows]), 1.0, shape=shape, offsets=self.offsets
+        )
+        # The spectral norm of the loss's gradient at the consensus, were its signs random.
+        shortfall = np.maximum(self.model.formulation.margins, 0.1)
+        spread = np.sqrt(2 * (shortfall @ shortfall) / np.prod(shape))
+        self.noise = float(spread * np.sqrt(shape).sum())
+
+    def pull(self) -> Any:
+        form = self.model.formulation
+        return form.scaling.divide(form.comparisons.adjoint(form.margins.clip(0), np.float32))
+
+    def map(self, solution: Solution, dimensions: int) -> PeopleMap:
+        """From the people's departures from the consensus."""
+        counts = self.responses.counts
+        departures = np.subtract(solution.matrix, self.offsets, dtype=np.float32)
+        departures -= (counts / counts.sum()).astype(np.float32) @ departures
+        return PeopleMap(self.fitter, leading_points(departures, max(dimensions, 2) + 1))
+
+
+def relaxation_of(responses: Responses) -> Relaxation:
+    kind = MetricRelaxation if responses.features.are_questions else OneBitRelaxation
+    return kind(responses)
+
+
+def convex_scores(solution: Solution, person: Array, design: Any) -> Array:
+    """How far the optimum leans to +1, for each ``person[t]`` on row t of ``design``."""
+    rows = np.repeat(np.arange(len(person)), np.diff(design.indptr))
+    terms = design.data * solution.matrix[person[rows], design.indices]
+    return np.bincount(rows, terms, len(person))

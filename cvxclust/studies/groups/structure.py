@@ -1,0 +1,129 @@
+"""What kind of difference there is between the people, and in how many parts to describe it.
+
+- "groups": a mixture whose parts replicate, with a valley between each two neighbours.
+- "continuum": the people differ, but in no such way. They are cut into segments.
+- "none": no split predicts held-out answers better than one key for everybody.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from cvxclust.base.plurals import counted
+from cvxclust.studies.groups.contrasts import Contrasts
+from cvxclust.studies.groups.maps import Departures, Parts, part
+from cvxclust.studies.groups.members import outliers_of
+from cvxclust.studies.groups.mixture import Mixture
+from cvxclust.studies.groups.profiles import ProfileFitter
+from cvxclust.studies.groups.stability import REPLICATES, ROUNDS, SplitHalves, Stability
+
+Structure = Literal["groups", "continuum", "none"]
+Report = Callable[[str], None]
+
+MAX_CLUSTERS = 40
+MAX_SEGMENTS = 6
+GAIN = 0.1  # The log-likelihood a person that one more part must bring for the search to go on,
+ENOUGH_GAIN = 400.0  # or this much in all.
+PATIENCE = 2
+
+
+class Verdict(NamedTuple):
+    structure: Structure
+    clusters: int
+
+
+class Candidates:
+    """The people, parted in any number of ways on the map of their own answers."""
+
+    def __init__(self, fitter: ProfileFitter, seed: int) -> None:
+        self.fitter, self.seed, self.departures = fitter, seed, Departures(fitter)
+        self.people = int(np.count_nonzero(fitter.responses.counts))
+        self.measured: dict[int, Stability] = {}
+        self._halves = SplitHalves(fitter.responses, seed)
+        self._parts: dict[int, Parts] = {}
+
+    def parts(self, count: int) -> Parts:
+        if count not in self._parts:
+            self._parts[count] = part([self.departures.map(count)], count, self.seed, ROUNDS)
+        return self._parts[count]
+
+    def stability(self, count: int) -> Stability:
+        if count not in self.measured:
+            inliers = ~outliers_of(self.parts(count).usual) & (self.fitter.responses.counts > 0)
+            self.measured[count] = self._halves.stability(count, inliers)
+        return self.measured[count]
+
+    def replicates(self, count: int) -> bool:
+        return self.stability(count).value >= REPLICATES
+
+
+def find_structure(
+    candidates: Candidates, predicts: Callable[[int], bool], given: int | None, report: Report
+) -> Verdict:
+    """``predicts`` says whether that many parts predict held-out answers better than one."""
+    useful = _useful_counts(candidates, report)
+    report("Looking for valleys")
+    if given is not None and given > MAX_CLUSTERS:
+        useful.append(given)
+    for count in reversed(useful):
+        if _are_groups(candidates, count):
+            return Verdict("groups", count)
+    if not any(_differ(candidates, count, predicts) for count in {2, *useful[:2]}):
+        return Verdict("none", 1)
+    report("Comparing two halves of the people")
+    segments = 2
+    for count in range(2, min(MAX_SEGMENTS, max(useful, default=2)) + 1):
+        if _keys_differ(candidates.parts(count).usual) and candidates.replicates(count):
+            segments = count
+        elif count > 2:
+            break
+    return Verdict("continuum", segments)
+
+
+def _useful_counts(candidates: Candidates, report: Report) -> list[int]:
+    """The numbers of parts that predict each answer from the others better than fewer do."""
+    best, useful, misses = candidates.parts(1).refined.likelihood, [], 0
+    for count in range(2, min(MAX_CLUSTERS, candidates.people // 2) + 1):
+        report(f"Trying {counted(count, 'group')}")
+        mixture = candidates.parts(count).refined
+        gain = mixture.likelihood - best if mixture.count == count and mixture.is_whole else 0.0
+        if gain > 0:
+            best += gain
+            useful.append(count)
+        misses = 0 if gain > min(GAIN * candidates.people, ENOUGH_GAIN) else misses + 1
+        if misses == PATIENCE:
+            break
+    return useful
+
+
+def _are_groups(candidates: Candidates, count: int) -> bool:
+    """A part with under 3% of the people is no group, unless parts are many or it has 20."""
+    mixture = candidates.parts(count).refined
+    least = np.clip(min(0.03, 0.3 / count) * candidates.people, 2, 20)
+    if mixture.count < count or mixture.sizes.min() < least or not Contrasts(mixture).are_groups():
+        return False
+    labels = mixture.labels[outliers_of(mixture)]
+    if (2 * np.bincount(labels[labels >= 0], minlength=count) > mixture.sizes).any():
+        return False
+    return not candidates.stability(count).value < REPLICATES
+
+
+def _differ(candidates: Candidates, count: int, predicts: Callable[[int], bool]) -> bool:
+    """A lean to yes may be an opinion, but a lean to one side of the screen is none."""
+    data = candidates.fitter.responses
+    if candidates.people < 2 * count:
+        return False
+    if not (predicts(count) or (data.one_trial_each and candidates.replicates(count))):
+        return False
+    if data.features.kind == "votes" or not data.side.any():
+        return True
+    contrasts = Contrasts(candidates.parts(count).usual)
+    return any(contrasts.keys_differ(*pair) for pair in contrasts.neighbours())
+
+
+def _keys_differ(mixture: Mixture) -> bool:
+    contrasts = Contrasts(mixture)
+    return all(contrasts.keys_differ(*pair) for pair in contrasts.neighbours())

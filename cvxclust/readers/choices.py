@@ -2,22 +2,43 @@
 
 from __future__ import annotations
 
+import re
+import shlex
+
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclust.readers.part import Part, Rows
-from cvxclust.readers.table import Codes, Mask
-from cvxclust.readers.words import MISSING, NO, TIES, UNANSWERED, YES, ZERO, fold, meaning
+from cvxclust.base.errors import InputError
+from cvxclust.readers import picks
+from cvxclust.readers.codebook import Codebook
+from cvxclust.readers.part import Part, Rows, distinct_names, mark
+from cvxclust.readers.table import BLANK, Codes, Mask, Text
+from cvxclust.readers.words import (
+    MISSING,
+    NO,
+    UNANSWERED,
+    YES,
+    ZERO,
+    fold_header,
+    is_numeral,
+    meaning,
+)
 
-LEFT, TIE, RIGHT, SKIPPED, NEITHER = -1, 0, 1, 2, 3
+LEFT, TIE, RIGHT, SKIPPED = -1, 0, 1, 2
 OPTIONS = (("left", "right"), ("near", "far"), ("winner", "loser"))
+_LIKE_A_PERSON = re.compile(r"user|particip|subj|worker|respondent|rater|judge|annotator|voter")
+_SAMPLE_ROWS = 5000
 
 
-def read_choices(rows: Rows) -> Part:
+def read_choices(rows: Rows, book: Codebook) -> Part:
     rows.require("person")
-    people = rows.ids("person")
+    present = rows["person"]
+    if "valid" in rows.found:
+        rows.drop(np.isin(_flag(rows, "valid"), (NO, ZERO)), "marked as not valid")
     left, right = next(pair for pair in OPTIONS if pair[0] in rows.found)
-    _merge_whole_numbers(rows, [r for r in ("anchor", left, right, "choice") if r in rows.found])
+    picks.merge_whole_numbers(
+        rows, [r for r in ("anchor", left, right, "choice") if r in rows.found]
+    )
     if left != "left" and (same := rows[left] == rows[right]).any():
         rows.drop(same & rows.among(left, MISSING), "unanswered")
     roles = ["anchor", left, right] if "anchor" in rows.found else [left, right]
@@ -28,7 +49,8 @@ def read_choices(rows: Rows) -> Part:
         f"{{{left}}} is compared with itself. Correct one option, or remove the row.",
     )
 
-    rows.codes["side"] = _sides(rows)
+    rows.codes["side"] = _sides(rows, book)
+    _use_names(rows, roles)
     catch_trials = _take_catch_trials(rows, left, right) if "anchor" in roles else None
     things = rows.ids(*roles)
     rows.drop(rows["side"] == SKIPPED, "unanswered")
@@ -38,26 +60,65 @@ def read_choices(rows: Rows) -> Part:
         rows.layout.kind,
         rows.layout.name,
         rows.text,
-        people,
+        mark(len(rows.text), present),
         things,
         rows["person"],
         [rows[role] for role in roles],
         rows["side"],
         rows.account,
+        sided=left == "left",
         catch_trials=catch_trials,
     )
 
 
-def _merge_whole_numbers(rows: Rows, roles: list[str]) -> None:
-    """A column of numbers that has gaps is often saved as 5.0, beside others that say 5."""
-    floats = [
-        code for code, cell in enumerate(rows.text) if cell[-2:] == ".0" and cell[:-2].isdigit()
-    ]
-    if floats:
-        items = {rows.text[code]: code for code in np.flatnonzero(rows.ids(*roles))}
-        merged = np.arange(len(rows.text))
-        merged[floats] = [items.get(rows.text[code][:-2], code) for code in floats]
-        rows.codes |= {role: merged[rows[role]] for role in roles}
+def check_leftovers(rows: Rows, ignored: list[int | None]) -> None:
+    """Refuse comparisons that would lose a column which looks like an anchor or like the user."""
+    table, found = rows.table, rows.found
+    used = {*found.values(), *ignored}
+    unused = [j for j, name in enumerate(table.header) if name and j not in used]
+    pair = [found[role] for options in OPTIONS for role in options if role in found]
+    for j in unused:
+        if "person" not in found and _LIKE_A_PERSON.search(fold_header(table.header[j])):
+            role, cause = "user", "has no known user column, and {!r} looks like one"
+        elif pair and _holds_a_third_item(table.encode([j, *pair], first=_SAMPLE_ROWS)):
+            role, cause = "anchor", "looks like triplets, since {!r} holds a third item in each row"
+        else:
+            continue
+        use, ignore = (shlex.quote(f"{one}={table.header[j]}") for one in (role, "ignore"))
+        raise InputError(
+            f"{table.name} {cause.format(table.header[j])}. Add --column {use}, "
+            f"or else --column {ignore}."
+        )
+    if "person" not in found:
+        reason = "for all rows, since no user column was found (--column user=HEADER names one)"
+        rows.account["kept", "user", reason] = 1
+
+
+def _holds_a_third_item(encoded: tuple[Codes, Text]) -> bool:
+    (column, left, right), text = encoded
+    items = np.setdiff1d(np.union1d(left, right), [BLANK])
+    shown = (column == left) | (column == right)
+    if len(items) < 3 or len(np.unique(column)) < 2 or np.isin(column, items).mean() < 0.8:
+        return False
+    if all(is_numeral(cell) for cell in text[items]):
+        # A trial's number is an item's too, and by chance sometimes one of the row's own.
+        return shown.mean() < 0.4 / len(items) and 2 * len(column) >= 8 * len(items)
+    return shown.mean() < 0.3
+
+
+def _use_names(rows: Rows, roles: list[str]) -> None:
+    """Where a tool numbers the items and also names them, they go by their names."""
+    if not all(f"{role}_name" in rows.found for role in roles):
+        return
+    both = np.hstack([[rows[role], rows[f"{role}_name"]] for role in roles])
+    numbers, names = np.unique(both, axis=1)
+    if (names == BLANK).any() or len(np.unique(numbers)) < len(numbers):
+        return
+    renamed = np.arange(len(rows.text))
+    renamed[numbers] = len(rows.text) + np.arange(len(numbers))
+    rows.codes |= {role: renamed[rows[role]] for role in roles}
+    distinct = distinct_names(dict(zip(rows.text[numbers], rows.text[names], strict=True)))
+    rows.text = np.append(rows.text, np.array(distinct, object))
 
 
 def _take_catch_trials(rows: Rows, left: str, right: str) -> tuple[Codes, Mask]:
@@ -69,41 +130,19 @@ def _take_catch_trials(rows: Rows, left: str, right: str) -> tuple[Codes, Mask]:
     return results
 
 
-def _sides(rows: Rows) -> NDArray[np.int8]:
+def _sides(rows: Rows, book: Codebook) -> NDArray[np.int8]:
     """LEFT, RIGHT, TIE or SKIPPED for each row that is kept."""
     if "win1" in rows.found:
         return _flagged_sides(rows)
+    if "tied" in rows.found:
+        rows.codes["is_tied"] = (_flag(rows, "tied") == YES).view(np.int8)
     if "choice" in rows.found:
-        sides = _named_sides(rows)
+        picked = picks.picked(rows, "choice", ["left", "right"], book)
+        outcomes = [picked == 0, picked == 1, picked == picks.TIE]
+        sides = np.select(outcomes, [LEFT, RIGHT, TIE], SKIPPED).astype(np.int8)
     else:
         sides = np.full(len(rows.positions), LEFT, np.int8)
-    if "tied" in rows.found:
-        sides[_flag(rows, "tied") == YES] = TIE
-    neither = sides == NEITHER
-    rows.reject(
-        neither,
-        "the winner is neither option",
-        "the choice {choice} is neither {left} nor {right}. Write the item that was picked as "
-        "it is spelled in the row, or left or right, or leave the cell empty.",
-    )
-    return sides[~neither]
-
-
-def _named_sides(rows: Rows) -> NDArray[np.int8]:
-    """The choice is an option. A text that is no item may name a side, a tie or no answer."""
-    is_left, is_right = rows["choice"] == rows["left"], rows["choice"] == rows["right"]
-    if (is_left | is_right).all():
-        return is_right.view(np.int8) - is_left.view(np.int8)
-
-    items = set(rows.text[rows.ids("left", "right")])
-    words = dict.fromkeys(MISSING, SKIPPED) | dict.fromkeys(TIES, TIE)
-    for role, side in (("left", LEFT), ("right", RIGHT)):
-        words |= {role: side, fold(rows.table.header[rows.found[role]]): side}
-    sides = rows.translate(
-        "choice", lambda cell: NEITHER if cell in items else words.get(fold(cell), NEITHER)
-    )
-    sides[is_left], sides[is_right] = LEFT, RIGHT
-    return sides
+    return np.where(rows["is_tied"], np.int8(TIE), sides) if "tied" in rows.found else sides
 
 
 def _flagged_sides(rows: Rows) -> NDArray[np.int8]:

@@ -25,7 +25,7 @@ def read_features(
     The ids are in the column named item (or id, or name), or else in the first. Rows of other
     items are passed over, and so are columns that hold no number at all, such as a description.
     """
-    table = read_table(path, _is_header)
+    table = read_table(path, _is_header, encoding)
     wanted = pd.Index(list(items))
     id_column = first_header(table.header, _ID_HEADERS)
     if id_column is None:

@@ -37,14 +37,14 @@ _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
-def read_table(source: Source, is_header: grid.HeaderTest) -> Table:
+def read_table(source: Source, is_header: grid.HeaderTest, encoding: str | None = None) -> Table:
     if isinstance(source, pd.DataFrame):
         return from_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"Cannot read a table from a {type(source).__name__}. Pass a path or a DataFrame."
         )
-    return parse_table(os.fspath(source), read_bytes(source), is_header)
+    return parse_table(os.fspath(source), read_bytes(source), is_header, encoding)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -69,25 +69,33 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise _damaged(name, error) from None
 
 
-def parse_table(name: str, content: bytes, is_header: grid.HeaderTest) -> Table:
+def parse_table(
+    name: str, content: bytes, is_header: grid.HeaderTest, encoding: str | None
+) -> Table:
     if content.startswith((_ZIP, _OLD_EXCEL)):
         return _read_workbook(name, content, is_header)
     if content.startswith(_PARQUET):
         return _read_parquet(name, content)
-    if b"\0" in content[:4096]:
-        raise _not_utf8(name, content, content.index(b"\0"))
-    if not content.isascii():
-        decode(name, content)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[\]{])', content):
-        return read_json(name, decode(name, content))
+    text = decode(name, content, encoding)
+    if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', text):
+        return read_json(name, text)
+    content = text.encode(errors="replace")
+    del text
     return read_delimited(name, content, is_header)
 
 
-def decode(name: str, content: bytes) -> str:
+def decode(name: str, content: bytes, encoding: str | None) -> str:
     try:
-        return content.decode("utf-8-sig")
+        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        raise _not_utf8(name, error.object, error.start) from None
+        raise _not_text(name, content, error.start, encoding) from None
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding {encoding!r} is not known. Use a name such as cp1252, latin-1 or utf-16."
+        ) from None
+    if "\0" in text[:4096]:
+        raise _not_text(name, content, content.find(b"\0"), encoding)
+    return text
 
 
 def _read_bounded(name: str, stream: IO[bytes]) -> bytes:
@@ -158,9 +166,10 @@ def _damaged(name: str, error: Exception) -> InputError:
     return InputError(f"{name} is damaged, cut short or locked ({error}). Export it again.")
 
 
-def _not_utf8(name: str, content: bytes, position: int) -> InputError:
+def _not_text(name: str, content: bytes, position: int, encoding: str | None) -> InputError:
     line = content.count(b"\n", 0, position) + 1
     return InputError(
-        f"{name}, line {line}: the byte 0x{content[position]:02x} is not UTF-8 text. "
-        'Save the file as UTF-8 (in Excel, "CSV UTF-8") or as .xlsx.'
+        f"{name}, line {line}: the byte 0x{content[position]:02x} is not {encoding or 'UTF-8'} "
+        "text. Name the file's encoding, such as --encoding cp1252 or --encoding utf-16, or save "
+        'it as UTF-8 (in Excel, "CSV UTF-8").'
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.observations import Comparisons, Triplets, Votes
-from cvxclust.readers.ordering import natural_ids, same_as_previous, sort_rows
+from cvxclust.readers.ordering import natural_ids, row_order, same_as_previous
 from cvxclust.readers.part import Account, Part
 from cvxclust.readers.quality import quality_table
 from cvxclust.readers.ratings import derive_comparisons
@@ -20,7 +21,7 @@ from cvxclust.readers.reading import Reading
 from cvxclust.readers.table import Codes, Mask
 
 
-def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> Reading:
+def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
     """``parts`` are of one kind. ``per_user`` and ``seed`` matter only for ratings."""
     kind, texts = parts[0].kind, [part.text for part in parts]
     people, person_maps = natural_ids(texts, [part.people for part in parts])
@@ -40,10 +41,19 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
                 "nothing to compare. Check the columns, or name them with --column ROLE=HEADER."
             )
         kind, value = "comparisons", np.full(len(person), -1, np.int8)
+    trial, sided = (
+        _trials(parts),
+        np.repeat([p.sided for p in parts], [len(p.value) for p in parts]),
+    )
     if parts[0].time is not None and len(person):
         time = np.concatenate([part.time for part in parts if part.time is not None])
         kept, value = _latest_votes(person, about[0], time, value, account)
         person, about = person[kept], [about[0][kept]]
+    if kind == "votes":
+        passed = value == 0
+        account["dropped", "answers", "passed"] = int(passed.sum())
+        passes = _passes(person, about[0], passed, len(things))
+        person, about, value = person[~passed], [about[0][~passed]], value[~passed]
     if not len(person):
         lost = _account_table(account).query("action == 'dropped' and unit != 'columns'")
         reasons = "; ".join(f"{n:,} {unit}: {why}" for _, n, unit, why in lost.to_numpy())
@@ -52,12 +62,22 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
             "Check that this is the full export, and name its columns with --column ROLE=HEADER."
         )
 
+    side = (value * sided).astype(np.int8) if sided.any() else None
     if kind != "votes":  # (left, right) and (right, left) are one question
         swapped = about[-2] > about[-1]
         about[-2:] = np.minimum(*about[-2:]), np.maximum(*about[-2:])
-        value = value * (1 - 2 * swapped.view(np.int8))
-    person, *about, shifted = sort_rows([person, *about, value.astype(np.int8) + 1])
-    value = shifted - 1
+        value = np.where(swapped, -value, value)
+    columns = [person, *about, value + 1]
+    if trial is not None:
+        trial = _number_by_content(trial, columns)
+    order = row_order(
+        columns + [c for c in (trial, None if side is None else side + 1) if c is not None]
+    )
+    person, about, value = person[order], [c[order] for c in about], value[order].astype(np.int8)
+    extras: dict[str, Any] = {"trial": trial, "side": side}
+    extras = {name: column[order] for name, column in extras.items() if column is not None}
+    if kind == "votes":
+        extras["passes"] = passes
     repeat = same_as_previous([person, *about])
 
     catches = [part.catch_trials or (part.person[:0], np.zeros(0, bool)) for part in parts]
@@ -65,7 +85,7 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
     failed = np.concatenate([failed for _, failed in catches])
     _count_kept(account, kind, len(people), len(things), person, value, repeat)
     return Reading(
-        _observations(kind, people, things, person, about, value),
+        replace(_observations(kind, people, things, person, about, value), **extras),
         " + ".join(sorted({part.layout for part in parts})),
         _account_table(account),
         quality_table(people, person, value, repeat, catch, failed),
@@ -73,15 +93,39 @@ def join(name: str, parts: Sequence[Part], per_user: int = 0, seed: int = 0) -> 
 
 
 def _remap(maps: Sequence[Codes], codes: Sequence[Codes]) -> Codes:
-    mapped = [places.take(some) for places, some in zip(maps, codes, strict=True)]
-    return mapped[0] if len(mapped) == 1 else np.concatenate(mapped)
+    return np.concatenate([places[some] for places, some in zip(maps, codes, strict=True)])
+
+
+def _trials(parts: Sequence[Part]) -> Codes | None:
+    if all(part.trial is None for part in parts):
+        return None
+    own = [np.arange(len(part.value)) if part.trial is None else part.trial for part in parts]
+    return np.concatenate([n + len(parts) * one.astype(np.int64) for n, one in enumerate(own)])
+
+
+def _number_by_content(trial: Codes, columns: list[Codes]) -> Codes:
+    """Trials numbered from 0 by what they hold, not by where they stood in a file."""
+    trial = np.unique(trial, return_inverse=True)[1]
+    rows = pd.util.hash_pandas_object(
+        pd.DataFrame(dict(enumerate(columns)), dtype=np.int64), index=False
+    )
+    content = np.zeros(trial.max() + 1, np.uint64)
+    np.add.at(content, trial, rows.to_numpy())
+    return np.argsort(np.argsort(content))[trial]
+
+
+def _passes(person: Codes, question: Codes, passed: Mask, questions: int) -> Codes:
+    """Rows of (person, question) that were passed, and not also answered."""
+    cell = person.astype(np.int64) * questions + question
+    cells = np.sort(pd.unique(cell[passed]))
+    return np.column_stack(np.divmod(cells[~np.isin(cells, cell[~passed])], max(questions, 1)))
 
 
 def _sum_accounts(parts: Sequence[Part]) -> Account:
     account: Account = Counter()
     for part in parts:
         for entry, count in part.account.items():
-            same_in_each_file = entry[1] == "columns"
+            same_in_each_file = entry[1] in ("columns", "user")
             account[entry] = (
                 max(account[entry], count) if same_in_each_file else account[entry] + count
             )
@@ -106,21 +150,14 @@ def _check_lookalikes(name: str, ids: pd.Index, account: Account) -> None:
 def _latest_votes(
     person: Codes, question: Codes, time: NDArray[np.float64], vote: Codes, account: Account
 ) -> tuple[Codes, Codes]:
-    """A row of each cell, and its last vote if not a pass. At equal times the majority counts."""
-    *cell, row = sort_rows([person, question, np.arange(len(vote), dtype=np.int32)])
-    again = same_as_previous(cell)
-    final = vote.take(row)
-    # Few cells have several votes, and only those need their times.
-    rivals = np.flatnonzero(again | np.roll(again, -1))
-    starts, when = np.flatnonzero(~again[rivals]), time[row[rivals]]
-    last = np.repeat(np.maximum.reduceat(when, starts), np.diff(starts, append=len(rivals)))
-    totals = np.add.reduceat(final[rivals] * (when == last), starts, dtype=np.int32)
-    final[rivals] = 0
-    final[rivals[starts]] = np.sign(totals)
-    kept = np.flatnonzero(final != 0)
-    account["merged", "rows", "replaced by the person's later vote"] = int(again.sum())
-    account["dropped", "rows", "passed"] += len(vote) - int(again.sum()) - len(kept)
-    return row[kept], final[kept]
+    """A row of each cell, and its last vote. At equal times the majority counts."""
+    row = row_order([person, question])
+    first = ~same_as_previous([person[row], question[row]])
+    starts, when = np.flatnonzero(first), time[row]
+    is_last = when == np.maximum.reduceat(when, starts)[np.cumsum(first) - 1]
+    totals = np.add.reduceat(vote[row] * is_last, starts, dtype=np.int32)
+    account["merged", "rows", "replaced by the person's later vote"] = len(row) - len(starts)
+    return row[starts], np.sign(totals)
 
 
 def _observations(
@@ -135,8 +172,7 @@ def _observations(
     if kind == "votes":
         return Votes(people, things, who, about[0].astype(np.int64), value)
     left, right = about[-2:]
-    shift = (right - left) * (value > 0)  # swaps the two where right was picked
-    picked, other = (left + shift).astype(np.int64), (right - shift).astype(np.int64)
+    picked, other = np.where(value > 0, [right, left], [left, right]).astype(np.int64)
     if kind == "triplets":
         return Triplets(people, things, who, about[0].astype(np.int64), picked, other)
     return Comparisons(people, things, who, picked, other, value == 0)
@@ -152,7 +188,11 @@ def _count_kept(
     repeat: Mask,
 ) -> None:
     noun = "questions" if kind == "votes" else "items"
-    account["kept", "responses", f"from {people:,} people, on {things:,} {noun}"] = len(person)
+    account[
+        "kept",
+        "responses",
+        f"from {people:,} {'person' if people == 1 else 'people'}, on {things:,} {noun}",
+    ] = len(person)
     account["kept", "ties", "among the responses"] = int((value == 0).sum())
     silent = people - 1 - np.count_nonzero(person[1:] != person[:-1])
     account["kept", "people", "with no response"] = int(silent)

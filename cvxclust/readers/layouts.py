@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers.table import Table
-from cvxclust.readers.words import first_header, fold_header
+from cvxclust.readers.words import first_header, fold_header, listed
 
 Columns = Mapping[str, str]  # role -> header, as the user gives it
 
@@ -15,20 +17,23 @@ Columns = Mapping[str, str]  # role -> header, as the user gives it
 ALIASES = {
     "person": "person user personid userid participant participantid participantuid subject "
     "subjectid workerid worker puid voterid voter respondent respondentid prolificpid student "
-    "judge rater annotator",
-    "anchor": "anchor center centre head reference target",
-    "left": "left option1 optiona item1 itema school1 player1 modela",
-    "right": "right option2 optionb item2 itemb school2 player2 modelb",
-    "choice": "choice answer winner chosen response preferred",
+    "judge rater annotator raterid judgeid annotatorid observer observerid assessor icpsr",
+    "anchor": "anchor center centre head reference target probe",
+    "left": "left option1 optiona item1 itema school1 player1 modela conditiona condition1",
+    "right": "right option2 optionb item2 itemb school2 player2 modelb conditionb condition2",
+    "choice": "choice answer winner chosen response preferred selection selected isaselected",
     "near": "near nearer winner",
     "far": "far farther loser",
     "question": "question questionid commentid statement statementid item itemid",
     "answer": "answer vote response",
     "winner": "winner preferred chosen",
     "loser": "loser rejected",
-    "win1": "win1",
-    "win2": "win2",
-    "tied": "tied tie",
+    "win1": "win1 winnermodela",
+    "win2": "win2 winnermodelb",
+    "tied": "tied tie winnertie",
+    "odd": "odd oddoneout oddone odditem oddball",
+    "best": "best most bestitem mostpreferred mostimportant",
+    "worst": "worst least worstitem leastpreferred leastimportant",
     "item": "item itemid movieid movie productid product",
     "rating": "rating score stars",
     "time": "timestamp",
@@ -36,32 +41,86 @@ ALIASES = {
     "choices": "choices",
     "response": "response buttonpressed",
 }
+# A wide table that would lose a column under one of these is more likely a long one.
+ROLE_HEADERS = {
+    name
+    for role in ("anchor", "left", "right", "choice", "far", "question", "answer", "odd", "best")
+    for name in ALIASES[role].split()
+}
+# The options of a task stand under one of these with a number or a letter: item1, item2, ...
+_OPTION_STEMS = "item stim stimulus image img picture option object word concept alternative alt"
+_OPTION = re.compile(r"(.*?)(\d{1,2}|[a-l])")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A table has this layout if it has all of ``roles``, and the headers in ``marks``."""
+    """A table has this layout if it has all of ``roles``, and the headers in ``marks``.
+
+    The role "items" stands for three or more options, which become item1, item2 and so on.
+    ``headers`` lists role=header where the tool has a header of its own for a role.
+    """
 
     name: str
     kind: str
     roles: str
     optional: str = ""
     marks: str = ""
+    headers: str = ""
     faulty: bool = False  # the tool is known to write bad rows: drop and count them
 
 
-# The first that fits is taken.
+_TRIPLET = "person anchor left right choice"
+# The first that fits is taken. A role such as left_name holds the names of the items under left.
 LAYOUTS = (
     Layout("jsPsych", "triplets", "stimulus choices response", "person", faulty=True),
-    Layout("Salmon", "triplets", "person anchor left right choice", marks="puid", faulty=True),
-    Layout("tripletTools", "triplets", "person anchor left right choice", marks="samplealg"),
-    Layout("NEXT", "triplets", "person anchor left right choice", marks="participantid center"),
-    Layout("triplets", "triplets", "person anchor left right choice"),
+    Layout(
+        "Salmon",
+        "triplets",
+        _TRIPLET,
+        "anchor_name left_name right_name",
+        marks="puid",
+        headers="anchor_name=headfilename left_name=leftfilename right_name=rightfilename",
+        faulty=True,
+    ),
+    Layout("tripletTools", "triplets", _TRIPLET, marks="samplealg"),
+    Layout("NEXT", "triplets", _TRIPLET, marks="participantid center"),
+    Layout(
+        "NEXT",
+        "triplets",
+        _TRIPLET,
+        marks="targetcenter",
+        headers="anchor=targetcenter left=targetleft right=targetright choice=targetwinner",
+    ),
+    Layout("triplets", "triplets", _TRIPLET),
     Layout("ordered triplets", "triplets", "person anchor near far"),
-    Layout("paired comparisons", "comparisons", "person left right win1 win2", "tied"),
-    Layout("ordered comparisons", "comparisons", "person winner loser", "tied"),
-    Layout("comparisons", "comparisons", "person left right choice", "tied"),
+    Layout("odd one out", "triplets", "person items odd"),
+    Layout("best-worst", "comparisons", "items best", "person worst"),
+    Layout("nearest of several", "triplets", "person anchor items choice"),
+    Layout(
+        "All Our Ideas",
+        "comparisons",
+        "person winner loser",
+        "winner_name loser_name valid",
+        marks="winnerid loserid sessionid",
+        headers="person=sessionid winner=winnerid loser=loserid winner_name=winnertext "
+        "loser_name=losertext valid=valid",
+        faulty=True,
+    ),
+    Layout("paired comparisons", "comparisons", "left right win1 win2", "person tied"),
+    Layout("ordered comparisons", "comparisons", "winner loser", "person tied"),
+    Layout("arena", "comparisons", "left right choice", "person tied", "modela", faulty=True),
+    Layout("comparisons", "comparisons", "left right choice", "person tied"),
+    Layout("best-worst", "comparisons", "items best", "person", headers="best=winner"),
+    Layout("odd one out", "triplets", "person items choice"),
     Layout("Polis votes", "votes", "person question answer time", marks="voterid commentid"),
+    Layout(
+        "Voteview",
+        "votes",
+        "person question answer",
+        "congress chamber",
+        marks="rollnumber",
+        headers="question=rollnumber answer=castcode congress=congress chamber=chamber",
+    ),
     Layout("votes", "votes", "person question answer"),
     Layout("ratings", "comparisons", "person item rating"),
 )
@@ -85,28 +144,68 @@ def matches(header: Sequence[str], columns: Columns, layouts: Sequence[Layout]) 
     given = {role: locate(header, name) for role, name in columns.items() if role != "ignore"}
     taken = {*given.values(), *ignored(header, columns)}
     free = {name: place for name, place in places.items() if place not in taken}
+    named = [given.pop(role) for role in list(given) if re.fullmatch(r"item\d+", role)]
+    if len(named) == 2:
+        given["left"], given["right"] = named
+    series = _series(free)
+    known = next((series[stem] for stem in _OPTION_STEMS.split() if stem in series), [])
+    has_anchor = any(name in free for name in ALIASES["anchor"].split())
     results = []
     for layout in layouts:
         found, unused = {}, dict(given)
+        own = dict(pair.split("=") for pair in layout.headers.split())
         for role in f"{layout.roles} {layout.optional}".split():
-            names = [role, *ALIASES[role].split()]
+            names = [role, *ALIASES.get(role, "").split()]
             choices = [unused.pop(name) for name in names if name in unused]
-            choices += [free[name] for name in names if name in free]
+            headers = [own[role]] if role in own else names if role in ALIASES else []
+            choices += [free[name] for name in headers if name in free]
             if choices and choices[0] is not None:
                 found[role] = choices[0]
+        if "items" in layout.roles:
+            # Beside "odd" or "worst", one series under any header can only be the options.
+            only = [*series.values()] if len(series) == 1 and {"odd", "worst"} & {*found} else [[]]
+            options = [place for place in named if place is not None] or known or only[0]
+            if len(options) > 2:
+                found |= {f"item{n}": place for n, place in enumerate(options, 1)}
+        elif len(named) > 2 or found.get("left") in known:
+            continue  # Two of several options are no pair.
+        if layout.kind == "comparisons" and has_anchor and "person" not in found:
+            continue  # These are triplets that lack their person.
         if not unused and all(mark in places for mark in layout.marks.split()):
-            missing = [role for role in layout.roles.split() if role not in found]
-            results.append(Match(layout, found, missing))
+            roles = layout.roles.replace("items", "item3").split()
+            results.append(Match(layout, found, [role for role in roles if role not in found]))
     complete = [match for match in results if not match.missing]
     partial = [match for match in results if match.missing]
-    return complete + sorted(partial, key=lambda match: len(match.missing) - len(match.found))
+    return complete + sorted(partial, key=_distance)
+
+
+def _distance(match: Match) -> int:
+    options = sum(role[-1].isdigit() and role.startswith("item") for role in match.found)
+    return len(match.missing) - len(match.found) + max(options - 2, 0)
+
+
+def _series(places: Mapping[str, int]) -> dict[str, list[int]]:
+    """Stem -> its columns, for each run of three to twelve headers such as img1, img2, img3."""
+    runs: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, place in places.items():
+        if parts := _OPTION.fullmatch(name):
+            runs[parts[1]][parts[2]] = place
+    series = {}
+    for stem, run in runs.items():
+        for ends in ([*map(str, range(13))], [*map(str, range(1, 14))], [*"abcdefghijklm"]):
+            if 3 <= len(run) <= 12 and set(run) == set(ends[: len(run)]):
+                series[stem] = [run[end] for end in ends[: len(run)]]
+    if {"left", "middle", "right"} <= places.keys():
+        series["item"] = [places["left"], places["middle"], places["right"]]
+    return series
 
 
 def locate(header: Sequence[str], name: str) -> int | None:
     """The place of the header ``name``: as typed, or else apart from case and punctuation."""
     if name in header:
         return header.index(name)
-    return first_header(header, [fold_header(name)])
+    names = [cell or f"column {j + 1}" for j, cell in enumerate(header)]
+    return first_header(names, [fold_header(name)])
 
 
 def ignored(header: Sequence[str], columns: Columns) -> list[int | None]:
@@ -123,16 +222,20 @@ def is_header(row: Sequence[str], columns: Columns, layouts: Sequence[Layout] = 
 
 def checked_columns(columns: Columns | None) -> dict[str, str]:
     """The user's roles in lower case, with ``user`` as ``person``."""
-    checked = {}
+    checked: dict[str, str] = {}
     for typed, name in (columns or {}).items():
         role = "person" if fold_header(typed) == "user" else fold_header(typed)
-        if role not in ALIASES and role != "ignore":
-            roles = ", ".join(["user", *ALIASES, "ignore"])
+        if role == "items":
+            names = name.split(",") if isinstance(name, str) else name
+            checked |= {f"item{n}": str(one).strip() for n, one in enumerate(names, 1)}
+        elif role in (*ALIASES, "ignore") or re.fullmatch(r"item\d", role):
+            checked[role] = str(name).strip()
+        else:
+            roles = ", ".join(["user", *ALIASES, "items", "ignore"])
             raise InputError(f"--column has no role {typed!r}. The roles are: {roles}.")
-        checked[role] = str(name).strip()
     if len(set(checked.values())) < len(checked):
         raise InputError("--column gives one header two roles. Give each role its own column.")
-    return checked
+    return dict(sorted(checked.items(), key=lambda entry: (len(entry[0]), entry[0])))
 
 
 def check_headers(table: Table, columns: Columns) -> None:
@@ -141,7 +244,7 @@ def check_headers(table: Table, columns: Columns) -> None:
     for name in named + _ignored_names(columns):
         if locate(table.header, name) is None:
             raise InputError(
-                f"{table.name} has no column {name!r}, which --column names. {_listing(table)}"
+                f"{table.name} has no column {name!r}, which --column names. {listing(table)}"
             )
 
 
@@ -173,21 +276,20 @@ def no_layout(table: Table, candidates: Sequence[Match], expected: str = "") -> 
         }
         expected = expected or "; ".join(text for kind, text in examples.items() if kind in kinds)
         return InputError(
-            f"{table.name} has no header that is known. {_listing(table)} Expected {expected}, "
+            f"{table.name} has no header that is known. {listing(table)} Expected {expected}, "
             "separated by commas, semicolons or tabs. Name other headers with --column ROLE=HEADER."
         )
     missing = [_as_documented(role, nearest.layout) for role in nearest.missing]
     return InputError(
         f"{table.name} looks like {nearest.layout.kind}, but has no {' or '.join(missing)} column. "
-        f"{_listing(table)} Add it, or name it with --column {missing[0]}=HEADER."
+        f"{listing(table)} Add it, or name it with --column {missing[0]}=HEADER."
     )
 
 
 def _as_documented(role: str, layout: Layout) -> str:
     renamed = {"person": "user", "choice": "winner"} if layout.kind == "comparisons" else {}
-    return renamed.get(role, role)
+    return (renamed | {"item3": "items"}).get(role, role)
 
 
-def _listing(table: Table) -> str:
-    shown = ", ".join(repr(name[:40]) for name in table.header[:12])
-    return f"Its columns are {shown}{', ...' if len(table.header) > 12 else ''}."
+def listing(table: Table) -> str:
+    return f"Its columns are {listed(table.header, 12)}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvxclust.readers.table import Codes, Mask, Text, code_type
+from cvxclust.readers.table import Codes, Mask, Text
 
 
 def natural_ids(texts: Sequence[Text], used: Sequence[Mask]) -> tuple[pd.Index, list[Codes]]:
@@ -23,58 +24,26 @@ def natural_ids(texts: Sequence[Text], used: Sequence[Mask]) -> tuple[pd.Index, 
     rank[order] = np.arange(len(order))
     places = rank[encoded.indices.to_numpy()]
 
-    maps, ends = [], np.cumsum([mask.sum() for mask in used])
+    maps: list[Codes] = []
+    ends = np.cumsum([mask.sum() for mask in used])
     for mask, some in zip(used, np.split(places, ends[:-1]), strict=True):
-        maps.append(np.full(len(mask), -1, code_type(len(order))))
+        maps.append(np.full(len(mask), -1, np.int32))
         maps[-1][mask] = some
     return pd.Index(distinct.take(order).to_pandas()), maps
 
 
 def _natural_keys(ids: pa.Array) -> pa.Array:
-    """Bytes that sort as people count: each number loses its leading zeros and gains its length.
-
-    Worked on all the ids' bytes at once, since a regular expression an id is several times slower.
-    """
-    if len(ids) > 10_000 and len(pc.unique(pc.binary_length(ids))) == 1:
-        return pc.utf8_lower(ids)  # hashes or padded numbers, which need no more
-    ended = pc.binary_join_element_wise(pc.utf8_lower(ids), "", "\0")
-    offsets = np.frombuffer(ended.buffers()[1], np.int32, len(ids) + 1)
-    text = np.frombuffer(ended.buffers()[2] or b"", np.uint8, offsets[-1])
-    is_digit = (text >= ord("0")) & (text <= ord("9"))
-    starts, ends = np.flatnonzero(np.diff(is_digit, prepend=False)).reshape(-1, 2).T
-    kept, first = np.ones(len(text), bool), starts.copy()
-    padded = np.flatnonzero(text[first] == ord("0"))
-    while len(padded):
-        kept[first[padded]] = False
-        first[padded] += 1
-        padded = padded[text[first[padded]] == ord("0")]
-    # Lengths go in below "A", so numbers sort before letters.
-    text = np.insert(text, starts, np.minimum(ends - first + 1, 64))
-    kept = np.insert(kept, starts, True)
-    bounds = np.append(0, np.cumsum(kept, dtype=np.int32))[
-        offsets + np.searchsorted(starts, offsets)
-    ]
-    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(text[kept])]
-    return pa.Array.from_buffers(pa.binary(), len(ids), buffers)
+    """Text that sorts as people count: each number is padded to twenty digits."""
+    padded = pc.replace_substring_regex(pc.utf8_lower(ids), r"\d+", "0" * 19 + r"\0")
+    return pc.replace_substring_regex(padded, r"0*(\d{20,})", r"\1")
 
 
-def sort_rows(columns: Sequence[Codes]) -> list[Codes]:
-    """Non-negative columns, sorted by the first, then the second and so on."""
-    widths = [int(column.max(initial=0)).bit_length() for column in columns]
-    if sum(widths) > 63:
-        order = np.lexsort(columns[::-1])
-        return [column[order] for column in columns]
-    # Sorting one packed integer a row is many times faster than lexsort.
-    packed: Codes = np.zeros(len(columns[0]), np.int32 if sum(widths) < 32 else np.int64)
-    for column, width in zip(columns, widths, strict=True):
-        packed <<= width
-        np.bitwise_or(packed, column, out=packed, casting="unsafe")
-    packed.sort()
-    unpacked = [np.empty_like(column) for column in columns]
-    for column, width in zip(unpacked[::-1], widths[::-1], strict=True):
-        np.bitwise_and(packed, (1 << width) - 1, out=column, casting="unsafe")
-        packed >>= width
-    return unpacked
+def row_order(columns: Sequence[Codes]) -> Codes:
+    """The order that sorts rows of non-negative codes by the first, then the second and so on."""
+    sizes = [int(column.max(initial=0)) + 1 for column in columns]
+    if math.prod(sizes) >= 2**63:
+        return np.lexsort(columns[::-1])
+    return np.argsort(np.ravel_multi_index(columns, sizes))
 
 
 def same_as_previous(columns: Sequence[Codes]) -> Mask:

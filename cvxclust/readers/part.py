@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,8 @@ from cvxclust.readers.words import fold
 
 Account = Counter[tuple[str, str, str]]  # (action, unit, reason) -> count
 
+EVERYONE = "all"  # The one person of a table that names none.
+_LEAVE_OUT = "leave such rows out, as --where COLUMN=VALUE can"
 _NUMERIC_ROLES = ("time", "rating")
 
 
@@ -26,7 +28,7 @@ class Part:
     =========== ====================== ==================================
     kind        about                  value
     =========== ====================== ==================================
-    votes       question               +1 or -1; 0 only beside ``time``
+    votes       question               +1, -1, or 0 for a pass
     triplets    anchor, left, right    +1 if right is nearer, -1 if left
     comparisons left, right            +1 if right wins, -1 if left, 0 tie
     ratings     item                   the rating
@@ -45,6 +47,9 @@ class Part:
     value: NDArray[Any]
     account: Account = field(default_factory=Counter)
     time: NDArray[np.float64] | None = None  # if given, only a person's latest vote counts
+    trial: Codes | None = None  # shared by the rows that one response implies
+    sided: bool = False  # whether left and right are the sides on which the options were shown
+    title: str = ""
     catch_trials: tuple[Codes, Mask] | None = None  # who took each, and whether they failed
 
 
@@ -54,6 +59,12 @@ def mark(size: int, *codes: Codes) -> Mask:
     for some in codes:
         seen[some] = True
     return seen
+
+
+def distinct_names(names: Mapping[Any, str]) -> list[str]:
+    """Each id's name. A name that several ids share gains the id."""
+    uses = Counter(names.values())
+    return [name if uses[name] == 1 else f"{name} ({one})" for one, name in names.items()]
 
 
 class Rows:
@@ -81,6 +92,9 @@ class Rows:
                 header = np.flatnonzero(self.text == table.header[match.found[role]])
                 repeated &= self[role] == (header.item() if len(header) else -1)
         self.drop(repeated)
+        if "person" not in self.found:
+            self.codes["person"] = np.full(len(self.positions), len(self.text), np.int32)
+            self.text = np.append(self.text, EVERYONE)
 
     def __getitem__(self, role: str) -> Codes:
         return self.codes[role]
@@ -93,13 +107,14 @@ class Rows:
             self.positions = self.positions[kept]
             self.codes = {role: codes[kept] for role, codes in self.codes.items()}
 
-    def refuse(self, rows: Mask, problem: str) -> None:
+    def refuse(self, rows: Mask, problem: str, advice: str = "") -> None:
         """Raise for the first of ``rows``. In ``problem``, ``{role}`` stands for that cell."""
         if rows.any():
             first, count = int(rows.argmax()), int(rows.sum())
             cells = {role: repr(self.text[codes[first]][:60]) for role, codes in self.codes.items()}
             others = f" {count:,} rows are like this." if count > 1 else ""
-            raise self.table.error(self.positions[first], problem.format_map(cells) + others)
+            message = f"{problem.format_map(cells)}{others} {advice}"
+            raise self.table.error(self.positions[first], message.rstrip())
 
     def reject(self, rows: Mask, reason: str, problem: str) -> None:
         """Refuse bad rows, or drop them if they are a minority from a tool that writes some."""
@@ -108,9 +123,9 @@ class Rows:
         self.drop(rows, reason)
 
     def require(self, *roles: str) -> None:
-        for role in roles:
+        for role in (role for role in roles if role in self.found):
             header = self.table.header[self.found[role]].replace("{", "{{").replace("}", "}}")
-            problem = f"the cell under {header!r} is empty. Fill it in, or remove the row."
+            problem = f"the cell under {header!r} is empty. Fill it in, or {_LEAVE_OUT}."
             self.reject(self[role] == BLANK, f"no {role}", problem)
 
     def translate(self, role: str, meaning: Callable[[str], int]) -> NDArray[np.int8]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from cvxclust.base.observations import Comparisons, Indices, Triplets, Votes
 from cvxclust.readers import layouts
 from cvxclust.readers.files import Source, read_table
 from cvxclust.readers.layouts import Columns, Layout
-from cvxclust.readers.part import Rows
+from cvxclust.readers.part import EVERYONE, Rows
 
 # Here a layout's name is the header of the column to fill in.
 _VOTES = (Layout("answer", "votes", "person question", "answer"),)
@@ -26,6 +26,7 @@ _COMPARISONS = (
     Layout("winner", "comparisons", "person left right", "choice"),
     Layout("predicted_winner", "comparisons", "person winner loser"),
 )
+_OF_ONE_USER = tuple(replace(one, roles=one.roles.removeprefix("person ")) for one in _COMPARISONS)
 _AS_OPTIONS = {"near": "left", "winner": "left", "far": "right", "loser": "right"}
 
 
@@ -81,13 +82,14 @@ def read_queries(
         options, people, things = _TRIPLETS, study_data.people, study_data.items
     else:
         options, people, things = _COMPARISONS, study_data.users, study_data.items
+        options += _OF_ONE_USER if list(people) == [EVERYONE] else ()
     roles = layouts.checked_columns(columns)
-    roles.pop("ignore", None)
+    roles = {role: name for role, name in roles.items() if role in layouts.ALIASES}
 
     def present(header: Sequence[str]) -> Columns:
         return {r: name for r, name in roles.items() if layouts.locate(header, name) is not None}
 
-    table = read_table(path, lambda row: layouts.is_header(row, present(row), options))
+    table = read_table(path, lambda row: layouts.is_header(row, present(row), options), encoding)
     candidates = layouts.matches(table.header, present(table.header), options)
     if not candidates or candidates[0].missing:
         roles_needed = options[0].roles.replace(" ", ", ")
@@ -102,7 +104,7 @@ def read_queries(
     rows.require(*asked)
 
     indices = {}
-    for role in asked:
+    for role in dict.fromkeys(["person", *asked]):
         known = people if role == "person" else things
         found = known.astype(str).get_indexer(rows.text)[rows[role]].astype(np.int64)
         noun = role if role in ("person", "question") else "item"

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from cvxclust.readers.codebook import Codebook
 from cvxclust.readers.limits import check_size
 from cvxclust.readers.part import Account, Part, Rows
 from cvxclust.readers.table import Codes
+from cvxclust.readers.words import fold
 
 
-def read_ratings(rows: Rows) -> Part:
+def read_ratings(rows: Rows, book: Codebook) -> Part:
     rows.require("person", "item")
     people, items = rows.ids("person"), rows.ids("item")
+    if book.given:
+        (codes,), text = rows.table.encode([column := rows.found["rating"]])
+        meant = [book.given.get(fold(cell), cell) for cell in text]
+        numbers = pa.array(["" if cell in ("unanswered", "pass") else cell for cell in meant])
+        columns = list(rows.table.columns)
+        columns[column] = pa.chunked_array([numbers.take(codes)])
+        rows.table = replace(rows.table, columns=columns)
     ratings = rows.numbers("rating")
     rows.drop(np.isnan(ratings), "unanswered")
     return Part(

@@ -71,15 +71,19 @@ def _flatten_next(name: str, responses: Any) -> list[dict[str, Any]]:
     try:
         for person, queries in responses.items():
             for query in queries:
-                shown = {
-                    fold(target["label"]): target["index"] for target in query["target_indices"]
-                }
+                targets = query["target_indices"]
+                if "index" in targets[0]:  # Before 2016, NEXT exported no names.
+                    key, shown_as, winner = "index", "index", query.get("index_winner")
+                else:
+                    key, winner = "target_id", query.get("target_winner")
+                    shown_as = "primary_description" if "primary_description" in targets[0] else key
+                shown = {fold(target["label"]): target[shown_as] for target in targets}
                 record = {role: shown[role] for role in ("center", "left", "right")}
-                answer = query.get("index_winner")
+                answer = next((one[shown_as] for one in targets if one[key] == winner), winner)
                 records.append({"participant_id": person, **record, "answer": answer})
-    except (AttributeError, KeyError, TypeError):
+    except (AttributeError, LookupError, TypeError):
         raise InputError(
             f"{name}, query {len(records) + 1}: not a NEXT triplet. Each query needs "
-            "target_indices with an index for each of the labels center, left and right."
+            "target_indices with a target for each of the labels center, left and right."
         ) from None
     return records

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cvxclust.base.errors import InputError
-from cvxclust.readers import layouts, votes, wide
-from cvxclust.readers.choices import read_choices
-from cvxclust.readers.files import Source, decode, parse_table, read_bytes
+from cvxclust.base.observations import Votes
+from cvxclust.readers import layouts
+from cvxclust.readers.codebook import Codebook
+from cvxclust.readers.files import Source
 from cvxclust.readers.joining import join
-from cvxclust.readers.jspsych import triplet_rows
-from cvxclust.readers.layouts import KINDS, LAYOUTS, Columns, Match
+from cvxclust.readers.labels import Labels, read_labels
+from cvxclust.readers.layouts import KINDS, Columns
 from cvxclust.readers.limits import check_size
-from cvxclust.readers.part import Part, Rows
-from cvxclust.readers.preflib import is_preflib, read_preflib
-from cvxclust.readers.ratings import read_ratings
+from cvxclust.readers.one_file import NoRows, Request, read_file
+from cvxclust.readers.part import Part
 from cvxclust.readers.reading import Reading
-from cvxclust.readers.table import Table, from_frame
+from cvxclust.readers.words import listed
+
+# Tools give every study these names, so the folder says more.
+_COMMON_NAMES = ("votes", "participants-votes", "responses", "ratings", "study", "data", "results")
 
 
 def read_study(
@@ -29,11 +34,11 @@ def read_study(
     *,
     kind: str | None = None,
     columns: Columns | None = None,
-    values: Any = None,
+    values: Mapping[Any, str] | None = None,
     zero: str | None = None,
-    where: Any = None,
+    where: Mapping[str, Any] | None = None,
     encoding: str | None = None,
-    labels: Any = None,
+    labels: Source | Mapping[Any, str] | None = None,
     per_user: int = 400,
     seed: int = 0,
 ) -> Reading:
@@ -43,42 +48,92 @@ def read_study(
         source: A path, a DataFrame, or several of them that make up one study.
         kind: "votes", "triplets" or "comparisons", to refuse the others.
         columns: Role -> header, for headers that are not known ones: ``{"person": "Code"}``.
-        zero: What a vote of 0 means: "no" or "unanswered". Needed if the file has no -1.
+        values: Code -> meaning, for answers that are not known ones: ``{1: "yes", 2: "no"}``.
+        zero: What a vote of 0 means: "no" or "unanswered". Needed if its question has no -1.
+        where: Header -> the value, or a list of values, of the rows to read: ``{"phase": "test"}``.
+        encoding: That of every text file, if it is not UTF-8.
+        labels: The wording of questions or items: a table of ids and texts, or a dict.
         per_user: The most comparisons to derive from one user's ratings.
         seed: Seeds the draw of those comparisons.
 
     Ids come back as text, in natural order, and responses in one order whatever the file's was.
     """
-    if values or where or encoding or labels is not None:
-        raise InputError("values, where, encoding and labels cannot be read yet.")
     if kind not in (None, *KINDS):
         raise InputError(f"kind is {kind!r}. Use one of {', '.join(KINDS)}.")
-    if zero not in (None, "no", "unanswered"):
-        raise InputError(f"--zero is {zero!r}. Use no or unanswered.")
     if per_user < 1 or seed < 0:
         raise InputError(f"per_user is {per_user} and seed {seed}. Use at least 1 and 0.")
+    if not isinstance(where, Mapping | None):
+        raise InputError('where must map headers to values, such as {"phase": "test"}.')
     roles = layouts.checked_columns(columns)
-    sources = _named_sources(source)
+    request = Request(kind, roles, Codebook(values, zero), where or {}, encoding)
+    parts, texts, wordings = _read_files(_named_sources(source), request)
+    if labels is not None:
+        wordings.append(read_labels(labels, encoding))
+    for wording in wordings:
+        parts = {name: wording.leave_out(part) for name, part in parts.items()}
 
-    parts: list[Part] = []
-    first, responses = next(iter(sources)), 0
-    for name, one in sources.items():
-        part = _read_part(name, one, kind, roles, zero, f"{name}:" if len(sources) > 1 else "")
-        parts.append(part)
-        if kind and kind != part.kind.replace("ratings", "comparisons"):
+    name = next(iter(parts)) if len(parts) == 1 else "The study"
+    reading = join(name, list(parts.values()), per_user, seed)
+    data = reading.data
+    ids = data.questions if isinstance(data, Votes) else data.items
+    for wording in wordings:
+        if not ids.isin(wording.texts).any():
             raise InputError(
-                f"{name} holds {part.kind}, but {kind} are needed. cvxclust cluster takes votes "
-                "and triplets; cvxclust rank takes comparisons, rankings and ratings. "
+                f"{wording.name} has a text for none of the study's ids, which are like "
+                f"{listed(ids[:3])}. Use the same ids in both."
+            )
+        texts |= wording.texts
+    texts = {one: texts[one] for one in ids[ids.isin(texts)]}
+    return replace(reading, data=replace(data, name=_title(parts), texts=texts))
+
+
+def _read_files(
+    sources: dict[str, Source], request: Request
+) -> tuple[dict[str, Part], dict[str, str], list[Labels]]:
+    """The files of responses, the wording in their own headers, and the files of texts."""
+    parts: dict[str, Part] = {}
+    texts: dict[str, str] = {}
+    wordings, responses, empty = [], 0, None
+    for name, source in sources.items():
+        try:
+            part = read_file(name, source, request, texts, f"{name}:" if len(sources) > 1 else "")
+        except NoRows as error:
+            empty = error
+            continue
+        if isinstance(part, Labels):
+            wordings.append(part)
+            continue
+        parts[name] = part
+        if request.kind and request.kind != part.kind.replace("ratings", "comparisons"):
+            raise InputError(
+                f"{name} holds {part.kind}, but {request.kind} are needed. cvxclust cluster takes "
+                "votes and triplets; cvxclust rank takes comparisons, rankings and ratings. "
                 "If a column was not recognised, name it with --column ROLE=HEADER."
             )
-        if part.kind != parts[0].kind or (part.time is None) != (parts[0].time is None):
+        first, other = next(iter(parts.items()))
+        if part.kind != other.kind or (part.time is None) != (other.time is None):
             raise InputError(
-                f"{first} holds {parts[0].layout} and {name} holds {part.layout}, which do not "
+                f"{first} holds {other.layout} and {name} holds {part.layout}, which do not "
                 "make one study. Read them one at a time."
             )
-        responses += len(part.person)
-        check_size("The study", responses, "responses")
-    return join(first if len(parts) == 1 else "The study", parts, per_user, seed)
+        check_size("The study", responses := responses + len(part.person), "responses")
+    if not parts:
+        raise empty or InputError(
+            f"{wordings[0].name} holds the statements' texts, but no votes. Name votes.csv too."
+        )
+    return parts, texts, wordings
+
+
+def _title(parts: dict[str, Part]) -> str:
+    name = min(parts)
+    path = Path(name)
+    if not path.is_file():
+        return ""
+    title = parts[name].title or re.sub(r"(\.[a-zA-Z]\w{0,6}){1,2}$", "", path.name)
+    if title.lower() in _COMMON_NAMES:
+        title = f"{path.absolute().parent.name} {title}".strip()
+    others = len(parts) - 1
+    return f"{title} and {others:,} more file{'s' * (others > 1)}" if others else title
 
 
 def _named_sources(source: Source | Iterable[Source]) -> dict[str, Source]:
@@ -103,47 +158,3 @@ def _named_sources(source: Source | Iterable[Source]) -> dict[str, Source]:
     if not named:
         raise InputError("No files were given. Name at least one.")
     return named
-
-
-def _read_part(
-    name: str, source: Source, kind: str | None, columns: Columns, zero: str | None, prefix: str
-) -> Part:
-    def is_header(row: Sequence[str]) -> bool:
-        return layouts.is_header(row, columns) or wide.is_wide_header(row, columns)
-
-    if isinstance(source, pd.DataFrame):
-        table = from_frame(source, name)
-    else:
-        content = read_bytes(source)
-        if is_preflib(name, content):
-            return read_preflib(name, decode(name, content), prefix)
-        table = parse_table(name, content, is_header)
-
-    match = _long_layout(table, kind, columns)
-    if match is None:
-        return wide.read_wide_votes(table, columns, zero, prefix)
-    layouts.check_unique(table, list(match.found.values()), columns)
-    if "choices" in match.found:
-        return read_choices(triplet_rows(table, match))
-    if "rating" in match.found:
-        return read_ratings(Rows(table, match))
-    if "question" in match.found:
-        return votes.read_long_votes(Rows(table, match), zero)
-    return read_choices(Rows(table, match))
-
-
-def _long_layout(table: Table, kind: str | None, columns: Columns) -> Match | None:
-    """The table's layout, or None for wide votes."""
-    layouts.check_headers(table, columns)
-    candidates = layouts.matches(table.header, columns, LAYOUTS)
-    complete = [match for match in candidates if not match.missing]
-    if complete:
-        # Triplets would also fit as comparisons, but would mean nothing without their anchor.
-        wanted = [match for match in complete if match.layout.kind == kind]
-        return (complete if complete[0].layout.kind == "triplets" else wanted or complete)[0]
-    nearest = candidates[0].found if candidates else {}
-    claimed = {place for role, place in nearest.items() if role != "person"}
-    if set(columns) <= {"person", "ignore"} and wide.looks_wide(table, columns, claimed):
-        return None
-    wanted = [match for match in candidates if kind in (None, match.layout.kind)]
-    raise layouts.no_layout(table, wanted)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import unicodedata
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,6 @@ Mask = NDArray[np.bool_]
 Text = NDArray[np.object_]
 
 BLANK = 0  # the code of an empty cell
-_SMALLEST_SHARE = 2**17  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +42,10 @@ class Table:
     def cell(self, position: int, column: int) -> str:
         return self.columns[column][position].as_py().strip()
 
+    def take(self, positions: Codes) -> Table:
+        columns = [column.take(positions) for column in self.columns]
+        return replace(self, columns=columns, rows=self.rows[positions])
+
     def encode(self, columns: Sequence[int], first: int | None = None) -> tuple[Codes, Text]:
         """``text[codes[j, i]]`` is row i of ``columns[j]``, trimmed. Equal cells share a code.
 
@@ -52,37 +54,18 @@ class Table:
         shape = (len(columns), len(self.rows[:first]))
         chunks = [chunk for j in columns for chunk in self.columns[j][:first].chunks]
         cells = pa.chunked_array(chunks, pa.string())
-        if not len(cells):
-            return np.zeros(shape, np.int16), np.array([""], object)
-
-        # Hashing the cells is most of the time of a read, so each core takes a share.
-        step = max(-(-len(cells) // pa.cpu_count()), _SMALLEST_SHARE)
-        shares = [cells[start : start + step] for start in range(0, len(cells), step)]
-        with ThreadPoolExecutor(len(shares)) as pool:
-            shares = list(pool.map(pc.dictionary_encode, shares))
-        typed = [share.chunks[-1].dictionary for share in shares]
-        merged = tidy(pa.concat_arrays([pa.array([""]), *typed])).dictionary_encode()
-        codes, done = np.empty(len(cells), code_type(len(merged.dictionary))), 0
-        code_of = merged.indices.to_numpy()[1:].astype(codes.dtype)
-        for share, distinct in zip(shares, typed, strict=True):
-            for chunk in share.chunks:
-                out = codes[done : done + len(chunk)]
-                code_of.take(chunk.indices.to_numpy(), out=out, mode="clip")
-                done += len(chunk)
-            code_of = code_of[len(distinct) :]
+        typed = cells.dictionary_encode().combine_chunks()
+        merged = tidy(pa.concat_arrays([pa.array([""]), typed.dictionary])).dictionary_encode()
+        codes = merged.indices.to_numpy()[1:][typed.indices.to_numpy()]
         return codes.reshape(shape), merged.dictionary.to_numpy(zero_copy_only=False)
 
     def numbers(self, column: int, positions: Codes) -> NDArray[np.float64]:
         """The column's finite numbers at ``positions``, and NaN where a cell is missing."""
-        cells = self.columns[column]
-        if len(positions) < len(cells) or (positions[1:] < positions[:-1]).any():
-            cells = cells.take(positions)
-        whole = len(cells) and cells[0].as_py().isdigit()  # integers parse twice as fast
-        for guess in (pa.int64(), pa.float64()) if whole else (pa.float64(),):
-            with suppress(pa.ArrowInvalid):
-                values = cells.cast(guess).to_numpy().astype(np.float64)
-                if np.isfinite(values).all():
-                    return values
+        cells = self.columns[column].take(positions)
+        with suppress(pa.ArrowInvalid):
+            values = cells.cast(pa.float64()).to_numpy()
+            if np.isfinite(values).all():
+                return values
         text = cells.to_pandas().str.strip().str.replace("\N{MINUS SIGN}", "-")
         commas = text[text.str.contains(",")]
         # 1,234 could be either. One cell such as 4,5 shows that the column has decimal commas.
@@ -97,11 +80,6 @@ class Table:
                 "finite number. Write it like 1234.5, with no unit or thousands separator.",
             )
         return values
-
-
-def code_type(count: int) -> type[np.integer]:
-    """Narrow codes make every later pass over the rows faster."""
-    return np.int16 if count < 2**15 else np.int32
 
 
 def tidy(cells: pa.Array) -> pa.Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."})
-TIES = frozenset({"tie", "tied", "draw", "equal", "="})
+TIES = frozenset({"tie", "tied", "draw", "equal", "=", "tie (bothbad)", "both_bad", "both bad"})
 
 # What a cell of votes can mean. ZERO is "no" in some files and "unanswered" in others.
 NO, UNANSWERED, YES, ZERO, PASS, UNKNOWN = -1, 0, 1, 2, 3, 4
@@ -18,12 +18,27 @@ ANSWERS = {
     "-0": ZERO,
 }
 
+# A point of a scale is a pole, perhaps with a strength, or a word for the middle.
+_STRENGTH = (
+    "strongly|somewhat|slightly|completely|totally|entirely|fully|mostly|moderately|mildly|partly|"
+    "partially|very|highly|extremely|fairly|quite|rather|definitely|probably|tend to|a little"
+)
+_POLES = {
+    YES: "agree|yes|true|likely|support|favou?r|in favou?r|approved?|satisfied",
+    NO: "disagree|no|false|unlikely|oppose|against|disapproved?|not approved|dissatisfied",
+    PASS: "neutral|neither(?: .+ n?or .+)?|unsure|not sure|undecided|uncertain|no opinion|"
+    "(?:i )?(?:don['\u2019]?t|do not) know|prefer not to (?:say|answer)|not applicable",
+}
+_POINTS = {
+    answer: re.compile(
+        rf"(?:\(?\d+[\s.:=)\-\u2013]+)?(?:(?:{_STRENGTH}) )?(?:{pole})(?: (?:{_STRENGTH}))?"
+        r"(?:\s*\(?\d+\)?)?"
+    )
+    for answer, pole in _POLES.items()
+}
+
 _WHOLE_NUMBER = re.compile(r"([-+]?\d+)(?:\.0+|,00?)?(?:e\+?0+)?")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-
-
-# Matches every cell that has a meaning: a quick first pass over a large number of ids.
-MAYBE_ANSWER = f"(?i)^([-+\N{MINUS SIGN}]?[01]([.,e].*)?|{'|'.join(map(re.escape, ANSWERS))})$"
 
 
 def fold(cell: str) -> str:
@@ -31,6 +46,10 @@ def fold(cell: str) -> str:
     word = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
     whole = _WHOLE_NUMBER.fullmatch(word)
     return whole[1] if whole else word
+
+
+def is_numeral(word: str) -> bool:
+    return word.lstrip("+-").isdigit()
 
 
 @lru_cache(maxsize=2**16)
@@ -46,4 +65,15 @@ def first_header(header: Sequence[str], names: Iterable[str]) -> int | None:
 
 
 def meaning(cell: str) -> int:
-    return ANSWERS.get(fold(cell), UNKNOWN)
+    word = fold(cell)
+    if word in ANSWERS or len(word) > 60 or word.isdigit():
+        return ANSWERS.get(word, UNKNOWN)
+    word = " ".join(word.replace("_", " ").split())
+    return next((answer for answer, point in _POINTS.items() if point.fullmatch(word)), UNKNOWN)
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Users' texts, for a message."""
+    quoted = [repr(name[:40]) for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more

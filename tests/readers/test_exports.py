@@ -140,3 +140,109 @@ def test_cblearn(said):
     for responses, message in [([1, 0, 1], "could mean"), ([1], "shape"), ([0.5] * 3, "whole")]:
         with pytest.raises(InputError, match=message):
             from_cblearn(queries, responses)
+
+
+def test_salmon_items_go_by_their_names(write, said):
+    head = "head,left,right,winner,puid,head_filename,left_filename,right_filename\n"
+    path = write(head + "0,1,2,2,1,cat,dog,owl\n3,1,2,1,1,cat,dog,owl\n")
+    assert said(read_study(path)) == ["1 cat (0):owl>dog", "1 cat (3):dog>owl"]
+    assert said(read_study(path, columns={"anchor": "head"})) == ["1 0:2>1", "1 3:1>2"]
+
+
+def test_next_since_2016(write, said):
+    shown = {"left": (4, "elk"), "center": (3, "bee"), "right": (0, "cat")}
+    targets = [
+        {"label": x, "target_id": n, "primary_description": d} for x, (n, d) in shown.items()
+    ]
+    queries = [{"target_indices": targets, "target_winner": 0}, {"target_indices": targets}]
+    nested = write(json.dumps({"participant_responses": {"u": queries}}), "r.json")
+    flat = write(
+        ",participant_uid,target_winner,target_center,target_left,target_right\n0,u,cat,bee,elk,cat\n"
+    )
+    assert said(read_study(nested)) == said(read_study(flat)) == ["u bee:cat>elk"]
+
+
+def test_all_our_ideas(write, said, counted):
+    head = "Vote ID,Session ID,Winner ID,Winner Text,Loser ID,Loser Text,Left Choice ID,Valid\n"
+    reading = read_study(write(head + "1,5,5,Parks,6,Buses,5,TRUE\n2,5,6,Buses,5,Parks,5,FALSE\n"))
+    assert (said(reading), counted(reading, "not valid")) == (["5 Parks>Buses"], 1)
+
+
+def test_arena_votes(write, said):
+    rows = "1,x,y,model_b\n2,x,z,tie (bothbad)\n3,x,x,tie\n4,y,z,model_a\n"
+    head = "question_id,model_a,model_b,winner\n"
+    assert said(read_study(write(head + rows))) == ["all y>x", "all x=z", "all y>z"]
+    with pytest.raises(InputError, match=r"'neither=\?'"):
+        read_study(write(head + rows + "5,x,y,neither\n"))
+    flags = "id,model_a,model_b,winner_model_a,winner_model_b,winner_tie\n1,x,y,0,1,0\n"
+    assert said(read_study(write(flags))) == ["all y>x"]
+
+
+def test_roll_calls(write, said):
+    path = write("congress,chamber,rollnumber,icpsr,cast_code\n1,House,1,70,6\n2,House,1,70,1\n")
+    with pytest.raises(InputError, match="--where congress=1"):
+        read_study(path)
+    assert said(read_study(path, where={"congress": 1}, values={6: "no"})) == ["70 1 -1"]
+
+
+def test_polis_comments(write, said, counted):
+    votes = write("timestamp,comment-id,voter-id,vote\n1,0,0,1\n1,1,0,-1\n1,0,1,0\n", "votes.csv")
+    head = "timestamp,comment-id,author-id,agrees,disagrees,moderated,comment-body\n"
+    comments = write(head + '1,0,0,1,0,0,"More, parks"\n1,1,0,0,1,-1,Spam\n', "comments.csv")
+    for reading in (read_study([comments, votes]), read_study(votes, labels=comments)):
+        assert (said(reading), list(reading.data.questions)) == (["0 0 +1"], ["0"])
+        assert (reading.data.texts, reading.data.passes.tolist()) == (
+            {"0": "More, parks"},
+            [[1, 0]],
+        )
+        assert counted(reading, "moderated out") == counted(reading, "those statements") == 1
+        assert reading.data.name == f"{votes.parent.name} votes"
+    with pytest.raises(InputError, match="but no votes"):
+        read_study(comments)
+
+
+def test_qualtrics(write, said):
+    names = ["StartDate", "Status", "Finished", "ResponseId", "Q1", "Q2"]
+    wording = ["Start Date", "Response Type", "Finished", "Response ID", "Tea?", "Rum?"]
+    marks = [json.dumps({"ImportId": name}) for name in names]
+    people = [
+        ["2024-01-01", "0", "1", "R_1", "Agree", "No"],
+        ["2024-01-01", "0", "0", "R_2", "", "Yes"],
+    ]
+    for above in ([wording, marks], [wording]):
+        reading = read_study(write(pd.DataFrame(above + people, columns=names).to_csv(index=False)))
+        assert said(reading) == ["R_1 Q1 +1", "R_1 Q2 -1", "R_2 Q2 +1"]
+        assert (reading.data.texts["Q1"], len(reading.data.people)) == ("Tea?", 2)
+
+
+def test_survey_monkey(write, said):
+    head = "Respondent ID,Collector ID,Start Date,End Date,Do you like,,Own a car?\n"
+    path = write(head + ",,,,Tea,Rum,Response\n1,7,x,y,Agree,Disagree,Yes\n")
+    assert said(read_study(path)) == ["1 Own a car? +1", "1 Rum -1", "1 Tea +1"]
+
+
+def test_jspsych_buttons_are_not_items(write, said):
+    def export(*trials):
+        keys = "stimulus", "choices", "response"
+        return write(json.dumps([dict(zip(keys, one, strict=True)) for one in trials]), "p.json")
+
+    prompts = ("Consent?", ["Yes", "No"], 0), ("<p>Ready</p>", ["Start", "Quit"], 0)
+    triplets = ("a", ["b", "c"], 0), ("d", ["e", "f"], 1)
+    assert said(read_study(export(*prompts, *triplets))) == ["p a:b>c", "p d:f>e"]
+    votes = export(prompts[1], ("<p>Tea</p>", ["No", "Yes"], 0), ("Rum", ["Yes", "No"], 0))
+    assert said(read_study(votes)) == ["p Rum +1", "p Tea -1"]
+    coded = export(*((word, ["Like", "Dislike"], 1) for word in "xyz"))
+    with pytest.raises(InputError, match=r"'Dislike=\?'"):
+        read_study(coded)
+    with pytest.raises(InputError, match="save_trial_parameters"):
+        read_study(write("trial_type,stimulus,response,subject\nx,a,0,s\n"))
+
+
+def test_preflib_categories_and_count(write, said):
+    head = NAMES + "# TITLE: Poll\n# NUMBER VOTERS: 2\n# CATEGORY NAME 1: Yes\n# CATEGORY NAME 2: "
+    reading = read_study(write(head + "No\n1: {1, 2}, 3\n1: {},4\n", "x.cat"))
+    assert (said(reading), reading.data.name) == (["1 a +1", "1 b +1", "1 c -1", "2 d -1"], "Poll")
+    with pytest.raises(InputError, match=r"'Maybe=\?'"):
+        read_study(write(head + "Maybe\n2: 1,2\n", "x.cat"))
+    with pytest.raises(InputError, match="declares 2 voters and lists 1"):
+        read_study(write(head + "No\n1: 1,2\n", "x.soi"))

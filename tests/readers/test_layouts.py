@@ -6,7 +6,7 @@ import pytest
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers import read_study
-from cvxclust.readers.ordering import sort_rows
+from cvxclust.readers.ordering import row_order
 
 TRIPLETS = "person,anchor,left,right,choice\n"
 VOTES = "person,question,answer\n"
@@ -145,7 +145,7 @@ def test_order_of_rows_and_files_changes_nothing(said):
     pd.testing.assert_frame_equal(first.quality, second.quality)
 
 
-def test_a_table_that_is_shared_between_cores(write):
+def test_a_large_table(write):
     random = np.random.default_rng(0)
     person, question = np.divmod(random.permutation(120_000), 10)
     frame = pd.DataFrame({"person": person + 10**5, "question": question})
@@ -178,9 +178,9 @@ def test_natural_order():
 
 
 @pytest.mark.parametrize("top", [5, 2**40])
-def test_sort_rows_is_lexicographic(top):
+def test_row_order_is_lexicographic(top):
     columns = np.random.default_rng(0).choice([0, 1, top], (3, 50))
-    assert list(zip(*sort_rows(list(columns)), strict=True)) == sorted(map(tuple, columns.T))
+    assert list(map(tuple, columns.T[row_order(list(columns))])) == sorted(map(tuple, columns.T))
 
 
 def test_quality(write, counted):

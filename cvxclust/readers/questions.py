@@ -1,0 +1,121 @@
+"""Which columns of a wide table are questions. Nothing that may be one is dropped unasked."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxclust.base.errors import InputError
+from cvxclust.readers.codebook import MOST_CODES, Codebook
+from cvxclust.readers.layouts import ROLE_HEADERS
+from cvxclust.readers.table import Codes, Table, Text
+from cvxclust.readers.votes import Meanings
+from cvxclust.readers.words import NO, UNANSWERED, UNKNOWN, YES, ZERO, fold, fold_header, listed
+
+_DATE = re.compile(r"\d+([-/.:])\d+\1\d+")
+
+
+class NotWide(Exception):
+    """The table is not a row a person. The text, if any, says how to insist that it is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """``text[codes[j, i]]`` is column j of the table's row ``positions[i]``; it means ``cells``."""
+
+    table: Table
+    positions: Codes
+    codes: Codes
+    text: Text
+    cells: Meanings
+
+    def names(self, columns: Collection[int]) -> list[str]:
+        return [self.table.header[j] or f"column {j + 1}" for j in columns]
+
+
+def sort_columns(
+    sheet: Sheet, columns: list[int], ids: Codes | None, claimed: set[int], book: Codebook
+) -> tuple[list[int], list[int]]:
+    """The questions among ``columns``, and the columns that describe people, such as an age.
+
+    ``claimed`` are the columns, the person's apart, that the nearest long layout knows.
+    """
+    table, cells = sheet.table, sheet.cells
+    unknown, filled = (cells == UNKNOWN).sum(axis=1), (cells != UNANSWERED).sum(axis=1)
+    last_in_use = np.flatnonzero(filled).max(initial=0)
+    asked: list[int] = []
+    strange: dict[int, set[int]] = {}  # column -> its unknown codes
+    for j in columns:
+        margin = table.headerless and (j > last_in_use or not (asked or strange))
+        if unknown[j]:
+            strange[j] = set(np.unique(sheet.codes[j, cells[j] == UNKNOWN]).tolist())
+        elif filled[j] or (table.header[j] and not margin):
+            asked.append(j)
+    coded = _coded(sheet, strange)
+    others = [j for j in strange if j not in coded]
+    answered = sum(filled[j] > 0 for j in asked)
+
+    repeats = ids is not None and 2 * len(np.unique(ids)) <= len(ids)
+    half_known = len(claimed) > 1 and claimed & set(others if len(coded) > 3 else strange)
+    if half_known or (repeats and len(strange) >= answered) or not (answered or coded):
+        raise NotWide
+    questions = answered + len(coded)
+    like_roles = [j for j in others if fold_header(table.header[j]) in ROLE_HEADERS]
+    outnumbered = questions < len(others) + (ids is None) and others
+    if outnumbered or like_roles or (repeats and others and questions < 3):
+        dropped = others if outnumbered or not like_roles else like_roles
+        raise NotWide(
+            f"As a row a person it would have {questions:,} questions, and lose "
+            f"{listed(sheet.names(dropped))}. If that is right, add {_ignore(sheet, dropped)}."
+        )
+    if coded:
+        raise _unknown_codes(sheet, coded, answered, book)
+
+    seen = set()
+    for j in asked:
+        if not (name := table.header[j]) or name in seen:
+            problem = f"repeats the header {name!r}" if name else "has answers but no header"
+            raise InputError(f"{table.name}: column {j + 1} {problem}. Give it a name of its own.")
+        seen.add(name)
+    return asked, others
+
+
+def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
+    """The columns that hold some answers, or a few codes which another column shares."""
+    few = {j: codes for j, codes in strange.items() if len(codes) <= MOST_CODES}
+    uses = Counter(code for codes in few.values() for code in codes)
+    shared = {code for code, n in uses.items() if n > 1 and not _DATE.match(sheet.text[code])}
+    on_scale = {j for j, codes in few.items() if len(codes & shared) >= max(2, len(codes) / 2)}
+    scale = {code for j in on_scale for code in few[j]}
+    coded = []
+    for j, codes in strange.items():
+        answers = np.isin(sheet.cells[j], (YES, NO, ZERO)).sum()
+        mostly = answers >= (sheet.cells[j] == UNKNOWN).sum()
+        if mostly or (j in few and (answers or j in on_scale or codes <= scale)):
+            coded.append(j)
+    return coded
+
+
+def _unknown_codes(sheet: Sheet, coded: list[int], answered: int, book: Codebook) -> InputError:
+    first, names = coded[0], sheet.names(coded)
+    position = sheet.positions[(sheet.cells[first] == UNKNOWN).argmax()]
+    cells = sheet.text[np.unique(sheet.codes[coded])]
+    message = f"{sheet.table.cell(position, first)[:60]!r} under {names[0]!r} is not an answer."
+    if len(coded) > 1:
+        message += f" Such codes are also under {listed(names[1:])}."
+    message += f" {book.vote_advice(cells)}"
+    # A few columns with no word of an answer, beside many questions, may be a gender or a region.
+    worded = any(book.answer(cell) in (YES, NO) and fold(cell) != "1" for cell in cells)
+    if not worded and len(coded) <= 3 and 2 * len(coded) <= answered:
+        message += f" If they describe the people instead, add {_ignore(sheet, coded)}."
+    return sheet.table.error(position, message)
+
+
+def _ignore(sheet: Sheet, columns: list[int]) -> str:
+    names = [name.replace(",", "") for name in sheet.names(columns)]  # Headers match without them.
+    return "--column " + shlex.quote(f"ignore={','.join(names)}")

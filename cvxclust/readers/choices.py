@@ -26,7 +26,10 @@ from cvxclust.readers.words import (
 
 LEFT, TIE, RIGHT, SKIPPED = -1, 0, 1, 2
 OPTIONS = (("left", "right"), ("near", "far"), ("winner", "loser"))
-_LIKE_A_PERSON = re.compile(r"user|particip|subj|worker|respondent|rater|judge|annotator|voter")
+_LIKE_A_PERSON = re.compile(
+    r"user|particip|subj|worker|respondent|rater|judge|annotator|voter|session"
+)
+_COUNTS = ("count", "counts", "n", "weight", "freq", "frequency", "wins")
 _SAMPLE_ROWS = 5000
 
 
@@ -78,6 +81,11 @@ def check_leftovers(rows: Rows, ignored: list[int | None]) -> None:
     unused = [j for j, name in enumerate(table.header) if name and j not in used]
     pair = [found[role] for options in OPTIONS for role in options if role in found]
     for j in unused:
+        if "person" not in found and fold_header(table.header[j]) in _COUNTS:
+            raise InputError(
+                f"{table.name} has the column {table.header[j]!r}, but a row is read as one "
+                "comparison. Repeat each row that many times, and remove the column."
+            )
         if "person" not in found and _LIKE_A_PERSON.search(fold_header(table.header[j])):
             role, cause = "user", "has no known user column, and {!r} looks like one"
         elif pair and _holds_a_third_item(table.encode([j, *pair], first=_SAMPLE_ROWS)):

@@ -73,8 +73,12 @@ def _parse_regular(
     names = [str(j) for j in range(width)]
     return pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        # Every block costs time for every column, so blocks are large.
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=above, block_size=2**24),
+        # Every block costs time for every column, so wide files get large blocks.
+        pyarrow.csv.ReadOptions(
+            column_names=names,
+            skip_rows_after_names=above,
+            block_size=min(max(2**20, width * 2**14), 2**28),
+        ),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False
         ),

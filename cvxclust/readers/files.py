@@ -76,11 +76,10 @@ def parse_table(
         return _read_workbook(name, content, is_header)
     if content.startswith(_PARQUET):
         return _read_parquet(name, content)
-    text = decode(name, content, encoding)
-    if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', text):
-        return read_json(name, text)
-    content = text.encode(errors="replace")
-    del text
+    if encoding or not content.isascii() or b"\0" in content[:4096]:
+        content = decode(name, content, encoding).encode(errors="replace")
+    if re.match(rb'\s*(\{\s*["}]|\[\s*[\[\]{])', content):
+        return read_json(name, content.decode())
     return read_delimited(name, content, is_header)
 
 

@@ -117,8 +117,12 @@ def _number_by_content(trial: Codes, columns: list[Codes]) -> Codes:
 def _passes(person: Codes, question: Codes, passed: Mask, questions: int) -> Codes:
     """Rows of (person, question) that were passed, and not also answered."""
     cell = person.astype(np.int64) * questions + question
-    cells = np.sort(pd.unique(cell[passed]))
-    return np.column_stack(np.divmod(cells[~np.isin(cells, cell[~passed])], max(questions, 1)))
+    cells = np.sort(cell[passed])
+    cells = cells[~same_as_previous([cells])]
+    if len(cells):
+        answered = np.append(np.sort(cell[~passed]), -1)
+        cells = cells[answered[np.searchsorted(answered[:-1], cells)] != cells]
+    return np.column_stack(np.divmod(cells, max(questions, 1)))
 
 
 def _sum_accounts(parts: Sequence[Part]) -> Account:

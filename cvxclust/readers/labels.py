@@ -77,8 +77,11 @@ def labels_in(table: Table) -> Labels:
             raise table.error(position, f"the id {one!r} has a second, different text. Keep one.")
     if (moderated := first_header(table.header, ["moderated"])) is None:
         return Labels(table.name, found)
-    rejected = [fold(cell) == "-1" for cell in text[codes[moderated]]]
-    return Labels(table.name, found, set(text[codes[ids]][rejected]))
+    states = np.array([fold(cell) for cell in text[codes[moderated]]])
+    if (unknown := ~np.isin(states, ["-1", "0", "1", "", "moderated"])).any():
+        problem = "is not -1 (moderated out), 0 or 1. Correct it, or remove the column."
+        raise table.error(int(unknown.argmax()), f"moderated {problem}")
+    return Labels(table.name, found, set(text[codes[ids]][states == "-1"]))
 
 
 def _columns(header: Sequence[str]) -> tuple[int | None, int | None]:

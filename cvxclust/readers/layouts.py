@@ -41,14 +41,19 @@ ALIASES = {
     "choices": "choices",
     "response": "response buttonpressed",
 }
+# The options of a task stand under one of these with a number or a letter: item1, item2, ...
+_OPTION_STEMS = "item stim stimulus image img picture option object word concept alternative alt"
+for _side, _number, _letter in (("left", 1, "a"), ("right", 2, "b")):
+    ALIASES[_side] += "".join(
+        f" {stem}{_number} {stem}{_letter} {_side}{stem} {stem}{_side}"
+        for stem in _OPTION_STEMS.split()
+    )
 # A wide table that would lose a column under one of these is more likely a long one.
 ROLE_HEADERS = {
     name
     for role in ("anchor", "left", "right", "choice", "far", "question", "answer", "odd", "best")
     for name in ALIASES[role].split()
 }
-# The options of a task stand under one of these with a number or a letter: item1, item2, ...
-_OPTION_STEMS = "item stim stimulus image img picture option object word concept alternative alt"
 _OPTION = re.compile(r"(.*?)(\d{1,2}|[a-l])")
 
 
@@ -163,8 +168,12 @@ def matches(header: Sequence[str], columns: Columns, layouts: Sequence[Layout]) 
                 found[role] = choices[0]
         if "items" in layout.roles:
             # Beside "odd" or "worst", one series under any header can only be the options.
-            only = [*series.values()] if len(series) == 1 and {"odd", "worst"} & {*found} else [[]]
-            options = [place for place in named if place is not None] or known or only[0]
+            is_task = "odd" in found or "worst" in found
+            only = [
+                run for stem, run in series.items() if is_task and stem not in ("q", "question")
+            ]
+            options = [place for place in named if place is not None] or known
+            options = options or (only[0] if len(only) == 1 else [])
             if len(options) > 2:
                 found |= {f"item{n}": place for n, place in enumerate(options, 1)}
         elif len(named) > 2 or found.get("left") in known:
@@ -181,7 +190,9 @@ def matches(header: Sequence[str], columns: Columns, layouts: Sequence[Layout]) 
 
 def _distance(match: Match) -> int:
     options = sum(role[-1].isdigit() and role.startswith("item") for role in match.found)
-    return len(match.missing) - len(match.found) + max(options - 2, 0)
+    return (
+        len(match.missing) - len(match.found) + max(options - 2, 0) + 2 * ("item3" in match.missing)
+    )
 
 
 def _series(places: Mapping[str, int]) -> dict[str, list[int]]:

@@ -111,7 +111,8 @@ class Rows:
         """Raise for the first of ``rows``. In ``problem``, ``{role}`` stands for that cell."""
         if rows.any():
             first, count = int(rows.argmax()), int(rows.sum())
-            cells = {role: repr(self.text[codes[first]][:60]) for role, codes in self.codes.items()}
+            typed = [role for role in self.codes if role in self.found]
+            cells = {role: repr(self.text[self[role][first]][:60]) for role in typed}
             others = f" {count:,} rows are like this." if count > 1 else ""
             message = f"{problem.format_map(cells)}{others} {advice}"
             raise self.table.error(self.positions[first], message.rstrip())

@@ -18,6 +18,11 @@ from cvxclust.readers.votes import Meanings
 from cvxclust.readers.words import NO, UNANSWERED, UNKNOWN, YES, ZERO, fold, fold_header, listed
 
 _DATE = re.compile(r"\d+([-/.:])\d+\1\d+")
+# Words of scales that have no natural split into yes and no.
+_GRADE = re.compile(
+    r"(?i)\b(always|never|often|sometimes|rarely|seldom|maybe|(un)?important|excellent|poor|"
+    r"(dis)?like|(dis)?agree|(un)?likely|not at all)\b"
+)
 
 
 class NotWide(Exception):
@@ -60,15 +65,18 @@ def sort_columns(
     others = [j for j in strange if j not in coded]
     answered = sum(filled[j] > 0 for j in asked)
 
-    repeats = ids is not None and 2 * len(np.unique(ids)) <= len(ids)
+    repeats = ids is not None and 2 * np.count_nonzero(np.bincount(ids)) <= len(ids)
     half_known = len(claimed) > 1 and claimed & set(others if len(coded) > 3 else strange)
     if half_known or (repeats and len(strange) >= answered) or not (answered or coded):
         raise NotWide
     questions = answered + len(coded)
-    like_roles = [j for j in others if fold_header(table.header[j]) in ROLE_HEADERS]
-    outnumbered = questions < len(others) + (ids is None) and others
-    if outnumbered or like_roles or (repeats and others and questions < 3):
-        dropped = others if outnumbered or not like_roles else like_roles
+    outnumbered = questions < len(others) + (ids is None)
+    dropped = (
+        others
+        if outnumbered
+        else _like_roles(sheet, others) + _like_ratings(sheet, others, strange)
+    )
+    if dropped := dropped or _long_key(sheet, ids, list(strange), answered):
         raise NotWide(
             f"As a row a person it would have {questions:,} questions, and lose "
             f"{listed(sheet.names(dropped))}. If that is right, add {_ignore(sheet, dropped)}."
@@ -96,9 +104,41 @@ def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
     for j, codes in strange.items():
         answers = np.isin(sheet.cells[j], (YES, NO, ZERO)).sum()
         mostly = answers >= (sheet.cells[j] == UNKNOWN).sum()
-        if mostly or (j in few and (answers or j in on_scale or codes <= scale)):
+        if mostly or (
+            j in few
+            and (answers or j in on_scale or codes <= scale or _is_graded(sheet.text[list(codes)]))
+        ):
             coded.append(j)
     return coded
+
+
+def _is_graded(cells: Text) -> bool:
+    return sum(len(cell) < 30 and bool(_GRADE.search(cell)) for cell in cells) > 1
+
+
+def _like_roles(sheet: Sheet, columns: list[int]) -> list[int]:
+    return [j for j in columns if fold_header(sheet.table.header[j]) in ROLE_HEADERS]
+
+
+def _like_ratings(sheet: Sheet, columns: list[int], strange: dict[int, set[int]]) -> list[int]:
+    """Three or more columns on one long scale, such as sliders."""
+    uses = Counter(code for j in columns for code in strange[j])
+    shared = {code for code, n in uses.items() if n > 1 and not _DATE.match(sheet.text[code])}
+    alike = [j for j in columns if 2 * len(strange[j] & shared) > len(strange[j]) > 1]
+    return alike if len(alike) > 2 else []
+
+
+def _long_key(sheet: Sheet, ids: Codes | None, strange: list[int], answered: int) -> list[int]:
+    """The columns, if any, that tell the rows apart as a person and a question would."""
+    people = sheet.codes[strange[0]] if ids is None and strange else ids
+    for j in strange[ids is None :][:MOST_CODES]:
+        assert people is not None
+        counts = [np.count_nonzero(np.bincount(codes)) for codes in (people, sheet.codes[j])]
+        if 2 * max(counts) <= len(people) and counts[1] > answered:
+            pairs = people.astype(np.int64) * len(sheet.text) + sheet.codes[j]
+            if len(np.unique(pairs)) == len(pairs):
+                return [j] if ids is not None else [strange[0], j]
+    return []
 
 
 def _unknown_codes(sheet: Sheet, coded: list[int], answered: int, book: Codebook) -> InputError:
@@ -111,7 +151,7 @@ def _unknown_codes(sheet: Sheet, coded: list[int], answered: int, book: Codebook
     message += f" {book.vote_advice(cells)}"
     # A few columns with no word of an answer, beside many questions, may be a gender or a region.
     worded = any(book.answer(cell) in (YES, NO) and fold(cell) != "1" for cell in cells)
-    if not worded and len(coded) <= 3 and 2 * len(coded) <= answered:
+    if not (worded or _is_graded(cells)) and len(coded) <= 3 and 2 * len(coded) <= answered:
         message += f" If they describe the people instead, add {_ignore(sheet, coded)}."
     return sheet.table.error(position, message)
 

@@ -40,15 +40,18 @@ def bookkeeping(header: list[str], tools: tuple[str, ...] = _BOOKKEEPING) -> set
 
 def split_wording(table: Table, book: Codebook) -> tuple[Table, dict[str, str]]:
     """The table without its extra header rows, and the wording that they give each question."""
-    if table.headerless or len(table.rows) < 2:
-        return table, {}
     codes, text = table.encode(range(len(table.header)), first=_SAMPLE_ROWS)
+    filled = np.flatnonzero(codes.any(axis=0))
+    if table.headerless or len(filled) < 2:
+        return table, {}
+    codes = codes[:, filled]
     # Qualtrics ends its header with a row of {"ImportId": ...}.
     marked = [n for n in (0, 1) if any('"ImportId"' in cell for cell in text[codes[:, n]])]
-    if marked == [0]:
-        return table.take(np.arange(1, len(table.rows))), {}
     if not marked and not _is_wording(codes, text, book):
         return table, {}
+    body = table.take(np.arange(filled[max(marked, default=0)] + 1, len(table.rows)))
+    if marked == [0]:
+        return body, {}
 
     header, texts, above = list(table.header), {}, ""
     below = text[codes[:, 0]].tolist()
@@ -62,7 +65,6 @@ def split_wording(table: Table, book: Codebook) -> tuple[Table, dict[str, str]]:
                 header[j] = wording if uses[wording] == 1 else f"{above}: {wording}"
             elif wording != name:
                 texts[name] = wording
-    body = table.take(np.arange(2 if marked else 1, len(table.rows)))
     return replace(body, header=header), texts
 
 

@@ -29,6 +29,7 @@ def read_tasks(rows: Rows, book: Codebook) -> Part:
             f"{rows.table.name} has {len(options)} options a row. Say whether {header!r} is the "
             f"best or the odd one out: --column 'best={header}' or --column 'odd={header}'."
         )
+    rows.drop(np.all([rows[role] == BLANK for role in options + answers], axis=0), "no options")
     rows.require("person", *anchor)
     people = rows.ids("person")
     picks.merge_whole_numbers(rows, [*anchor, *options, *answers])

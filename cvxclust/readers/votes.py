@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cvxclust.readers.codebook import Codebook
 from cvxclust.readers.part import Account, Part, Rows, mark
-from cvxclust.readers.table import Codes, Table, Text
+from cvxclust.readers.table import Codes, Mask, Table, Text
 from cvxclust.readers.words import ANSWERS, NO, PASS, UNANSWERED, UNKNOWN, YES, ZERO, fold, listed
 
 Meanings = NDArray[np.int8]
@@ -72,11 +72,7 @@ def settle_zero(
     has_no = mark(size, question[answers == NO])
     doubtful = (mark(size, question[zeros]) & ~has_no)[question]
     open_zeros = zeros & doubtful
-    noes = cells[answers == NO]
-    minus = [code for code in np.flatnonzero(mark(len(text), noes)) if fold(text[code]) == "-1"]
-    minus_ones, count = np.isin(noes, minus).sum(), open_zeros.sum()
-    outweighed = count < zeros.sum() and (doubtful & (answers == YES)).sum() <= minus_ones
-    settled = not count or (minus_ones and (count < _FEW_ZEROS or outweighed))
+    settled = not open_zeros.any() or _follows(answers, doubtful, cells, text)
     if not settled and zero is None:
         raise table.error(
             np.broadcast_to(positions, answers.shape)[open_zeros].min(),
@@ -87,6 +83,17 @@ def settle_zero(
     if zero is not None:
         answers[zeros if settled else open_zeros] = NO if zero == "no" else UNANSWERED
     return answers
+
+
+def _follows(answers: Meanings, doubtful: Mask, cells: Codes, text: Text) -> bool:
+    """Do the questions that are coded 1 / 0 / -1 outweigh the ``doubtful`` ones?"""
+    noes = np.bincount(cells[answers == NO], minlength=len(text))
+    minus_ones = sum(noes[code] for code in np.flatnonzero(noes) if fold(text[code]) == "-1")
+    if (answers[doubtful] == ZERO).sum() < _FEW_ZEROS:
+        return minus_ones > 0
+    return bool(
+        (answers[~doubtful] == ZERO).any() and 0 < minus_ones >= (answers[doubtful] == YES).sum()
+    )
 
 
 def scale_account(cells: Codes, text: Text, book: Codebook) -> Account:

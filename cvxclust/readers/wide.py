@@ -131,6 +131,11 @@ def _unnamed_id_column(sheet: Sheet, skipped: set[int | None]) -> int | None:
         distinct, people = len(np.unique(codes[j])), codes.shape[1]
         only_text = (cells[j] == UNKNOWN).all()
         if j == in_use[0]:
+            if distinct == people and fold_header(table.header[j]) in ALIASES["question"].split():
+                raise InputError(
+                    f"{table.name} seems to have a row for each {table.header[j]!r}. Transpose it "
+                    f"to a row a person, or add --column 'person={table.header[j]}' if it is one."
+                )
             counts_rows = distinct == people and not (cells[j] == NO).any()
             # Two people can send a form in the same second.
             mostly = 2 * distinct > people and fold_header(table.header[j]) != "timestamp"

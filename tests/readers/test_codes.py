@@ -96,6 +96,10 @@ def test_zero_is_settled_by_its_own_question():
         (wide(q="y|n", r="y", s="n", sex="1|2"), r"1=\?,2=\?.*ignore=sex"),
         (wide(user="u", cue="a|b|c", left="b|c|a", right="c|a|b", winner="left"), "anchor=cue"),
         (wide(rater_name="u|v", winner="a", loser="b"), "user=rater_name"),
+        (wide(winner="a", loser="b", count="3|5"), "a row is read as one comparison"),
+        (wide(q="y|n", r="y", s="n", how="Often|Never"), r"'Never=\?,Often=\?'"),
+        (wide(id="a|b", n="k|k|l|l|m|m|o|o|p|p|r|r", x="y", y="n", z="y"), "lose 'n'"),
+        (wide(q="y|n", r="y").rename(columns={"id": "Statement"}), "Transpose"),
     ],
 )
 def test_columns_that_may_matter_are_never_dropped_unasked(frame, message):

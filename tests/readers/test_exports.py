@@ -209,7 +209,7 @@ def test_qualtrics(write, said):
         ["2024-01-01", "0", "1", "R_1", "Agree", "No"],
         ["2024-01-01", "0", "0", "R_2", "", "Yes"],
     ]
-    for above in ([wording, marks], [wording]):
+    for above in ([wording, marks], [wording], [[""] * 6, wording, marks]):
         reading = read_study(write(pd.DataFrame(above + people, columns=names).to_csv(index=False)))
         assert said(reading) == ["R_1 Q1 +1", "R_1 Q2 -1", "R_2 Q2 +1"]
         assert (reading.data.texts["Q1"], len(reading.data.people)) == ("Tea?", 2)

@@ -19,7 +19,14 @@ from cvxclust.cli.options import (
 )
 from cvxclust.cli.output import print_account, progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
-from cvxclust.cli.report import GROUP_OUTPUTS, Features, describe_groups, features_for
+from cvxclust.cli.report import (
+    GROUP_OUTPUTS,
+    Features,
+    Figures,
+    Format,
+    describe_groups,
+    features_for,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +64,7 @@ def cluster(
     backend: Backend = "admm",
     tol: Tol = 1e-4,
     seed: Seed = 0,
+    figures: Figures = Format.SVG,
     *,
     how: HowToRead,
 ) -> None:
@@ -83,7 +91,7 @@ def cluster(
         )
         output.certified = result.solution.status.solved
         report("Writing")
-        write_results(result, folder, reading, described)
+        write_results(result, folder, reading, described, figures)
         if queries is not None:
             write_csv(result.predict(queries), folder / "predictions.csv")
     print_account(reading)
@@ -96,6 +104,7 @@ def write_results(
     folder: Path,
     reading: Reading | None = None,
     features: pd.DataFrame | None = None,
+    figures: str = Format.SVG,
 ) -> None:
     people, summary = result.people, result.summary()
     if reading is not None:
@@ -110,6 +119,6 @@ def write_results(
     if result.orders is not None:
         write_csv(result.orders.round(4), folder / "orders.csv")
     write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
-    summary |= describe_groups(result, folder, reading, features)
+    summary |= describe_groups(result, folder, reading, features, figures)
     write_json(summary, folder / "summary.json")
     result.fit.save(folder / "fit.json")

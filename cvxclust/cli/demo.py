@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from cvxclust.cli.cluster import OUTPUTS, write_results
@@ -35,7 +36,8 @@ def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
         tables = triplet_tables(planted)
         for name in TABLES:
             write_csv(tables[name], folder / f"{name}.csv")
-        result = cluster(planted.triplets, seed=seed, progress=report)
+        study = replace(planted.triplets, name="A simulated triplet study")
+        result = cluster(study, seed=seed, progress=report)
         output.certified = result.solution.status.solved
         report("Writing")
         write_results(result, folder, features=tables["features"].set_index("item"))

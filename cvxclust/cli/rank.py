@@ -20,14 +20,14 @@ from cvxclust.cli.options import (
 )
 from cvxclust.cli.output import progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
-from cvxclust.cli.report import REPORT, with_texts, write_report
+from cvxclust.cli.report import FIGURES, REPORT, Figures, Format, with_texts, write_report
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking.result import Ranking
 
 LARGE_TABLES = ("top-items.csv", "user-factors.csv", "item-factors.csv")
-TABLES = ("order.csv", "ratings.csv", *LARGE_TABLES, "kkt.csv", "predictions.csv")
-OUTPUTS = (*TABLES, "summary.json", REPORT)
+TABLES = ("order.csv", "ratings.csv", *LARGE_TABLES, "users.csv", "kkt.csv", "predictions.csv")
+OUTPUTS = (*TABLES, "summary.json", REPORT, FIGURES)
 MAX_RATINGS = 25_000_000  # About 200 MB of text.
 TOP_ITEMS = 10
 
@@ -47,6 +47,7 @@ def rank(
     backend: Backend = "admm",
     tol: Tol = 1e-4,
     seed: Seed = 0,
+    figures: Figures = Format.SVG,
     *,
     how: HowToRead,
 ) -> None:
@@ -54,6 +55,7 @@ def rank(
     import numpy as np
 
     from cvxclust.base.arguments import positive
+    from cvxclust.studies.ranking.misfits import misfits
     from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
@@ -82,9 +84,10 @@ def rank(
                 )
         summary["warnings"] += _write_ratings(result, eta, folder)
         write_csv(with_texts(result.order.round(4), result.texts), folder / "order.csv", index=True)
+        write_csv(misfits(result).rename(columns={"person": "user"}).round(4), folder / "users.csv")
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
         write_json(summary, folder / "summary.json")
-        write_report(folder, result, reading)
+        write_report(folder, figures, result, reading)
 
     for action, count, unit, reason in reading.account.itertuples(index=False):
         print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,8 +20,19 @@ if TYPE_CHECKING:
     from cvxclust.studies.groups.result import Clustering
 
 REPORT = "report.html"
-GROUP_OUTPUTS = (REPORT, "questions.csv", "embeddings.csv", "metrics.csv")
+FIGURES = "figures"
+GROUP_OUTPUTS = (REPORT, FIGURES, "counts.csv", "questions.csv", "embeddings.csv", "metrics.csv")
 
+
+class Format(StrEnum):
+    SVG = "svg"
+    PDF = "pdf"
+    PNG = "png"
+
+
+Figures = Annotated[
+    Format, typer.Option(case_sensitive=False, help="The format of the files in figures/.")
+]
 Features = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The items' features, to learn each group's metric."),
@@ -43,21 +55,32 @@ def features_for(
 
 
 def describe_groups(
-    result: Clustering, folder: Path, reading: Reading | None, features: Any = None
+    result: Clustering,
+    folder: Path,
+    reading: Reading | None,
+    features: Any = None,
+    figures: str = "svg",
 ) -> dict[str, Any]:
     """Write ``GROUP_OUTPUTS``, those that apply, and return what they add to summary.json."""
     from cvxclust.base.observations import Triplets
+    from cvxclust.studies.descriptions.beliefs import Beliefs
 
-    summary, metrics = {}, None
+    summary, metrics, texts = {}, None, result.study.texts
+    counts = Beliefs.of(result.study, result.inlier_labels).frame()
+    write_csv(with_texts(counts, texts), folder / "counts.csv", index=True)
     if result.clusters > 1:
-        write_csv(result.separating_questions.round(4), folder / "questions.csv", index=True)
+        write_csv(
+            with_texts(result.separating_questions.round(4), texts),
+            folder / "questions.csv",
+            index=True,
+        )
     if isinstance(result.study, Triplets):
         write_csv(result.embeddings.points.round(4), folder / "embeddings.csv", index=True)
     if features is not None:
         metrics = result.metrics(features)
         write_csv(metrics.frame(), folder / "metrics.csv", index=True, float_format="%.8g")
         summary["metrics"] = metrics.summary().reset_index().to_dict("records")
-    write_report(folder, result, reading, metrics)
+    write_report(folder, figures, result, reading, metrics)
     return summary
 
 
@@ -68,8 +91,10 @@ def with_texts(table: pd.DataFrame, texts: Mapping[str, str]) -> pd.DataFrame:
     return table.assign(text=[texts.get(str(name), "") for name in table.index])
 
 
-def write_report(folder: Path, *contents: Any) -> None:
+def write_report(folder: Path, figures: str, *contents: Any) -> None:
     """``contents`` are the arguments of ``make_report``."""
     from cvxclust.studies.report import make_report
 
-    make_report(*contents).save(folder / REPORT)
+    report = make_report(*contents)
+    report.save(folder / REPORT)
+    report.save_figures(folder / FIGURES, figures)

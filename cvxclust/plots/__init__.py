@@ -3,7 +3,7 @@
 from cvxclust.plots.diagnostics import lambda_choice, outliers
 from cvxclust.plots.groups import answer_matrix, clusters_choice, people_map
 from cvxclust.plots.items import embedding, metric
-from cvxclust.plots.ranking import item_map, rating_matrix, top_items, user_map
+from cvxclust.plots.ranking import item_map, rating_matrix, shared_order, top_items, user_map
 
 __all__ = [
     "answer_matrix",
@@ -15,6 +15,7 @@ __all__ = [
     "outliers",
     "people_map",
     "rating_matrix",
+    "shared_order",
     "top_items",
     "user_map",
 ]

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import io
 import re
-import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,10 +21,13 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FixedLocator, MaxNLocator
 
+from cvxclust.base.errors import InputError
+from cvxclust.base.labels import short_labels
 from cvxclust.base.linalg.factors import Array
 
 SIZE = (5.0, 3.9)  # Inches. Text stays legible when this is shrunk to a phone's width.
-LOW, MEDIUM = 2.7, 3.3  # Heights for plots that need less.
+LOW, MEDIUM, TALL = 2.7, 3.3, 4.6  # Heights for plots that need less, or more.
+FORMATS = ("svg", "pdf", "png")
 MAX_NAMES = 24  # Columns of a heat map that can each be labelled.
 MAX_CELLS = 400  # A side of a heat map: about the pixels that it gets on a page.
 MAX_VECTOR_POINTS = 600  # More are drawn as one picture, which keeps the file small.
@@ -52,8 +54,17 @@ def _without_glyph_warnings() -> Iterator[None]:
         yield
 
 
+def check_format(format: str) -> None:
+    if format not in FORMATS:
+        raise InputError(f"Figures are written as {', '.join(FORMATS)}, not {format!r}.")
+
+
 class Plot(Figure):
     """A Matplotlib figure that notebooks show as SVG, where the browser has every script's font."""
+
+    unnamed: Sequence[str] = ()  # On a map: the items that had no room for their name,
+    unplaced = 0  # and the number that have no dot.
+    _svg = ""
 
     def draw(self, renderer: Any) -> None:
         with _without_glyph_warnings():
@@ -74,12 +85,21 @@ class Plot(Figure):
             self.savefig(buffer, format="svg", dpi=160, metadata=metadata)
         self.set_layout_engine("tight")
         drawing = buffer.getvalue()
-        drawing = re.sub(r">\n\s*<", "><", drawing[drawing.index("<svg") :])
-        page_font = "<style>text{font-family:system-ui,sans-serif!important}</style></svg>"
-        return drawing.replace("</svg>", page_font)
+        self._svg = re.sub(r">\n\s*<", "><", drawing[drawing.index("<svg") :])
+        return self._svg
+
+    def file(self, format: str) -> bytes:
+        """The figure for a paper. An SVG is the one last shown, since drawing it again is slow."""
+        if format == "svg":
+            return (self._svg or self.svg()).encode()
+        buffer, undated = io.BytesIO(), {"CreationDate": None} if format == "pdf" else None
+        with mpl.rc_context({"pdf.fonttype": 42}):  # Journals refuse Matplotlib's default, Type 3.
+            self.savefig(buffer, format=format, dpi=300, metadata=undated)
+        return buffer.getvalue()
 
     def data_uri(self) -> str:
-        drawing = self.svg()
+        page_font = "<style>text{font-family:system-ui,sans-serif!important}</style></svg>"
+        drawing = self.svg().replace("</svg>", page_font)
         for sign in "%#&<>\"'\n":  # What a URL or an HTML attribute would misread; % first.
             drawing = drawing.replace(sign, f"%{ord(sign):02X}")
         return f"data:image/svg+xml,{drawing}"
@@ -122,7 +142,7 @@ def crosses(ax: Axes, outliers: Array, crowd: int) -> None:
 
 
 def factor_axes(ax: Axes) -> None:
-    ax.set(xticks=[], yticks=[], xlabel="first factor", ylabel="second factor")
+    ax.set(xticks=[], yticks=[], xlabel="first axis", ylabel="second axis")
     ax.set_aspect("equal", adjustable="datalim")
 
 
@@ -143,7 +163,7 @@ def name_columns(ax: Axes, names: Iterable[object]) -> None:
 
 
 def name_rows(ax: Axes, names: Iterable[object]) -> None:
-    labels = short_labels(names)
+    labels = short_labels(names, 24)
     ax.set_yticks(np.arange(len(labels)) + 0.5, labels, size=8, **as_text(labels))
     ax.tick_params(axis="y", length=0)
 
@@ -183,16 +203,8 @@ def colour(group: int) -> str:
     return COLOURS[group % len(COLOURS)] if group >= 0 else FAINT
 
 
-def short_labels(names: Iterable[object], longest: int = 20) -> list[str]:
-    """Ids on one line each. Long ones lose their middle, since ids often differ at either end."""
-    labels = []
-    for name in names:
-        text = str(name)
-        if len(text) > longest:
-            text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-        broken = ("Cc", "Cs", "Cn", "Zl", "Zp")  # These end a line, or are not allowed in XML.
-        labels.append("".join(" " if unicodedata.category(c) in broken else c for c in text))
-    return labels
+def some_of(shown: int, total: int, noun: str) -> str:
+    return f"{total:,} {noun}" if shown == total else f"{shown:,} of {total:,} {noun}"
 
 
 def as_text(labels: Iterable[str]) -> dict[str, Any]:

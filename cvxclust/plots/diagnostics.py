@@ -38,14 +38,14 @@ def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figur
     ax.set_xticks(marked, [f"{float(f'{lam:.3g}'):g}" for lam in marked])
     ax.xaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_formatter("{x:.4g}")
-    ax.set(xlabel="lambda", ylabel="validation log loss")
+    ax.set(xlabel="lambda", ylabel="log loss")
     return canvas.figure_of(ax)
 
 
 def outliers(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
     """How often each person goes against the nearest key, or against the shared ranking."""
     if isinstance(result, Ranking):
-        people, label = misfits(result), "choices against the shared ranking"
+        people, label = misfits(result), "choices against the shared order"
     else:
         people, label = result.people, "answers against the nearest key"
     people = people.dropna(subset="disagreement")

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
@@ -49,9 +49,16 @@ def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
         [-0.018] * len(ends), ends - sizes, ends, colours, lw=6, transform=edge, clip_on=False
     )
     ax.hlines(ends[:-1], 0, 1, canvas.INK, lw=0.8, transform=edge)
-    named = (sizes > len(rows) / 25) | (blocks == result.clusters)
-    names = [f"Group {k}" if k < result.clusters else "Outliers" for k in blocks[named]]
-    ax.set_yticks((ends - sizes / 2)[named], names)
+    middles, room = ends - sizes / 2, len(rows) / 22
+    named = (sizes > room) | (blocks == result.clusters)
+    if blocks[-1] == result.clusters:  # The outliers' name may reach over its own few rows.
+        middles[-1] = max(middles[-1], middles[:-1][named[:-1]].max(initial=0) + room)
+    names = [
+        f"{result.part.capitalize()} {k}" if k < result.clusters else "Outliers"
+        for k in blocks[named]
+    ]
+    ax.set_yticks(middles[named], names)
+    ax.set_ylim(max(len(rows), middles[-1]), 0)
     ax.tick_params(axis="y", length=0, pad=11)
     _describe_columns(ax, result, columns[order])
     return canvas.figure_of(ax)
@@ -86,29 +93,46 @@ def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
 
 
 def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
-    """Each person on the two leading factors of the optimum, once the consensus is removed."""
+    """Each person on the two main axes of difference."""
     ax, points = canvas.axes_for(ax), result.coordinates.to_numpy(copy=True)
     width, height = result.coordinates.std(ddof=0)
     if on_a_line := height < 0.02 * width:  # The dots would hide each other.
         points[:, 1] = width * np.random.default_rng(0).uniform(-0.4, 0.4, len(points))
+    many = result.clusters > len(canvas.COLOURS)  # Colours repeat, so a key of them would not do.
     for group in range(result.clusters):
-        name = f"Group {group}" if group < len(canvas.COLOURS) else None
+        name = f"{result.part.capitalize()} {group}" if result.clusters > 1 else "A person"
         members = points[result.inlier_labels == group]
-        canvas.dots(ax, members, len(points), color=canvas.colour(group), label=name)
+        canvas.dots(
+            ax, members, len(points), color=canvas.colour(group), label=None if many else name
+        )
+        if many and len(members):
+            x, y = np.median(members, axis=0)
+            ax.text(x, y, str(group), ha="center", va="center", size=9)
+    if many:
+        ax.plot(
+            [], [], "o", color=canvas.FAINT, ms=4, label=f"A person; numbers mark {result.part}s"
+        )
     canvas.crosses(ax, points[result.people["outlier"].to_numpy()], len(points))
     canvas.factor_axes(ax)
     if on_a_line:
-        ax.set_ylabel("random spread (no second factor)")
+        ax.set_ylabel("random spread (no second axis)")
     canvas.legend_above(ax, markerscale=1.5, handlelength=1)
     return canvas.figure_of(ax)
 
 
 def clusters_choice(result: Clustering, ax: Axes | None = None) -> Figure:
-    """Held-out accuracy of the groups' keys, for each number of groups that was tried."""
+    """Held-out accuracy for each number of parts that was tried, and how well its halves match."""
     table, ax = result.clusters_table, canvas.axes_for(ax, canvas.LOW)
     verdict = "chosen" if result.clusters_given is None else "asked for"
     span = max(6 * result.accuracy["standard_error"].max(), 0.01)
     canvas.choice_curve(ax, table["clusters"], table["accuracy"], table["chosen"], span, verdict)
-    ax.set(xticks=table["clusters"], xlabel="number of groups", ylabel="held-out accuracy")
+    ax.set(xlabel=f"number of {result.part}s", ylabel="held-out accuracy")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    for row in table.dropna(subset="stability").itertuples():
+        if row.chosen or table["clusters"].max() <= 10:
+            place = (row.clusters, row.accuracy), (0, -18)
+            ax.annotate(
+                f"{row.stability:.2f}", *place, textcoords="offset points", ha="center", size=8
+            )
     ax.yaxis.set_major_formatter(PercentFormatter(1, 1))
     return canvas.figure_of(ax)

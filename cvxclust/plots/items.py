@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from cvxclust.base.errors import InputError
+from cvxclust.base.labels import short_labels, worded
 from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas
 from cvxclust.plots.placement import LABEL_POINTS, place_labels
@@ -17,6 +22,7 @@ from cvxclust.studies.descriptions.metrics import GroupMetrics
 
 MAX_LABELS = 50
 MAX_FEATURES = 12
+_SIDES = {"left": (-1, 0), "top": (0, 1), "right": (1, 0), "bottom": (0, -1)}
 
 
 def embedding(embeddings: GroupEmbeddings, group: int = 0, ax: Axes | None = None) -> Figure:
@@ -24,8 +30,11 @@ def embedding(embeddings: GroupEmbeddings, group: int = 0, ax: Axes | None = Non
     _require_group(group, embeddings.agreement.index)
     reference = _plane(embeddings[embeddings.agreement.index[0]])
     points = embeddings[group]
-    ax = canvas.axes_for(ax)
-    labelled_map(ax, _plane(points), points.index, colours_by_place(reference))
+    ax = canvas.axes_for(ax, canvas.TALL)
+    names = short_labels(worded(points.index, embeddings.texts))
+    key = dict(zip(_SIDES, colours_by_place(np.array([*_SIDES.values()])), strict=True))
+    first = "the first map" if len(embeddings.agreement) > 1 else "the map"
+    labelled_map(ax, _plane(points), names, colours_by_place(reference), f"Side of {first}:", key)
     return canvas.figure_of(ax)
 
 
@@ -45,21 +54,30 @@ def metric(metrics: GroupMetrics, group: int = 0, ax: Axes | None = None) -> Fig
     canvas.name_columns(ax, names)
     canvas.name_rows(ax, names)
     canvas.colour_key(ax, image, ("-1", "0", "1"))
+    if len(shown) < len(weight):
+        ax.set_xlabel(canvas.some_of(len(shown), len(weight), "features"))
     return canvas.figure_of(ax)
 
 
-def labelled_map(ax: Axes, points: Array, names: pd.Index, colours: Array) -> None:
-    """Points on equal axes, with as many names as fit without touching. NaN has no place."""
-    placed = np.flatnonzero(np.isfinite(points).all(1))
-    points, names, colours = points[placed], names[placed], colours[placed]
+def labelled_map(
+    ax: Axes, points: Array, names: list[str], colours: Array, title: str, key: Mapping[str, Any]
+) -> None:
+    """Points on equal axes, with as many names as fit without touching. NaN has no place.
+
+    ``key`` names the colours, after ``title``.
+    """
+    placed, total = np.flatnonzero(np.isfinite(points).all(1)), len(points)
+    points, names, colours = points[placed], [names[row] for row in placed], colours[placed]
     area = float(np.clip(2500 / len(points), 5, 45))
     many = len(points) > canvas.MAX_VECTOR_POINTS
     ax.scatter(points[:, 0], points[:, 1], area, colours, linewidths=0, rasterized=many)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
+    marks = [Line2D([], [], ls="", marker="o", mew=0, color=c, label=x) for x, c in key.items()]
+    canvas.legend_above(ax, handles=marks, title=title, title_fontsize=9, alignment="left")
 
     # Fixing the limits here gives the size of a label in the data's units.
-    size = ax.bbox.size * 72 / canvas.figure_of(ax).dpi * 1.15
+    size = ax.bbox.size * 72 / canvas.figure_of(ax).dpi * [1.15, 1.0]
     per_point = max((np.ptp(points, axis=0) / size).max() * 1.12, 1e-9)
     centre = (points.max(0) + points.min(0)) / 2
     low, high = centre - per_point * size / 2, centre + per_point * size / 2
@@ -67,15 +85,21 @@ def labelled_map(ax: Axes, points: Array, names: pd.Index, colours: Array) -> No
 
     spots = (points - low) / per_point
     order = np.argsort(-np.linalg.norm(spots - size / 2, axis=1), kind="stable")[: 10 * MAX_LABELS]
-    labels = canvas.short_labels(names[order])
+    labels = [names[row] for row in order]
     style = {"size": LABEL_POINTS, "color": canvas.INK, **canvas.as_text(labels)}
-    leaders = []
-    for place in place_labels(labels, spots[order], size, MAX_LABELS):
+    leaders, places = [], place_labels(labels, spots[order], size, MAX_LABELS)
+    for place in places:
         x, y = low + per_point * place.anchor
         ax.text(x, y, labels[place.row], ha=place.align, va="center", in_layout=False, **style)
         if place.leader is not None:
             leaders += [points[order[place.row]], low + per_point * place.leader, [np.nan] * 2]
     ax.plot(*np.reshape(leaders, (-1, 2)).T, color="#7b8794", lw=0.6, zorder=0)
+    named = {order[place.row] for place in places}
+    if len(named) < total:
+        ax.set_xlabel(f"{len(named)} of {total:,} items are named", size=8)
+    if isinstance(figure := ax.figure, canvas.Plot):
+        figure.unnamed = [name for row, name in enumerate(names) if row not in named]
+        figure.unplaced = total - len(placed)
 
 
 def colours_by_place(points: Array) -> Array:

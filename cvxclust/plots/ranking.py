@@ -8,15 +8,29 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cvxclust.base.labels import short_labels, worded
 from cvxclust.base.linalg.factors import Array, leading_factors
 from cvxclust.plots import canvas
-from cvxclust.plots.items import colours_by_place, labelled_map
+from cvxclust.plots.items import labelled_map
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking.result import Ranking
 
+THIRDS = {"bottom": "#bf812d", "middle": canvas.FAINT, "top": "#01665e"}
 MAX_MAPPED_ITEMS = 150
 MAX_USERS = 5000  # Of more, users at even steps stand for the rest.
+
+
+def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Figure:
+    """The best items of the shared order, in its largest set, with their 95% intervals."""
+    order = result.order[result.order["set"].eq(0).fillna(False)]
+    best = order.head(max(count, 1))
+    ax, rows = _item_rows(ax, result, result.items.get_indexer(best.index), len(order))
+    ax.hlines(rows, best["score_low"], best["score_high"], canvas.INK, lw=1, label="95% interval")
+    ax.plot(best["score"], rows, "o", color=canvas.colour(0), ms=5, label="score")
+    ax.set_xlabel("score over the average item")
+    canvas.legend_above(ax, handletextpad=0.6)
+    return canvas.figure_of(ax)
 
 
 def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figure:
@@ -30,14 +44,10 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
     best = items[np.argsort(-means, kind="stable")[: max(count, 1)]]
     ratings = _ratings(result, best)
     low, high = np.quantile(ratings, [0.1, 0.9], axis=0)
-    ax, rows = canvas.axes_for(ax), np.arange(len(best)) + 0.5
-    ax.axvline(0, color=canvas.FAINT, lw=0.8)
+    ax, rows = _item_rows(ax, result, best, len(items))
     ax.hlines(rows, low, high, "#a9cfe6", lw=5, label="80% of users")
     ax.plot(ratings.mean(0), rows, "o", color=canvas.colour(0), ms=5, label="mean")
-    canvas.name_rows(ax, result.items[best])
-    ax.set(ylim=(len(best), 0), xlabel="score over the user's average item")
-    ax.locator_params(axis="x", nbins=5)
-    ax.spines["left"].set_visible(False)
+    ax.set_xlabel("score over the user's average item")
     canvas.legend_above(ax, handletextpad=0.6)
     return canvas.figure_of(ax)
 
@@ -57,9 +67,9 @@ def rating_matrix(result: Ranking, ax: Axes | None = None) -> Figure:
     ax = canvas.axes_for(ax)
     image = canvas.heatmap(ax, shown / (np.quantile(np.abs(shown), 0.98) or 1), len(users))
     if len(items) <= canvas.MAX_NAMES:
-        canvas.name_columns(ax, result.items[items[order]])
-    ax.set_xlabel(_some_of(len(items), len(result.items), "items"))
-    ax.set_ylabel(_some_of(len(users), len(result.users), "users"))
+        canvas.name_columns(ax, worded(result.items[items[order]], result.texts))
+    ax.set_xlabel(canvas.some_of(len(items), len(result.items), "items"))
+    ax.set_ylabel(canvas.some_of(len(users), len(result.users), "users"))
     canvas.colour_key(ax, image, ("low", "average", "high"))
     return canvas.figure_of(ax)
 
@@ -68,8 +78,10 @@ def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
     """Each user on the two leading factors of the ratings, once the items' means are removed."""
     points = _maps(_ratings(result, _most_compared(result, canvas.MAX_CELLS)))[0]
     ax = canvas.axes_for(ax)
-    canvas.dots(ax, points, len(points), color=canvas.colour(0))
+    label = canvas.some_of(len(points), len(result.users), "users")
+    canvas.dots(ax, points, len(points), color=canvas.colour(0), label=label)
     canvas.factor_axes(ax)
+    canvas.legend_above(ax, markerscale=1.5, handlelength=1)
     return canvas.figure_of(ax)
 
 
@@ -77,8 +89,14 @@ def item_map(result: Ranking, ax: Axes | None = None) -> Figure:
     """The most compared items on the factors of ``user_map``."""
     items = _most_compared(result, canvas.MAX_CELLS)
     points = _maps(_ratings(result, items))[1][:MAX_MAPPED_ITEMS]
-    ax = canvas.axes_for(ax)
-    labelled_map(ax, points, result.items[items[: len(points)]], colours_by_place(points))
+    ax = canvas.axes_for(ax, canvas.TALL)
+    shown = items[: len(points)]
+    names = short_labels(worded(result.items[shown], result.texts))
+    third = np.searchsorted(np.quantile(result.shared[items], [1 / 3, 2 / 3]), result.shared[shown])
+    title = "Third of the shared order"
+    if len(shown) < len(result.items):
+        title += f", for the {len(shown)} most compared of {len(result.items):,}"
+    labelled_map(ax, points, names, np.array([*THIRDS.values()])[third], f"{title}:", THIRDS)
     return canvas.figure_of(ax)
 
 
@@ -104,5 +122,12 @@ def _maps(ratings: Array) -> tuple[Array, Array]:
     return np.pad(left * values, wide), np.pad(right * values, wide)
 
 
-def _some_of(shown: int, total: int, noun: str) -> str:
-    return f"{total:,} {noun}" if shown == total else f"{shown:,} of {total:,} {noun}"
+def _item_rows(ax: Axes | None, result: Ranking, items: Array, total: int) -> tuple[Axes, Array]:
+    """Axes with a named row for each item, and the rows' heights."""
+    ax = canvas.axes_for(ax, max(canvas.LOW, 1.1 + 0.14 * min(len(items), 200)))
+    ax.axvline(0, color=canvas.FAINT, lw=0.8)
+    canvas.name_rows(ax, worded(result.items[items], result.texts))
+    ax.set(ylim=(len(items), 0), ylabel=canvas.some_of(len(items), total, "items"))
+    ax.locator_params(axis="x", nbins=5)
+    ax.spines["left"].set_visible(False)
+    return ax, np.arange(len(items)) + 0.5

@@ -5,8 +5,6 @@ import subprocess
 import sys
 import xml.etree.ElementTree as ET
 from dataclasses import replace
-from html.parser import HTMLParser
-from urllib.parse import unquote
 
 import matplotlib as mpl
 import numpy as np
@@ -14,6 +12,7 @@ import pandas as pd
 import pytest
 from commands import run
 from matplotlib.figure import Figure
+from pages import Page
 
 import cvxclust as cc
 from cvxclust.plots.placement import place_labels
@@ -22,24 +21,6 @@ from cvxclust.studies.report.wording import against_baselines
 
 MARKUP = "<b>x</b>&amp;\"'"
 ODD = [MARKUP, "$\\nope{$", "$5 or $6", "猫と犬", "قطة", "बिल्ली", "🐈", "a\x00\nb", "{{ 1 }}", "_x"]
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.addresses, self.pieces = set(), [], []
-        self.feed(html)
-        self.text = " ".join("".join(self.pieces).split())
-        pictures = [a for a in self.addresses if a.startswith("data:image/svg+xml,")]
-        self.plots = [ET.fromstring(unquote(a.partition(",")[2])) for a in pictures]
-        self.plot_text = {text for plot in self.plots for text in plot.itertext()}
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.pieces.append(data)
 
 
 @pytest.fixture(scope="module")
@@ -75,13 +56,13 @@ def ranking():
 def test_the_page_states_the_result(groups, report):
     page = Page(report.html)
     assert groups.clusters == 2
-    assert groups.headline[:-1] in page.text
+    assert groups.headline in page.text
     assert groups.reason in page.text
     assert all(f"{score:.1%}" in page.text for score in groups.accuracy["accuracy"])
     assert all(condition in page.text for condition in groups.solution.kkt().index)
     assert page.text.count("answers backwards") == 2
     best = groups.accuracy["accuracy"][["majority", "latent class", "one shared model"]].max()
-    assert f"best baseline {best:.1%}" in page.text
+    assert f"the best simpler method, at {best:.1%}" in page.text
     assert "Not certified" not in page.text
     assert len(page.plots) == 9
 
@@ -114,17 +95,17 @@ def test_an_uncertified_solve_is_not_shown_as_certified(ranking):
     with pytest.warns(cc.ConvergenceWarning):
         solution = ranking.solution.model.solve(max_iter=1)
     text = Page(cc.make_report(replace(ranking, solution=solution)).html).text
-    assert "Not certified" in text
+    assert "Not certified" in text and "Do not rely on this yet" in text
     assert "failed" in text
-    assert "No answer to that program is better" not in text
+    assert "no answer is better" not in text
 
 
 @pytest.mark.parametrize(
-    ("ours", "words"), [(0.8, "more than"), (0.71, "about the same as"), (0.6, "less than")]
+    ("ours", "words"), [(0.8, "better than"), (0.71, "about as good as"), (0.6, "worse than")]
 )
 def test_the_summary_admits_a_better_baseline(ours, words):
     table = pd.DataFrame({"accuracy": [ours, 0.5, 0.7], "standard_error": 0.01}, list("abc"))
-    assert f"{words} the best baseline (c, 70.0%)" in against_baselines(table, "a", ["b", "c"], "")
+    assert against_baselines(table, "a", ["b", "c"]) == (words, 0.7)
 
 
 def test_the_matrix_shows_each_persons_answers_by_group():
@@ -157,7 +138,7 @@ def test_many_people_make_a_small_page():
 )
 def test_the_smallest_studies_have_a_page(analyse):
     page = Page(cc.make_report(analyse()).html)
-    assert len(page.plots) >= 3
+    assert page.plots
     assert "nan" not in page.text.replace("%", " ").split()
 
 
@@ -165,7 +146,7 @@ def test_a_backwards_user_is_listed():
     rows = np.array([(u, j, k) for u in range(12) for j in range(9) for k in range(j + 1, 9)])
     rows[rows[:, 0] == 7] = rows[rows[:, 0] == 7][:, [0, 2, 1]]
     result = cc.rank_study(rows)
-    assert "Against 7 36 100%" in Page(cc.make_report(result).html.replace("><", "> <")).text
+    assert "Against 7 100% (36 of 36)" in Page(cc.make_report(result).html).text
     best = cc.plots.top_items(result, 3).axes[0].get_yticklabels()
     assert [label.get_text() for label in best] == ["0", "1", "2"]
 
@@ -196,7 +177,11 @@ def test_the_commands_write_the_page_and_the_tables(tmp_path, capsys):
     pd.DataFrame(study.features, columns=list("abc")).to_csv(tmp_path / "f.csv", index_label="item")
     out, features = tmp_path / "out", ("--features", tmp_path / "f.csv")
 
-    assert not run("cluster", tmp_path / "t.csv", "--out", out, *features)
+    assert not run("cluster", tmp_path / "t.csv", "--out", out, *features, "--figures", "pdf")
+    figures = {path.name: path.read_bytes() for path in (out / "figures").iterdir()}
+    assert {"people.pdf", "items-1.pdf", "metric-0.pdf"} <= figures.keys()
+    assert all(data.startswith(b"%PDF") and b"/Type3" not in data for data in figures.values())
+    assert pd.read_csv(out / "counts.csv").filter(like="yes_").sum(axis=None) > 2200
     page = Page((out / "report.html").read_text(encoding="utf-8"))
     assert "2,400" in page.text
     assert "private@" not in page.text
@@ -218,4 +203,5 @@ def test_rank_writes_its_page_when_started_from_a_notebook(tmp_path):
     command = [sys.executable, "-m", "cvxclust", "rank", tmp_path / "c.csv"]
     notebook = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
     subprocess.run([*command, "--out", tmp_path / "ranked"], env=notebook, check=True)
+    assert "tea" in ET.parse(tmp_path / "ranked/figures/order.svg").getroot().itertext()
     assert "tea" in Page((tmp_path / "ranked/report.html").read_text(encoding="utf-8")).plot_text

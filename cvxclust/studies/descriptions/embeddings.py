@@ -9,7 +9,8 @@ flattened.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -34,6 +35,7 @@ class GroupEmbeddings:
 
     points: pd.DataFrame  # A row a (cluster, item).
     agreement: pd.Series  # The share of each group's own responses that its map reproduces.
+    texts: Mapping[str, str] = field(default_factory=dict)  # The wording of the items.
 
     def __getitem__(self, group: int) -> pd.DataFrame:
         return self.points.loc[group]
@@ -66,6 +68,7 @@ def group_embeddings(
     return GroupEmbeddings(
         pd.concat(maps, names=["cluster", "item"]),
         pd.Series(agreement, name="agreement").rename_axis("cluster"),
+        triplets.texts,
     )
 
 

@@ -48,7 +48,7 @@ class Ranking:
             the held-out ones, which chose nothing.
         path: Each lambda tried: rank, validation accuracy and log loss, and whether chosen.
         refits: The same for each setting of the refit.
-        reasons: Why this method, in sentences.
+        reasons: Why this method, and then any cautions, in sentences.
         name: The study's title, as ``texts`` has the wording of its items.
     """
 
@@ -92,6 +92,11 @@ class Ranking:
         if self.method == "shared":
             return f"One shared ranking of {items}, by {users:,} users."
         return f"Ratings of {items} for each of {users:,} users."
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """The reasons that limit how far the result can be trusted."""
+        return self.reasons[1:]
 
     @cached_property
     def order(self) -> pd.DataFrame:

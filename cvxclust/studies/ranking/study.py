@@ -107,7 +107,7 @@ def rank_study(
         for name in (method, "shared")
     )
     if not signal:
-        method, reasons = "shared", [NO_SIGNAL]
+        method, reasons = "shared", [f"The ratings are from {DESCRIPTIONS['shared']}.", NO_SIGNAL]
     else:
         reasons = [_verdict(chosen, alone)]
         if evidence.imply_each_other(rows):

@@ -5,9 +5,12 @@ from __future__ import annotations
 import html
 import math
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import jinja2
 import matplotlib as mpl
@@ -18,7 +21,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.plurals import counted
 from cvxclust.base.saving import save_whole
 from cvxclust.model.solution import Solution
-from cvxclust.plots.canvas import colour
+from cvxclust.plots.canvas import Plot, check_format, colour
 from cvxclust.readers import Reading
 from cvxclust.studies.descriptions.metrics import GroupMetrics
 from cvxclust.studies.groups.result import Clustering
@@ -31,12 +34,21 @@ MAX_STRUCTURE_WORK = 5e8  # Rows x columns x the shorter side.
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A page. A notebook shows it in a frame of its own."""
+    """A page, and its Matplotlib figures by name. A notebook shows it in a frame of its own."""
 
     html: str
+    figures: Mapping[str, Plot]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_whole(path, self.html.encode("utf-8", "replace"))
+
+    def save_figures(self, folder: str | os.PathLike[str], format: str = "svg") -> None:
+        """Write each figure into ``folder`` as "svg", "pdf", or "png" at 300 dots an inch."""
+        check_format(format)
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with _default_style():
+            for name, plot in self.figures.items():
+                save_whole(Path(folder, f"{name}.{format}"), plot.file(format))
 
     def __repr__(self) -> str:
         return f"<Report of {len(self.html) / 1000:,.0f} kB: save(path) writes it>"
@@ -67,7 +79,9 @@ def make_report(
         raise InputError(
             f"A report needs the result of cluster or rank, not {type(result).__name__}."
         )
+    figures: dict[str, Plot] = {}
     shared = {
+        "draw": figures.setdefault,
         "result": result,
         "solution": result.solution,
         "certificate": _certificate(result.solution),
@@ -75,9 +89,17 @@ def make_report(
         "quality": list(wording.about_quality(reading.quality if reading else None)),
         "version": version("cvxclust"),
     }
+    with _default_style():
+        page = _environment().get_template(template).render(shared | contents)
+    return Report(page.lstrip(), figures)
+
+
+@contextmanager
+def _default_style() -> Iterator[None]:
+    """The user's own style of plots would make the page differ."""
     with mpl.rc_context():
-        mpl.rcdefaults()  # The user's own style of plots would make the page differ.
-        return Report(_environment().get_template(template).render(shared | contents).lstrip())
+        mpl.rcdefaults()
+        yield
 
 
 def _certificate(solution: Solution) -> pd.DataFrame:
@@ -96,7 +118,7 @@ def _environment() -> jinja2.Environment:
         optimized=False,  # A page is rendered once, so folding constants only costs time.
         undefined=jinja2.StrictUndefined,
     )
-    filters = wording.brief, wording.figure, wording.percent, wording.whole, counted
+    filters = wording.brief, wording.figure, wording.percent, wording.signed, wording.whole, counted
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["finite"] = math.isfinite
     environment.globals.update(plots=plots, colour=colour)

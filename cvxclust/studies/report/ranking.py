@@ -4,35 +4,44 @@ from __future__ import annotations
 
 from typing import Any
 
-from cvxclust.base.plurals import counted
+from cvxclust.base.labels import worded
 from cvxclust.studies.ranking.misfits import misfits
-from cvxclust.studies.ranking.result import NAMES, Ranking
-from cvxclust.studies.report.wording import LISTED, against_baselines
+from cvxclust.studies.ranking.result import Ranking
+from cvxclust.studies.report import rosters, trust
+from cvxclust.studies.report.wording import against_baselines, farthest
+
+TABULATED = 200  # Items that get a row with their intervals. Later ones get only their rank.
+METHODS = {
+    "shared": "one order for everybody",
+    "convex": "the plain fit",
+    "refit": "the refit",
+}
 
 
 def contents(result: Ranking) -> dict[str, Any]:
-    facts, users = result.summary(), misfits(result)
-    accuracy = result.accuracy.rename(index=NAMES, columns={"held_out": "accuracy"})
-    accuracy = accuracy.dropna(subset="accuracy")
-    ours, verdict = NAMES[result.method], list(result.reasons)
-    if len(accuracy) and result.method != "shared":
-        verdict.append(against_baselines(accuracy, ours, [NAMES["shared"]], "comparisons"))
-    elif result.method == "shared":
-        verdict.append("Every user therefore has the same ratings.")
-    rated = counted(len(result.items) - len(result.connections.idle_items), "item")
-    raters = counted(len(result.users) - len(result.connections.idle_users), "user")
+    facts, users, links = result.summary(), misfits(result), result.connections
+    raters = len(result.users) - len(links.idle_users)
+    accuracy = result.accuracy.rename(columns={"held_out": "accuracy"}).dropna(subset="accuracy")
+    personal = result.method != "shared" and result.factors.rank > 0
+    order = result.order.dropna(subset="rank")
+    labels = rosters.within_budget(worded(order.index, result.texts))
+    rows = list(order.head(len(labels)).assign(label=labels).itertuples())
+    compared = personal and len(accuracy)
     return {
-        "headline": f"Ratings of {rated} by {raters}",
-        "verdict": verdict,
-        "notes": facts["warnings"],
+        "name": result.name,
+        "trust": trust.in_ranking(result),
+        "notes": [*result.cautions, *facts["warnings"]],
         "facts": facts,
+        "raters": raters,
         "accuracy": accuracy,
-        "ours": ours,
-        "baseline": NAMES["shared"],
-        "personal": len(result.users) > 2 and result.method != "shared" and result.factors.rank > 0,
-        "outliers": users[users["outlier"]].sort_values(
-            "disagreement", ascending=False, kind="stable"
-        ),
-        "listed": LISTED,
+        "methods": METHODS,
+        "baseline": against_baselines(accuracy, result.method, ["shared"]) if compared else None,
+        "personal": personal and raters > 1,
+        "order": rows[:TABULATED],
+        "further": rows[TABULATED:],
+        "ranked": len(order),
+        "scale": (order["score_low"].min(), order["score_high"].max()),
+        "outliers": farthest(users),
+        "flagged": int(users["outlier"].sum()),
         "seed": None,
     }

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
+from cvxclust.base.labels import short_labels
 from cvxclust.base.plurals import counted
 
 MISSING = "\N{EN DASH}"
 CLEAR = 2.0  # Standard errors by which two accuracies must differ to be called different.
 LONGEST_ID = 200
-LISTED = 10  # Rows of a table of questions or of people.
+LISTED = 10  # Rows of a table of outliers.
 
 
 def whole(number: float) -> str:
-    return f"{int(number):,}"
+    return f"{round(number):,}"
 
 
 def percent(share: float, digits: int = 0) -> str:
@@ -31,23 +33,41 @@ def figure(value: float) -> str:
     return text.replace("e-0", "e-")
 
 
+def signed(score: float) -> str:
+    return f"{round(score, 2) + 0.0:.2f}".replace("-", "\N{MINUS SIGN}")
+
+
 def brief(name: object) -> str:
-    text = str(name)
-    return text if len(text) <= LONGEST_ID else f"{text[:LONGEST_ID]}…"
+    return short_labels([name], LONGEST_ID)[0]
 
 
-def against_baselines(accuracy: pd.DataFrame, ours: str, baselines: list[str], noun: str) -> str:
+def listing(things: Sequence[object]) -> str:
+    *most, last = map(str, things)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def farthest(people: pd.DataFrame) -> pd.DataFrame:
+    """The outliers who disagree most, each with a label and the count of answers against."""
+    outliers = people[people["outlier"]].sort_values("disagreement", ascending=False, kind="stable")
+    some = outliers.head(LISTED)
+    against = (some["disagreement"] * some["answers"]).round()
+    return some.assign(label=short_labels(some["person"], LONGEST_ID), against=against)
+
+
+class Baseline(NamedTuple):
+    relation: str  # Of our accuracy to this one.
+    accuracy: float
+
+
+def against_baselines(accuracy: pd.DataFrame, ours: str, baselines: list[str]) -> Baseline:
     """``accuracy`` has a row a predictor, and the columns accuracy and standard_error."""
     rival = accuracy["accuracy"][baselines].idxmax()
     own, other = accuracy["accuracy"][[ours, rival]]
     if abs(own - other) <= CLEAR * accuracy["standard_error"][[ours, rival]].max():
-        relation = "about the same as"
+        relation = "about as good as"
     else:
-        relation = "more than" if own > other else "less than"
-    return (
-        f"The fit predicts {percent(own, 1)} of held-out {noun}, {relation} the best baseline "
-        f"({rival}, {percent(other, 1)})."
-    )
+        relation = "better than" if own > other else "worse than"
+    return Baseline(relation, other)
 
 
 def about_quality(quality: pd.DataFrame | None) -> Iterator[str]:
@@ -61,8 +81,8 @@ def about_quality(quality: pd.DataFrame | None) -> Iterator[str]:
             f"{counted(int((failed > 0).sum()), 'person', 'people')}."
         )
     if pairs := int(quality["retest_pairs"].sum()):
-        same = (quality["retest_pairs"] * quality["retest_agreement"]).sum() / pairs
+        same = (quality["retest_pairs"] * quality["retest_agreement"]).sum()
         yield (
-            f"Asked a question again, people gave the same answer {percent(same)} of the time "
-            f"({counted(pairs, 'pair')} of answers)."
+            f"Asked a question again, people gave the same answer {percent(same / pairs)} of the "
+            f"time ({whole(same)} of {counted(pairs, 'pair')} of answers)."
         )

@@ -1,0 +1,173 @@
+"""Does the page answer what a researcher came for?"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pages import Page
+
+import cvxclust as cc
+from cvxclust.base.labels import short_labels
+from cvxclust.base.observations import Votes
+from cvxclust.studies.descriptions.beliefs import Beliefs
+from cvxclust.studies.report import rosters
+
+TERMS = ("held.out", "outlier", "key", "axis", "lambda", "convex", "certif", "log loss", "refit")
+
+
+def section(html, start, end):
+    return Page(html[html.index(start) :].partition(end)[0]).text
+
+
+def votes_of(answers):
+    return Votes.from_matrix(np.array(answers, np.int8), *map(pd.RangeIndex, np.shape(answers)))
+
+
+def test_the_first_screen_names_the_study_and_judges_it(poll, league):
+    for result, name in ((poll, "Reform"), (league, "Schools")):
+        header = section(cc.make_report(result).html, "<header>", "</header>")
+        assert name in header and result.headline in header and "You can rely on" in header
+        assert "ertified" not in header
+
+
+def test_noise_is_certified_and_not_trusted():
+    rng = np.random.default_rng(0)
+    rows = np.c_[np.arange(900) % 30, rng.permuted(np.tile(np.arange(9), (900, 1)), axis=1)[:, :2]]
+    for result in (cc.cluster(rng.choice([-1, 1], (60, 20))), cc.rank_study(rows)):
+        html = cc.make_report(result).html
+        assert 'class="trust low"' in html and "Certified:" in html
+        assert "Most agree" not in html and "best are" not in html
+
+
+def test_no_term_is_used_before_it_is_explained(poll, league):
+    for result in (poll, league):
+        body = re.sub("<(?!/?dfn)[^>]*>", "", cc.make_report(result).html.partition("<body>")[2])
+        for term in TERMS:
+            first = re.search(rf"(<dfn>)?\b{term}", body, re.IGNORECASE)
+            assert not first or first[1], body[first.start() - 40 : first.end() + 40]
+
+
+def test_each_group_has_its_own_statements_with_true_counts(poll):
+    html, study, backed = cc.make_report(poll).html, poll.study, set()
+    assert poll.clusters == 5
+    for group in range(5):
+        card = section(html, f'id="group-{group}"', "</section>")
+        shown = [int(name) for name in re.findall(r" #(\d+)", card)]
+        assert len(shown) == card.count("Agrees more than every other group") == 5
+        backed |= {name // 6 for name in shown}
+        inside = poll.inlier_labels == group
+        for name in shown:
+            given = study.answer[(study.question == name) & inside[study.person]]
+            yes, no, seen = (given > 0).sum(), (given < 0).sum(), inside.sum()
+            passed = f", {seen - yes - no} passed" * bool(seen > yes + no)
+            assert study.texts[str(name)] in card
+            assert f"{yes / seen:.0%} agreed {yes} of {seen}; {no} disagreed{passed}" in card
+    assert backed == set(range(5))
+    shared = section(html, 'id="shared"', 'id="people"')
+    assert shared.count("Most in every group agree") == 5
+    assert min(map(int, re.findall(r" #(\d+)", shared))) >= 30
+
+
+def test_a_group_between_two_others_is_told_from_both():
+    keys = np.array([[1] * 20 + [1], [-1] * 20 + [1], [-1] * 20 + [-1]])
+    beliefs = Beliefs.of(votes_of(np.repeat(keys, 30, axis=0)), np.repeat(np.arange(3), 30))
+    found = beliefs.apart(1, 5, 8)
+    assert len(found) == 5 and {(b.side, *b.rivals) for b in found} == {(-1, 0), (1, 2)}
+    assert not any(belief.clear for belief in beliefs.shared(5))
+
+
+def test_a_split_of_a_few_answers_does_not_lead():
+    answers = np.zeros((80, 2))
+    answers[:, 0] = np.repeat([1, -1, 1, -1], [32, 8, 10, 30])
+    answers[[0, 1, 78, 79], 1] = 1, 1, -1, -1
+    found = Beliefs.of(votes_of(answers), np.repeat([0, 1], 40)).apart(0, 5, 8)
+    assert [(belief.topic, belief.clear) for belief in found] == [(0, True), (1, False)]
+
+
+@pytest.mark.parametrize(("design", "kind"), [("questions", "triplet"), ("per_person", "pair")])
+def test_triplets_are_worded_the_way_that_the_group_answered(design, kind):
+    study = cc.simulate.triplet_study(60, 20, mismatch=0.45, **{design: 40})
+    result, made = cc.cluster(study.triplets, 2), study.triplets
+    assert Beliefs.of(made, result.inlier_labels).kind == kind
+    card = section(cc.make_report(result).html, 'id="group-0"', "</section>")
+    own = pd.DataFrame({n: made.items[getattr(made, n)] for n in ("anchor", "near", "far")})
+    own = own[result.inlier_labels[made.person] == 0]
+    if kind == "triplet":
+        *names, count = re.search(
+            r"(\w+) is more like (\w+) than (\w+) .*? (\d+) of", card
+        ).groups()
+        assert (own == names).all(axis=1).sum() == int(count) > 0
+    else:
+        *names, word, count = re.search(
+            r"(\w+) and (\w+) Finds them (\w+).*? (\d+) of", card
+        ).groups()
+        option = "near" if word == "more" else "far"
+        assert own[["anchor", option]].isin(names).all(axis=1).sum() == int(count) > 0
+
+
+def test_groups_of_comparisons_show_their_orders():
+    pairs = np.transpose(np.triu_indices(6, 1))
+    rows = [(user, *pair[:: 1 if user < 24 else -1]) for user in range(40) for pair in pairs]
+    result = cc.cluster(pd.DataFrame(rows, columns=["user", "winner", "loser"]))
+    text = Page(cc.make_report(result).html).text
+    assert "Group 0, best first 1. 0 2. 1 3. 2" in text and "Likes it more than group 1" in text
+
+
+def test_every_person_is_listed_under_their_group(poll):
+    roster = section(cc.make_report(poll).html, 'id="roster"', "</main>")
+    rows = re.findall(r"Group (\d)(.*?)(?=Group \d|$)", roster)
+    listed = {name: int(group) for group, row in rows for name in re.findall(r"person-\S+", row)}
+    assert listed == dict(zip(poll.people["person"], poll.labels, strict=True))
+
+
+def test_a_list_that_is_cut_says_so(poll, league, monkeypatch):
+    monkeypatch.setattr(rosters.within_budget, "__defaults__", (1500,))
+    monkeypatch.setattr("cvxclust.studies.report.ranking.TABULATED", 10)
+    assert "first 32 of 250 people: people.csv has" in Page(cc.make_report(poll).html).text
+    text = Page(cc.make_report(league).html).text
+    assert f"20. {league.order.index[19]}" in text
+    assert re.search(r"The list ends at 2\d of 36. order.csv has every item", text)
+
+
+def test_every_items_rank_is_text(league):
+    text = Page(cc.make_report(league).html).text
+    for row in league.order.itertuples():
+        assert f"{row.rank} ({row.rank_low}\N{EN DASH}{row.rank_high}) {row.Index}" in text
+
+
+def test_a_map_has_a_key_and_says_which_names_it_leaves_out():
+    made = cc.simulate.triplet_study(20, 70, per_person=150, groups=1).triplets
+    study = replace(made, texts={name: f"Photograph {name}" for name in made.items})
+    report = cc.make_report(cc.cluster(study, 1))
+    page, plot = Page(report.html), report.figures["items-0"]
+    named = set(study.texts.values()) & page.plot_text
+    assert named | set(plot.unnamed) == set(study.texts.values()) and not named & set(plot.unnamed)
+    assert f"Shown without a name: {plot.unnamed[0]}, {plot.unnamed[1]}" in page.text
+    assert {f"{len(named)} of 70 items are named", "left", "top"} <= page.plot_text
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.text("ab\n", max_size=40).map("The same start {} and end".format), max_size=8))
+def test_shortened_labels_stay_distinct(names):
+    labels = short_labels(names)
+    assert len(set(labels)) == len(names) and all(len(label) <= 24 for label in labels)
+
+
+def test_shortened_labels_show_where_the_names_differ(league):
+    labels = short_labels(league.items)
+    assert all(f"_{number}_" in label for number, label in enumerate(labels))
+
+
+def test_figures_are_saved_alike_each_time(tmp_path):
+    result = cc.rank_study([[0, 0, 1], [0, 1, 2]])
+    for folder in "ab":
+        report = cc.make_report(result)
+        report.save_figures(tmp_path / folder, "pdf")
+    first, second = ({p.name: p.read_bytes() for p in (tmp_path / f).iterdir()} for f in "ab")
+    assert first == second and first.keys() == {f"{name}.pdf" for name in report.figures}
+    with pytest.raises(cc.InputError, match="svg, pdf, png"):
+        report.save_figures(tmp_path, "gif")

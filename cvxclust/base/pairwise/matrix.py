@@ -107,6 +107,14 @@ class ComparisonMatrix:
         np.subtract.at(totals, self.cells[1], values)
         return totals.reshape(self.shape)
 
+    def sparse_adjoint(self, values: Array) -> sparse.csr_array:
+        """``B'y`` to multiply by. A cell is stored once for each of its rows."""
+        from scipy import sparse
+
+        columns = np.column_stack([self.winner, self.loser]).ravel()
+        data = np.column_stack([values, -values]).ravel()
+        return sparse.csr_array((data, columns, 2 * self.starts.astype(np.int32)), self.shape)
+
     def sparse(self) -> sparse.csr_array:
         """B itself, to multiply ``Z.ravel()``."""
         from scipy import sparse

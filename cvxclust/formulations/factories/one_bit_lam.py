@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array, leading_factors
 from cvxclust.base.linalg.norms import nuclear_norm
-from cvxclust.formulations.factories.one_bit_path import leads_of, soft_model
+from cvxclust.formulations.factories.one_bit_path import leads_of, pull_norm, soft_model
 from cvxclust.formulations.one_bit import OneBit
 
 RIDGE = 0.02  # mu, over the comparisons per entry.
@@ -32,7 +31,7 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     """
     y = np.maximum(form.margins, 0.0)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], len(y))
-    signal, noise = _norm(form, y), _norm(form, signs * y)
+    signal, noise = pull_norm(form, y), pull_norm(form, signs * y)
     if signal <= 1e-6 * form.margin:  # The comparisons cancel, and Z = 0 at any lambda.
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
@@ -41,7 +40,7 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     for _ in range(6):
         solution = model.with_lam(lam).solve(tol=1e-2, warm_start=solution)
         y = np.maximum(form.leads_wanted - leads_of(solution, form.comparisons), 0.0)
-        found = min(ceiling, max(floor, ABOVE_NOISE * _norm(form, signs * y)))
+        found = min(ceiling, max(floor, ABOVE_NOISE * pull_norm(form, signs * y)))
         settled, lam = abs(found - lam) <= 0.03 * lam, found
         if settled:
             break
@@ -65,8 +64,3 @@ def _order_keeping(form: OneBit, keep_mu: bool) -> tuple[float, float] | None:
         return None
     mu = form.mu if keep_mu else min(form.mu, 2 * budget / float(np.vdot(T, T)))
     return budget / nuclear_norm(T), mu
-
-
-def _norm(form: OneBit, y: Array) -> float:
-    pull = form.scaling.divide(form.comparisons.adjoint(y, np.float32))
-    return float(leading_factors(pull, 2, steps=8).values[0])

@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxclust.base import scoring
 from cvxclust.base.errors import InputError
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, leading_factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.formulations.one_bit import OneBit
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 FRACTIONS = 0.85 * 0.74 ** np.arange(16)  # Of lam_max.
 # The share of the log loss to go on for. Low lambdas are slow, so large matrices ask for more.
 WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.006, 0.025, 2_000_000
+DENSE = 8  # Entries a comparison, under which products with the whole matrix are quicker.
 SEARCH_GAP = 1e-3  # Most of the objective is loss that no Z removes, so 1e-2 can pass Z = 0.
 
 
@@ -48,6 +49,16 @@ def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:
     return rows.differences(solution.matrix)
 
 
+def pull_norm(form: OneBit, y: Array) -> float:
+    """An estimate of ``||B'y / w||_2``."""
+    rows, (a, b, _) = form.comparisons, form.scaling
+    pull = rows.sparse_adjoint((y / a[rows.user]).astype(np.float32))
+    pull.data /= b.astype(np.float32)[pull.indices]
+    if math.prod(rows.shape) <= DENSE * len(rows) or min(rows.shape) <= 6:
+        pull = pull.toarray()
+    return float(leading_factors(pull, 2, steps=8).values[0])
+
+
 def walk(
     forms: Sequence[OneBit],
     held_out: Sequence[ComparisonMatrix],
@@ -66,7 +77,8 @@ def walk(
         for form, rows in zip(forms, held_out, strict=True)
     ]
     if lams is None:
-        lams = FRACTIONS * (forms[0].largest_lam() / folds[0].scale or forms[0].margin)
+        largest = pull_norm(forms[0], np.maximum(forms[0].margins, 0.0))
+        lams = FRACTIONS * (largest / folds[0].scale or forms[0].margin)
     worthwhile = WORTHWHILE_IF_LARGE if math.prod(forms[0].shape) > LARGE else WORTHWHILE
     return search_lam(folds, lams, _log_loss, tol=SEARCH_GAP, worthwhile=worthwhile, at_least=4)
 

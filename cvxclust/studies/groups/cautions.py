@@ -27,7 +27,7 @@ def about_data(responses: Responses, leads: Array) -> Iterator[str]:
         yield (
             f"The data support little: the typical {thing} is in only {typical:g} "
             f"answer{'s' * bool(typical != 1)}, so groups could exist and go unseen, and most of "
-            f"the keys are guesses. Ask about fewer {fewer}, or collect more answers."
+            f"the groups' answers are guesses. Ask about fewer {fewer}, or collect more."
         )
     if advantage(leads, np.zeros_like(leads)) >= EVIDENCE:
         return
@@ -61,5 +61,5 @@ def about_parts(verdict: Verdict, found: int, given: int | None, stability: floa
     elif stability < REPLICATES:
         yield (
             "People do differ, but two halves of the study draw the boundaries differently. "
-            "Rely on people's places on the axes more than on their labels."
+            "Rely on people's places on the map more than on their labels."
         )

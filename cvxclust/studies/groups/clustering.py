@@ -178,6 +178,9 @@ def _attempt(
     verdict = find_structure(
         candidates, lambda count: validation.evidence(count) >= EVIDENCE, clusters, report
     )
+    # Where the paper's model fits, the keys leave a lower lambda nothing but noise to find.
+    if candidates.parts(verdict.clusters).refined.estimate.follows_keys:
+        del validation.multiples[1:]
     return _Attempt(screened, program, candidates, validation, verdict)
 
 

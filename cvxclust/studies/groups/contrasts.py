@@ -15,13 +15,15 @@ from scipy import sparse
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import softplus
 from cvxclust.base.scoring import advantage
-from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture
-from cvxclust.studies.groups.valleys import Line, has_valley
+from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture, likeness
+from cvxclust.studies.groups.valleys import Line, valley
 
 FOLDS = 3
 DIFFERENT = 2.0  # Standard errors by which a part's own key must beat the other's.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
-NEAR = 1e-3
+MIRRORED = -0.8  # The cosine between a profile and its opposite, give or take noise.
+NEAR = 1e-3  # The chance of being in two parts, under which a person says nothing of them.
+CRISP = 0.03  # The share of their people that might be in a third, under which that is no matter.
 MOST_ANSWERS = 100_000  # In one test. More would not change the verdict.
 
 
@@ -35,7 +37,7 @@ class Contrasts:
         self.fold = np.argsort(order) % FOLDS
         # Margins, as folds x questions x parts.
         self.margins = np.array([self._margins(mixture, fold) for fold in range(FOLDS)])
-        self.posterior = mixture.posterior
+        self.posterior, self.estimate = mixture.posterior, mixture.estimate
 
     def _margins(self, mixture: Mixture, fold: int) -> Array:
         weights = mixture.weights * (self.fold != fold)[:, None]
@@ -59,20 +61,33 @@ class Contrasts:
                 tree[tree == tree[one]] = tree[other]
                 yield one, other
 
-    def are_groups(self) -> bool:
-        return not self._has_mirror() and all(self._apart(*pair) for pair in self.neighbours())
+    def apartness(self) -> float:
+        """The evidence for the faintest valley between neighbours; 0 unless the parts are groups."""
+        least = 0.0 if self._has_mirror() else np.inf
+        for pair in self.neighbours():
+            least = least and min(least, self._valley(*pair) if self.keys_differ(*pair) else 0.0)
+        return least
 
-    def _apart(self, one: int, other: int) -> bool:
-        return self.keys_differ(one, other) and has_valley(self.line(one, other))
+    def _valley(self, one: int, other: int) -> float:
+        labelled = np.isin(self.labels, [one, other])
+        evidence = valley(self._line(one, other, labelled, []))
+        # To pick people by their labels narrows the humps, if a third part is near.
+        belonging = self.posterior.forwards + self.posterior.backwards
+        chance = belonging[:, [one, other]].sum(1) / belonging.sum(1)
+        if (
+            not evidence
+            or np.abs(chance - labelled)[self.labels >= 0].sum() < CRISP * labelled.sum()
+        ):
+            return evidence
+        others = [part for part in range(len(self.sizes)) if part not in (one, other)]
+        return min(evidence, valley(self._line(one, other, chance > NEAR, others)))
 
     def _has_mirror(self) -> bool:
         """Is some small part just another's key, answered backwards?"""
-        leans = np.tanh(self.margins.mean(0) / 2)
-        leans /= np.linalg.norm(leans, axis=0) + 1e-30
         small = (self.sizes < MAX_BACKWARDS * self.sizes.sum()) & (
             2 * self.sizes < self.sizes[:, None]
         )
-        return bool((small & (leans.T @ leans < -0.8)).any())
+        return bool((small & (likeness(self.estimate) < MIRRORED)).any())
 
     def keys_differ(self, one: int, other: int) -> bool:
         """Does each part follow its own key better than the other's, leant to either side?"""
@@ -86,10 +101,8 @@ class Contrasts:
                 return False
         return True
 
-    def line(self, one: int, other: int) -> Line:
-        """With everybody who might be in either part: to pick by label would narrow the humps."""
-        near = self._sample(self.posterior.memberships[:, [one, other]].sum(1) > NEAR)
-        others = np.delete(np.arange(len(self.sizes)), [one, other])
+    def _line(self, one: int, other: int, people: Array, others: list[int]) -> Line:
+        near = self._sample(people)
         tallies, ends, rest = [], [], []
         for fold, margins in enumerate(self.margins):
             tally = self.data.tally[np.flatnonzero(near & (self.fold == fold))]

@@ -82,12 +82,13 @@ class PeopleMap:
         along /= max(float(np.linalg.norm(along)), 1e-30)
         return leading_points(self.points - self.points @ along @ along.T, self.points.shape[1])
 
-    def starts(self, count: int, seed: int) -> list[Array]:
-        """Labels from each view of the map. -1 is a person with no answers."""
+    def starts(self, count: int, seed: int, views: int) -> list[Array]:
+        """Labels from the map, and from it beside the consensus. -1 is a person with no answers."""
         if count == 1:
             return [self._active - 1]
         weights, found = np.sqrt(self.fitter.responses.worth[self._active]), []
-        for points in (self.points, self._beside_consensus)[: 1 + (count <= FEW_GROUPS)]:
+        for view in range(views if count <= FEW_GROUPS else 1):
+            points = self._beside_consensus if view else self.points
             labels, rows = np.full(len(points), -1), points[self._active, :count]
             few = count <= FEW_GROUPS
             labels[self._active] = (
@@ -102,24 +103,31 @@ class Parts(NamedTuple):
 
     cut: Mixture  # By k-means on the first map.
     refined: Mixture  # By EM, from the best start on any.
+    views: int = 1  # 2 if it took a start beside the consensus to find that.
 
     @property
     def usual(self) -> Mixture:
         return self.refined if self.refined.is_whole else self.cut
 
 
-def part(maps: list[PeopleMap], count: int, seed: int, rounds: int = MAX_ROUNDS) -> Parts:
+def part(
+    maps: list[PeopleMap], count: int, seed: int, rounds: int = MAX_ROUNDS, views: int = 2
+) -> Parts:
     """Each start gets a few rounds of EM, and the likeliest gets the rest."""
     starts: list[Array] = []
-    for labels in (labels for one in maps for labels in one.starts(count, seed)):
+    for labels in (labels for one in maps for labels in one.starts(count, seed, views)):
         if not any(np.mean(labels == other) > 0.95 for other in starts):
             starts.append(labels)
     cuts = [from_labels(maps[0].fitter, labels) for labels in starts]
     if len(cuts) == 1:
         return Parts(cuts[0], refine(cuts[0], rounds))
-    tried = (refine(cut, TRIAL_ROUNDS) for cut in cuts)
+    tried = [refine(cut, TRIAL_ROUNDS) for cut in cuts]
     best = max(tried, key=lambda one: (one.is_whole, one.count, one.likelihood))
-    return Parts(cuts[0], refine(best, rounds - TRIAL_ROUNDS))
+    if best.is_whole <= tried[0].is_whole and best.count <= tried[0].count:
+        # On a continuum the starts end about as likely, and the first replicates best.
+        lead = best.posterior.likelihood - tried[0].posterior.likelihood
+        best = best if lead.sum() > 2 * np.linalg.norm(lead) else tried[0]
+    return Parts(cuts[0], refine(best, rounds - TRIAL_ROUNDS), 1 + (best is not tried[0]))
 
 
 class Axes(NamedTuple):

@@ -26,6 +26,7 @@ FRESH_ROUNDS = (0, 3)  # In these, a fitter chooses its settings anew.
 MAX_BACKWARDS = 0.15  # A larger share of people who answer the opposite of a key is a group.
 MAX_COINS = 0.02  # A larger prior would take a minority for clickers. Many answers outweigh it.
 FEWEST_STRAYS = 0.001
+OPPOSED = -0.3  # Where two profiles have a lower cosine, one's opposite would pass for the other.
 
 
 class Strays(NamedTuple):
@@ -116,6 +117,8 @@ class Mixture:
         member, other, behind = sums[:, :count], sums[:, count:-count], sums[:, -count:]
         sizes = np.ones(len(weights)) @ weights + 0.5
         shares = sizes / sizes.sum()
+        if likeness(estimate).min() < OPPOSED:
+            strays = strays._replace(backwards=0.0)
         posterior = weigh(other + weights * (member - other), behind, data.worth, shares, strays)
         return cls(fitter, weights, estimate, shares, strays, posterior)
 
@@ -160,6 +163,14 @@ class Mixture:
         signed = (self.posterior.forwards - self.posterior.backwards)[person]
         lean = np.einsum("tk,tk->t", signed, 2 * logistic(margins) - 1)
         return 2 * np.arctanh(np.clip(lean, -0.9999, 0.9999))
+
+
+def likeness(estimate: Estimate) -> Array:
+    """Groups x groups: the cosines between their leans to yes."""
+    leans = estimate.stranger[: len(estimate.stranger) // 2] - 0.5
+    gram = leans.T @ leans
+    lengths = np.sqrt(gram.diagonal()) + 1e-9
+    return gram / np.outer(lengths, lengths)
 
 
 def from_labels(fitter: ProfileFitter, labels: Array) -> Mixture:

@@ -29,10 +29,11 @@ from cvxclust.studies.groups.responses import Responses
 class Relaxation(ABC):
     """A program on some responses. Lambda moves between like studies as a multiple of ``noise``."""
 
-    multiples: ClassVar[tuple[float, ...]]  # For predictions. Rank soars under 1.
-    gap: ClassVar[float]  # At which the optimum is good enough to map people and to predict.
+    gap: ClassVar[float]  # At which the optimum is good enough to map people and to predict,
+    search_gap: ClassVar[float]  # and to compare two lambdas.
     model: Model
     noise: float
+    multiples: list[float]  # To try for predictions. Rank soars under 1.
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self.fitter = responses, profile_fitter(responses)
@@ -61,16 +62,18 @@ class Relaxation(ABC):
 
 
 class MetricRelaxation(Relaxation):
-    multiples, gap = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.12), 1e-2
+    gap, search_gap = 1e-2, 5e-2
 
     def __init__(self, responses: Responses) -> None:
         super().__init__(responses)
         self.model: Any = metric_clustering(self.responses.matrix.astype(np.int8))
         # The default lambda is for even answer counts. Busy rows and columns make more noise.
-        counts = responses.counts, np.bincount(responses.question, minlength=responses.questions)
-        busy = sum(np.sqrt(n @ n / max(n.sum(), 1)) for n in counts)
-        even = sum(np.sqrt(n.mean()) for n in counts) or 1.0
-        self.noise = float(self.model.lam * busy / even) or 1.0
+        coins = responses.matrix.copy()
+        coins.data *= np.random.default_rng(0).choice(np.float32([-1, 1]), coins.nnz)
+        even = np.sqrt(max(coins.nnz, 1) / np.prod(coins.shape)) * np.sqrt(coins.shape).sum()
+        uneven = float(np.linalg.norm(leading_points(coins, 1)) / even)
+        self.noise = self.model.lam * max(uneven, 1.0) or 1.0
+        self.multiples = [1.0, *(m / max(uneven, 1.0) for m in (0.8, 0.52, 0.34, 0.22, 0.14))]
 
     def pull(self) -> Any:
         return self.responses.matrix
@@ -96,7 +99,7 @@ class OneBitRelaxation(Relaxation):
     """The consensus is fitted first and left free, so the penalty shrinks only the departures."""
 
     # Most of this objective is loss that no Z removes, so the gap must be smaller.
-    multiples, gap = (1.0, 0.9, 0.75, 0.6, 0.45), 1e-3
+    gap = search_gap = 1e-3
 
     def __init__(self, responses: Responses) -> None:
         super().__init__(responses)
@@ -112,6 +115,7 @@ class OneBitRelaxation(Relaxation):
         shortfall = np.maximum(self.model.formulation.margins, 0.1)
         spread = np.sqrt(2 * (shortfall @ shortfall) / np.prod(shape))
         self.noise = float(spread * np.sqrt(shape).sum())
+        self.multiples = [1.0, 0.9, 0.75, 0.6, 0.45]
 
     def pull(self) -> Any:
         form = self.model.formulation

@@ -21,7 +21,7 @@ from cvxclust.base.observations import Votes
 
 Kind = Literal["votes", "triplets", "pairs", "items"]
 
-DENSE = 0.08  # From this share of answered cells, BLAS beats a sparse product.
+DENSE = 0.2  # From this share of answered cells, BLAS beats a sparse product.
 
 
 @dataclass(frozen=True, eq=False)

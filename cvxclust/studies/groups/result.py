@@ -135,10 +135,9 @@ class Clustering:
             "none": "No evidence of groups",
         }[self.structure]
         if self.clusters == 1:
-            key = f"ne answer key for all {last} people who answered"
-            return (
-                f"{found}: o{key}." if self.structure == "none" else f"{found}. O{key}, as asked."
-            )
+            if self.structure == "none":
+                return f"{found} among the {last} people who answered."
+            return f"{found}. All {last} people who answered are taken as one, as asked."
         how = "Cut arbitrarily" if self.arbitrary else "Cut"
         asked = " as asked" if self.clusters_given else ""
         return f"{found}. {how} into {self.clusters} segments{asked}, {sizes}."

@@ -13,9 +13,10 @@ from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.responses import Responses
 
 REPLICATES = 0.7
-FEWEST_SPLITS, MOST_SPLITS = 2, 12
-ENOUGH_ANSWERS = 300_000  # In all the splits. A large study varies little between them.
+FEWEST_SPLITS, MOST_SPLITS = 3, 12
+ENOUGH_ANSWERS = 400_000  # In all the splits. A large study varies little between them.
 SPREAD = 0.1  # Between splits: a guess, which counts as one of them.
+CERTAIN = 0.97  # A first split that agrees so well needs no second.
 ROUNDS = 12  # Of EM.
 
 
@@ -35,7 +36,7 @@ class SplitHalves:
         self.data, self.seed = responses, seed
         self._halves: list[list[Departures]] = []
 
-    def stability(self, count: int, among: Array) -> Stability:
+    def stability(self, count: int, among: Array, views: int) -> Stability:
         """That of EM's parts, unless only the plain cut replicates, as on many a continuum.
 
         It is over the people in the mask ``among``, and NaN if a half would have under two a part.
@@ -44,13 +45,15 @@ class SplitHalves:
             return Stability(np.nan, True)
         scores = []
         for split in range(min(MOST_SPLITS, -(-ENOUGH_ANSWERS // len(self.data)))):
-            scores.append(self._agreements(split, count, among))
-            if len(scores) >= FEWEST_SPLITS and _is_clear(np.array(scores)):
+            scores.append(self._agreements(split, count, among, views))
+            if min(scores[0]) > CERTAIN or (
+                len(scores) >= FEWEST_SPLITS and _is_clear(np.array(scores))
+            ):
                 break
         cut, refined = np.mean(scores, axis=0).tolist()
         return Stability(cut, False) if cut >= REPLICATES > refined else Stability(refined, True)
 
-    def _agreements(self, split: int, count: int, among: Array) -> list[float]:
+    def _agreements(self, split: int, count: int, among: Array, views: int) -> list[float]:
         if split == len(self._halves):
             active = np.flatnonzero(self.data.counts)
             halves = np.array_split(
@@ -60,7 +63,7 @@ class SplitHalves:
             self._halves.append([Departures(profile_fitter(half)) for half in data])
         verdicts = []
         for half in self._halves[split]:
-            parts = part([half.map(count)], count, self.seed, ROUNDS)
+            parts = part([half.map(count)], count, self.seed, ROUNDS, views)
             profiles = (mixture.profiles() for mixture in (parts.cut, parts.usual))
             verdicts.append([one.posterior(self.data).labels[among] for one in profiles])
         # Two halves that both put everybody in one part have found nothing to agree on.

@@ -19,6 +19,7 @@ from cvxclust.studies.groups.members import outliers_of
 from cvxclust.studies.groups.mixture import Mixture
 from cvxclust.studies.groups.profiles import ProfileFitter
 from cvxclust.studies.groups.stability import REPLICATES, ROUNDS, SplitHalves, Stability
+from cvxclust.studies.groups.valleys import CLEAR, FAINT
 
 Structure = Literal["groups", "continuum", "none"]
 Report = Callable[[str], None]
@@ -53,7 +54,7 @@ class Candidates:
     def stability(self, count: int) -> Stability:
         if count not in self.measured:
             inliers = ~outliers_of(self.parts(count).usual) & (self.fitter.responses.counts > 0)
-            self.measured[count] = self._halves.stability(count, inliers)
+            self.measured[count] = self._halves.stability(count, inliers, self.parts(count).views)
         return self.measured[count]
 
     def replicates(self, count: int) -> bool:
@@ -68,9 +69,8 @@ def find_structure(
     report("Looking for valleys")
     if given is not None and given > MAX_CLUSTERS:
         useful.append(given)
-    for count in reversed(useful):
-        if _are_groups(candidates, count):
-            return Verdict("groups", count)
+    if groups := count_groups(candidates, useful):
+        return Verdict("groups", groups)
     if not any(_differ(candidates, count, predicts) for count in {2, *useful[:2]}):
         return Verdict("none", 1)
     report("Comparing two halves of the people")
@@ -99,16 +99,32 @@ def _useful_counts(candidates: Candidates, report: Report) -> list[int]:
     return useful
 
 
-def _are_groups(candidates: Candidates, count: int) -> bool:
-    """A part with under 3% of the people is no group, unless parts are many or it has 20."""
+def count_groups(candidates: Candidates, counts: list[int]) -> int:
+    """The most groups with clear valleys, or else those with the clearest; 0 if none have any."""
+    best, most = 0, 0.0
+    for count in reversed(counts):
+        evidence = _apartness(candidates, count)
+        # Many counts are many chances of a valley by luck, and scores bunch people at the ends.
+        plain = count == 2 and candidates.fitter.responses.features.are_questions
+        needed = max(most, FAINT if plain else 2.5 * FAINT)
+        if evidence >= needed and not candidates.stability(count).value < REPLICATES:
+            best, most = count, evidence
+        if most >= CLEAR:
+            break
+    return best
+
+
+def _apartness(candidates: Candidates, count: int) -> float:
+    """A part is no group if it is mostly outliers, or has under 20 people and under 3% of all."""
     mixture = candidates.parts(count).refined
     least = np.clip(min(0.03, 0.3 / count) * candidates.people, 2, 20)
-    if mixture.count < count or mixture.sizes.min() < least or not Contrasts(mixture).are_groups():
-        return False
+    if mixture.count < count or mixture.sizes.min() < least:
+        return 0.0
+    if not (evidence := Contrasts(mixture).apartness()):
+        return 0.0
     labels = mixture.labels[outliers_of(mixture)]
-    if (2 * np.bincount(labels[labels >= 0], minlength=count) > mixture.sizes).any():
-        return False
-    return not candidates.stability(count).value < REPLICATES
+    strays = np.bincount(labels[labels >= 0], minlength=count)
+    return 0.0 if (2 * strays > mixture.sizes).any() else evidence
 
 
 def _differ(candidates: Candidates, count: int, predicts: Callable[[int], bool]) -> bool:

@@ -104,7 +104,7 @@ class Validation:
             folds,
             self.multiples,
             lambda leads: mean_log_loss(self._with_consensus(leads)),
-            tol=self.splits[0].program.gap,
+            tol=self.splits[0].program.search_gap,
             worthwhile=GAIN,
             progress=lambda multiple: self.report(f"Trying lambda at {multiple:.2g} of the noise"),
         ).steps

@@ -21,7 +21,8 @@ DEEP = 0.35  # The valley over the lower peak. Camps 5 standard deviations apart
 # Separations, in standard deviations.
 EVEN = 3.5  # Two Gaussians fit an even spread at about 3.2.
 PLAIN = 8.0  # No wrong link gives this much.
-CLEAR = 0.8  # The log-likelihood by which the fit must beat that at the separation EVEN.
+PLAIN_EACH = 0.08  # Evidence a person, at which even a handful of them show a clear valley.
+FAINT, CLEAR = 0.8, 5.0  # Evidence: the least that counts, and what needs no second thought.
 # The careless answer like people midway, but hold no middle opinion. They can be told from such
 # people only by the questions on which the parts agree.
 CARE = (1.0, 0.55, 0.1)
@@ -54,7 +55,8 @@ class Humps(NamedTuple):
     depth: float
 
 
-def has_valley(line: Line) -> bool:
+def valley(line: Line) -> float:
+    """The log-likelihood by which a deep valley beats an even spread; 0 if there is none."""
     agreed, apart = (np.square(line.ends @ [1, sign]).sum() for sign in (1, -1))
     logs = line.likelihoods(CARE if agreed > LEAST_AGREED * apart else CARE[:1])
     even = fit_humps(logs[:, :1], line.rest, EVEN)
@@ -65,11 +67,14 @@ def has_valley(line: Line) -> bool:
         else:
             logs = logs[:, :1]
     found = fit_humps(logs, line.rest)
-    if found.depth > DEEP or found.likelihood < even.likelihood + CLEAR:
-        return False
+    evidence = found.likelihood - even.likelihood
+    if found.depth > DEEP or evidence < FAINT:
+        return 0.0
+    if found.separation > PLAIN:
+        return max(evidence, CLEAR) if evidence > PLAIN_EACH * len(logs) else evidence
     cares = CARE[: logs.shape[1]]
     again = (fit_humps(line.likelihoods(cares, BLUR, lapse), line.rest) for lapse in LAPSES)
-    return found.separation > PLAIN or max(again).separation > EVEN
+    return evidence if max(again).separation > EVEN else 0.0
 
 
 def fit_humps(logs: Array, rest: Array, widest: float = np.inf) -> Humps:

@@ -18,16 +18,23 @@ def bradley_terry(
 
     Without a ``ridge``, the data choose it.
     """
+    design, wins, games = _tally(winner, loser, items, tied)
+    return regress(design, wins[:, None], games[:, None], ridge).scores[:, 0]
+
+
+def _tally(
+    winner: Array, loser: Array, items: int, tied: Array | None
+) -> tuple[sparse.csr_array, Array, Array]:
+    """The design of the pairs that met, the wins of each pair's first item, and its games."""
     low, high = np.minimum(winner, loser).astype(np.int64), np.maximum(winner, loser)
     pairs, which = np.unique(low * items + high, return_inverse=True)
     won = (winner == low).astype(float) if tied is None else np.where(tied, 0.5, winner == low)
     wins, games = np.bincount(which, won), np.bincount(which).astype(float)
-    design = pair_design(pairs // items, pairs % items, items)
-    return regress(design, wins[:, None], games[:, None], ridge).scores[:, 0]
+    return pair_design(pairs // items, pairs % items, items), wins, games
 
 
 def pair_design(first: Array, second: Array, items: int) -> sparse.csr_array:
     """Pairs x items, which gives ``s[first] - s[second]``."""
-    columns, signs = np.column_stack([first, second]).ravel(), np.tile([1.0, -1.0], len(first))
-    starts = np.arange(0, len(columns) + 1, 2)
+    columns = np.column_stack([first, second]).astype(np.int32).ravel()
+    signs, starts = np.tile([1.0, -1.0], len(first)), np.arange(0, len(columns) + 1, 2, np.int32)
     return sparse.csr_array((signs, columns, starts), (len(first), items))

@@ -79,13 +79,15 @@ def _errors(
     hessian = (design.T @ (sparse.diags_array(curvature) @ design)).tocsr()
     diagonal = hessian.diagonal() + ridge
 
-    # A unit has pulled the fit towards itself, which hides the share ``own`` of its gradient.
-    cells, cell = np.unique(np.repeat(unit, 2) * items + design.indices, return_inverse=True)
-    residuals = np.repeat(np.where(rows.tied[once], 0.5, 1.0) - chance, 2) * design.data
-    own = np.bincount(cell, np.repeat(curvature, 2)) / diagonal[cells % items]
-    slopes = np.bincount(cell, residuals) / (1 - own)
-    gradients = sparse.csc_array((slopes, (cells % items, cells // items)))
-    gradients.resize(items, units := int(unit.max()) + 1)
+    def by_unit(weights: Array) -> sparse.csr_array:
+        cells = unit.astype(np.int32), np.arange(len(unit), dtype=np.int32)
+        return sparse.csr_array((weights, cells))
+
+    # A unit has pulled the fit towards itself, which hides its own share of its gradient.
+    own = by_unit(curvature) @ abs(design)
+    own.data = 1 / (1 - own.data / diagonal[own.indices])
+    gradients = (own * (by_unit(np.where(rows.tied[once], 0.5, 1.0) - chance) @ design)).T
+    units = gradients.shape[1]
 
     draws = int(np.clip(WORK // len(unit), FEWEST_DRAWS, DRAWS))
     pulls = np.sqrt(ridge) * rng.standard_normal((items, draws))

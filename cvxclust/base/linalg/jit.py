@@ -63,7 +63,10 @@ class _NoCache(NullCache):
 
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = njit(nogil=True, error_model="numpy", **options)(function)
+        # Nothing calls these loops from C, and that entry point takes time to compile.
+        dispatcher: Any = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+            function
+        )
         try:
             dispatcher._cache = _ForgivingCache(function)
         except RuntimeError:  # No folder is writable.

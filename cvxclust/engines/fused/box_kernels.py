@@ -58,11 +58,17 @@ def fit_steps(X: Array, L: Array, A: Array, gamma: Array, rho: float, steps: Arr
         steps[i] = t
 
 
-@kernel
 def fit_into_box(L: Array, merged: Array) -> tuple[Array, Array]:
     """Row and column scales that put L's merged rows inside the box, and keep its rank."""
-    real, width = L.dtype.type, L.shape[1]
     rows, peaks = np.ones(L.shape[0], L.dtype), np.zeros(L.shape[1], L.dtype)
+    _fit_into_box(L, merged, rows, peaks)  # NumPy's functions inside it would take 2 s to compile.
+    return rows, peaks
+
+
+@kernel
+def _fit_into_box(L: Array, merged: Array, rows: Array, peaks: Array) -> None:
+    real, width = L.dtype.type, L.shape[1]
+    near = real(1)
     for i in range(L.shape[0]):
         if merged[i]:
             # Four running maxima, since each has to wait for its last value.
@@ -72,12 +78,11 @@ def fit_into_box(L: Array, merged: Array) -> tuple[Array, Array]:
                 c, d = max(c, abs(L[i, width // 2 + j])), max(d, abs(L[i, width - 1 - j]))
             peak = max(a, b, c, d)
             rows[i] = scale = real(1) / peak
+            near = min(near, scale)
             for j in range(L.shape[1]):
                 peaks[j] = max(peaks[j], scale * abs(L[i, j]))
-    near = rows.min()
     for j in range(L.shape[1]):
         peaks[j] = real(1) / peaks[j] if peaks[j] >= near else real(1)
-    return rows, peaks
 
 
 @kernel

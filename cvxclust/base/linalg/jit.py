@@ -62,11 +62,11 @@ class _NoCache(NullCache):
 
 
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    # Nothing calls these loops from C, and that entry point takes time to compile.
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
     def compiled(function: Callable[..., Any]) -> Any:
-        # Nothing calls these loops from C, and that entry point takes time to compile.
-        dispatcher: Any = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-            function
-        )
+        dispatcher: Any = njit(**options)(function)
         try:
             dispatcher._cache = _ForgivingCache(function)
         except RuntimeError:  # No folder is writable.

@@ -1,10 +1,14 @@
 """Outlier merge at default settings on planted 500 x 500 studies: who is flagged, and how fast.
 
 python validation/outliers.py [--trials 3]
+
+Exits with 1 unless, in every study, 95% of the outliers and at most 1% of the others are flagged,
+and at most 0.1% of the keys' entries are wrong.
 """
 
 import argparse
 import itertools
+import sys
 
 import numpy as np
 import pandas as pd
@@ -63,7 +67,12 @@ def main():
     worst = dict.fromkeys(rows[0], "max") | {"outliers flagged": "min", "backwards found": "min"}
     del worst["study"]
     print(f"The worst of {len(rows) // len(MIXES)} studies in each row")
-    print(pd.DataFrame(rows).groupby("study", sort=False).agg(worst).round(4).to_string())
+    table = pd.DataFrame(rows).groupby("study", sort=False).agg(worst)
+    print(table.round(4).to_string())
+    flagged, others, wrong = (
+        table[name] for name in ("outliers flagged", "others flagged", "key entries wrong")
+    )
+    sys.exit(bool(flagged.min() < 0.95 or others.max() > 0.01 or wrong.max() > 0.001))
 
 
 if __name__ == "__main__":

@@ -64,3 +64,29 @@ def test_an_unrelated_study_is_refused():
         cc.assign(SAMPLE, [[1, -1], [1, 1]])
     with pytest.raises(cc.InputError, match="fit is of votes, but the new study holds triplets"):
         cc.assign(SAMPLE, triplet_study(2, 4, per_person=2, groups=1).triplets)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("method", ["metric", "pairs", "votes"])
+def test_a_missing_name_is_damage(method, version, tmp_path):
+    study = triplet_study(12, 8, per_person=20).triplets
+    votes = np.random.default_rng(0).choice([-1, 1], (12, 8))
+    result = cc.cluster(votes) if method == "votes" else cc.cluster(study, method=method)
+    path = tmp_path / "fit.json"
+    result.fit.save(path)
+    content = json.loads(path.read_text()) | {"version": version}
+    path.write_text(json.dumps(content, indent=2, sort_keys=True))
+    assert cc.load_fit(path).features.names.tolist() == content["names"]
+    del content["names"][3]
+    path.write_text(json.dumps(content))
+    with pytest.raises(cc.InputError, match="damaged"):
+        cc.load_fit(path)
+
+
+def test_a_changed_number_is_damage(tmp_path):
+    cc.cluster(np.random.default_rng(0).choice([-1, 1], (12, 8))).fit.save(tmp_path / "fit.json")
+    content = json.loads((tmp_path / "fit.json").read_text())
+    content["profiles"][0][0] += 1
+    (tmp_path / "fit.json").write_text(json.dumps(content))
+    with pytest.raises(cc.InputError, match="damaged"):
+        cc.load_fit(tmp_path)

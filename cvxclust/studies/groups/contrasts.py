@@ -19,7 +19,7 @@ from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture, likeness
 from cvxclust.studies.groups.valleys import Line, valley
 
 FOLDS = 3
-DIFFERENT = 2.0  # Standard errors by which a part's own key must beat the other's.
+DIFFERENT = 2.5  # Standard errors by which a part's own key must beat the other's.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
 MIRRORED = -0.8  # The cosine between a profile and its opposite, give or take noise.
 NEAR = 1e-3  # The chance of being in two parts, under which a person says nothing of them.
@@ -62,7 +62,7 @@ class Contrasts:
                 yield one, other
 
     def apartness(self) -> float:
-        """The evidence for the faintest valley between neighbours; 0 unless the parts are groups."""
+        """The evidence for the faintest valley between neighbours; 0 if these are no groups."""
         least = 0.0 if self._has_mirror() else np.inf
         for pair in self.neighbours():
             least = least and min(least, self._valley(*pair) if self.keys_differ(*pair) else 0.0)
@@ -70,7 +70,7 @@ class Contrasts:
 
     def _valley(self, one: int, other: int) -> float:
         labelled = np.isin(self.labels, [one, other])
-        evidence = valley(self._line(one, other, labelled, []))
+        evidence = valley(self._line(one, other, labelled, []), len(self.sizes))
         # To pick people by their labels narrows the humps, if a third part is near.
         belonging = self.posterior.forwards + self.posterior.backwards
         chance = belonging[:, [one, other]].sum(1) / belonging.sum(1)
@@ -80,7 +80,7 @@ class Contrasts:
         ):
             return evidence
         others = [part for part in range(len(self.sizes)) if part not in (one, other)]
-        return min(evidence, valley(self._line(one, other, chance > NEAR, others)))
+        return min(evidence, valley(self._line(one, other, chance > NEAR, others), len(self.sizes)))
 
     def _has_mirror(self) -> bool:
         """Is some small part just another's key, answered backwards?"""

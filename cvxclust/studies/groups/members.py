@@ -68,6 +68,7 @@ def members(
     originals: Array,
 ) -> Members:
     """Everybody's place and fate. Whoever is like no group is given to all of them alike."""
+    originals = np.where(one_sided, -1, originals)
     likeness = np.where(posterior.backwards > 0.5, -1, 1)
     fates = judge(lean, responses.worth, ordinary, responses.matrix, likeness)
     fates.loc[one_sided, "fate"] = Fate.ONE_SIDED

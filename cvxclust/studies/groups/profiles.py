@@ -127,8 +127,9 @@ class ScoreFitter:
     def fit(self, weights: Array, last: Estimate | None = None) -> Estimate:
         start = last.state if last and isinstance(last.state, Regression) else None
         design, common = self.responses.design, self._common
-        steps = 4 if start is None else 1
-        own = regress(design, *self._games(weights), around=common, start=start, steps=steps)
+        # The first fit's ridge stays. Tuned on soft weights, it would grow until the groups merged.
+        ridge, steps = (None, 4) if start is None else (float(np.median(start.ridge)), 1)
+        own = regress(design, *self._games(weights), ridge, around=common, start=start, steps=steps)
         margins = (design @ (common.scores + own.scores)).astype(np.float32)
         margins = np.concatenate([margins, -margins])
         chance = logistic(margins)

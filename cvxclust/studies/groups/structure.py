@@ -19,7 +19,7 @@ from cvxclust.studies.groups.members import outliers_of
 from cvxclust.studies.groups.mixture import Mixture
 from cvxclust.studies.groups.profiles import ProfileFitter
 from cvxclust.studies.groups.stability import REPLICATES, ROUNDS, SplitHalves, Stability
-from cvxclust.studies.groups.valleys import CLEAR, FAINT
+from cvxclust.studies.groups.valleys import CLEAR
 
 Structure = Literal["groups", "continuum", "none"]
 Report = Callable[[str], None]
@@ -65,7 +65,7 @@ def find_structure(
     candidates: Candidates, predicts: Callable[[int], bool], given: int | None, report: Report
 ) -> Verdict:
     """``predicts`` says whether that many parts predict held-out answers better than one."""
-    useful = _useful_counts(candidates, report)
+    useful = useful_counts(candidates, report)
     report("Looking for valleys")
     if given is not None and given > MAX_CLUSTERS:
         useful.append(given)
@@ -83,7 +83,7 @@ def find_structure(
     return Verdict("continuum", segments)
 
 
-def _useful_counts(candidates: Candidates, report: Report) -> list[int]:
+def useful_counts(candidates: Candidates, report: Report) -> list[int]:
     """The numbers of parts that predict each answer from the others better than fewer do."""
     best, useful, misses = candidates.parts(1).refined.likelihood, [], 0
     for count in range(2, min(MAX_CLUSTERS, candidates.people // 2) + 1):
@@ -104,10 +104,7 @@ def count_groups(candidates: Candidates, counts: list[int]) -> int:
     best, most = 0, 0.0
     for count in reversed(counts):
         evidence = _apartness(candidates, count)
-        # Many counts are many chances of a valley by luck, and scores bunch people at the ends.
-        plain = count == 2 and candidates.fitter.responses.features.are_questions
-        needed = max(most, FAINT if plain else 2.5 * FAINT)
-        if evidence >= needed and not candidates.stability(count).value < REPLICATES:
+        if evidence > most and not candidates.stability(count).value < REPLICATES:
             best, most = count, evidence
         if most >= CLEAR:
             break

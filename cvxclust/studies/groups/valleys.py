@@ -17,19 +17,23 @@ from cvxclust.base.linalg.factors import Array
 
 PLACES = np.linspace(-3, 3, 25)
 SWEEPS = 30
-DEEP = 0.35  # The valley over the lower peak. Camps 5 standard deviations apart have about 0.1.
+DEEP = 0.47  # The valley over the lower peak: 0.09 for equal camps 5 standard deviations apart.
 # Separations, in standard deviations.
 EVEN = 3.5  # Two Gaussians fit an even spread at about 3.2.
+APART = 3.8
 PLAIN = 8.0  # No wrong link gives this much.
-PLAIN_EACH = 0.08  # Evidence a person, at which even a handful of them show a clear valley.
-FAINT, CLEAR = 0.8, 5.0  # Evidence: the least that counts, and what needs no second thought.
+PLAIN_EACH = 0.06  # Evidence a person, at which even a handful of them show a clear valley.
+FAINT, CLEAR = 1.0, 5.0  # Evidence: the least that counts, and what needs no second thought.
 # The careless answer like people midway, but hold no middle opinion. They can be told from such
 # people only by the questions on which the parts agree.
 CARE = (1.0, 0.55, 0.1)
 LEAST_AGREED = 0.3
 CARE_EVIDENCE = 6.0
 # A second look allows for profiles blurred by the spread within a part, and for slips.
-BLUR, LAPSES = 0.07, (0.0, 0.08)
+BLUR, LAPSE = 0.07, 0.08
+# Answers that are certain but for slips fix only the order of the people, and bunch them by luck.
+# They need more evidence, and twice that among several parts, where luck has more chances.
+LINK_EVIDENCE, SHARP = 6.0, 1.9
 
 
 class Line(NamedTuple):
@@ -55,7 +59,7 @@ class Humps(NamedTuple):
     depth: float
 
 
-def valley(line: Line) -> float:
+def valley(line: Line, parts: int) -> float:
     """The log-likelihood by which a deep valley beats an even spread; 0 if there is none."""
     agreed, apart = (np.square(line.ends @ [1, sign]).sum() for sign in (1, -1))
     logs = line.likelihoods(CARE if agreed > LEAST_AGREED * apart else CARE[:1])
@@ -68,13 +72,17 @@ def valley(line: Line) -> float:
             logs = logs[:, :1]
     found = fit_humps(logs, line.rest)
     evidence = found.likelihood - even.likelihood
-    if found.depth > DEEP or evidence < FAINT:
+    if found.depth > DEEP or found.separation < APART or evidence < FAINT:
         return 0.0
-    if found.separation > PLAIN:
-        return max(evidence, CLEAR) if evidence > PLAIN_EACH * len(logs) else evidence
+    if found.separation > PLAIN and evidence > PLAIN_EACH * len(logs):
+        return max(evidence, CLEAR)
     cares = CARE[: logs.shape[1]]
-    again = (fit_humps(line.likelihoods(cares, BLUR, lapse), line.rest) for lapse in LAPSES)
-    return evidence if max(again).separation > EVEN else 0.0
+    smooth, sharp = (fit_humps(line.likelihoods(cares, BLUR, x), line.rest) for x in (0.0, LAPSE))
+    if sharp.likelihood > smooth.likelihood + LINK_EVIDENCE and evidence < SHARP * min(
+        parts - 1, 2
+    ):
+        return 0.0
+    return evidence if max(smooth, sharp).separation > EVEN else 0.0
 
 
 def fit_humps(logs: Array, rest: Array, widest: float = np.inf) -> Humps:

@@ -1,0 +1,129 @@
+"""How often ``cluster`` says "groups", on people who are in groups and on people who are not.
+
+    python validation/structure.py [--seeds 100] [--only WORD] [--whole]
+
+It runs the step of ``cluster`` that decides this, or with --whole all of it. Where ``cluster``
+would weigh two methods, the worse verdict counts. Exits with 1 unless people who are not in groups
+are said to be in at most 5% of the seeds, and groups are counted rightly in at least 95%.
+"""
+
+import argparse
+import sys
+import zlib
+from functools import partial
+
+import numpy as np
+from populations import (
+    keyed_votes,
+    toss,
+    trait_triplets,
+    trait_votes,
+    twice,
+    weighted_triplets,
+    yea_sayers,
+)
+
+import cvxclust as cc
+from cvxclust.readers.sources import study_in
+from cvxclust.studies.groups.grouping import Screened
+from cvxclust.studies.groups.method import kinds_to_try
+from cvxclust.studies.groups.profiles import profile_fitter
+from cvxclust.studies.groups.responses import Features
+from cvxclust.studies.groups.sources import as_votes
+from cvxclust.studies.groups.structure import Candidates, count_groups, useful_counts
+
+ALIKE = np.ones((120, 4))
+
+
+def planted_votes(rng):
+    groups = int(rng.integers(2, 31))
+    return keyed_votes(rng, groups, max(120, 15 * groups), slip=0.1), groups
+
+
+def planted_triplets(rng, most, **design):
+    groups = int(rng.integers(2, most + 1))
+    weights = np.eye(groups)[np.arange(max(100, 20 * groups)) % groups]
+    return weighted_triplets(rng, weights, **design), groups
+
+
+# Name -> the maker, and the number of groups, or None if the maker returns it.
+POPULATIONS = {
+    "Votes: one trait": (trait_votes, 0),
+    "Votes: one trait, steep link": (partial(trait_votes, slope=4), 0),
+    "Votes: one even trait": (partial(trait_votes, shape="even"), 0),
+    "Votes: one skewed trait": (partial(trait_votes, shape="skewed"), 0),
+    "Votes: two traits": (partial(trait_votes, traits=2), 0),
+    "Votes: three traits": (partial(trait_votes, traits=3), 0),
+    "Votes: noise": (lambda rng: toss(rng, np.full((150, 50), 0.5), 0.7), 0),
+    "Votes: uneven care": (
+        lambda rng: keyed_votes(rng, 1, 200, 60, rng.choice([0.03, 0.35], (200, 1))),
+        0,
+    ),
+    "Votes: everybody twice": (lambda rng: twice(toss(rng, np.full((40, 60), 0.5))), 0),
+    "Votes: side bias": (yea_sayers, 0),
+    "Votes: 2 to 30 groups": (planted_votes, None),
+    "Votes: two camps": (partial(trait_votes, shape="camps", slope=2.7), 2),
+    "Votes: two camps, 4 to 1": (partial(trait_votes, shape="unequal camps", slope=2.2), 2),
+    "Votes: three camps": (partial(trait_votes, shape="three camps", people=300, slope=4.2), 3),
+    "Triplets: one trait": (trait_triplets, 0),
+    "Triplets: one trait, shared pool": (partial(trait_triplets, pool=120), 0),
+    "Triplets: one even trait": (partial(trait_triplets, shape="even"), 0),
+    "Triplets: two traits": (partial(trait_triplets, traits=2), 0),
+    "Triplets: three traits": (partial(trait_triplets, traits=3), 0),
+    "Triplets: noise": (lambda rng: weighted_triplets(rng, ALIKE, slip=0.5), 0),
+    "Triplets: uneven care": (
+        lambda rng: weighted_triplets(rng, ALIKE, slip=rng.choice([0.03, 0.35], 120)),
+        0,
+    ),
+    "Triplets: everybody twice": (
+        lambda rng: twice(weighted_triplets(rng, ALIKE[:40], slip=0.5)),
+        0,
+    ),
+    "Triplets: side bias": (
+        lambda rng: weighted_triplets(rng, ALIKE, each=60, pool=60, lefts=18),
+        0,
+    ),
+    "Triplets: 2 to 8 groups": (partial(planted_triplets, most=8), None),
+    "Triplets: 2 to 30 groups, shared pool": (partial(planted_triplets, most=30, pool=100), None),
+    "Triplets: two camps": (partial(trait_triplets, shape="camps"), 2),
+}
+
+
+def groups_found(source, whole):
+    """For each method that ``cluster`` would try; 0 where there are none."""
+    if whole:
+        result = cc.cluster(source)
+        return [result.clusters * (result.structure == "groups")]
+    study, found = study_in(source), []
+    votes, side = as_votes(study)
+    for kind in kinds_to_try(study, votes, "auto")[0]:
+        kept = Screened.of(Features.of(votes, kind).responses(votes, side)).kept
+        candidates = Candidates(profile_fitter(kept), 0)
+        found.append(count_groups(candidates, useful_counts(candidates, lambda message: None)))
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--first", type=int, default=1000)
+    parser.add_argument("--only", default="")
+    parser.add_argument("--whole", action="store_true")
+    options = parser.parse_args()
+    print(f"| People | Truth | Right, of {options.seeds} |\n|---|---|--:|")
+    missed = []
+    for name, (make, groups) in POPULATIONS.items():
+        if options.only not in name:
+            continue
+        right = 0
+        for seed in range(options.first, options.first + options.seeds):
+            made = make(np.random.default_rng([seed, zlib.crc32(name.encode())]))
+            study, truth = made if groups is None else (made, groups)
+            right += set(groups_found(study, options.whole)) == {truth}
+        print(f"| {name} | {'no groups' if groups == 0 else 'groups'} | {right} |", flush=True)
+        missed += [name] * (right < 0.95 * options.seeds)
+    sys.exit(f"Under 95%: {'; '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

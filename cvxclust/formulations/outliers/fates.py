@@ -69,14 +69,8 @@ def judge(
     import pandas as pd
 
     people, nearest, farthest = np.arange(len(lean)), lean.argmax(1), lean.argmin(1)
-    wrong, most_wrong = (
-        np.clip((counts - lean[people, k]) / 2, 0, counts) for k in (nearest, farthest)
-    )
-    chance, few = np.ones(len(lean)), np.zeros(len(lean), bool)
-    for number, usual in enumerate(ordinary):
-        rows = nearest == number
-        chance[rows] = usual.tail(wrong[rows], counts[rows])
-        few[rows] = counts[rows] <= fewest_answers(usual.rate)
+    wrong, most_wrong = _against(lean.max(1), counts), _against(lean.min(1), counts)
+    chance, few = surprise(lean, counts, ordinary)
     outlier = ((chance < LEVEL) & ~few) | separated
 
     backwards = (chance < LEVEL) & (most_wrong > counts - wrong) & COIN.unusual(most_wrong, counts)
@@ -104,9 +98,24 @@ def judge(
     return pd.DataFrame(columns)
 
 
+def surprise(lean: Array, counts: Array, ordinary: list[Ordinary]) -> tuple[Array, Array]:
+    """A member's chance of straying so far from the nearest key, and who gave too few answers."""
+    wrong, nearest = _against(lean.max(1), counts), lean.argmax(1)
+    chance, few = np.ones(len(lean)), np.zeros(len(lean), bool)
+    for number, usual in enumerate(ordinary):
+        rows = nearest == number
+        chance[rows] = usual.tail(wrong[rows], counts[rows])
+        few[rows] = counts[rows] <= fewest_answers(usual.rate)
+    return chance, few
+
+
+def _against(lean: Array, counts: Array) -> Array:
+    return np.clip((counts - lean) / 2, 0, counts)
+
+
 def ordinary_by_group(lean: Array, counts: Array) -> list[Ordinary]:
     """The study's ordinary person, or a group's own if that group is less sure of its key."""
-    wrong, nearest = np.clip((counts - lean.max(1)) / 2, 0, counts), lean.argmax(1)
+    wrong, nearest = _against(lean.max(1), counts), lean.argmax(1)
     overall = fit_ordinary(wrong, counts)
     groups = (nearest == group for group in range(lean.shape[1]))
     owns = (

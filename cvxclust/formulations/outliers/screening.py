@@ -47,15 +47,17 @@ def fit_ordinary(wrong: Array, answered: Array) -> Ordinary:
     rate = np.quantile(shares, 0.5, weights=answered, method="inverted_cdf")
     ordinary = Ordinary(float(np.clip(rate, LOWEST_RATE, 0.5)))
     kept = np.ones(len(answered), dtype=bool)
-    for _ in range(4):
+    for sweep in range(4):
         ordinary = ordinary._replace(
             correlation=_correlation(shares[kept], answered[kept], ordinary.rate)
         )
-        kept = ~ordinary.unusual(wrong, answered)
+        before, kept = kept, ~ordinary.unusual(wrong, answered)
         if not kept.any():
             break
         rate = wrong[kept].sum() / answered[kept].sum()
         ordinary = ordinary._replace(rate=float(np.clip(rate, LOWEST_RATE, 0.5)))
+        if sweep and np.array_equal(before, kept):
+            break
     return ordinary
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.formulations.outliers.fates import Fate, judge, ordinary_by_group
-from cvxclust.formulations.outliers.screening import Ordinary
+from cvxclust.formulations.outliers.fates import Fate, judge, ordinary_by_group, surprise
+from cvxclust.formulations.outliers.screening import LEVEL, Ordinary
 from cvxclust.studies.groups.kmeans import membership
 from cvxclust.studies.groups.mixture import Mixture, Posterior, Profiles
 from cvxclust.studies.groups.responses import Responses
@@ -50,7 +50,8 @@ class Members(NamedTuple):
 def outliers_of(mixture: Mixture) -> Array:
     """One bool a person: are they further from every profile than ordinary members get?"""
     lean, worth = mixture.agreements(), mixture.fitter.responses.worth
-    return judge(lean, worth, ordinary_by_group(lean, worth))["outlier"].to_numpy()
+    chance, few = surprise(lean, worth, ordinary_by_group(lean, worth))
+    return (chance < LEVEL) & ~few
 
 
 def without(labels: Array, outliers: Array) -> Array:

@@ -115,8 +115,7 @@ class Mixture:
         tables = np.concatenate([estimate.member, estimate.other, 1 - estimate.other], axis=1)
         sums = data.by_person(np.log(np.maximum(tables, 1e-9)))
         member, other, behind = sums[:, :count], sums[:, count:-count], sums[:, -count:]
-        sizes = np.ones(len(weights)) @ weights + 0.5
-        shares = sizes / sizes.sum()
+        shares = _shares(np.ones(len(weights)) @ weights + 0.5)
         if likeness(estimate).min() < OPPOSED:
             strays = strays._replace(backwards=0.0)
         posterior = weigh(other + weights * (member - other), behind, data.worth, shares, strays)
@@ -163,6 +162,14 @@ class Mixture:
         signed = (self.posterior.forwards - self.posterior.backwards)[person]
         lean = np.einsum("tk,tk->t", signed, 2 * logistic(margins) - 1)
         return 2 * np.arctanh(np.clip(lean, -0.9999, 0.9999))
+
+
+def _shares(sizes: Array) -> Array:
+    """Drawn to equal shares as far as chance explains their differences (James and Stein)."""
+    even = sizes.mean()
+    surprise = float(np.square(sizes - even).sum() / even)
+    kept = max(1 - (len(sizes) - 1) / (surprise + 1e-12), 0.0)
+    return (even + kept * (sizes - even)) / sizes.sum()
 
 
 def likeness(estimate: Estimate) -> Array:

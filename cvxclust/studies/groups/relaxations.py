@@ -7,6 +7,7 @@ people then need share a question.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -69,9 +70,9 @@ class MetricRelaxation(Relaxation):
         self.model: Any = metric_clustering(self.responses.matrix.astype(np.int8))
         # The default lambda is for even answer counts. Busy rows and columns make more noise.
         coins = responses.matrix.copy()
-        coins.data *= np.random.default_rng(0).choice(np.float32([-1, 1]), coins.nnz)
-        even = np.sqrt(max(coins.nnz, 1) / np.prod(coins.shape)) * np.sqrt(coins.shape).sum()
-        uneven = float(np.linalg.norm(leading_points(coins, 1)) / even)
+        coins.data *= np.random.default_rng(0).choice(np.array([-1, 1], np.float32), coins.nnz)
+        even = sum(math.sqrt(max(coins.nnz, 1) / side) for side in coins.shape)
+        uneven = float(np.linalg.norm(leading_points(coins, 1))) / even
         self.noise = self.model.lam * max(uneven, 1.0) or 1.0
         self.multiples = [1.0, *(m / max(uneven, 1.0) for m in (0.8, 0.52, 0.34, 0.22, 0.14))]
 

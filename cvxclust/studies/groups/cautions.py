@@ -8,6 +8,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.scoring import accuracy, advantage
+from cvxclust.studies.groups.contrasts import Contrasts
+from cvxclust.studies.groups.mixture import Mixture
 from cvxclust.studies.groups.responses import Responses
 from cvxclust.studies.groups.stability import REPLICATES
 from cvxclust.studies.groups.structure import MAX_CLUSTERS, Verdict
@@ -45,6 +47,16 @@ def about_lam(given: float | None, noise: float) -> Iterator[str]:
         yield (
             f"Lambda {given:g} is far above the level of the noise, {noise:.3g}, and may hide "
             "groups. Leave it out to have it chosen."
+        )
+
+
+def about_sides(verdict: Verdict, mixture: Mixture) -> Iterator[str]:
+    votes = mixture.fitter.responses.features.kind == "votes"
+    cut = verdict.structure == "continuum" and mixture.count > 1
+    if votes and cut and not any(Contrasts(mixture).differences()):
+        yield (
+            "The segments differ mainly in how readily they say yes, which may be a habit and no "
+            "opinion."
         )
 
 

@@ -148,6 +148,7 @@ def cluster(
         notes=(
             *cautions.about_data(screened.kept, leads),
             *cautions.about_lam(given_lam, program.noise),
+            *cautions.about_sides(verdict, mixture),
             *cautions.about_parts(verdict, len(keys), clusters, stability),
         ),
         seed=seed,
@@ -251,7 +252,7 @@ def _clusters_table(attempt: _Attempt, chosen: int) -> pd.DataFrame:
             measured[count].value if count in measured else np.nan,
             count == chosen,
         )
-        for count in sorted({*validation.by_count, *measured, chosen})
+        for count in sorted({1, *validation.by_count, *measured, chosen})
     ]
     return pd.DataFrame(rows, columns=["clusters", "accuracy", "evidence", "stability", "chosen"])
 

@@ -61,6 +61,9 @@ class Contrasts:
                 tree[tree == tree[one]] = tree[other]
                 yield one, other
 
+    def differences(self) -> Iterator[bool]:
+        return (self.keys_differ(*pair) for pair in self.neighbours())
+
     def apartness(self) -> float:
         """The evidence for the faintest valley between neighbours; 0 if these are no groups."""
         least = 0.0 if self._has_mirror() else np.inf

@@ -6,6 +6,7 @@ the cut. The outliers are then taken out of the profiles and the keys.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ from cvxclust.studies.groups.relaxations import relaxation_of
 from cvxclust.studies.groups.responses import Features, Responses
 from cvxclust.studies.groups.sources import as_votes
 from cvxclust.studies.groups.structure import Candidates
+
+NUDGES, MOST_MOVED = 5, 0.005
 
 
 class Screened(NamedTuple):
@@ -80,7 +83,7 @@ def group(study: Screened, chart: PeopleMap | None, candidates: Candidates, coun
         weights = mixture.weights * ~outliers[:, None]
         mixture = Mixture.of(mixture.fitter, weights, mixture.strays, mixture.estimate)
 
-    data, profiles = study.whole, mixture.profiles()
+    data, profiles = study.whole, _profiles_that_agree(mixture)
     posterior, lean = mixture.posterior, mixture.agreements()
     ordinary = ordinary_by_group(lean, study.kept.worth)
     one_sided = study.one_sided
@@ -98,6 +101,24 @@ def group(study: Screened, chart: PeopleMap | None, candidates: Candidates, coun
         data, posterior.only(order), lean[:, order], ordinary, one_sided, study.originals
     )
     return Grouping(placed, _keys(data, placed, profiles), profiles, ordinary, mixture)
+
+
+def _profiles_that_agree(mixture: Mixture) -> Profiles:
+    """Profiles that would give a stranger with the same answers the same label.
+
+    People on a boundary may not get that at first. They are counted wholly on their own side.
+    """
+    fitter, labels, profiles = mixture.fitter, mixture.labels, mixture.profiles()
+    weights, estimate = mixture.weights.copy(), mixture.estimate
+    for _ in range(NUDGES):
+        moved = (profiles.posterior(fitter.responses).labels != labels) & weights.any(1)
+        moved &= labels >= 0
+        if moved.sum() <= MOST_MOVED * len(labels):
+            break
+        weights[moved] = membership(labels[moved], mixture.count)
+        estimate = fitter.fit(weights, estimate)
+        profiles = replace(profiles, scores=fitter.scores(estimate))
+    return profiles
 
 
 def _largest_first(labels: Array) -> list[int]:

@@ -130,6 +130,10 @@ class ScoreFitter:
         # The first fit's ridge stays. Tuned on soft weights, it would grow until the groups merged.
         ridge, steps = (None, 4) if start is None else (float(np.median(start.ridge)), 1)
         own = regress(design, *self._games(weights), ridge, around=common, start=start, steps=steps)
+        if start is None:
+            # Departures from one consensus oppose each other, so they are wider apart than if free.
+            ridge = float(np.median(own.ridge)) * (1 - 0.6 / max(weights.shape[1], 2))
+            own = regress(design, *self._games(weights), ridge, around=common, start=own, steps=1)
         margins = (design @ (common.scores + own.scores)).astype(np.float32)
         margins = np.concatenate([margins, -margins])
         chance = logistic(margins)

@@ -161,7 +161,8 @@ class Responses:
     @property
     def one_trial_each(self) -> bool:
         """As with rankings. Nothing can then be held out of a person, and leave them a place."""
-        return bool(np.count_nonzero(np.bincount(self.trial)) <= np.count_nonzero(self.counts))
+        trials = np.count_nonzero(np.bincount(self.trial))
+        return bool(trials <= np.count_nonzero(self.counts) < len(self))
 
     def by_person(self, table: Array) -> Array:
         """People x columns: each person's sum of a table of outcomes, over their answers."""

@@ -27,6 +27,8 @@ from cvxclust.studies.groups.sources import AnyStudy
 from cvxclust.studies.groups.stability import REPLICATES
 from cvxclust.studies.groups.structure import Structure
 
+MOST_LISTED = 8  # Sizes in a headline.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
@@ -127,6 +129,10 @@ class Clustering:
     def headline(self) -> str:
         *most, last = (f"{size:,}" for size in self.sizes)
         sizes = f"of {', '.join(most)} and {last} people"
+        if self.clusters > MOST_LISTED:
+            sizes = (
+                f"of {last} to {most[0]} people" if last != most[0] else f"of {last} people each"
+            )
         if self.clusters > 1 and not self.cut:
             return f"{self.clusters} groups, {sizes}."
         found = {

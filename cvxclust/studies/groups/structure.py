@@ -76,7 +76,8 @@ def find_structure(
     report("Comparing two halves of the people")
     segments = 2
     for count in range(2, min(MAX_SEGMENTS, max(useful, default=2)) + 1):
-        if _keys_differ(candidates.parts(count).usual) and candidates.replicates(count):
+        distinct = count == 2 or all(Contrasts(candidates.parts(count).usual).differences())
+        if distinct and candidates.replicates(count):
             segments = count
         elif count > 2:
             break
@@ -112,10 +113,9 @@ def count_groups(candidates: Candidates, counts: list[int]) -> int:
 
 
 def _apartness(candidates: Candidates, count: int) -> float:
-    """A part is no group if it is mostly outliers, or has under 20 people and under 3% of all."""
+    """A part that is mostly outliers is no group."""
     mixture = candidates.parts(count).refined
-    least = np.clip(min(0.03, 0.3 / count) * candidates.people, 2, 20)
-    if mixture.count < count or mixture.sizes.min() < least:
+    if mixture.count < count or not _are_sizeable(mixture):
         return 0.0
     if not (evidence := Contrasts(mixture).apartness()):
         return 0.0
@@ -124,19 +124,19 @@ def _apartness(candidates: Candidates, count: int) -> float:
     return 0.0 if (2 * strays > mixture.sizes).any() else evidence
 
 
+def _are_sizeable(mixture: Mixture) -> bool:
+    """Has each part 20 people, or 3% of all? Less will do where parts are many, but not one."""
+    sizes = mixture.sizes
+    return bool(sizes.min() >= np.clip(min(0.03, 0.3 / len(sizes)) * sizes.sum(), 2, 20))
+
+
 def _differ(candidates: Candidates, count: int, predicts: Callable[[int], bool]) -> bool:
     """A lean to yes may be an opinion, but a lean to one side of the screen is none."""
     data = candidates.fitter.responses
-    if candidates.people < 2 * count:
+    if candidates.people < 2 * count or not _are_sizeable(candidates.parts(count).usual):
         return False
     if not (predicts(count) or (data.one_trial_each and candidates.replicates(count))):
         return False
     if data.features.kind == "votes" or not data.side.any():
         return True
-    contrasts = Contrasts(candidates.parts(count).usual)
-    return any(contrasts.keys_differ(*pair) for pair in contrasts.neighbours())
-
-
-def _keys_differ(mixture: Mixture) -> bool:
-    contrasts = Contrasts(mixture)
-    return all(contrasts.keys_differ(*pair) for pair in contrasts.neighbours())
+    return any(Contrasts(candidates.parts(count).usual).differences())

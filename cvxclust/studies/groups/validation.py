@@ -17,6 +17,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.scoring import accuracy, advantage, mean_log_loss
 from cvxclust.model.search import Fold, Step, search_lam
 from cvxclust.model.solution import Solution
+from cvxclust.studies.groups.mixture import MAX_BACKWARDS
 from cvxclust.studies.groups.prediction import blend_weights, fit_detail
 from cvxclust.studies.groups.relaxations import Relaxation, convex_scores, relaxation_of
 from cvxclust.studies.groups.responses import Responses
@@ -56,6 +57,11 @@ class Split:
 
     def parts(self, count: int) -> Array:
         mixture = self.candidates.parts(min(count, self.candidates.people)).refined
+        if (
+            count == 1
+            and mixture.posterior.backwards.sum() > MAX_BACKWARDS * self.candidates.people
+        ):
+            return self.consensus()  # So many who answer backwards are a second part.
         margins = self.design @ mixture.profiles().scores
         return self.held.answer * mixture.logits(self.held.person, margins)
 
@@ -79,7 +85,7 @@ class Validation:
         self.splits = [Split(data.select(~held), data.select(held), seed) for held in masks]
         self.consensus = np.concatenate([split.consensus() for split in self.splits])
         self.trial = np.concatenate([split.held.trial for split in self.splits])
-        self.by_count = {1: self.consensus}
+        self.by_count: dict[int, Array] = {}
 
     def parts(self, count: int) -> Array:
         if count not in self.by_count:
@@ -88,7 +94,7 @@ class Validation:
 
     def evidence(self, count: int) -> float:
         """The standard errors by which that many parts are right more often than one."""
-        return self.advantage(self.parts(count), self.consensus)
+        return self.advantage(self.parts(count), self.parts(1))
 
     def advantage(self, leads: Array, others: Array) -> float:
         return advantage(leads, others, self.trial)

@@ -41,19 +41,17 @@ def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
                 "nothing to compare. Check the columns, or name them with --column ROLE=HEADER."
             )
         kind, value = "comparisons", np.full(len(person), -1, np.int8)
-    trial, sided = (
-        _trials(parts),
-        np.repeat([p.sided for p in parts], [len(p.value) for p in parts]),
-    )
     if parts[0].time is not None and len(person):
         time = np.concatenate([part.time for part in parts if part.time is not None])
         kept, value = _latest_votes(person, about[0], time, value, account)
         person, about = person[kept], [about[0][kept]]
+    extras: dict[str, Any] = _trials_and_sides(parts)
+    person, about, value = _in_one_order(person, about, value, extras)
     if kind == "votes":
-        passed = value == 0
-        account["dropped", "answers", "passed"] = int(passed.sum())
-        passes = _passes(person, about[0], passed, len(things))
-        person, about, value = person[~passed], [about[0][~passed]], value[~passed]
+        kept = np.flatnonzero(value)
+        account["dropped", "answers", "passed"] = len(value) - len(kept)
+        extras["passes"] = _passes(person, about[0], value)
+        person, about, value = person[kept], [about[0][kept]], value[kept]
     if not len(person):
         lost = _account_table(account).query("action == 'dropped' and unit != 'columns'")
         reasons = "; ".join(f"{n:,} {unit}: {why}" for _, n, unit, why in lost.to_numpy())
@@ -62,22 +60,6 @@ def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
             "Check that this is the full export, and name its columns with --column ROLE=HEADER."
         )
 
-    side = (value * sided).astype(np.int8) if sided.any() else None
-    if kind != "votes":  # (left, right) and (right, left) are one question
-        swapped = about[-2] > about[-1]
-        about[-2:] = np.minimum(*about[-2:]), np.maximum(*about[-2:])
-        value = np.where(swapped, -value, value)
-    columns = [person, *about, value + 1]
-    if trial is not None:
-        trial = _number_by_content(trial, columns)
-    order = row_order(
-        columns + [c for c in (trial, None if side is None else side + 1) if c is not None]
-    )
-    person, about, value = person[order], [c[order] for c in about], value[order].astype(np.int8)
-    extras: dict[str, Any] = {"trial": trial, "side": side}
-    extras = {name: column[order] for name, column in extras.items() if column is not None}
-    if kind == "votes":
-        extras["passes"] = passes
     repeat = same_as_previous([person, *about])
 
     catches = [part.catch_trials or (part.person[:0], np.zeros(0, bool)) for part in parts]
@@ -93,14 +75,35 @@ def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
 
 
 def _remap(maps: Sequence[Codes], codes: Sequence[Codes]) -> Codes:
-    return np.concatenate([places[some] for places, some in zip(maps, codes, strict=True)])
+    return np.concatenate([places.take(some) for places, some in zip(maps, codes, strict=True)])
 
 
-def _trials(parts: Sequence[Part]) -> Codes | None:
-    if all(part.trial is None for part in parts):
-        return None
-    own = [np.arange(len(part.value)) if part.trial is None else part.trial for part in parts]
-    return np.concatenate([n + len(parts) * one.astype(np.int64) for n, one in enumerate(own)])
+def _trials_and_sides(parts: Sequence[Part]) -> dict[str, Codes]:
+    """The fields ``trial`` and ``side`` of the study, if any part has them."""
+    fields = {}
+    if any(part.trial is not None for part in parts):
+        own = [np.arange(len(part.value)) if part.trial is None else part.trial for part in parts]
+        fields["trial"] = np.concatenate([n + len(parts) * one for n, one in enumerate(own)])
+    if any(part.sided for part in parts):
+        fields["side"] = np.concatenate([part.value * part.sided for part in parts]).astype(np.int8)
+    return fields
+
+
+def _in_one_order(
+    person: Codes, about: list[Codes], value: Codes, extras: dict[str, Any]
+) -> tuple[Codes, list[Codes], Codes]:
+    """The responses, sorted. The trials and sides in ``extras`` are sorted with them."""
+    if len(about) > 1:  # (left, right) and (right, left) are one question
+        value = np.where(about[-2] > about[-1], -value, value)
+        about = [*about[:-2], np.minimum(*about[-2:]), np.maximum(*about[-2:])]
+    value = value.astype(np.int8)
+    columns = [person, *about, value + 1]
+    if "trial" in extras:
+        extras["trial"] = _number_by_content(extras["trial"], columns)
+    by_row = [name for name in ("trial", "side") if name in extras]
+    order = row_order([*columns, *(extras[name] + 1 for name in by_row)])
+    extras |= {name: extras[name][order] for name in by_row}
+    return person[order], [column[order] for column in about], value[order]
 
 
 def _number_by_content(trial: Codes, columns: list[Codes]) -> Codes:
@@ -109,20 +112,16 @@ def _number_by_content(trial: Codes, columns: list[Codes]) -> Codes:
     rows = pd.util.hash_pandas_object(
         pd.DataFrame(dict(enumerate(columns)), dtype=np.int64), index=False
     )
-    content = np.zeros(trial.max() + 1, np.uint64)
+    content = np.zeros(trial.max(initial=0) + 1, np.uint64)
     np.add.at(content, trial, rows.to_numpy())
     return np.argsort(np.argsort(content))[trial]
 
 
-def _passes(person: Codes, question: Codes, passed: Mask, questions: int) -> Codes:
-    """Rows of (person, question) that were passed, and not also answered."""
-    cell = person.astype(np.int64) * questions + question
-    cells = np.sort(cell[passed])
-    cells = cells[~same_as_previous([cells])]
-    if len(cells):
-        answered = np.append(np.sort(cell[~passed]), -1)
-        cells = cells[answered[np.searchsorted(answered[:-1], cells)] != cells]
-    return np.column_stack(np.divmod(cells, max(questions, 1)))
+def _passes(person: Codes, question: Codes, vote: Codes) -> Codes:
+    """Of sorted votes, the rows (person, question) that were passed and never answered."""
+    starts = np.flatnonzero(~same_as_previous([person, question]))
+    rows = starts[~np.logical_or.reduceat(vote, starts)] if len(starts) else starts
+    return np.column_stack([person[rows], question[rows]]).astype(np.int64)
 
 
 def _sum_accounts(parts: Sequence[Part]) -> Account:
@@ -176,7 +175,8 @@ def _observations(
     if kind == "votes":
         return Votes(people, things, who, about[0].astype(np.int64), value)
     left, right = about[-2:]
-    picked, other = np.where(value > 0, [right, left], [left, right]).astype(np.int64)
+    picked = np.where(value > 0, right, left).astype(np.int64)
+    other = left + right - picked
     if kind == "triplets":
         return Triplets(people, things, who, about[0].astype(np.int64), picked, other)
     return Comparisons(people, things, who, picked, other, value == 0)

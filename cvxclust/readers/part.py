@@ -57,7 +57,7 @@ def mark(size: int, *codes: Codes) -> Mask:
     """Which of ``size`` codes occur."""
     seen = np.zeros(size, bool)
     for some in codes:
-        seen[some] = True
+        seen[some.astype(np.intp)] = True
     return seen
 
 

@@ -65,18 +65,16 @@ def sort_columns(
     others = [j for j in strange if j not in coded]
     answered = sum(filled[j] > 0 for j in asked)
 
+    # A long table shows by ids that repeat, or by known headers over cells that are no answers.
     repeats = ids is not None and 2 * np.count_nonzero(np.bincount(ids)) <= len(ids)
     half_known = len(claimed) > 1 and claimed & set(others if len(coded) > 3 else strange)
     if half_known or (repeats and len(strange) >= answered) or not (answered or coded):
         raise NotWide
     questions = answered + len(coded)
     outnumbered = questions < len(others) + (ids is None)
-    dropped = (
-        others
-        if outnumbered
-        else _like_roles(sheet, others) + _like_ratings(sheet, others, strange)
-    )
-    if dropped := dropped or _long_key(sheet, ids, list(strange), answered):
+    suspects = _like_roles(sheet, others) + _like_ratings(sheet, others, strange)
+    suspects = suspects or _long_key(sheet, ids, list(strange), answered)
+    if dropped := (others if outnumbered and others else suspects):
         raise NotWide(
             f"As a row a person it would have {questions:,} questions, and lose "
             f"{listed(sheet.names(dropped))}. If that is right, add {_ignore(sheet, dropped)}."

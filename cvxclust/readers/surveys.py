@@ -26,7 +26,7 @@ _BOOKKEEPING = (
     "submitdate lastpage startlanguage seed startdate datestamp token ipaddr",
 )
 _NOT_A_WORDING = ("Response", "Open-Ended Response")
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 50
 
 
 def bookkeeping(header: list[str], tools: tuple[str, ...] = _BOOKKEEPING) -> set[int]:

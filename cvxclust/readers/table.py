@@ -56,7 +56,7 @@ class Table:
         cells = pa.chunked_array(chunks, pa.string())
         typed = cells.dictionary_encode().combine_chunks()
         merged = tidy(pa.concat_arrays([pa.array([""]), typed.dictionary])).dictionary_encode()
-        codes = merged.indices.to_numpy()[1:][typed.indices.to_numpy()]
+        codes = merged.indices.to_numpy()[1:].take(typed.indices.to_numpy())
         return codes.reshape(shape), merged.dictionary.to_numpy(zero_copy_only=False)
 
     def numbers(self, column: int, positions: Codes) -> NDArray[np.float64]:

@@ -79,7 +79,7 @@ def settle_zero(
             'the answer 0 could mean "no" or "unanswered", since its question has no -1. '
             "Say which with --zero no or --zero unanswered (in Python, zero=...).",
         )
-    answers = np.where(zeros, np.int8(PASS), answers)
+    answers = answers + zeros * np.int8(PASS - ZERO)
     if zero is not None:
         answers[zeros if settled else open_zeros] = NO if zero == "no" else UNANSWERED
     return answers

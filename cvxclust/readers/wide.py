@@ -48,7 +48,8 @@ def read_wide_votes(
     """
     codes, text = table.encode(range(len(table.header)))
     positions = _rows_of_people(table, codes, text)
-    codes = codes[:, positions]
+    if len(positions) < len(table.rows):
+        codes = codes[:, positions]
     id_column = _id_column(table.header, columns)
     skipped = {*ignored(table.header, columns), *bookkeeping(table.header)} - {id_column}
     sheet = Sheet(
@@ -77,13 +78,14 @@ def read_wide_votes(
     account["dropped", "columns", "not needed for the analysis"] = len(skipped)
     for j in others:
         account["dropped", "columns", f"column {j + 1} holds no answers, so is not a question"] = 1
-    question, person = np.nonzero(answers != UNANSWERED)
+    answered = (answers != UNANSWERED).T
+    person, question = np.nonzero(answered)
     ids = np.concatenate(
         [names, tidy(pa.array(table.header)).to_numpy(zero_copy_only=False)[asked]]
     )
     people = mark(len(ids), np.arange(len(names)))
     layout = "Polis participants-votes" if is_polis else "wide votes"
-    votes = np.where(answers == PASS, np.int8(0), answers)[question, person]
+    votes = (answers * (answers != PASS)).T[answered]
     return Part(
         "votes", layout, ids, people, ~people, person, [question + len(names)], votes, account
     )

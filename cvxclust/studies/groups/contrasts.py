@@ -72,8 +72,9 @@ class Contrasts:
         return least
 
     def _valley(self, one: int, other: int) -> float:
+        setting = len(self.sizes), self.estimate.follows_keys
         labelled = np.isin(self.labels, [one, other])
-        evidence = valley(self._line(one, other, labelled, []), len(self.sizes))
+        evidence = valley(self._line(one, other, labelled, []), *setting)
         # To pick people by their labels narrows the humps, if a third part is near.
         belonging = self.posterior.forwards + self.posterior.backwards
         chance = belonging[:, [one, other]].sum(1) / belonging.sum(1)
@@ -83,7 +84,7 @@ class Contrasts:
         ):
             return evidence
         others = [part for part in range(len(self.sizes)) if part not in (one, other)]
-        return min(evidence, valley(self._line(one, other, chance > NEAR, others), len(self.sizes)))
+        return min(evidence, valley(self._line(one, other, chance > NEAR, others), *setting))
 
     def _has_mirror(self) -> bool:
         """Is some small part just another's key, answered backwards?"""

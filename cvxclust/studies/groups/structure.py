@@ -125,9 +125,10 @@ def _apartness(candidates: Candidates, count: int) -> float:
 
 
 def _are_sizeable(mixture: Mixture) -> bool:
-    """Has each part 20 people, or 3% of all? Less will do where parts are many, but not one."""
+    """Has each part 20 people, or 3% of all? Less will do where parts are many, down to 4."""
     sizes = mixture.sizes
-    return bool(sizes.min() >= np.clip(min(0.03, 0.3 / len(sizes)) * sizes.sum(), 2, 20))
+    fewest = np.clip(sizes.mean() / 2, 2, 4)
+    return bool(sizes.min() >= np.clip(min(0.03, 0.3 / len(sizes)) * sizes.sum(), fewest, 20))
 
 
 def _differ(candidates: Candidates, count: int, predicts: Callable[[int], bool]) -> bool:

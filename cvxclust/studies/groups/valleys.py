@@ -23,7 +23,7 @@ EVEN = 3.5  # Two Gaussians fit an even spread at about 3.2.
 APART = 3.8
 PLAIN = 8.0  # No wrong link gives this much.
 PLAIN_EACH = 0.06  # Evidence a person, at which even a handful of them show a clear valley.
-FAINT, CLEAR = 1.0, 5.0  # Evidence: the least that counts, and what needs no second thought.
+HINT, FAINT, CLEAR = 0.2, 1.0, 5.0  # Degrees of evidence, in log-likelihood.
 # The careless answer like people midway, but hold no middle opinion. They can be told from such
 # people only by the questions on which the parts agree.
 CARE = (1.0, 0.55, 0.1)
@@ -31,8 +31,7 @@ LEAST_AGREED = 0.3
 CARE_EVIDENCE = 6.0
 # A second look allows for profiles blurred by the spread within a part, and for slips.
 BLUR, LAPSE = 0.07, 0.08
-# Answers that are certain but for slips fix only the order of the people, and bunch them by luck.
-# They need more evidence, and twice that among several parts, where luck has more chances.
+# Answers that are certain but for slips fix only the order of the people, so they need more evidence.
 LINK_EVIDENCE, SHARP = 6.0, 1.9
 
 
@@ -59,8 +58,13 @@ class Humps(NamedTuple):
     depth: float
 
 
-def valley(line: Line, parts: int) -> float:
-    """The log-likelihood by which a deep valley beats an even spread; 0 if there is none."""
+def valley(line: Line, parts: int, keyed: bool) -> float:
+    """The log-likelihood by which a deep valley beats an even spread; 0 if there is none.
+
+    The line is between two of that many ``parts``. ``keyed`` says that the paper's model fits them.
+    """
+    # With two plain keys, a hint of a valley will do. Among several parts, luck has more chances.
+    faint, faint_if_sharp = (HINT, HINT) if keyed and parts == 2 else (FAINT, SHARP * min(parts - 1, 2))
     agreed, apart = (np.square(line.ends @ [1, sign]).sum() for sign in (1, -1))
     logs = line.likelihoods(CARE if agreed > LEAST_AGREED * apart else CARE[:1])
     even = fit_humps(logs[:, :1], line.rest, EVEN)
@@ -72,17 +76,15 @@ def valley(line: Line, parts: int) -> float:
             logs = logs[:, :1]
     found = fit_humps(logs, line.rest)
     evidence = found.likelihood - even.likelihood
-    if found.depth > DEEP or found.separation < APART or evidence < FAINT:
+    if found.depth > DEEP or found.separation < APART or evidence < faint:
         return 0.0
     if found.separation > PLAIN and evidence > PLAIN_EACH * len(logs):
         return max(evidence, CLEAR)
     cares = CARE[: logs.shape[1]]
     smooth, sharp = (fit_humps(line.likelihoods(cares, BLUR, x), line.rest) for x in (0.0, LAPSE))
-    if sharp.likelihood > smooth.likelihood + LINK_EVIDENCE and evidence < SHARP * min(
-        parts - 1, 2
-    ):
-        return 0.0
-    return evidence if max(smooth, sharp).separation > EVEN else 0.0
+    if sharp.likelihood < smooth.likelihood + LINK_EVIDENCE:
+        return evidence if smooth.separation > EVEN else 0.0
+    return evidence if sharp.separation > EVEN and evidence >= faint_if_sharp else 0.0
 
 
 def fit_humps(logs: Array, rest: Array, widest: float = np.inf) -> Humps:

@@ -31,7 +31,7 @@ class ChoiceClassifier(ClassifierMixin, StudyEstimator, ABC):
     roles: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def _fit_study(self, person: Array, items: Array) -> None:
+    def _fit_study(self, person: Array, items: Array, side: Array | None) -> None:
         """``items`` has a row for each item role, and ends with the chosen and the other option."""
 
     @abstractmethod
@@ -51,7 +51,8 @@ class ChoiceClassifier(ClassifierMixin, StudyEstimator, ABC):
         items, self.items_ = pd.factorize(pd.Index(ids[1:].ravel()), sort=True)
         items = items.reshape(len(ids) - 1, -1)
         items[-2:] = np.where(chose_right, items[-2:][::-1], items[-2:])
-        self._fit_study(person, items)
+        side = None if y is None else np.where(chose_right, RIGHT, LEFT).astype(np.int8)
+        self._fit_study(person, items, side)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -138,10 +139,10 @@ class OneBitRanking(ChoiceClassifier):
     ) -> None:
         self.lam, self.backend, self.tol, self.random_state = lam, backend, tol, random_state
 
-    def _fit_study(self, person: Array, items: Array) -> None:
+    def _fit_study(self, person: Array, items: Array, side: Array | None) -> None:
         winner, loser = items
         no_ties = np.zeros(len(person), bool)
-        study = Comparisons(self.people_, self.items_, person, winner, loser, no_ties)
+        study = Comparisons(self.people_, self.items_, person, winner, loser, no_ties, side=side)
         self.result_ = rank_study(study, **self._settings())
 
     def _leads(self, person: Array, items: Array) -> Array:
@@ -177,8 +178,8 @@ class TripletClustering(ChoiceClassifier):
         self.n_clusters, self.method, self.lam = n_clusters, method, lam
         self.backend, self.tol, self.random_state = backend, tol, random_state
 
-    def _fit_study(self, person: Array, items: Array) -> None:
-        study = Triplets(self.people_, self.items_, person, *items)
+    def _fit_study(self, person: Array, items: Array, side: Array | None) -> None:
+        study = Triplets(self.people_, self.items_, person, *items, side=side)
         self.result_ = cluster(study, self.n_clusters, method=self.method, **self._settings())
         self.labels_, self.n_clusters_ = self.result_.labels.copy(), self.result_.clusters
 

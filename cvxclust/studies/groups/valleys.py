@@ -64,7 +64,9 @@ def valley(line: Line, parts: int, keyed: bool) -> float:
     The line is between two of that many ``parts``. ``keyed`` says that the paper's model fits them.
     """
     # With two plain keys, a hint of a valley will do. Among several parts, luck has more chances.
-    faint, faint_if_sharp = (HINT, HINT) if keyed and parts == 2 else (FAINT, SHARP * min(parts - 1, 2))
+    faint, faint_if_sharp = (
+        (HINT, HINT) if keyed and parts == 2 else (FAINT, SHARP * min(parts - 1, 2))
+    )
     agreed, apart = (np.square(line.ends @ [1, sign]).sum() for sign in (1, -1))
     logs = line.likelihoods(CARE if agreed > LEAST_AGREED * apart else CARE[:1])
     even = fit_humps(logs[:, :1], line.rest, EVEN)

@@ -36,5 +36,8 @@ def _tally(
 def pair_design(first: Array, second: Array, items: int) -> sparse.csr_array:
     """Pairs x items, which gives ``s[first] - s[second]``."""
     columns = np.column_stack([first, second]).astype(np.int32).ravel()
-    signs, starts = np.tile([1.0, -1.0], len(first)), np.arange(0, len(columns) + 1, 2, np.int32)
+    signs, starts = (
+        np.tile([1.0, -1.0], len(first)),
+        np.arange(0, len(columns) + 1, 2, dtype=np.int32),
+    )
     return sparse.csr_array((signs, columns, starts), (len(first), items))

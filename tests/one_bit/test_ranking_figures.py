@@ -35,6 +35,13 @@ def test_noise_has_no_signal_and_tastes_have(how):
     assert cc.rank_study(made(camps, *how)).signal is True
 
 
+def test_a_weak_order_in_a_small_study_is_a_signal():
+    tastes = np.tile(np.linspace(0.75, -0.75, 8), (15, 1))
+    results = [cc.rank_study(tasks(tastes, 12, PAIR, np.random.default_rng(n))) for n in range(6)]
+    assert sum(result.signal for result in results) >= 5
+    assert any("do differ" in " ".join(result.cautions) for result in results)
+
+
 def test_a_best_worst_task_is_held_out_whole():
     rows = cc.one_bit(made(np.zeros((20, 14)), 10, BEST_WORST, True), 1).comparisons
     training, held_out = holdout.split(rows, holdout.partition(rows, 0) == 0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from cvxclust.base.linalg.norms import nuclear_norm
@@ -11,14 +13,15 @@ from cvxclust.formulations.one_bit import OneBit
 RIDGE = 0.02  # mu, over the comparisons per entry.
 ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low.
 CEILING = 0.7  # Of lam_max. Nearer to it the scores say little of any user's own comparisons.
-FEW = 2000  # Comparisons.
+FEW = 2000  # Comparisons,
+ROOM = 20_000_000  # and entries, for the rule that keeps the order, which forms the whole matrix.
 
 
 def default_weights(form: OneBit, *, keep_mu: bool) -> tuple[float, float]:
     """lam and mu. ``form.lam`` is not read."""
     lam, pooled = noise_level(form)
     alone = np.count_nonzero(form.comparisons.counts[0]) == 1
-    if alone or (not pooled and len(form.comparisons) <= FEW):
+    if math.prod(form.shape) <= ROOM and (alone or (not pooled and len(form.comparisons) <= FEW)):
         return _order_keeping(form, keep_mu) or (lam, form.mu)
     return lam, form.mu
 

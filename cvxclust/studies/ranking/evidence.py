@@ -1,4 +1,4 @@
-"""Whether the comparisons hold any signal: are held-out ones predicted better than by a coin?"""
+"""Whether the comparisons hold any signal: a shared order, or predictions that beat a coin."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from cvxclust.base.holdout import deal
 from cvxclust.base.linalg.factors import Array
@@ -20,6 +21,8 @@ from cvxclust.studies.ranking.selection import around_consensus, shared_leads
 
 EVIDENCE = 3.0  # Standard errors. The best of three tuned methods is tested, so 2 would not do.
 MANY_USERS = 30  # Enough to estimate a standard error from the differences between them.
+REVERSALS, CHANCE = 1000, 0.01  # Draws of the test for a shared order, and the share that may pass.
+FLIPPABLE = 10  # Users. Fewer can be reversed in too few ways to pass.
 SAMPLE = 20_000  # Rows, of the first users, that show how the comparisons were made.
 
 
@@ -43,6 +46,26 @@ def beats_a_coin(leads: Array, held_out: Sequence[ComparisonMatrix], total: int)
     # Folds that train on each other agree by chance twice, which up to doubles the variance.
     overlap = 1 + (len(held_out) > 1) * len(leads) / total
     return bool(wins.sum() > EVIDENCE * math.sqrt(overlap * float(wins @ wins)))
+
+
+def share_an_order(rows: ComparisonMatrix, implied: bool, seed: int) -> bool:
+    """Are the items' net wins more uneven than when each user's choices are reversed at random?
+
+    This sees a weak order in a small study, which the held-out comparisons can miss.
+    """
+    if implied and np.count_nonzero(rows.counts[0]) < FLIPPABLE:
+        return False
+    unit = np.tile(independent_units(rows, FLIPPABLE), 2)
+    signs = np.outer([1, -1], ~rows.tied).astype(np.float32).ravel()
+    wins = sparse.csr_array((signs, (np.r_[rows.winner, rows.loser], unit)))
+    weights, rng = 1 / np.maximum((wins * wins).sum(1), 1), np.random.default_rng(seed)
+    found, beaten = weights @ wins.sum(1) ** 2, 0
+    for _ in range(REVERSALS // 20):
+        flips = rng.choice(np.array([-1, 1], np.float32), (wins.shape[1], 20))
+        beaten += int(np.sum(weights @ (wins @ flips) ** 2 >= found * (1 - 1e-6)))
+        if beaten >= CHANCE * REVERSALS:
+            return False
+    return True
 
 
 def imply_each_other(rows: ComparisonMatrix) -> bool:

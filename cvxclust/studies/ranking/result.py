@@ -43,7 +43,7 @@ class Ranking:
         method: "convex", "refit" or "shared": the source of ``scores``.
         factors: The scores, as ``offsets + users @ items.T``.
         shared: The Bradley-Terry score of each item, in logits.
-        signal: Whether held-out comparisons are predicted better than by a coin; None if untested.
+        signal: Whether the comparisons show more than chance would; None if that is untested.
         accuracy: A row a method: on the validation comparisons, which chose the method, and on
             the held-out ones, which chose nothing.
         path: Each lambda tried: rank, validation accuracy and log loss, and whether chosen.

@@ -42,6 +42,10 @@ NO_SIGNAL = (
     "No method predicts held-out comparisons clearly better than a coin. The choices are noise, or "
     "too few to show more, so do not rely on the ratings or on the order."
 )
+WEAK = (
+    "The items do differ, but too little for the held-out comparisons to show it. Go by the "
+    "intervals of the shared order."
+)
 ONLY_OWN_ORDERS = (
     "Each user's comparisons fit one order, as a ranking's do, which is all that the accuracy "
     "shows. Items that a user has not judged are predicted no better than by a coin, so do not "
@@ -102,17 +106,21 @@ def rank_study(
     leads, warm, fit = final_leads(form, test, chosen)
     held_out = [test.held_out, *(one.held_out for one in splits)]
     method = "shared" if alone else chosen.method
-    signal = any(
+    predicts = any(
         evidence.beats_a_coin(np.r_[leads[name], chosen.leads[name]], held_out, len(rows))
         for name in (method, "shared")
     )
-    if not signal:
-        method, reasons = "shared", [f"The ratings are from {DESCRIPTIONS['shared']}.", NO_SIGNAL]
+    implied = evidence.imply_each_other(rows)
+    signal = (
+        (predicts and not implied)
+        or evidence.share_an_order(rows, implied, seed)
+        or (predicts and evidence.reaches_unjudged_items(form, seed))
+    )
+    if predicts:
+        reasons = [_verdict(chosen, alone), *[IMPLIED if signal else ONLY_OWN_ORDERS] * implied]
     else:
-        reasons = [_verdict(chosen, alone)]
-        if evidence.imply_each_other(rows):
-            signal = evidence.reaches_unjudged_items(form, seed)
-            reasons.append(IMPLIED if signal else ONLY_OWN_ORDERS)
+        method, source = "shared", f"The ratings are from {DESCRIPTIONS['shared']}."
+        reasons = [source, WEAK if signal else NO_SIGNAL]
 
     report("Solving")
     form = replace(around_consensus(form, rows), lam=chosen.path.best.lam)

@@ -47,6 +47,10 @@ def in_ranking(result: Ranking) -> Trust:
     if not result.signal:
         return Trust("low", "Do not rely on this: it predicts no better than a coin would.")
     shared = result.accuracy.loc["shared"]
-    if result.method != "shared" and shared["held_out"] - 0.5 <= CLEAR * shared["standard_error"]:
-        return Trust("some", "Rely on the ratings for each user. Users share little of one order.")
-    return Trust("high", "You can rely on the order, within the range shown for each rank.")
+    if shared["held_out"] - 0.5 > CLEAR * shared["standard_error"]:
+        return Trust("high", "You can rely on the order, within the range shown for each rank.")
+    if result.method == "shared":
+        return Trust(
+            "some", "The order is more than chance, but rough: mind the range of each rank."
+        )
+    return Trust("some", "Rely on the ratings for each user more than on the shared order.")

@@ -20,7 +20,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.locks import file_lock
 
 MANIFEST = ".cvxclust-files"  # A line for each file of ours: its name, command and standing.
-LOCK = ".cvxclust-lock"
+LOCK = ".cvxclust.lock"
 ASIDE = "uncertified"  # The subfolder for a result that may not replace a certified one.
 NOT_CERTIFIED = 4  # The exit code.
 _SCRATCH = ".cvxclust-run-"
@@ -66,10 +66,10 @@ class Output:
         self._check(_read_manifest(self.out), [n for n in self.names if (self.out / n).is_file()])
         for folder in {nearest, self.out.absolute().parent}:
             _remove_abandoned(folder)
-        with _scratch(nearest) as scratch:
+        with _scratch(nearest) as (scratch, can_lock):
             yield scratch / "new"
             self.out.mkdir(parents=True, exist_ok=True)
-            with file_lock(self.out / LOCK, wait=60) as taken:
+            with file_lock(self.out / LOCK, wait=60) if can_lock else nullcontext(True) as taken:
                 if not taken:
                     raise InputError(f"Another command is writing to {self.out}. Change --out.")
                 self._publish(scratch)
@@ -166,15 +166,18 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 
 @contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    """A folder that stays locked while its command lives."""
+def _scratch(parent: Path) -> Iterator[tuple[Path, bool]]:
+    """A folder that stays locked while its command lives, and whether locks work there."""
     try:
         temporary = tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent)
     except OSError as error:
         raise InputError(f"Cannot write in {parent}: {error.strerror}. Change --out.") from None
-    with temporary as name, file_lock(Path(name, LOCK)):
+    with temporary as name, ExitStack() as held:
+        can_lock = False
+        with suppress(OSError):  # Some clusters' file systems have no locks.
+            can_lock = held.enter_context(file_lock(Path(name, LOCK)))
         Path(name, "new").mkdir()  # After the lock, so a folder with this and no lock is dead.
-        yield Path(name)
+        yield Path(name), can_lock
 
 
 def _remove_abandoned(parent: Path) -> None:

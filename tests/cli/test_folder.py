@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from commands import run
@@ -121,6 +122,12 @@ def test_the_last_moves_all_happen_or_none(fault, tmp_path, monkeypatch):
         assert contents(tmp_path) == {"a": "2", "b": "2"}
     finally:
         signal.signal(signal.SIGTERM, usual)
+
+
+def test_a_file_system_without_locks(tmp_path, monkeypatch):
+    monkeypatch.setattr("cvxclust.cli.folder.file_lock", Mock(side_effect=OSError))
+    write(tmp_path, {"a": "1"}, during=lambda: write(tmp_path, {"c": "2"}, "two", ["c"]))
+    assert contents(tmp_path) == {"a": "1", "c": "2"}
 
 
 def test_the_next_run_removes_a_killed_commands_scratch_folder(tmp_path):

@@ -12,9 +12,10 @@ from .engines.status import Status as Status
 from .exact.proof import Proof as Proof
 from .exact.proof import check_proof as check_proof
 from .exact.prover import verify as verify
-from .formulations.factories.metric import metric_clustering as metric_clustering
-from .formulations.factories.one_bit import one_bit as one_bit
-from .formulations.factories.outlier import outlier_merge as outlier_merge
+from .formulations.metric import metric_clustering as metric_clustering
+from .formulations.one_bit.factory import one_bit as one_bit
+from .formulations.outlier import outlier_merge as outlier_merge
+from .model.certify import certify as certify
 from .model.crosscheck import cross_check as cross_check
 from .model.model import Model as Model
 from .model.solution import Solution as Solution

@@ -11,7 +11,7 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 
-TEST = Path(__file__).resolve().parent.parent / "tests" / "bridge" / "test_random_mixes.py"
+TEST = Path(__file__).resolve().parent.parent / "tests" / "model" / "test_random_mixes.py"
 
 
 def main():

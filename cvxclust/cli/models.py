@@ -36,9 +36,9 @@ def model_for(
 ) -> Model:
     """A model whose labels are the study's own ids."""
     from cvxclust.base.observations import Comparisons
-    from cvxclust.formulations.factories.metric import metric_clustering
-    from cvxclust.formulations.factories.one_bit import one_bit
-    from cvxclust.formulations.factories.outlier import outlier_merge
+    from cvxclust.formulations.metric import metric_clustering
+    from cvxclust.formulations.one_bit.factory import one_bit
+    from cvxclust.formulations.outlier import outlier_merge
 
     if isinstance(study, Comparisons):
         if program not in (Program.AUTO, Program.ONE_BIT):

@@ -27,14 +27,6 @@ class Status(StrEnum):
         return self in (Status.OPTIMAL, Status.CONVERGED)
 
 
-class NoOptimum(Exception):
-    """A backend found the problem infeasible or unbounded. The solution reports it."""
-
-    def __init__(self, status: Status, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
 class Record(NamedTuple):
     """One row of a solve's history. The bounds are the backend's estimates, where it made any."""
 

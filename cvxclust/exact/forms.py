@@ -18,7 +18,7 @@ from cvxclust.base.linalg.threshold import Thresholder
 from cvxclust.exact.limits import require_provable
 from cvxclust.exact.witness import dual_hint, factor_hint, on_grid
 from cvxclust.formulations.metric import MetricClustering
-from cvxclust.formulations.one_bit import OneBit
+from cvxclust.formulations.one_bit.form import OneBit
 from cvxclust.formulations.outlier import OutlierMerge
 from cvxclust.pair import Pair
 
@@ -34,7 +34,7 @@ class MetricForm:
         self.formulation = formulation
 
     def data(self) -> Entries:
-        return {"A": self.formulation.answers}
+        return {"A": self.formulation.rewards}
 
     def point(self, primal: Mapping[str, Array]) -> Entries:
         deviation = {"S": primal["S"]} if "S" in primal and primal["S"].any() else {}
@@ -96,7 +96,8 @@ class OneBitForm:
             winners, losers = form.comparisons.cells
             scores = np.minimum(_raised(scores, winners, losers, form.leads_wanted), high)
             scores = -_raised(-scores, losers, winners, form.leads_wanted)
-        y, pull = np.maximum(pair.dual["y"], 0.0), form.pull(pair)
+        y = np.maximum(pair.dual["y"], 0.0)
+        pull = form.scaling.divide(form.comparisons.adjoint(y) - pair.dual.get("S", 0.0))
         if form.mu > 0:
             pull -= Thresholder()(pull, form.lam, exact=True).dense()
         elif (norm := spectral_norm(pull)) > form.lam:
@@ -130,7 +131,8 @@ _FORMS: dict[type, type[Form]] = {
 
 def form_of(model: Model) -> Form:
     """How to restate this model, or an error that says why no proof covers it."""
-    if (kind := type(model.formulation)) not in _FORMS:
+    formulation = getattr(model, "formulation", model)
+    if (kind := type(formulation)) not in _FORMS or getattr(formulation, "logistic", False):
         raise UnsupportedError(
             f"A proof covers metric_clustering, outlier_merge and one_bit, not {kind.__name__}. "
             "Rely on the float64 certificate of the solution."
@@ -140,4 +142,4 @@ def form_of(model: Model) -> Form:
             "A proof does not cover added constraints or terms. Verify the model without them, "
             "or rely on the float64 certificate of the solution."
         )
-    return _FORMS[kind](model.formulation)
+    return _FORMS[kind](formulation)

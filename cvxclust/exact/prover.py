@@ -56,7 +56,7 @@ def verify(
         claimed = form.point({"L": _claimed_matrix(claim, model)}) | {"tol": 0.0}
 
     pair = _best_pair(solution, max_iter, callback)
-    header = {"formulation": model.formulation.name, "shape": model.shape, "lam": model.lam}
+    header = {"formulation": model.name, "shape": model.shape, "lam": model.lam}
     instance: dict[str, Any] = header | form.data()
     document = {"instance": instance, "claim": claimed, "witness": form.witness(pair)}
     search = brute.brute_force(instance["A"], pair.primal["L"], clusters) if clusters else None
@@ -68,12 +68,12 @@ def require_verifiable(model: Model, clusters: int | None = None) -> Form:
     form = form_of(model)
     if clusters is not None:
         _require_metric(model, "Brute force")
-        brute.require_enumerable(model.shape, clusters)
+        brute.require_enumerable((model.shape[0], model.shape[1]), clusters)
     return form
 
 
 def _require_metric(model: Model, what: str) -> None:
-    if (name := model.formulation.name) != "metric_clustering":
+    if (name := model.name) != "metric_clustering":
         raise UnsupportedError(f"{what} is for metric_clustering, and this model is {name}.")
 
 
@@ -81,7 +81,7 @@ def _default_clusters(model: Model) -> int | None:
     """Two groups are enumerated unasked where that takes a moment."""
     people, questions = model.shape
     is_small = 2 <= people <= 20 and 2**people * questions <= 2**30
-    return 2 if is_small and model.formulation.name == "metric_clustering" else None
+    return 2 if is_small and model.name == "metric_clustering" else None
 
 
 def _claimed_matrix(claim: Any, model: Model) -> Array:
@@ -123,7 +123,8 @@ def _best_pair(solution: Solution, max_iter: int | None, callback: Any) -> Pair:
 
 def _zero_optimum(solution: Solution) -> Pair | None:
     """From ``lam = ||A||_2`` on, L = 0 and Y = A close the gap of metric clustering exactly."""
-    formulation: Any = solution.model.formulation
+    model: Any = solution.model
+    formulation = model.formulation
     if formulation.name != "metric_clustering" or np.abs(solution.matrix).max() > 0.05:
         return None
     answers = formulation.answers.astype(np.float64)
@@ -134,7 +135,8 @@ def _zero_optimum(solution: Solution) -> Pair | None:
 
 def _exact_recovery(solution: Solution, distance: float) -> Pair | None:
     """The signs of L with a strict dual, if L is within ``distance`` of them."""
-    formulation: Any = solution.model.formulation
+    model: Any = solution.model
+    formulation = model.formulation
     if formulation.name == "one_bit" or np.abs(solution.matrix).min() < 1 - distance:
         return None
     signs = np.sign(solution.matrix)

@@ -1,32 +1,43 @@
 """Metric clustering: ``min lam ||L||_* - <A, L>`` subject to ``|L_ij| <= 1``.
 
-A and L are people x questions; A is +1, -1, or 0 for unanswered. The dual is
+A and L are people x questions; A is +1, -1, or 0 for unanswered, times any weights. The dual is
 ``max -||A - Y||_1`` subject to ``||Y||_2 <= lam``. See docs/formulations.md for the source.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclust.base.errors import InputError
+from cvxclust.base.answers import answer_matrix
+from cvxclust.base.arguments import is_auto
 from cvxclust.base.linalg.factors import Array, leading_factors
-from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound
-from cvxclust.engines.fused.base import Term
-from cvxclust.formulations.base import Formulation, Statement
-from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
-from cvxclust.terms.certificates import Assessment, Check, Row, subgradient_rows
+from cvxclust.engines.fused.base import Kernel
+from cvxclust.engines.fused.box import BoxKernel
+from cvxclust.engines.fused.douglas_rachford import DouglasRachford
+from cvxclust.formulations.weights import weighted_answers
+from cvxclust.model.built_in import BuiltIn
+from cvxclust.model.formulation import Formulation, Statement
+from cvxclust.model.solution import Solution
+from cvxclust.readers.sources import answers_in
+from cvxclust.terms.atoms import Box, Nuclear
+from cvxclust.terms.program import NORM_ROWS, Block, Program, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.outcome import Job
 
 
 @dataclass(frozen=True, eq=False)
 class MetricClustering(Formulation):
     answers: Array
+    weighted: Array | None = field(default=None, kw_only=True)  # The answers times their weights.
 
     name = "metric_clustering"
 
@@ -38,65 +49,62 @@ class MetricClustering(Formulation):
     def variable_names(self) -> tuple[str, ...]:
         return ("L",)
 
+    @property
+    def rewards(self) -> Array:
+        """A."""
+        return self.answers if self.weighted is None else self.weighted
+
+    @cached_property
+    def unit(self) -> float:
+        """What one answer is worth."""
+        A = self.weighted
+        return 1.0 if A is None or not A.any() else float(np.abs(A).sum() / np.count_nonzero(A))
+
     def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
         import cvxpy as cp
 
-        A, L = self.answers.astype(float), variables["L"]
+        A, L = self.rewards.astype(float), variables["L"]
         objective = self.lam * cp.normNuc(L) - cp.sum(cp.multiply(A, L))
         return Statement(objective, {"upper": L <= 1, "lower": L >= -1})
 
-    def read_pair(
-        self, variables: Mapping[str, cp.Variable], solved: Statement, tilt: Tilt = NO_TILT
-    ) -> Pair:
-        box = solved.constraints["upper"].dual_value - solved.constraints["lower"].dual_value
-        primal = {name: np.array(variables[name].value, order="C") for name in self.variable_names}
-        return Pair(primal, {"Y": np.asarray(self.answers - box - tilt.slopes.get("L", 0.0))})
+    def program(self) -> Program:
+        L = Block.plain("L", 0, self.shape)
+        terms = (*self._norm(L), Term("box", Box(-1.0, 1.0), L.real))
+        return Program((L,), terms, -self.rewards.ravel(), floor=self.unit)
 
-    def term(self) -> Term:
-        from cvxclust.engines.fused.box import BoxTerm
+    def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
+        return {**known, "box": known["upper"] - known["lower"]} if "upper" in known else known
 
-        return BoxTerm(self.answers, self.lam)
+    def fused(self) -> Callable[[Job], Iteration]:
+        return lambda job: DouglasRachford(self.kernel(), self.lam, job)
 
-    def assess(self, pair: Pair, tilt: Tilt = NO_TILT) -> Assessment:
-        L, Y = pair.primal["L"], pair.dual["Y"]
-        reward = self.answers - tilt.slopes["L"] if "L" in tilt.slopes else self.answers
-        norm = spectral_bound(Y, self.lam)
-        shrink = self.lam / norm if norm > self.lam else 1.0
-        box = box_sums(reward, L, Y, shrink)
-        penalty = self.lam * nuclear_norm(L)
-        objective, bound = penalty - box.reward + tilt.offset, tilt.offset - box.distance
-        scale = gap_scale(objective, bound)
-        checks = (
-            Check("primal feasibility", box.violation, primal=True),
-            Check("dual feasibility", norm - self.lam, max(1.0, self.lam)),
-            Check("stationarity", (penalty - box.pairing) / scale),
-            Check("complementarity", box.complementarity / scale),
-        )
-        return Assessment(objective, bound, checks)
+    def kernel(self) -> Kernel:
+        return BoxKernel(self.rewards, self.lam, self.unit)
 
-    def structure(self, pair: Pair, tol: float, scale: float, tilt: Tilt = NO_TILT) -> list[Row]:
-        return subgradient_rows(pair.primal["L"], pair.dual["Y"], self.lam, tol, scale)
+    def _norm(self, L: Block) -> list[Term]:
+        return [Term("Y", Nuclear(self.lam), L.real, NORM_ROWS)] if self.lam else []
 
 
-class BoxSums(NamedTuple):
-    reward: float  # <A, Z>
-    pairing: float  # <Y, Z>
-    distance: float  # ||A - Y||_1
-    violation: float  # How far Z leaves the box.
-
-    @property
-    def complementarity(self) -> float:
-        return self.distance - (self.reward - self.pairing)
+@dataclass(frozen=True, eq=False, repr=False)
+class MetricModel(BuiltIn[Solution]):
+    formulation: MetricClustering
 
 
-def box_sums(reward: Array, point: Array, dual: Array, shrink: float) -> BoxSums:
-    """The sums in the objective and the bound, for A = reward, Z = point and Y = shrink * dual."""
-    from cvxclust.engines.fused.box_kernels import certificate_sums
+def metric_clustering(
+    answers: Any, lam: float | str = "auto", *, weights: Any = None
+) -> MetricModel:
+    """``min lam ||L||_* - <W o A, L>`` subject to ``|L_ij| <= 1``.
 
-    if not reward.shape == point.shape == dual.shape:  # The compiled loop does not check.
-        raise InputError(f"The pair's matrices must have the model's shape, {reward.shape}.")
-    A, Z, Y = (np.ascontiguousarray(array) for array in (reward, point, dual))
-    return BoxSums(*certificate_sums(A, Z, Y, float(shrink)))
+    ``answers`` is A, people x questions: an array, DataFrame or sparse matrix of +1 and -1, with
+    0, NaN or a mask for unanswered; or a study of votes or triplets, as a path or as
+    ``read_study`` gives it. ``lam="auto"`` is 1.1 x the estimated noise edge of A. ``weights`` is
+    W, of at least 0: one an answer, one a person or one a question.
+    """
+    values, labels = answers_in(answers)
+    matrix = answer_matrix(values)
+    weighted = None if weights is None else weighted_answers(matrix, weights, labels)
+    weight: Any = default_lam(matrix if weighted is None else weighted) if is_auto(lam) else lam
+    return MetricModel(MetricClustering(weight, matrix, weighted=weighted), labels=labels)
 
 
 def noise_edge(answers: Array) -> tuple[float, float]:
@@ -105,7 +113,7 @@ def noise_edge(answers: Array) -> tuple[float, float]:
     ``sigma^2`` is the variance left once the singular directions above that edge are taken out.
     """
     people, questions = answers.shape
-    energy = float(np.count_nonzero(answers))
+    energy = _energy(answers)
     values = leading_factors(answers.astype(np.float32), 12, steps=3).values.tolist()
     width, floor = np.sqrt(people) + np.sqrt(questions), 0.01 * energy / answers.size
     edge = np.sqrt(energy / answers.size) * width
@@ -120,4 +128,14 @@ def noise_edge(answers: Array) -> tuple[float, float]:
 def default_lam(answers: Array) -> float:
     """1.1 x the noise edge, kept under ``||A||_2``, from where the optimum is zero."""
     edge, norm = noise_edge(answers)
+    if answers.dtype != np.int8:  # Under uneven weights the heaviest lines set the noise's norm.
+        signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), answers.shape)
+        even = np.sqrt(_energy(answers) / answers.size) * np.sqrt(answers.shape).sum()
+        uneven = leading_factors(signs * answers.astype(np.float32), 1, steps=8).values[0]
+        edge *= max(1.0, float(uneven) / (even or 1.0))
     return min(1.1 * edge, 0.9 * norm)
+
+
+def _energy(answers: Array) -> float:
+    plain = answers.dtype == np.int8
+    return float(np.count_nonzero(answers) if plain else np.vdot(answers, answers))

@@ -7,22 +7,35 @@ and ``||Y_i||_2 <= gamma_i``. With every gamma infinite, S is left out: this is 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from cvxclust.base.arguments import is_auto, moderate
+from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.norms import nuclear_norm, row_norms, spectral_bound
-from cvxclust.engines.fused.base import Term
-from cvxclust.formulations.base import Statement
-from cvxclust.formulations.metric import MetricClustering, box_sums
-from cvxclust.pair import NO_TILT, Pair, Tilt, gap_scale
-from cvxclust.terms.certificates import Assessment, Check, Row
+from cvxclust.base.linalg.norms import row_norms
+from cvxclust.engines.fused.base import Kernel
+from cvxclust.engines.fused.outlier_box import OutlierBoxKernel
+from cvxclust.formulations.metric import MetricClustering, metric_clustering
+from cvxclust.formulations.outliers.fates import fate_table
+from cvxclust.formulations.outliers.keys import shared_keys
+from cvxclust.formulations.outliers.screening import gamma_for, suspects
+from cvxclust.model.built_in import BuiltIn
+from cvxclust.model.formulation import Statement
+from cvxclust.model.solution import Solution
+from cvxclust.terms.affine import Affine
+from cvxclust.terms.atoms import Box, RowNorms
+from cvxclust.terms.program import Block, Program, Rows, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp
+    import pandas as pd
+
+SMALLEST_DEVIATION = 0.05  # Conic solvers leave no row of S at exactly zero.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +57,7 @@ class OutlierMerge(MetricClustering):
 
         if not self.separable.any():
             return super().state(variables)
-        A, L, S = self.answers.astype(float), variables["L"], variables["S"]
+        A, L, S = self.rewards.astype(float), variables["L"], variables["S"]
         gamma = np.where(self.separable, self.gamma, 0.0)
         penalty = self.lam * cp.normNuc(L) + gamma @ cp.norm(S, 2, axis=1)
         constraints: dict[str, cp.Constraint] = {"upper": L + S <= 1, "lower": L + S >= -1}
@@ -52,49 +65,125 @@ class OutlierMerge(MetricClustering):
             constraints["merged"] = S[np.flatnonzero(~self.separable)] == 0
         return Statement(penalty - cp.sum(cp.multiply(A, L + S)), constraints)
 
-    def term(self) -> Term:
-        from cvxclust.engines.fused.outlier_box import OutlierBoxTerm
+    def program(self) -> Program:
+        if not (separable := self.separable).any():
+            return super().program()
+        L, S = Block.plain("L", 0, self.shape), Block.plain("S", self.answers.size, self.shape)
+        rows = S.real if separable.all() else S.real.take(S.real.places()[separable])
+        names = Rows(dual="dual feasibility, rows", gap="stationarity, rows")
+        terms = [
+            *self._norm(L),
+            Term("rows", RowNorms(self.gamma[separable, None]), rows, names),
+            Term("box", Box(-1.0, 1.0), Affine(self.shape, L.real.parts + S.real.parts)),
+        ]
+        if not separable.all():
+            terms.append(Term("merged", Box(0.0, 0.0), S.real.take(S.real.places()[~separable])))
+        return Program((L, S), tuple(terms), np.tile(-self.rewards.ravel(), 2), floor=self.unit)
 
+    def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
+        """With nothing added, Y is also the rows' dual, and the box has the rest of A."""
+        if "Y" not in known or "box" in known or not self.separable.any():
+            return super().duals(known)
+        Y = known["Y"]
+        return {
+            **known,
+            "box": self.rewards - Y,
+            "rows": Y if self.separable.all() else Y[self.separable],
+        }
+
+    def kernel(self) -> Kernel:
         if not self.separable.any():
-            return super().term()
-        return OutlierBoxTerm(self.answers, self.lam, self.gamma)
+            return super().kernel()
+        return OutlierBoxKernel(self.rewards, self.lam, self.unit, self.gamma)
 
-    def assess(self, pair: Pair, tilt: Tilt = NO_TILT) -> Assessment:
-        if not self.separable.any():
-            return super().assess(pair, tilt)
-        L, S, Y = pair.primal["L"], pair.primal["S"], pair.dual["Y"]
-        # Y is the subgradient at L; under a tilt, the box and the rows of S see it shifted.
-        on_box, on_rows = self._shifted(Y, tilt)
-        norm, lengths = spectral_bound(Y, self.lam), row_norms(on_rows)
-        overshoot = float(np.max(lengths / self.gamma, initial=1.0))
-        shrink = (self.lam / norm if norm > self.lam else 1.0) / overshoot
-        box = box_sums(self.answers, L + S, on_box, shrink)
-        sizes = row_norms(S)
-        nuclear = self.lam * nuclear_norm(L)
-        rows = float(self.gamma[self.separable] @ sizes[self.separable])
-        tilted = sum(float(np.vdot(tilt.slopes[x], pair.primal[x])) for x in tilt.slopes)
-        objective = nuclear + rows - box.reward + tilted + tilt.offset
-        bound = tilt.shrunk_offset(shrink) - box.distance
-        scale = gap_scale(objective, bound)
-        held = float(np.max(sizes[~self.separable], initial=0.0))
-        checks = (
-            Check("primal feasibility", max(box.violation, held), primal=True),
-            Check("dual feasibility", norm - self.lam, max(1.0, self.lam)),
-            Check("dual feasibility, rows", overshoot - 1),
-            Check("stationarity", (nuclear - shrink * float(np.vdot(Y, L))) / scale),
-            Check("stationarity, rows", (rows - shrink * float(np.vdot(on_rows, S))) / scale),
-            Check("complementarity", box.complementarity / scale),
-        )
-        return Assessment(objective, bound, checks)
 
-    def structure(self, pair: Pair, tol: float, scale: float, tilt: Tilt = NO_TILT) -> list[Row]:
-        rows = super().structure(pair, tol, scale, tilt)
-        if self.separable.any():
-            ratio = float(np.max(row_norms(self._shifted(pair.dual["Y"], tilt)[1]) / self.gamma))
-            rows.append(Row("largest row of Y over gamma", ratio, 1 + tol, ratio <= 1 + tol))
-        return rows
+@dataclass(frozen=True, eq=False, repr=False)
+class OutlierSolution(Solution):
+    model: OutlierModel
 
-    @staticmethod
-    def _shifted(dual: Array, tilt: Tilt) -> tuple[Array, Array]:
-        on_box = dual + tilt.slopes["L"] if "L" in tilt.slopes else dual
-        return on_box, on_box - tilt.slopes["S"] if "S" in tilt.slopes else on_box
+    @property
+    def deviation(self) -> Array:
+        """S: how each person's answers differ from their row of L."""
+        primal = self.pair.primal
+        return primal["S"] if "S" in primal else np.zeros(self.model.shape)
+
+    @property
+    def outliers(self) -> Array:
+        """One bool a person: is their row of S over 0.05, root mean square over their answers?"""
+        counts = np.maximum(np.count_nonzero(self.model.formulation.answers, axis=1), 1)
+        return row_norms(self.deviation) > SMALLEST_DEVIATION * np.sqrt(counts)
+
+    def keys(self, smallest_group: float = 0.05) -> Array:
+        """Groups x questions: the rows of L that this share of the people, or more, have.
+
+        Outliers have no say in them. Finding the groups is a nonconvex step, and uncertified.
+        """
+        answers = self.model.formulation.answers
+        trusted = ~self.outliers & ~suspects(answers, self.matrix) & answers.any(axis=1)
+        smallest = max(2, math.ceil(smallest_group * len(answers)))
+        return shared_keys(answers, self.matrix, trusted, smallest)
+
+    def fates(self, smallest_group: float = 0.05) -> pd.DataFrame:
+        """What became of each person. ``group`` is a row of ``keys(smallest_group)``."""
+        answers, keys = self.model.formulation.answers, self.keys(smallest_group)
+        table = fate_table(answers, keys, self.matrix, self.outliers)
+        return table.set_axis(self.model.labels[0]) if self.model.labels else table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OutlierModel(BuiltIn[OutlierSolution]):
+    formulation: OutlierMerge
+
+    solution_type: ClassVar[type[Solution]] = OutlierSolution
+
+    @property
+    def gamma(self) -> Array:
+        """The weight in use for each person."""
+        return self.formulation.gamma
+
+    @property
+    def deviation(self) -> cp.Expression:
+        """The variable S, or the constant 0 if every gamma is infinite."""
+        import cvxpy as cp
+
+        variables = self.variables
+        return variables["S"] if "S" in variables else cp.Constant(np.zeros(self.shape))
+
+
+def outlier_merge(
+    answers: Any, lam: float | str = "auto", gamma: Any = "auto", *, weights: Any = None
+) -> OutlierModel:
+    """``min lam ||L||_* + sum_i gamma_i ||S_i||_2 - <A, L + S>`` subject to ``|L + S| <= 1``.
+
+    ``answers``, ``lam`` and ``weights`` are as in ``metric_clustering``. ``gamma`` is a positive
+    number or one for each person; infinity forbids a deviation. "auto" solves metric clustering
+    first, and makes deviation cheap for the people who contradict its signs unusually often.
+    """
+    plain = metric_clustering(answers, lam, weights=weights)
+    form = plain.formulation
+    if is_auto(gamma):
+        suspect = suspects(form.answers, plain.solve(tol=1e-2).matrix)
+        if form.weighted is None:
+            gamma = gamma_for(suspect, np.count_nonzero(form.answers, axis=1))
+        else:
+            lengths = row_norms(form.weighted)
+            gamma = gamma_for(suspect, np.ones(len(lengths))) * np.where(
+                lengths, lengths, form.unit
+            )
+    gamma = _weights(gamma, len(form.answers))
+    merge = OutlierMerge(form.lam, form.answers, gamma, weighted=form.weighted)
+    return OutlierModel(merge, labels=plain.labels)
+
+
+def _weights(gamma: Any, people: int) -> Array:
+    given = np.asarray(gamma)
+    if given.dtype.kind not in "iuf" or given.shape not in ((), (people,)):
+        raise InputError(f'gamma must be "auto", a number, or {people:,} numbers, one a person.')
+    weights = np.broadcast_to(given, people).astype(np.float64)
+    if not (weights > 0).all():
+        person = int(np.argmin(weights > 0))
+        place = f" for person {person}" if given.ndim else ""
+        raise InputError(f"gamma must be positive, not {weights[person]}{place}.")
+    moderate("gamma", min(weights.min(), 1.0))  # A huge one acts as infinity.
+    weights.flags.writeable = False
+    return weights

@@ -1,16 +1,22 @@
-"""Solve one model on several backends, and say whether they agree."""
+"""Solve one model on several backends, and say whether they agree.
+
+The conic backends solve the problem as stated, and every point is evaluated here by CVXPY itself.
+So a fault in our own lowering shows as a disagreement.
+"""
 
 from __future__ import annotations
 
-import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from cvxclust.base.errors import ConvergenceWarning, InputError, TooLargeError, UnsupportedError
-from cvxclust.engines import conic
+from cvxclust.engines.backends import backend_named
 from cvxclust.engines.status import Settings, Status
+from cvxclust.model.certify import certify
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
 
@@ -20,17 +26,32 @@ if TYPE_CHECKING:
 BACKENDS = ("admm", "scs", "clarabel")
 _VERDICTS = (Status.OPTIMAL, Status.CONVERGED, Status.INFEASIBLE, Status.UNBOUNDED)
 _FIGURES = ("objective", "lower_bound", "gap", "iterations", "seconds")
+Solver = str | Callable[[Any], Any]
+
+
+class _Entry(NamedTuple):
+    """A solution, and by CVXPY's own evaluation its cost and its worst relative violation."""
+
+    solution: Solution
+    cost: float
+    violation: float
+    is_reference: bool
 
 
 def cross_check(
-    model: Model, backends: Sequence[str] = BACKENDS, *, tol: float = 1e-4, budget: float = 120.0
+    model: Model[Any],
+    backends: Sequence[Solver] = BACKENDS,
+    *,
+    tol: float = 1e-4,
+    budget: float = 120.0,
 ) -> pd.DataFrame:
     """A row a backend: status, objective, lower_bound, gap, iterations, seconds, agrees, note.
 
-    A backend agrees if it reached a verdict, and every other that did has the same one, with an
-    objective within ``2 tol``. Duals are not unique, so they are not compared. Backends that would
-    not fit in memory, or in ``budget`` seconds each, are skipped. ``agrees`` is missing for those,
-    and for a backend that had no other to agree with.
+    A backend is a name, or a function from the model to a candidate for ``certify``. It agrees if
+    it reached a verdict, and no other has a different one or a feasible point that is better by
+    over ``2 tol``. Duals are not unique, so they are not compared. Backends that would not fit in
+    memory, or in ``budget`` seconds each, are skipped. ``agrees`` is missing for those, and for a
+    backend that had no other to agree with.
     """
     import pandas as pd
 
@@ -42,45 +63,91 @@ def cross_check(
     if not (isinstance(budget, Real) and budget > 0):
         raise InputError(f"budget must be a positive number of seconds, not {budget!r}.")
     Settings(tol)
-    backends = [backends] if isinstance(backends, str) else backends
-    attempts = {str(name).lower(): _attempt(model, name, tol, budget) for name in backends}
-    decided = [s for s in attempts.values() if isinstance(s, Solution) and s.status in _VERDICTS]
+    chosen = [backends] if isinstance(backends, str) or callable(backends) else backends
+    attempts: dict[str, _Entry | str] = {}
+    for backend in dict.fromkeys(b if callable(b) else str(b).lower() for b in chosen):
+        name = backend if isinstance(backend, str) else getattr(backend, "__name__", "solver")
+        while name in attempts:
+            name += "'"
+        attempts[name] = _attempt(model, backend, tol, budget)
+    entries = [entry for entry in attempts.values() if not isinstance(entry, str)]
     rows: list[dict[str, Any]] = []
-    for found in attempts.values():
-        if isinstance(found, str):
-            rows.append({"status": "skipped", "note": found})
+    for entry in attempts.values():
+        if isinstance(entry, str):
+            rows.append({"status": "skipped", "note": entry})
             continue
-        others = [other for other in decided if other is not found]
-        agrees = all(_agree(found, other, tol) for other in others) if others else None
-        row = {"status": str(found.status), "agrees": found in decided and agrees}
-        rows.append(row | {"note": found.reason} | {key: getattr(found, key) for key in _FIGURES})
-    index, columns = (
-        pd.Index(list(attempts), name="backend"),
-        ["status", *_FIGURES, "agrees", "note"],
-    )
-    frame = pd.DataFrame(rows, index=index, columns=columns)
+        found, (agrees, note) = entry.solution, _standing(entry, entries, tol)
+        row = {"status": str(found.status), "agrees": agrees, "note": note or found.reason}
+        rows.append(row | {key: getattr(found, key) for key in _FIGURES})
+    index = pd.Index(list(attempts), name="backend")
+    frame = pd.DataFrame(rows, index=index, columns=["status", *_FIGURES, "agrees", "note"])
     return frame.astype({"agrees": "boolean", "iterations": "Int64"})
 
 
-def _attempt(model: Model, backend: str, tol: float, budget: float) -> Solution | str:
+def _attempt(model: Model[Any], backend: Solver, tol: float, budget: float) -> _Entry | str:
     """The backend's solution, or why it was skipped."""
-    limit: float | None = budget
     try:
-        if str(backend).lower() != "admm":
-            name = conic.solver_name(backend)
-            conic.require_capacity(name, model.shape)
-            solver = conic.SOLVERS.get(name, conic.Solver())
-            if (expected := solver.seconds(sum(model.shape))) > budget:
-                return f"It would take about {expected:,.0f} s; the budget is {budget:g} s."
-            limit = budget if solver.time_limit else None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The table reports it.
-            return model.solve(backend, tol=tol, time_limit=limit)
+            if callable(backend):
+                return _entry(certify(model, backend(model), tol=tol, time_limit=budget), False)
+            chosen, job = backend_named(backend), model.job(Settings(tol))
+            chosen.require(job)
+            if (expected := chosen.seconds(job)) > budget:
+                return f"It would take about {expected:,.0f} s; the budget is {budget:g} s."
+            limit = budget if chosen.takes_limits else None
+            return _entry(model.solve(backend, tol=tol, time_limit=limit, warm_start=False), True)
     except (TooLargeError, UnsupportedError) as refusal:
         return str(refusal)
 
 
-def _agree(a: Solution, b: Solution, tol: float) -> bool:
-    if a.status.solved and b.status.solved:
-        return math.isclose(a.objective, b.objective, rel_tol=2 * tol, abs_tol=2 * tol)
-    return a.status == b.status
+def _entry(solution: Solution, is_reference: bool) -> _Entry:
+    model, pair = solution.model, solution.outcome.pair
+    if pair is None or not np.isfinite(solution.objective):
+        return _Entry(solution, np.nan, np.nan, is_reference)
+    model.fill(solution.lowered, pair)
+    with warnings.catch_warnings(action="ignore"):
+        problem, worst = model.problem, 0.0
+        for rule in (rule for rule in problem.constraints if rule.size):
+            sides = [np.abs(x.value) for x in (*rule.args, *rule.variables(), *rule.constants())]
+            size = max(
+                np.max(side[np.isfinite(side)], initial=1e-300) for side in map(_dense, sides)
+            )
+            worst = max(worst, float(np.nanmax(np.abs(rule.violation()), initial=0.0) / size))
+        value = np.asarray(problem.objective.value).real.item()
+    value = solution.objective if np.isnan(value) else value  # Just outside a domain.
+    return _Entry(solution, -value if model.maximise else value, worst, is_reference)
+
+
+def _dense(value: Any) -> np.ndarray:
+    from scipy import sparse
+
+    return np.atleast_1d(value.toarray() if sparse.issparse(value) else value)
+
+
+def _standing(entry: _Entry, entries: list[_Entry], tol: float) -> tuple[bool | None, str]:
+    """Whether it agrees with the others, and why not."""
+    own = entry.solution
+    if own.status not in _VERDICTS:
+        return False, ""
+    slack = 2 * tol * own.outcome.assessment.scale
+    others = [other for other in entries if other is not entry]
+    if own.status.solved and not abs(entry.cost - own.outcome.assessment.objective) <= slack:
+        return False, "CVXPY finds another objective at its point."
+    # A reference that our certificate rejects still counts if CVXPY finds its point feasible.
+    witnesses = [
+        o for o in others if o.solution.status.solved or (o.is_reference and o.violation <= 1e-7)
+    ]
+    for other in witnesses:
+        if own.status == Status.INFEASIBLE or (
+            own.status.solved and other.cost < entry.cost - slack
+        ):
+            return False, f"{other.solution.backend} has a feasible point that is better."
+    if witnesses and entry.violation > max(10 * tol, 100 * max(o.violation for o in witnesses)):
+        return False, "CVXPY finds its point infeasible."
+    verdicts = [other.solution.status for other in others if other.solution.status in _VERDICTS]
+    if any(
+        status != own.status and not (status.solved and own.status.solved) for status in verdicts
+    ):
+        return False, "The verdicts differ."
+    return (True if verdicts else None), ""

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclust.base.errors import ConvergenceWarning, CvxclustError
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.errors import ConvergenceWarning, CvxclustError, UnsupportedError
+from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.norms import factorise
 from cvxclust.engines.outcome import Outcome
 from cvxclust.engines.status import Record, Status
-from cvxclust.pair import Pair, gap_scale
-from cvxclust.terms.certificates import bound_rows, kkt_table, table
+from cvxclust.model.reasons import named_ray, no_optimum_reason, shortfall
+from cvxclust.pair import Pair
+from cvxclust.terms.assessment import bound_rows, kkt_table, table
+from cvxclust.terms.lowering.lowered import Lowered
+from cvxclust.terms.structure import structure_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,9 +30,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """A primal-dual pair with its certificate. Its arrays are its own, and read-only."""
+    """A primal-dual pair with its certificate. Its arrays are its own, and read-only.
 
-    model: Model
+    The objective and the bounds are in the problem's own sense, a maximum for ``Maximize``.
+    """
+
+    model: Model[Any]
+    lowered: Lowered
     backend: str
     tol: float
     seconds: float
@@ -43,8 +53,14 @@ class Solution:
 
     @property
     def reason(self) -> str:
-        """What the backend said, if there is no optimum or it failed."""
-        return self.outcome.reason
+        """Why there is no optimum, or what keeps this point from being certified."""
+        if self.status.solved:
+            return ""
+        if self.outcome.ray is not None:
+            return self.outcome.reason or no_optimum_reason(self.lowered, self.outcome)
+        return " ".join(
+            filter(None, [self.outcome.reason, shortfall(self.lowered, self.outcome, self.tol)])
+        )
 
     @property
     def pair(self) -> Pair:
@@ -52,23 +68,48 @@ class Solution:
             raise CvxclustError(f"There is no solution ({self.status}): {self.reason}")
         return self.outcome.pair
 
-    @property
+    @cached_property
     def matrix(self) -> Array:
         """The value of ``model.variable``."""
-        return next(iter(self.pair.primal.values()))
+        matrix = np.asarray(self.lowered.matrix(self.pair.primal))
+        matrix.flags.writeable = False
+        return matrix
+
+    @cached_property
+    def factors(self) -> Factors:
+        """``(U, s, V)`` with ``matrix = U diag(s) V'``, less what is only rounding."""
+        if self.matrix.ndim != 2 or np.iscomplexobj(self.matrix):
+            raise UnsupportedError("factors is for a real matrix. Decompose solution.matrix.")
+        found = factorise(self.matrix)
+        return found.above(1e-12 * found.values[0])
+
+    def entries(self, rows: Any, columns: Any) -> Array:
+        """``matrix[rows, columns]``."""
+        return self.matrix[rows, columns]
 
     @property
     def dual(self) -> Mapping[str, Array]:
         return self.pair.dual
 
     @property
+    def ray(self) -> dict[str, Any] | None:
+        """A multiplier for each constraint if infeasible; a direction by variable if unbounded."""
+        return named_ray(self.lowered, self.outcome)
+
+    @property
     def objective(self) -> float:
         without_optimum = {Status.INFEASIBLE: np.inf, Status.UNBOUNDED: -np.inf}
-        return without_optimum.get(self.status, self.outcome.assessment.objective)
+        cost = without_optimum.get(self.status, self.outcome.assessment.objective)
+        return -cost if self.model.maximise else cost
 
     @property
     def lower_bound(self) -> float:
-        return self.outcome.assessment.lower_bound
+        return -math.inf if self.model.maximise else self.outcome.assessment.lower_bound
+
+    @property
+    def upper_bound(self) -> float:
+        """The certified bound of a maximisation."""
+        return -self.outcome.assessment.lower_bound if self.model.maximise else math.inf
 
     @property
     def gap(self) -> float:
@@ -94,25 +135,35 @@ class Solution:
 
     def kkt(self) -> pd.DataFrame:
         """Feasibility, stationarity and complementarity: value, tolerance, passed."""
-        return kkt_table(self.outcome.assessment, self.tol)
+        dual = self.dual if self.outcome.pair else {}
+        return kkt_table(self.lowered.named(self.outcome.assessment.checks, dual), self.tol)
 
     def certificate(self) -> pd.DataFrame:
-        """The objective, the lower bound, the gap and the structure of the dual."""
-        rows = bound_rows(self.outcome.assessment, self.tol)
+        """The objective, the bound, the gap and the structure of the dual; or a ray's checks."""
+        if self.outcome.ray is not None:
+            return table(self.outcome.ray.rows)
+        found = self.outcome.assessment
+        rows = bound_rows(found, self.tol)
+        if self.model.maximise:
+            rows[0] = rows[0]._replace(value=self.objective)
+            rows[1] = rows[1]._replace(condition="upper bound", value=self.upper_bound)
         if self.outcome.pair is not None and np.isfinite(self.objective):
-            scale = gap_scale(self.objective, self.lower_bound)
-            rows += self.model.structure(self.pair, self.tol, scale)
+            pair = Pair(self.pair.primal, self.model.completed(self.dual))
+            rows += structure_rows(self.lowered.certifier, pair, self.tol, found.scale)
         return table(rows)
 
     def warn_unless_solved(self) -> None:
         if not self.status.solved:
-            failed = [c.name for c in self.outcome.assessment.checks if not c.passes(self.tol)]
-            detail = self.reason or ", ".join([f"gap {self.gap:.1e}", *failed])
-            message = f"{self.backend} ended with status {self.status}, not certified: {detail}"
+            message = (
+                f"{self.backend} ended with status {self.status}, not certified: {self.reason}"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.matrix, dtype=dtype, copy=copy)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
 
     def __repr__(self) -> str:
         return (

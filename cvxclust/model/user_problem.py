@@ -1,34 +1,26 @@
-"""``cc.solve(problem)``: the fast path for a user's own CVXPY problem with a nuclear norm."""
+"""Any CVXPY problem as a model, and ``cc.solve``, which acts as one of CVXPY's solvers."""
 
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import cached_property
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import cvxpy as cp
-import numpy as np
-from cvxpy.reductions.solution import Solution as CvxpySolution
 
+from cvxclust.base.arguments import positive
 from cvxclust.base.errors import InputError, UnsupportedError
 from cvxclust.engines.outcome import Outcome
 from cvxclust.engines.status import Status
-from cvxclust.formulations.nuclear import NuclearNorm
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
-from cvxclust.pair import Pair
-from cvxclust.terms.bridge import checks
-from cvxclust.terms.bridge.summands import split_objective
-from cvxclust.terms.certificates import Assessment
-
-if TYPE_CHECKING:
-    import pandas as pd
+from cvxclust.terms.lowering import checks, internals
+from cvxclust.terms.lowering.lower import lower
+from cvxclust.terms.lowering.lowered import Lowered, Subject
 
 METHOD = "cvxclust"
-ARGUMENT = "the norm's argument"
 _STATUSES = {
     Status.OPTIMAL: cp.OPTIMAL,
     Status.CONVERGED: cp.OPTIMAL,
@@ -38,96 +30,113 @@ _STATUSES = {
     Status.INFEASIBLE: cp.INFEASIBLE,
     Status.UNBOUNDED: cp.UNBOUNDED,
 }
+# What other solvers call our options.
+_USUAL_NAMES = {
+    "max_iters": "max_iter",
+    "eps": "tol",
+    "eps_rel": "tol",
+    "eps_abs": "tol",
+    "time_limit_secs": "time_limit",
+}
+_OPTIONS = ("tol", "max_iter", "time_limit", "callback", "verbose")
 _last: WeakKeyDictionary[cp.Problem, Outcome] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProblemSolution(Solution):
-    """``matrix`` is the norm's argument. The objective and bounds are in the problem's sense."""
+class ProblemModel(Model[Solution]):
+    """Its ``variable`` is the first nuclear norm's argument, or else the largest matrix."""
 
-    model: ProblemModel
+    objective: cp.Minimize | cp.Maximize
+    stated: tuple[cp.Constraint, ...]
 
-    @property
-    def objective(self) -> float:
-        return -super().objective if self.model.maximise else super().objective
-
-    @property
-    def lower_bound(self) -> float:
-        return -math.inf if self.model.maximise else super().lower_bound
+    name = "problem"
 
     @property
-    def upper_bound(self) -> float:
-        """The certified bound of a maximisation."""
-        return -super().lower_bound if self.model.maximise else math.inf
+    def maximise(self) -> bool:
+        return isinstance(self.objective, cp.Maximize)
 
-    def certificate(self) -> pd.DataFrame:
-        table = super().certificate()
-        if self.model.maximise:
-            table.loc[["objective", "lower bound"], "value"] *= -1
-            table = table.rename(index={"lower bound": "upper bound"})
-        return table
+    @property
+    def lam(self) -> float:
+        """NaN if the objective has no nuclear norm."""
+        norms = self._subject.norms
+        return sum(weight for _, weight in norms) if norms else math.nan
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.variable.shape
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ProblemModel(Model):
-    """A user's problem, minimised: a nuclear norm, with all the rest as additions."""
+    @property
+    def variable(self) -> cp.Expression:
+        return self._subject.expression
 
-    maximise: bool = False
+    @cached_property
+    def problem(self) -> cp.Problem:
+        objective = self.objective
+        if self.penalties:
+            cost = sum(self.penalties[1:], self.penalties[0])
+            objective = (
+                cp.Maximize(objective.expr - cost)
+                if self.maximise
+                else objective + cp.Minimize(cost)
+            )
+        return cp.Problem(objective, [*self.stated, *self.constraints])
 
-    solution_type: ClassVar[type[Solution]] = ProblemSolution
+    def with_lam(self, lam: float) -> Self:
+        if not self.lam > 0:
+            raise UnsupportedError("The objective has no term lam * normNuc(...) with lam > 0.")
+        ratio, norms = positive("lam", lam, zero=True) / self.lam, self._subject.norms
+        swaps = [(node, ratio * node) for node, _ in norms]
+        objective = type(self.objective)(internals.substituted(self.objective.expr, swaps))
+        penalties = tuple(internals.substituted(term, swaps) for term in self.penalties)
+        return replace(self, objective=objective, penalties=penalties)
 
-    def named_terms(self) -> dict[str, cp.Expression]:
-        return {"the objective": self.penalties[0]} | checks.named("term", self.penalties[1:], 2)
+    def cvxpy_items(self) -> list[Any]:
+        return [self.objective, *self.stated, *super().cvxpy_items()]
 
-    def assess(self, pair: Pair) -> Assessment:
-        """Where the norm is of an expression, judge that expression and not its stand-in."""
-        if ARGUMENT in pair.primal:
-            self.additions.hold(pair.primal)
-            links = self.additions.compiled.constraints
-            link = next(rule for name, rule in links.items() if name.endswith(f"({ARGUMENT})"))
-            pair = replace(pair, primal={**pair.primal, ARGUMENT: np.asarray(link.args[1].value)})
-        return super().assess(pair)
+    @property
+    def _subject(self) -> Subject:
+        subject = self.lowered.subject
+        assert subject is not None
+        return subject
+
+    def _lower(self) -> Lowered:
+        cost = -self.objective.expr if self.maximise else self.objective.expr
+        rules = checks.once([*self.stated, *self.constraints])
+        if (lowered := lower([cost, *self.penalties], rules)).subject is None:
+            raise InputError("The problem has no variable.")
+        return lowered
 
 
 def from_problem(problem: cp.Problem) -> ProblemModel:
-    """The problem as a model, for ``cross_check``. Lambda is read at its present value."""
+    """Any DCP problem as a model, with every backend, table and method that models have."""
     if not isinstance(problem, cp.Problem):
         hint = " Call its own solve()." if isinstance(problem, Model) else ""
         raise InputError(f"Expected a cvxpy.Problem, not a {type(problem).__name__}.{hint}")
-    maximise = isinstance(problem.objective, cp.Maximize)
-    constraints = list(checks.checked_constraints((), problem.constraints))
-    objective = -problem.objective.expr if maximise else problem.objective.expr
-    checks.require_convex("The objective", objective, objective.is_convex())
-    checks.require_values({"the objective": objective})
-    weight, argument, rest = split_objective(objective)
-    if argument.ndim != 2:
-        raise UnsupportedError(f"The nuclear norm needs a matrix, not shape {argument.shape}.")
-    if isinstance(argument, cp.Variable):
-        matrix = argument
-    else:
-        matrix = cp.Variable(argument.shape, name=ARGUMENT)
-        constraints.append((matrix == argument).set_label(ARGUMENT))
-    formulation = NuclearNorm(weight, (matrix.shape[0], matrix.shape[1]), matrix.name())
-    terms = (cp.sum(rest) if rest.shape else rest,)
-    variables = {matrix.name(): matrix}
-    return ProblemModel(formulation, None, tuple(constraints), terms, variables, maximise=maximise)
+    objective = problem.objective
+    sign = -1 if isinstance(objective, cp.Maximize) else 1
+    checks.require_convex("The objective", None, sign * objective.expr)
+    return ProblemModel(objective, checks.checked_constraints((), problem.constraints))
 
 
 def solve(
     problem: cp.Problem, backend: str = "admm", *, warm_start: bool = True, **options: Any
-) -> ProblemSolution:
-    """Solve a problem whose objective has a term ``lam * cp.normNuc(affine)``.
+) -> Solution:
+    """Solve any DCP problem, and fill its variables, duals, status and solver statistics.
 
-    The variables, duals, status and solver statistics are filled as by any CVXPY solver. Solving
-    the same problem again, as after changing a parameter, starts from its last solution.
-    ``options`` are those of ``Model.solve``: tol, max_iter, time_limit and callback.
+    Solving the same problem again, as after changing a parameter, starts from its last solution.
+    ``options`` are those of ``Model.solve``, or their usual names ``eps`` and ``max_iters``.
     """
     model = from_problem(problem)
-    last = _last.get(problem) if warm_start else None
-    previous = None if last is None else ProblemSolution(model, backend, 0.0, 0.0, last)
-    solution: ProblemSolution = model.solve(backend, warm_start=previous, **options)
-    _last[problem] = solution.outcome
-    _report(problem, solution)
+    if warm_start and problem in _last:
+        model._last.append(_last[problem])
+    solution = model.solve(backend, **_our_options(options))
+    if solution.status.solved:
+        _last[problem] = solution.outcome
+    status = _STATUSES[solution.status]
+    if solution.outcome.pair is None and status not in (cp.INFEASIBLE, cp.UNBOUNDED):
+        status = cp.SOLVER_ERROR
+    stats = {"seconds": solution.seconds, "iterations": solution.iterations, "ours": solution}
+    internals.report(problem, status, solution.objective, stats)
     return solution
 
 
@@ -146,20 +155,11 @@ def register() -> str:
     return METHOD
 
 
-def _report(problem: cp.Problem, solution: ProblemSolution) -> None:
-    """Set the status, the value and the statistics. The model's solve has filled in the rest."""
-    status = _STATUSES[solution.status]
-    if solution.outcome.pair is None and status not in (cp.INFEASIBLE, cp.UNBOUNDED):
-        raise cp.SolverError(f"{solution.backend} gave no solution: {solution.reason}")
-    stats = {
-        cp.settings.SOLVE_TIME: solution.seconds,
-        cp.settings.NUM_ITERS: solution.iterations,
-        cp.settings.EXTRA_STATS: solution,
-    }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate|Reading from a sparse")
-        values = {variable.id: variable.value for variable in problem.variables()}
-        found = CvxpySolution(status, solution.objective, values, {}, stats)
-        solver = SimpleNamespace(name=METHOD.upper)
-        chain: Any = SimpleNamespace(invert=lambda *_: found, solver=solver)
-        problem.unpack_results(found, chain, [])
+def _our_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Of two tolerances, the tighter counts."""
+    ours: dict[str, Any] = {}
+    for given, value in options.items():
+        if (name := _USUAL_NAMES.get(given, given)) not in _OPTIONS:
+            raise InputError(f"Unknown option {given!r}. The options are {', '.join(_OPTIONS)}.")
+        ours[name] = min(ours[name] or value, value or ours[name]) if name in ours else value
+    return ours

@@ -15,7 +15,7 @@ import pandas as pd
 from cvxclust.base.arguments import check_count, generator, positive
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array, svd
-from cvxclust.formulations.factories.one_bit import one_bit
+from cvxclust.formulations.one_bit.factory import one_bit
 from cvxclust.poster.errors import frobenius_error, shape_error
 from cvxclust.poster.projection import ConicProjection, FastProjection
 
@@ -67,8 +67,8 @@ def cyclic_minimisation(
     printed = margin is not None and positive("margin", margin, zero=True) == 0
     gap = None if printed else margin
     form = one_bit(comparisons, 1.0, shape=shape, hard=True, eta=eta, margin=gap).formulation
-    if not printed and (reason := form.obstacle()):
-        raise InputError(reason.replace("hard=False", "one_bit's soft form"))
+    if not printed and (obstacle := form.obstacle()):
+        raise InputError(obstacle.reason.replace("hard=False", "one_bit's soft form"))
     if rank > min(form.shape):
         raise InputError(f"rank is {rank}, above the shorter side of the {form.shape} ratings.")
     project = M_STEPS[m_step](form.comparisons, form.margins * (not printed), eta)

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.formulations.factories.metric import metric_clustering
+from cvxclust.formulations.metric import metric_clustering
 from cvxclust.formulations.outliers.keys import majority_keys
 from cvxclust.simulate import Planted
 from cvxclust.studies.groups.grouping import group_answers

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cvxclust.base.errors import InputError
 from cvxclust.engines.status import Status
-from cvxclust.formulations.factories.metric import metric_clustering
+from cvxclust.formulations.metric import metric_clustering
 from cvxclust.model.solution import Solution
 from cvxclust.pair import relative_gap
 from cvxclust.simulate import Planted
@@ -57,7 +57,7 @@ def regime_table(
 
 
 def _is_optimal(objective: float, solution: Solution) -> Any:
-    if relative_gap(objective, solution.lower_bound) <= solution.tol:
+    if relative_gap(objective, solution.lower_bound, 1.0) <= solution.tol:
         return True
     # A certified solution is within tol of the bound, so it is strictly better.
     return False if solution.status is Status.OPTIMAL else pd.NA

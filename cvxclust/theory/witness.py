@@ -75,7 +75,7 @@ def witness_table(
         "max |W V|": (np.abs(W @ V).max(), _ROUNDING),
         "||W||_2": (spectral_norm(W), 1.0),
         "-min L* o (A - Y)": (-np.min(L * (A - Y)), 0.0),
-        "gap": (relative_gap(primal, bound), _ROUNDING),
+        "gap": (relative_gap(primal, bound, 1.0), _ROUNDING),
     }
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "tolerance"])
     return table.assign(passed=table["value"] <= table["tolerance"])

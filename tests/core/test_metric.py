@@ -12,6 +12,7 @@ from scipy import sparse
 import cvxclust as cc
 from cvxclust.pair import Pair
 from cvxclust.simulate import planted_matrix
+from cvxclust.terms.structure import structure_rows
 
 BACKENDS = ["admm", "scs", "clarabel"]
 
@@ -78,7 +79,8 @@ def test_structure_rejects_a_dual_of_the_wrong_form():
     solution = model.solve()
     noise = np.random.default_rng(0).normal(size=(60, 50))
     pair = Pair({"L": solution.matrix}, {"Y": 0.8 * solution.dual["Y"] + noise})
-    failed = {r.condition for r in model.structure(pair, 1e-4, -solution.objective) if not r.passed}
+    rows = structure_rows(model.lowered.certifier, pair, 1e-4, -solution.objective)
+    failed = {row.condition for row in rows if not row.passed}
     assert failed == {"U V' misalignment", "U'W", "W V", "norm of W"}
 
 

@@ -44,7 +44,7 @@ def test_the_prox_is_the_conic_one():
     near = rho / 2 * cp.sum_squares(L - (2 * low_rank - state))
     cp.Problem(cp.Minimize(cost + near), [cp.abs(L + S) <= 1]).solve("CLARABEL")
     moved = state.copy()
-    form.term().advance(Iterate(moved, low_rank, svd(low_rank), rho), 1.0)
+    form.kernel().advance(Iterate(moved, low_rank, svd(low_rank), rho), 1.0)
     assert moved - state + low_rank == pytest.approx(L.value, abs=1e-3)
 
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cvxclust as cc
-from cvxclust.pair import Pair, Tilt
+from cvxclust.pair import Pair
+from cvxclust.terms.structure import structure_rows
 
 FORMS = {
     "soft": {},
@@ -66,7 +67,9 @@ def test_a_corrupted_answer_is_rejected(form):
         Pair({name: M}, {**dual, "y": dual["y"] - 0.01}),
     ):
         assert not model.assess(wrong).passes(1e-4)
-    rows = model.structure(Pair({name: M[:, ::-1]}, dual), 1e-6, solution.objective)
+    rows = structure_rows(
+        model.lowered.certifier, Pair({name: M[:, ::-1]}, dual), 1e-6, solution.objective
+    )
     assert not all(row.passed for row in rows)
 
 
@@ -80,16 +83,13 @@ def test_any_dual_point_gives_a_true_bound(form):
 
 
 @pytest.mark.parametrize("form", ["soft", "boxed", "offsets", "hard, boxed"])
-def test_a_tilt_is_a_linear_cost(form):
+def test_an_added_linear_cost_is_certified(form):
     model = small(form)
     slope = 0.05 * np.random.default_rng(1).standard_normal(model.shape)
-    tilt = Tilt({model.formulation.variable_names[0]: slope}, 2.0, -np.inf)
-    cost = cp.sum(cp.multiply(slope, model.variable)) + 2
-    problem = cp.Problem(cp.Minimize(model.statement.objective + cost), model.problem.constraints)
-    problem.solve("CLARABEL")
-    pair = model.formulation.read_pair(model.variables, model.statement, tilt)
-    found = model.formulation.assess(pair, tilt)
-    assert found.passes(1e-5) and found.objective == pytest.approx(problem.value)
+    model = model.plus(cp.sum(cp.multiply(slope, model.variable)) + 2)
+    solution = model.solve(tol=1e-6)
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(model.problem.solve("CLARABEL"), rel=1e-5)
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)

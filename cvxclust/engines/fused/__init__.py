@@ -1,1 +1,1 @@
-"""The part f of ``lam ||T||_* + f(T)`` that each formulation hands to the ADMM."""
+"""Douglas-Rachford with one compiled pass for all but the norm: the built-in formulations' own."""

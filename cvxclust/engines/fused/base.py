@@ -1,10 +1,11 @@
-"""What the ADMM asks of f in ``min lam ||T||_* + f(T)``."""
+"""What the fused engine asks of f in ``min lam ||T||_* + f(T)``."""
 
 from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
 from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.engines.driver import Estimate
 from cvxclust.pair import Pair
 
 
@@ -20,19 +21,7 @@ class Iterate(NamedTuple):
     rho: float
 
 
-class Estimate(NamedTuple):
-    """Cheap guesses at the certificate. It is computed once ``error`` is within the tolerance.
-
-    ``dual_share`` is the part of the gap that is the dual point's fault, where that is known.
-    """
-
-    objective: float
-    lower_bound: float
-    error: float
-    dual_share: float = 0.0
-
-
-class Term(Protocol):
+class Kernel(Protocol):
     """One solve's working copy of f. It may keep state between calls."""
 
     may_cycle: bool  # Whether rho may swing widely: true where the prox is exact.

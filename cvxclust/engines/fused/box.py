@@ -14,8 +14,9 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, subspace_step
 from cvxclust.base.linalg.norms import singular_values
+from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import box_kernels
-from cvxclust.engines.fused.base import Estimate, Iterate
+from cvxclust.engines.fused.base import Iterate
 from cvxclust.pair import Pair, relative_gap
 
 Repair = Literal["scale", "reflect", "clip", "sign"]
@@ -24,22 +25,22 @@ MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
 CLIP_RANK, REFLECT_RANK = 10, 40  # Clipping pays from the first, and reflecting up to the second.
 
 
-class BoxTerm:
+class BoxKernel:
     may_cycle = True
 
-    def __init__(self, answers: Array, lam: float) -> None:
-        self.answers, self.lam = answers, lam
+    def __init__(self, answers: Array, lam: float, unit: float) -> None:
+        self.answers, self.lam, self.unit = answers, lam, unit  # One answer's mean weight.
         self.merged = np.ones(len(answers), dtype=bool)  # The rows of L that the box binds.
         self.count = max(1, int(np.count_nonzero(answers)))
         self.margin = MARGIN / self.count
         self.repair: Repair = "scale"  # The best at the last estimate.
 
     def default_rho(self) -> float:
-        return 0.4 * float(np.sqrt(self.count / self.answers.size))
+        return 0.4 * self.unit * float(np.sqrt(self.count / self.answers.size))
 
     def start(self, rho: float, warm: Pair | None) -> Array:
-        if warm is None:
-            return self.answers * np.float32(1 / rho)
+        if warm is None or "Y" not in warm.dual:
+            return np.multiply(self.answers, np.float32(1 / rho), dtype=np.float32)
         state = np.multiply(warm.dual["Y"], 1 / rho, dtype=np.float32, order="C")
         state += warm.primal["L"]
         return state
@@ -53,10 +54,11 @@ class BoxTerm:
         sums = box_kernels.dual_sums(at.state, at.low_rank, self.answers, scales, self.merged)
         bound, slack, undecided = -sums[0], sums[1], sums[2]
         # Shrinking Y costs the bound about that share of ||A||_1, which can dwarf the objective.
-        self.margin = MARGIN * min(1.0, max(1.0, -bound) / self.count)
+        self.margin = MARGIN * min(1.0, max(1e-3, -bound / self.unit) / self.count)
         self.repair, objective = self._best_repair(at, tol, bound, undecided > 0)
         share = slack / (objective - bound) if objective > bound else 0.0
-        return Estimate(objective, bound, relative_gap(objective, bound), share)
+        gap = relative_gap(objective, bound, self.unit)
+        return Estimate(objective, bound, gap, gap, share)
 
     def pair(self, at: Iterate, tol: float) -> Pair:
         box_kernels.make_dual(at.state, at.low_rank, self._dual_scales(at, tol))
@@ -78,7 +80,7 @@ class BoxTerm:
         found: dict[Repair, float] = {}
 
         def excess() -> float:
-            return relative_gap(min(found.values()), bound) / tol if found else np.inf
+            return relative_gap(min(found.values()), bound, self.unit) / tol if found else np.inf
 
         plain = self.merged.all()
         if plain and not undecided and np.isfinite(signs := self._sign_objective(at)):

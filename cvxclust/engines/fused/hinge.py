@@ -17,8 +17,9 @@ from cvxclust.base.linalg.norms import singular_values
 from cvxclust.base.linalg.threshold import SMALL_SIDE
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
+from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import hinge_kernels
-from cvxclust.engines.fused.base import Estimate, Iterate
+from cvxclust.engines.fused.base import Iterate
 from cvxclust.pair import Pair, relative_gap
 
 
@@ -31,9 +32,10 @@ class Hinge(NamedTuple):
     mu: float
     hard: bool
     bound: float
+    floor: float
 
 
-class HingeTerm:
+class HingeKernel:
     may_cycle = False
 
     def __init__(self, hinge: Hinge, lam: float, name: str) -> None:
@@ -60,9 +62,9 @@ class HingeTerm:
     def start(self, rho: float, warm: Pair | None) -> Array:
         if warm is None:
             return self._gradient_step(rho)
-        (scores,), B = warm.primal.values(), self.f.comparisons
+        scores, B = next(iter(warm.primal.values())), self.f.comparisons
         T = self.f.scaling.weighted(scores)
-        if len(warm.dual["y"]) == len(B):
+        if len(warm.dual.get("y", ())) == len(B):
             self.y = np.maximum(warm.dual["y"], 0.0)
         else:  # A solution for other comparisons, such as a training split.
             self.y = np.maximum(self.f.margins - self._leads(T), 0.0)
@@ -104,10 +106,11 @@ class HingeTerm:
             bound -= (excess @ excess) / (2 * f.mu)
         if self.boxed:
             bound -= shrink * f.bound * np.abs(self.S).sum()
-        errors = [abs(relative_gap(objective, float(bound))), 1 - shrink]
+        gap = relative_gap(objective, float(bound), f.floor)
+        errors = [abs(gap), 1 - shrink]
         if f.hard:
             errors.append(shortfall.max() / (f.margins.max() or 1.0))
-        return Estimate(float(objective), float(bound), float(max(errors)))
+        return Estimate(float(objective), float(bound), float(gap), float(max(errors)))
 
     def pair(self, at: Iterate, tol: float) -> Pair:
         T = at.low_rank

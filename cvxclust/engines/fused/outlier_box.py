@@ -11,15 +11,16 @@ import numpy as np
 
 from cvxclust.base.arguments import EXTREME
 from cvxclust.base.linalg.factors import Array
+from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import box_kernels
-from cvxclust.engines.fused.base import Estimate, Iterate
-from cvxclust.engines.fused.box import BoxTerm
+from cvxclust.engines.fused.base import Iterate
+from cvxclust.engines.fused.box import BoxKernel
 from cvxclust.pair import Pair
 
 
-class OutlierBoxTerm(BoxTerm):
-    def __init__(self, answers: Array, lam: float, gamma: Array) -> None:
-        super().__init__(answers, lam)
+class OutlierBoxKernel(BoxKernel):
+    def __init__(self, answers: Array, lam: float, unit: float, gamma: Array) -> None:
+        super().__init__(answers, lam, unit)
         self.gamma = np.clip(gamma, 1 / EXTREME, EXTREME)  # The kernels need finite numbers.
         self.steps = np.full(len(answers), EXTREME)
 

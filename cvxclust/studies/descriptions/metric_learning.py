@@ -20,9 +20,9 @@ import numpy as np
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
-from cvxclust.engines.conic import solver_name
+from cvxclust.engines.backends import backend_named
 from cvxclust.studies.descriptions.triplet_loss import TripletTally
-from cvxclust.terms.certificates import Assessment, Check
+from cvxclust.terms.assessment import Assessment, Check
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -78,7 +78,12 @@ class MetricLearning:
             margins -= self.tally.margins(self.features @ root(-matrix))
         point = self._point(matrix, margins)
         violation = Check("M >= 0", max(0.0, -values[0]), max(1.0, values[-1]), primal=True)
-        return Assessment(point.objective, self._bound(point, self._pull(point)), (violation,))
+        return Assessment(
+            point.objective,
+            self._bound(point, self._pull(point)),
+            (violation,),
+            max(1.0, point.objective),
+        )
 
     def solve(self, backend: str, tol: float, max_iter: int = MAX_ITER) -> Array:
         """M, from the fast path ("gradient") or a CVXPY solver. ``assess`` judges it."""
@@ -86,7 +91,7 @@ class MetricLearning:
             return self._descend(tol, max_iter)
         import cvxpy as cp
 
-        name = solver_name(backend)
+        name = backend_named(backend).name.upper()
         try:
             self.problem.solve(name, **({"eps": tol / 1000} if name == "SCS" else {}))
         except cp.SolverError as error:

@@ -21,7 +21,7 @@ from cvxclust.base.observations import Triplets, Votes
 from cvxclust.engines.status import Settings, Status
 from cvxclust.studies.descriptions.metric_learning import MAX_ITER, MetricLearning, root
 from cvxclust.studies.descriptions.triplet_loss import checked_triplets, group_tallies
-from cvxclust.terms.certificates import Assessment, bound_rows, table
+from cvxclust.terms.assessment import Assessment, bound_rows, table
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.formulations.factories.metric import metric_clustering
-from cvxclust.formulations.factories.one_bit import one_bit
-from cvxclust.formulations.factories.outlier import outlier_merge
+from cvxclust.formulations.metric import metric_clustering
+from cvxclust.formulations.one_bit.factory import one_bit
+from cvxclust.formulations.outlier import outlier_merge
 from cvxclust.formulations.outliers.screening import gamma_for
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution

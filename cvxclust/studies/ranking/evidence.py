@@ -13,9 +13,9 @@ from cvxclust.base.holdout import deal
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
-from cvxclust.formulations.factories.one_bit_lam import noise_level
-from cvxclust.formulations.factories.one_bit_path import SEARCH_GAP, leads_of, soft_model
-from cvxclust.formulations.one_bit import OneBit
+from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.formulations.one_bit.noise import noise_level
+from cvxclust.formulations.one_bit.validation import SEARCH_GAP, leads_of, soft_model
 from cvxclust.studies.ranking.order import independent_units
 from cvxclust.studies.ranking.selection import around_consensus, shared_leads
 

@@ -13,9 +13,9 @@ from cvxclust.base import scoring
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
-from cvxclust.formulations.factories.one_bit import OneBitModel
-from cvxclust.formulations.factories.one_bit_path import SEARCH_GAP, leads_of, walk
-from cvxclust.formulations.one_bit import OneBit
+from cvxclust.formulations.one_bit.factory import OneBitModel
+from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.formulations.one_bit.validation import SEARCH_GAP, leads_of, walk
 from cvxclust.model.search import Search
 from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN

@@ -18,8 +18,8 @@ from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
-from cvxclust.formulations.factories.one_bit import one_bit
-from cvxclust.formulations.factories.one_bit_path import path_points, path_table
+from cvxclust.formulations.one_bit.factory import one_bit
+from cvxclust.formulations.one_bit.validation import path_points, path_table
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import comparisons_in
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN

@@ -1,0 +1,82 @@
+"""The positive part of a symmetric matrix: its projection on the semidefinite cone.
+
+Successive iterates of a solver differ little, so one Rayleigh-Ritz step on the last eigenvectors,
+their residuals and their last move replaces a decomposition (Rontsis, Goulart and Nakatsukasa
+2022). It follows the positive eigenvalues or the negative ones, whichever are fewer.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.threshold import SMALL_SIDE
+
+WIDEST = 0.13  # Of the side. A wider block's step costs as much as a full decomposition.
+
+
+class PositivePart:
+    """For a sequence of nearby matrices of one shape."""
+
+    def __init__(self) -> None:
+        self.basis: Array | None = None
+        self.before: Array | None = None
+        self.sign, self.rank = 1.0, 0
+
+    def __call__(self, matrix: Array, shift: float = 0.0, *, exact: bool = False) -> Array:
+        """The positive part of ``matrix + shift I``."""
+        found = None if exact else self._track(matrix, shift)
+        values, vectors = found or self._decompose(matrix, shift)
+        count = int(np.count_nonzero(values > 0))
+        wanted = count + 3 + count // 5
+        narrow = len(matrix) > SMALL_SIDE and wanted <= WIDEST * len(matrix)
+        self.before = self.basis if found else None
+        self.basis = np.ascontiguousarray(vectors[:, :wanted]) if narrow else None
+        root = vectors[:, :count] * np.sqrt(values[:count])
+        part = np.dot(root, np.ascontiguousarray(root.T))
+        self.rank = count if self.sign > 0 else len(matrix) - count
+        if self.sign < 0:
+            part += matrix
+            part.flat[:: len(part) + 1] += shift
+        return part
+
+    def _decompose(self, matrix: Array, shift: float) -> tuple[Array, Array]:
+        """The eigenvalues of ``sign (matrix + shift I)``, descending, and their vectors."""
+        values, vectors = np.linalg.eigh(matrix)
+        values += shift
+        self.sign = 1.0 if 2 * np.count_nonzero(values > 0) <= len(values) else -1.0
+        return (values[::-1], vectors[:, ::-1]) if self.sign > 0 else (-values, vectors)
+
+    def _track(self, matrix: Array, shift: float) -> tuple[Array, Array] | None:
+        if (basis := self.basis) is None:
+            return None
+        image = matrix @ basis
+        others = image if self.before is None else np.hstack([image, self.before])
+        others = _complement(basis, others)
+        span = np.hstack([basis, others])
+        values, rotation = np.linalg.eigh(span.T @ np.hstack([image, matrix @ others]))
+        values = self.sign * (values + shift)
+        order = np.argsort(-values)[: 2 * basis.shape[1]]
+        if np.count_nonzero(values > 0) >= len(order) - 1:
+            return None
+        return values[order], span @ rotation[:, order]
+
+
+def _complement(basis: Array, block: Array) -> Array:
+    """An orthonormal basis of the block's part outside the span of ``basis``."""
+    for _ in range(2):  # The second pass removes what the first one's rounding left.
+        block = block - basis @ (basis.T @ block)
+        gram = block.T @ block
+        scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300))
+        squares, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
+        kept = squares > 1e-10
+        block = block @ (scale[:, None] * vectors[:, kept] / np.sqrt(squares[kept]))
+    return block
+
+
+def is_definite(matrix: Array) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True

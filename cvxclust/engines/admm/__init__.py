@@ -1,1 +1,0 @@
-"""The fast backend: one driver, and the splittings that it runs."""

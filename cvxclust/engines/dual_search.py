@@ -1,0 +1,86 @@
+"""A dual for a primal point that came from elsewhere. The point itself is never changed."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.engines import tuning
+from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.engines.own import Own
+from cvxclust.engines.status import Status
+from cvxclust.pair import Pair
+from cvxclust.terms.certificate import Certified, PrimalPoint
+
+
+class _Proved(Exception):
+    pass
+
+
+class DualSearch:
+    """Our own engine runs from the point, and each of its duals is tried against it.
+
+    ``reference`` is where that solve ended. It serves the next point as a warm start.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.certifier, self.tol = job, job.lowered.certifier, job.settings.tol
+        self.reference: Outcome | None = None
+
+    def judge(self, candidate: Pair, *, search_if_infeasible: bool = True) -> Outcome:
+        """The candidate's primal point with the best dual. Its own duals may be few, or none."""
+        at, began = self.certifier.primal(candidate.primal), time.perf_counter()
+        known = self.job.completed(self._gradients(at) | dict(candidate.dual))
+        self.best = self.certifier.judge(at, known, self.tol)
+        feasible = self.best.assessment.feasible(self.tol)
+        if feasible or search_if_infeasible:
+            start = Outcome(Status.INACCURATE, Pair(candidate.primal, known))
+            for share in tuning.DUAL_SEARCH:
+                if self.best.assessment.proves(self.tol) or self._settled(at):
+                    break
+                self._run(at, start, share, time.perf_counter() - began)
+        found, dual = self.best
+        return Outcome(Status.INACCURATE, Pair(candidate.primal, dual), found)
+
+    def _gradients(self, at: PrimalPoint) -> dict[str, Array]:
+        terms = (term for term in self.certifier.program.terms if term.name in at.arguments)
+        found = {term.name: term.atom.gradient(at.arguments[term.name]) for term in terms}
+        return {name: y for name, y in found.items() if y is not None}
+
+    def _settled(self, at: PrimalPoint) -> bool:
+        """Would no better dual change the verdict?"""
+        if (reference := self.reference) is None:
+            return False
+        if reference.pair is None or not reference.assessment.passes(self.tol):
+            return True
+        self._try(at, reference.pair)
+        found, above = self.best.assessment, at.objective - reference.assessment.objective
+        clear = not found.feasible(self.tol) or abs(above) > 2 * self.tol * found.scale
+        return clear or found.proves(self.tol)
+
+    def _run(self, at: PrimalPoint, start: Outcome, share: float, spent: float) -> None:
+        def referee(pair: Pair) -> Certified:
+            self._try(at, pair)
+            if self.best.assessment.proves(self.tol):
+                raise _Proved
+            return self.certifier.assess(pair, share * self.tol)
+
+        limit = self.job.settings.time_limit
+        left = None if limit is None else max(limit - spent, 1e-3)
+        settings = replace(self.job.settings, tol=share * self.tol, time_limit=left)
+        job = replace(self.job, settings=settings, warm=self.reference or start, referee=referee)
+        try:
+            self.reference = Own().solve(job)
+        except _Proved:
+            return
+
+    def _try(self, at: PrimalPoint, pair: Pair) -> None:
+        found = self.certifier.judge(at, self.job.completed(pair.dual), self.tol)
+        if _merit(found, self.tol) > _merit(self.best, self.tol):
+            self.best = found
+
+
+def _merit(found: Certified, tol: float) -> tuple[bool, float, float]:
+    assessment = found.assessment
+    return assessment.proves(tol), assessment.lower_bound, -assessment.error

@@ -1,0 +1,127 @@
+"""ADMM for ``min lam ||T||_* + f(T)`` in its one-state, Douglas-Rachford form.
+
+    L = svt(X, lam / rho);   Z = prox of f / rho at 2 L - X;   X += relax (Z - L)
+
+``Y = rho (X - L)`` is the dual iterate. All three formulations run on this.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Factors
+from cvxclust.base.linalg.threshold import Thresholder
+from cvxclust.engines.driver import Estimate, Residuals
+from cvxclust.engines.fused import step_kernels as kernels
+from cvxclust.engines.fused.base import Iterate, Kernel
+from cvxclust.engines.fused.schedule import Schedule
+from cvxclust.engines.outcome import Job
+from cvxclust.pair import Pair
+from cvxclust.terms.assessment import Assessment
+
+FLOAT32_FLOOR = 1e-5  # Errors under this need float64 iterations.
+
+
+class DouglasRachford:
+    def __init__(self, term: Kernel, lam: float, job: Job) -> None:
+        self.term, self.lam, self.tol, warm = term, lam, job.settings.tol, job.warm
+        resume = warm.resume.get("fused", {}) if warm else {}
+        self.may_cycle = term.may_cycle
+        self.default_rho: float = resume.get("default_rho") or term.default_rho()
+        self.rho: float = resume.get("rho", self.default_rho)
+        self.threshold = Thresholder(resume.get("basis"))
+        self.state = term.start(self.rho, warm.pair if warm else None).astype("f4", copy=False)
+        self.low_rank = np.empty_like(self.state)
+        self._split()
+        self._first_size = max(1.0, float(np.linalg.norm(self.state)))
+        self._primal_mark: Factors | None = None
+        self._dual_mark = np.zeros(self.state.shape, self.state.dtype)
+        self.schedule, self._next_estimate, self._failures, self._primal = Schedule(self), 2, 0, 1.0
+
+    def resume(self) -> dict[str, Any]:
+        kept = {"default_rho": self.default_rho, "basis": self.threshold.basis}
+        return {"fused": kept | {"rho": self.schedule.balanced}}
+
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.state, self.low_rank, self.factors, self.rho)
+
+    def step(self, count: int) -> Residuals:
+        before = self.factors
+        apart = math.sqrt(self.term.advance(self.iterate, self.schedule.relax(count)))
+        self._split()
+        size = max(self._first_size, math.sqrt(self.factors.values @ self.factors.values))
+        self._primal, dual = apart / size, _distance(before, self.factors) / size
+        return Residuals(self._primal, dual, self.rho, self.factors.rank)
+
+    def balanced_rho(self) -> float:
+        """Halfway, on a log scale, to the ratio of the dual's recent travel to the primal's."""
+        dual = math.sqrt(kernels.dual_travel(self.state, self.low_rank, self.rho, self._dual_mark))
+        mark, self._primal_mark = self._primal_mark, self.factors
+        primal = 0.0 if mark is None else _distance(mark, self.factors)
+        if primal == 0 or dual == 0:
+            return self.rho
+        return math.sqrt(self.rho * dual / primal)
+
+    def set_rho(self, rho: float) -> None:
+        """Keep L and Y, and restate X for the new step size."""
+        if rho != self.rho:
+            kernels.scale_dual(self.state, self.low_rank, self.rho / rho)
+            self.rho = rho
+
+    def use_float64(self) -> None:
+        if self.state.dtype != np.float64:
+            self.state = self.state.astype(np.float64)
+            self.low_rank = np.empty_like(self.state)
+            self._dual_mark = self._dual_mark.astype(np.float64)
+            self._split()
+
+    def estimate(self, count: int) -> Estimate | None:
+        if count < self._next_estimate and not self.schedule.needs_estimate(count):
+            return None
+        found = self.term.estimate(self.iterate, self.tol)
+        self._next_estimate = count + _wait(found.error / self.tol, count)
+        return found._replace(error=found.error / 0.97)
+
+    def tune(self, count: int, estimate: Estimate | None) -> None:
+        if estimate and (estimate.error < FLOAT32_FLOOR or self._primal < 3e-7 or count > 300):
+            self.use_float64()
+        if count == self.schedule.due:
+            self.schedule.update(estimate)
+
+    def fell_short(self, found: Assessment) -> None:
+        self._failures += 1
+        if self._failures > 1 or not found.passes(2 * self.tol):
+            self.use_float64()
+            self._split(exact=True)
+
+    def recover(self) -> None:
+        self.state, self.threshold = np.zeros_like(self.state), Thresholder()
+
+    def pair(self) -> Pair:
+        # A second power step on the same state, in float64, puts Y on the ball to high order.
+        state = self.state.astype(np.float64)
+        factors = Thresholder(self.threshold.basis)(state, self.lam / self.rho)
+        return self.term.pair(Iterate(state, factors.dense(), factors, self.rho), self.tol)
+
+    def _split(self, *, exact: bool = False) -> None:
+        self.factors = self.threshold(self.state, self.lam / self.rho, exact=exact)
+        self.factors.dense(out=self.low_rank)
+
+
+def _distance(a: Factors, b: Factors) -> float:
+    """``||a - b||_F``: b's part inside a's row space, then the part outside it."""
+    overlap = b.right.T @ a.right
+    scaled = b.left * b.values
+    inside = a.left * a.values - scaled @ overlap
+    outside = (b.right - a.right @ overlap.T) * b.values
+    return math.sqrt(float(np.vdot(inside, inside)) + float(np.vdot(outside, outside)))
+
+
+def _wait(excess: float, count: int) -> int:
+    """Iterations until the next estimate: more while the error is far above the tolerance."""
+    decades = math.log10(min(max(excess, 1.0), 1e4)) if math.isfinite(excess) else 4.0
+    return min(1 + int(decades * (1.5 + count / 15)), 25)

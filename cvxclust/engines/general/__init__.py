@@ -1,0 +1,1 @@
+"""The ADMM for any program."""

@@ -1,0 +1,48 @@
+"""Single passes over a term's arrays. ``root`` is ``sqrt(rho W)``: one entry, or one a row."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.jit import kernel
+
+
+@kernel
+def pull(z: Array, v: Array, s: Array, root: Array) -> Array:
+    """``rho W (2 z - v - s)``."""
+    out = np.empty(len(z))
+    if len(root) == 1:
+        weight = root[0] * root[0]
+        for i in range(len(z)):
+            out[i] = weight * (2 * z[i] - v[i] - s[i])
+    else:
+        for i in range(len(z)):
+            out[i] = root[i] * root[i] * (2 * z[i] - v[i] - s[i])
+    return out
+
+
+@kernel
+def residual(z: Array, v: Array, s: Array, root: Array, out: Array) -> tuple[float, float, float]:
+    """``out = root (s - z)``; the squared norms of that, ``root z`` and ``root (v - z)``."""
+    apart = primal = dual = 0.0
+    uniform, first = len(root) == 1, root[0]
+    for i in range(len(z)):
+        scale = first if uniform else root[i]
+        out[i] = scale * (s[i] - z[i])
+        apart += out[i] * out[i]
+        primal += (scale * z[i]) ** 2
+        dual += (scale * (v[i] - z[i])) ** 2
+    return apart, primal, dual
+
+
+@kernel
+def advance(v: Array, step: Array, root: Array, length: float) -> None:
+    """``v += length step / root``."""
+    if len(root) == 1:
+        scale = length / root[0]
+        for i in range(len(v)):
+            v[i] += scale * step[i]
+    else:
+        for i in range(len(v)):
+            v[i] += length * step[i] / root[i]

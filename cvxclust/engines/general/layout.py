@@ -1,0 +1,59 @@
+"""Which terms the ADMM's x step takes exactly, and which are split off.
+
+Squares join the linear step. On an entry of x that no row couples to another, that step is
+one-dimensional, so it also takes the entry's bounds and one more term's prox.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.affine import Affine
+from cvxclust.terms.atoms import Box, Squares
+from cvxclust.terms.bounds import Bounds
+from cvxclust.terms.maps import Entries
+from cvxclust.terms.normal.equations import column_squares
+from cvxclust.terms.program import Program, Term
+
+
+class Layout:
+    """``box`` is for the uncoupled entries. The bounds of the others are split terms."""
+
+    def __init__(self, program: Program, bounds: Bounds) -> None:
+        self.program = program
+        others = [term for term in program.terms if term not in bounds.terms]
+        coupled = np.zeros(program.width, dtype=bool)
+        for term in others:
+            if term.argument.entries is None:
+                coupled |= column_squares(term.argument, 1.0, program.width) > 0
+        self.squares = [term for term in others if isinstance(term.atom, Squares)]
+        self.inner: list[Term] = []
+        self.split: list[Term] = []
+        taken = coupled.copy()
+        for term in (term for term in others if term not in self.squares):
+            entries: Any = term.argument.entries
+            simple = term.atom.splits == "entries" and entries is not None and entries.distinct
+            if simple and np.all(entries.weights != 0) and not taken[entries.columns].any():
+                taken[entries.columns] = True
+                self.inner.append(term)
+            else:
+                self.split.append(term)
+        self.box: tuple[Array, Array] | None = None
+        self.of_bounds: list[Term] = []
+        if bounds.terms:
+            lower, upper = bounds.ends
+            bounded, fixed = np.isfinite(lower) | np.isfinite(upper), lower == upper
+            if (bounded & ~coupled).any():
+                self.box = np.where(coupled, -np.inf, lower), np.where(coupled, np.inf, upper)
+            for name, chosen in (("fixed entries", fixed), ("bounded entries", bounded & ~fixed)):
+                if len(places := np.flatnonzero(chosen & coupled)):
+                    whole = Affine((program.width,), (Entries(slice(0, program.width)),))
+                    box = Box(*(_compact(side[places]) for side in (lower, upper)))
+                    self.of_bounds.append(Term(name, box, whole.take(places)))
+
+
+def _compact(values: Array) -> float | Array:
+    return float(values[0]) if (values == values[0]).all() else values

@@ -1,0 +1,63 @@
+"""The primal point that an iterate offers.
+
+x meets the bounds, but its noise raises a norm and leaves a cone. So a variable that a spectral
+term reads whole is taken from that term's z, which has low rank, unless that breaks a constraint.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.engines import tuning
+from cvxclust.engines.general.split import Split
+from cvxclust.terms.certificate import Certifier
+from cvxclust.terms.feasibility import feasibility_checks
+
+
+class Points:
+    def __init__(self, certifier: Certifier, splits: Sequence[Split], tol: float) -> None:
+        self.program, self.units, self.tol = certifier.program, certifier.units, tol
+        self.bounds, held = certifier.duals.bounds, np.zeros(len(self.program.blocks), dtype=bool)
+        spectral = [s for s in splits if s.term.atom.spectral and s.term.argument.entries]
+        spectral.sort(key=lambda split: split.term.atom.domain() is None)
+        self.sources = [
+            (s, sink.inverse) for s in spectral for sink in certifier.duals.sink(s.term, held)
+        ]
+        self.exact = {split.term.name for split, _ in self.sources}
+        self.chosen: tuple[Array, Array] | None = None
+
+    def choose(self, x: Array) -> float:
+        """Find the first candidate that is feasible, or else the nearest; return its violation."""
+        best = np.inf
+        for candidate, exact in self._candidates(x):
+            point = self.program.defined(candidate)
+            terms = [t for t in self.program.terms if not t.internal and t.name not in exact]
+            terms = [term for term in terms if term.atom.domain() is not None]
+            arguments = {term.name: term.argument(point) for term in terms}
+            checks = feasibility_checks(self.units, terms, point, arguments)
+            if (violation := max((check.error for check in checks), default=0.0)) <= best:
+                best, self.chosen = violation, (x, point)
+            if best <= self.tol:
+                break
+        return best
+
+    def point(self, x: Array) -> Array:
+        if self.chosen is None or self.chosen[0] is not x:
+            self.choose(x)
+        return self.chosen[1] if self.chosen else x
+
+    def _candidates(self, x: Array) -> Iterator[tuple[Array, set[str]]]:
+        """Each with the terms that it is known to meet."""
+        low_rank = x.copy()
+        for split, inverse in self.sources:
+            entries = inverse.indices[np.broadcast_to(inverse.weights != 0, inverse.rows)]
+            low_rank[entries] = 0.0
+            inverse.add_adjoint((split.z - split.term.argument.offset).ravel(), low_rank)
+        clipped = np.clip(low_rank, *self.bounds.ends) if self.bounds.terms else low_rank
+        if (moved := np.count_nonzero(clipped != low_rank)) > tuning.FEW_ENTRIES or not moved:
+            yield low_rank, self.exact
+        if moved:
+            yield clipped, set()

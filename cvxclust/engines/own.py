@@ -1,0 +1,61 @@
+"""Our own backend, "admm": the first of our engines that suits the job."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cvxclust.base.limits import require_memory
+from cvxclust.engines import driver
+from cvxclust.engines.outcome import Job, Outcome
+
+BYTES_PER_ENTRY = 150  # Of x and of each term's argument, in the general engine.
+BYTES_PER_COEFFICIENT = 100  # Of a sparse map.
+
+
+class Engine(NamedTuple):
+    name: str
+    reason: str
+    start: Callable[[Job], driver.Iteration]
+    memory: float = 0.0  # Bytes, beyond what the formulation's factory has checked.
+
+
+def fused(job: Job) -> Engine | None:
+    reason = "The formulation has a compiled kernel for its terms, and nothing was added to them."
+    return Engine("fused", reason, job.fused) if job.fused else None
+
+
+def general(job: Job) -> Engine:
+    from cvxclust.engines.general.admm import Admm
+    from cvxclust.terms.maps import Sparse
+
+    program = job.lowered.program
+    parts = [part for term in program.terms for part in term.argument.parts]
+    entries = program.width + sum(term.argument.size for term in program.terms)
+    coefficients = sum(part.nonzeros for part in parts if isinstance(part, Sparse))
+    memory = BYTES_PER_ENTRY * entries + BYTES_PER_COEFFICIENT * coefficients
+    return Engine("general", "It takes any terms, and no special engine fits these.", Admm, memory)
+
+
+SPECIAL: tuple[Callable[[Job], Engine | None], ...] = (fused,)
+
+
+class Own:
+    name, takes_limits = "admm", True
+
+    def engine(self, job: Job) -> Engine:
+        return next(filter(None, (offer(job) for offer in SPECIAL)), None) or general(job)
+
+    def require(self, job: Job) -> None:
+        size = f"A problem of {job.lowered.program.width:,} variables"
+        require_memory(self.engine(job).memory, size, "Use a smaller problem.")
+
+    def seconds(self, job: Job) -> float:
+        return 0.0
+
+    def describe(self, job: Job) -> tuple[str, str]:
+        return self.engine(job)[:2]
+
+    def solve(self, job: Job) -> Outcome:
+        self.require(job)
+        return driver.run(self.engine(job).start, job)

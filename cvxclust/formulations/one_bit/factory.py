@@ -1,0 +1,160 @@
+"""The factory for one-bit comparisons, with its default weights."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from cvxclust.base.arguments import positive
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.pairwise.inputs import comparison_matrix
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.base.pairwise.scaling import Scaling
+from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.formulations.one_bit.noise import RIDGE, default_weights
+from cvxclust.formulations.one_bit.validation import PathPoint, path_table, validated_lam
+from cvxclust.model.built_in import BuiltIn
+from cvxclust.model.solution import Solution
+from cvxclust.readers.sources import comparisons_in
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cvxclust.base.pairwise.connections import Connections
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneBitSolution(Solution):
+    model: OneBitModel
+
+    def ratings(self, eta: float | None = None) -> Array:
+        """The scores on the scale [0, eta], for display: ``eta/2 (1 + Z / max|Z|)``.
+
+        ``eta`` is 5 unless the model has a box, whose ratings come back as they are. Scores that
+        the certificate cannot tell from zero are not blown up: they all become ``eta/2``. A user
+        or item in no comparison gets NaN, unless the model has additions, which may rate it.
+        """
+        form = self.model.formulation
+        eta = positive("eta", (form.eta or 5.0) if eta is None else eta)
+        if form.eta is None:
+            ratings = on_scale(self.matrix, eta, self.tol * form.margin)
+        else:
+            ratings = np.clip(self.matrix * (eta / form.eta), 0.0, eta)
+        if not self.model.extended:
+            by_user, by_item = form.comparisons.counts
+            ratings[by_user == 0] = ratings[:, by_item == 0] = np.nan
+        return ratings
+
+
+def on_scale(scores: Array, eta: float, negligible: float) -> Array:
+    """``eta/2 (1 + scores / max|scores|)``, or ``eta/2`` if every score is negligible."""
+    largest = float(np.abs(scores).max())
+    return eta / 2 * (1 + scores / (largest if largest > negligible else math.inf))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneBitModel(BuiltIn[OneBitSolution]):
+    formulation: OneBit
+    tried: tuple[PathPoint, ...] = ()
+
+    solution_type: ClassVar[type[Solution]] = OneBitSolution
+
+    @property
+    def comparisons(self) -> ComparisonMatrix:
+        """The rows (user, winner, loser, tied), in the order of the dual y."""
+        return self.formulation.comparisons
+
+    @property
+    def mu(self) -> float:
+        return self.formulation.mu
+
+    @cached_property
+    def lam_max(self) -> float:
+        """``||B' g_+ / w||_2``: from here on, the soft form's optimum is ``Z = 0``."""
+        return self.formulation.largest_lam()
+
+    @property
+    def validation(self) -> pd.DataFrame:
+        """With ``lam="validated"``, each lambda tried and how it did on held-out comparisons."""
+        return path_table(self.tried)
+
+    def connections(self) -> Connections:
+        """Which users and items no comparison touches, and which items none links."""
+        from cvxclust.base.pairwise.connections import Connections
+
+        return Connections.of(self.comparisons)
+
+
+def one_bit(
+    comparisons: Any,
+    lam: float | str = "auto",
+    *,
+    shape: tuple[int, int] | None = None,
+    tied: Any = None,
+    hard: bool = False,
+    eta: float | None = None,
+    margin: float | None = None,
+    mu: float | None = None,
+    weighted: bool = True,
+    offsets: Any = None,
+    loss: str = "hinge",
+) -> OneBitModel:
+    """``min 1/2 ||(g - B Z)_+||^2 + lam ||w o Z||_* + mu/2 ||w o Z||_F^2``, Z users x items.
+
+    Args:
+        comparisons: Rows of (user, winner, loser): an array of indices, a DataFrame of ids, or
+            a study, as a path or as ``read_study`` gives it.
+        lam: The weight of the nuclear norm. "auto" is the level of the noise in the data, and
+            "validated" the value on a path that best predicts held-out comparisons.
+        shape: (users, items) for an array, if its largest indices do not show that.
+        tied: True for each row whose two items the user likes equally.
+        hard: Demand ``B Z >= g`` in place of the first term.
+        eta: Keep the variable, then the ratings ``M = Z + eta/2``, within [0, eta].
+        margin: g, the lead that a winner should have. It is 1, or in a box ``eta / 8``, or for
+            the hard form in a box ``eta / (4 (items - 1))``, at which any chain fits.
+        mu: The weight of the squared norm: 0.02 x the comparisons per entry. It may be 0.
+        weighted: Let w grow with each user's and item's comparisons. Otherwise it is 1.
+        offsets: A score for each item that all users share, free of the penalties. The variable
+            is then ``Z + offsets``, and the first term is of that sum.
+        loss: "logistic" makes the first term ``sum log(1 + exp(-B Z))``, which has no margin.
+    """
+    if loss not in ("hinge", "logistic"):
+        raise InputError(f'loss must be "hinge" or "logistic", not {loss!r}.')
+    if (logistic := loss == "logistic") and (hard or margin is not None):
+        raise InputError("The logistic loss has no margin and no hard form. Use loss='hinge'.")
+    rows, labels = comparison_matrix(comparisons_in(comparisons), shape, tied)
+    users, items = rows.shape
+    eta = None if eta is None else positive("eta", eta)
+    if margin is None:
+        margin = 1.0 if eta is None or logistic else eta / (4 * (items - 1) if hard else 8)
+    else:
+        margin = positive("margin", margin)
+    centre = _centre(items, eta, offsets)
+    scaling = (Scaling.by_counts if weighted else Scaling.uniform)(rows, centre)
+    ridge = RIDGE * len(rows) / (users * items) / (4 if logistic else 1)  # Its curvature at 0.
+    ridge = ridge if mu is None else positive("mu", mu, zero=True)
+    rule = lam if isinstance(lam, str) and lam in ("auto", "validated") else None
+    weight: Any = 1.0 if rule else lam
+    form = OneBit(weight, rows, scaling, ridge, margin, bool(hard), eta, labels, logistic)
+    tried: tuple[PathPoint, ...] = ()
+    if rule == "validated":
+        weight, tried = validated_lam(form)
+    elif rule == "auto":
+        weight, ridge = default_weights(form, keep_mu=mu is not None)
+    return OneBitModel(replace(form, lam=weight, mu=ridge), tried, labels=labels)
+
+
+def _centre(items: int, eta: float | None, offsets: Any) -> Array:
+    if offsets is None:
+        return np.full(items, 0.0 if eta is None else eta / 2)
+    if eta is not None:
+        raise InputError("offsets and eta both set the centre of the ratings. Give one of them.")
+    centre = np.asarray(offsets)
+    if centre.shape != (items,) or centre.dtype.kind not in "iuf" or not np.isfinite(centre).all():
+        raise InputError(f"offsets must be {items:,} finite numbers, one for each item.")
+    return centre.astype(np.float64)

@@ -1,0 +1,110 @@
+"""Lambda for one-bit comparisons by validation, down a path of warm starts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cvxclust.base import scoring
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.base.pairwise import holdout
+from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.model.model import Model
+from cvxclust.model.search import Fold, Search, search_lam
+from cvxclust.model.solution import Solution
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FRACTIONS = 0.85 * 0.74 ** np.arange(16)  # Of lam_max.
+# The share of the log loss to go on for. Low lambdas are slow, so large matrices ask for more.
+WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.006, 0.025, 2_000_000
+DENSE = 8  # Entries a comparison, under which products with the whole matrix are quicker.
+SEARCH_GAP = 1e-3  # Most of the objective is loss that no Z removes, so 1e-2 can pass Z = 0.
+
+
+class PathPoint(NamedTuple):
+    lam: float
+    rank: int
+    accuracy: float
+    log_loss: float
+
+
+def soft_model(form: OneBit) -> Model:
+    """The form without its box or its hard constraints, which is what sets lambda."""
+    from cvxclust.formulations.one_bit.factory import OneBitModel
+
+    return OneBitModel(replace(form, hard=False, eta=None))
+
+
+def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:
+    """``B M`` for any comparisons."""
+    return rows.differences(solution.matrix)
+
+
+def pull_norm(form: OneBit, y: Array) -> float:
+    """An estimate of ``||B'y / w||_2``."""
+    rows, (a, b, _) = form.comparisons, form.scaling
+    pull = rows.sparse_adjoint((y / a[rows.user]).astype(np.float32))
+    pull.data /= b.astype(np.float32)[pull.indices]
+    if math.prod(rows.shape) <= DENSE * len(rows) or min(rows.shape) <= 6:
+        pull = pull.toarray()
+    return float(leading_factors(pull, 2, steps=8).values[0])
+
+
+def walk(
+    forms: Sequence[OneBit],
+    held_out: Sequence[ComparisonMatrix],
+    total: int,
+    lams: Iterable[float] | None = None,
+) -> Search:
+    """Lower lambda on every training form, until the held-out loss stops falling.
+
+    Lambda is stated for all ``total`` comparisons. It tracks their noise, so a training form gets
+    the square root of its share of it.
+    """
+    folds = [
+        Fold(
+            soft_model(form), math.sqrt(len(form.comparisons) / total), partial(leads_of, rows=rows)
+        )
+        for form, rows in zip(forms, held_out, strict=True)
+    ]
+    if lams is None:
+        largest = pull_norm(forms[0], np.maximum(forms[0].margins, 0.0))
+        lams = FRACTIONS * (largest / folds[0].scale or forms[0].margin)
+    worthwhile = WORTHWHILE_IF_LARGE if math.prod(forms[0].shape) > LARGE else WORTHWHILE
+    return search_lam(folds, lams, _log_loss, tol=SEARCH_GAP, worthwhile=worthwhile, at_least=4)
+
+
+def _log_loss(leads: Array) -> float:
+    return scoring.calibrate(leads).log_loss
+
+
+def path_points(search: Search) -> tuple[PathPoint, ...]:
+    return tuple(PathPoint(s.lam, s.rank, scoring.accuracy(s.leads), s.loss) for s in search.steps)
+
+
+def validated_lam(form: OneBit) -> tuple[float, tuple[PathPoint, ...]]:
+    """The best lambda for the soft form, and all that were tried."""
+    parts = holdout.partition(form.comparisons, seed=0)
+    if parts is None:
+        raise InputError(
+            f'lam="validated" needs at least {holdout.FEWEST} different comparisons, to hold some '
+            'out. Use lam="auto".'
+        )
+    training, held_out = zip(*holdout.splits(form.comparisons, parts), strict=True)
+    search = walk([replace(form, comparisons=rows) for rows in training], held_out, len(parts))
+    return search.best.lam, path_points(search)
+
+
+def path_table(points: Sequence[PathPoint]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(list(points), columns=list(PathPoint._fields))

@@ -1,0 +1,82 @@
+"""A formulation is its CVXPY statement. The built-in ones also list their terms and a kernel."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from cvxclust.base.arguments import moderate
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.outcome import Job
+    from cvxclust.terms.program import Program
+
+
+class Statement(NamedTuple):
+    """A program in CVXPY: minimise ``objective`` subject to the named ``constraints``."""
+
+    objective: cp.Expression
+    constraints: Mapping[str, cp.Constraint]
+
+
+class Obstacle(NamedTuple):
+    """Why no point is feasible, and the terms' multipliers that show it."""
+
+    reason: str
+    multipliers: Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation(ABC):
+    """A built-in program with its data: ``lam ||T||_*`` and other terms. It is immutable.
+
+    A formulation of your own needs none of this: ``from_problem`` makes a model of any problem.
+    """
+
+    lam: float
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.lam, Real) and 0 <= self.lam < math.inf):
+            raise InputError(f'lam must be "auto" or a finite number >= 0, not {self.lam!r}.')
+        object.__setattr__(self, "lam", moderate("lam", float(self.lam)))
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The shape of every variable."""
+
+    @property
+    @abstractmethod
+    def variable_names(self) -> tuple[str, ...]:
+        """The keys of a pair's primal point. The first is the model's ``variable``."""
+
+    @abstractmethod
+    def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
+        """The program, in CVXPY."""
+
+    @abstractmethod
+    def program(self) -> Program:
+        """The terms that ``state`` lowers to, listed so that a solve need not import CVXPY."""
+
+    def fused(self) -> Callable[[Job], Iteration] | None:
+        """A faster iteration for ``program`` as it stands."""
+        return None
+
+    def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
+        """The terms' duals, from some of them or from those of the statement's constraints."""
+        return known
+
+    def obstacle(self) -> Obstacle | None:
+        """Where the data alone show that no point is feasible."""
+        return None

@@ -1,0 +1,112 @@
+"""Verdicts on a primal-dual pair, and their tables. Nothing here sees a solver's state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Row(NamedTuple):
+    condition: str
+    value: float
+    tolerance: float
+    passed: bool
+
+
+class Check(NamedTuple):
+    """A residual that passes when ``|value| <= tol * scale``.
+
+    ``primal`` marks a constraint of the problem. ``dual`` is its multiplier, for the table. Where
+    a term holds many constraints, ``each`` has the value and the scale of all its rows.
+    """
+
+    name: str
+    value: float
+    scale: float = 1.0
+    primal: bool = False
+    dual: Any = None
+    each: tuple[Array, Array] | None = None
+
+    @property
+    def error(self) -> float:
+        """The least tolerance at which it passes."""
+        share = abs(self.value) / self.scale if self.scale else math.inf
+        return 0.0 if self.value == 0 else math.inf if math.isnan(share) else share
+
+    def passes(self, tol: float) -> bool:
+        return bool(self.error <= tol)
+
+    def row(self, tol: float) -> Row:
+        return Row(self.name, self.value, tol * self.scale, self.passes(tol))
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The objective at a primal point, a true lower bound or -inf, and the KKT residuals.
+
+    ``scale`` is the gap's denominator.
+    """
+
+    objective: float
+    lower_bound: float
+    checks: tuple[Check, ...]
+    scale: float = 1.0
+
+    @property
+    def gap(self) -> float:
+        return (self.objective - self.lower_bound) / self.scale if self.bounded else math.inf
+
+    @property
+    def bounded(self) -> bool:
+        return self.lower_bound > -math.inf
+
+    def feasible(self, tol: float) -> bool:
+        return all(check.passes(tol) for check in self.checks if check.primal)
+
+    @property
+    def error(self) -> float:
+        """The least tolerance at which it passes."""
+        gap = Check("gap", self.gap if self.bounded else 0 * self.objective)
+        return max(check.error for check in (*self.checks, gap))
+
+    def passes(self, tol: float) -> bool:
+        """Every KKT row is within ``tol``, and so is the gap if there is a bound."""
+        return self.error <= tol
+
+    def proves(self, tol: float) -> bool:
+        return self.bounded and self.passes(tol)
+
+
+NO_POINT = Assessment(math.nan, -math.inf, (Check("primal feasibility", math.nan, primal=True),))
+
+
+def table(rows: Iterable[Row]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=list(Row._fields)).set_index("condition")
+
+
+def kkt_table(checks: Sequence[Check], tol: float) -> pd.DataFrame:
+    frame = table(check.row(tol) for check in checks)
+    if any(check.dual is not None for check in checks):
+        frame["dual"] = np.fromiter((check.dual for check in checks), dtype=object)
+    return frame
+
+
+def bound_rows(assessment: Assessment, tol: float) -> list[Row]:
+    objective, bound, gap = assessment.objective, assessment.lower_bound, assessment.gap
+    feasible = assessment.feasible(tol)
+    return [
+        Row("objective", objective, math.nan, feasible),
+        Row("lower bound", bound, math.nan, assessment.bounded),
+        Row("gap" if feasible else "gap (estimate)", gap, tol, feasible and abs(gap) <= tol),
+    ]

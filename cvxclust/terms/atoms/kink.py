@@ -1,0 +1,37 @@
+"""``sum max(left z, right z)``, with ``left <= right``: ``abs``, and the hinge ``pos``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.atoms.base import Atom, Values
+
+
+@dataclass(frozen=True, eq=False)
+class Kink(Atom):
+    left: Values
+    right: Values
+
+    def value(self, z: Array) -> float:
+        return float(np.maximum(self.left * z, self.right * z).sum())
+
+    def prox(self, v: Array, step: Values) -> Array:
+        return v - np.clip(v, step * self.left, step * self.right)
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def recession(self) -> Atom:
+        return self
+
+    def admit(self, y: Array) -> Array:
+        return np.clip(y, self.left, self.right)
+
+    def room(self, y: Array) -> Values:
+        return np.minimum(y - self.left, self.right - y)
+
+    def excess(self, y: Array) -> float:
+        return -float(np.min(self.room(y)))

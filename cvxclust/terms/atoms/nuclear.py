@@ -1,0 +1,151 @@
+"""The nuclear norm of a matrix, the sum of its singular values: as a cost, and in a ball."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.norms import nuclear_norm, singular_values, spectral_bound, spectral_norm
+from cvxclust.base.linalg.threshold import Thresholder
+from cvxclust.terms.atoms.base import Atom, Constraint, Prox, Values
+from cvxclust.terms.atoms.box import Box
+from cvxclust.terms.atoms.row_norms import threshold_for
+
+
+class Shrinking(Prox):
+    """Thresholds singular values, following their vectors from call to call."""
+
+    def __init__(self, atom: Atom) -> None:
+        super().__init__(atom)
+        self.thresholder, self.exact, self.cut = Thresholder(), False, 0.0
+
+    def sharpen(self) -> None:
+        self.exact = True
+
+    def by(self, v: Array, threshold: float) -> Factors:
+        factors = self.thresholder(v, threshold, exact=self.exact)
+        self.exact, self.rank = False, factors.rank
+        return factors
+
+    def to(self, v: Array, total: float) -> Factors:
+        """Thresholded until its nuclear norm is at most ``total``."""
+        exact, size = self.exact, float(np.linalg.norm(v))
+        first = self.cut or size / 2
+        for share in (0.97, 0.85, 0.6, 0.3, 0.0):  # The threshold is mostly near the last one.
+            self.exact = exact or not share
+            left, values, right = self.by(v, share * first)
+            if values.sum() >= total:
+                break
+        more = threshold_for(values, total)
+        factors = Factors(left, values - more, right).above(0.0)
+        self.cut, self.rank = share * first + more, factors.rank
+        return factors
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclear(Atom):
+    """``weight ||z||_* + ridge ||z||_F^2 / 2``."""
+
+    weight: float
+    ridge: float = 0.0
+
+    splits = "whole"
+    spectral = True
+
+    def value(self, z: Array) -> float:
+        squares = self.ridge / 2 * float(np.vdot(z, z)) if self.ridge else 0.0
+        return self.weight * nuclear_norm(z) + squares
+
+    def prox(self, v: Array, step: Values) -> Array:
+        return exactly(self, v, step)
+
+    def conjugate(self, y: Array) -> float:
+        if not self.ridge:
+            return 0.0
+        beyond = np.maximum(singular_values(y) - self.weight, 0.0)
+        return float(beyond @ beyond) / (2 * self.ridge)
+
+    def recession(self) -> Atom:
+        return Box(0.0, 0.0) if self.ridge else self
+
+    def admit(self, y: Array) -> Array:
+        return y if self.ridge else y - self.prox(y, 1.0)
+
+    def excess(self, y: Array) -> float:
+        return 0.0 if self.ridge else (spectral_norm(y) if y.any() else 0.0) - self.weight
+
+    def overshoot(self, y: Array) -> float:
+        return 0.0 if self.ridge else spectral_bound(y, self.weight) - self.weight
+
+    def dual_size(self, y: Array) -> float:
+        return self.weight
+
+    def extent(self, offset: Array) -> tuple[Values, bool]:
+        return offset, True
+
+    def tracker(self) -> Prox:
+        return _Threshold(self)
+
+
+class _Threshold(Shrinking):
+    atom: Nuclear
+
+    def __call__(self, v: Array, step: Values) -> Array:
+        reach = float(np.max(step))
+        left, values, right = self.by(v, reach * (self.atom.weight - self.margin))
+        self.values = values / (1 + reach * self.atom.ridge)
+        self.mass = float(self.values.sum())
+        return Factors(left, self.values, right).dense()
+
+    def value(self, z: Array) -> float:
+        return self.atom.weight * self.mass + self.atom.ridge / 2 * float(self.values @ self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class NuclearBall(Constraint):
+    """``||z||_* <= radius``."""
+
+    radius: float
+
+    splits = "whole"
+    spectral = finite_conjugate = True
+
+    def prox(self, v: Array, step: Values) -> Array:
+        return exactly(self, v, step)
+
+    def conjugate(self, y: Array) -> float:
+        return self.radius * spectral_norm(y)
+
+    def recession(self) -> Atom:
+        return Box(0.0, 0.0)
+
+    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
+        return max(0.0, nuclear_norm(z) - self.radius), self.radius
+
+    def extent(self, offset: Array) -> tuple[Values, bool]:
+        if np.linalg.norm(offset) > self.radius:
+            return offset, True
+        return self.radius / math.sqrt(offset.size), False
+
+    def tracker(self) -> Prox:
+        return _IntoBall(self)
+
+
+class _IntoBall(Shrinking):
+    atom: NuclearBall
+
+    def __call__(self, v: Array, step: Values) -> Array:
+        if math.sqrt(min(v.shape)) * np.linalg.norm(v) <= self.atom.radius:
+            return v.copy()
+        factors = self.to(v, self.atom.radius)
+        return factors.dense() if self.cut else v.copy()
+
+
+def exactly(atom: Atom, v: Array, step: Values) -> Array:
+    """The prox of an atom that has a tracker, from a full decomposition."""
+    tracker = atom.tracker()
+    tracker.sharpen()
+    return tracker(v, step)

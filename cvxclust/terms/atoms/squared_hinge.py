@@ -1,0 +1,37 @@
+"""``sum weight max(z, 0)^2 / 2``, with positive weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.atoms.base import Atom, Values, weighted_sum
+from cvxclust.terms.atoms.box import Box
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredHinge(Atom):
+    weight: Values
+
+    def value(self, z: Array) -> float:
+        return weighted_sum(self.weight, np.square(np.maximum(z, 0.0))) / 2
+
+    def gradient(self, z: Array) -> Array:
+        return self.weight * np.maximum(z, 0.0)
+
+    def prox(self, v: Array, step: Values) -> Array:
+        return np.minimum(v, v / (1 + step * self.weight))
+
+    def conjugate(self, y: Array) -> float:
+        return weighted_sum(1 / self.weight, y * y) / 2
+
+    def recession(self) -> Atom:
+        return Box(upper=0.0)
+
+    def admit(self, y: Array) -> Array:
+        return np.maximum(y, 0.0)
+
+    def room(self, y: Array) -> Values:
+        return y

@@ -1,0 +1,31 @@
+"""``sum weight z^2 / 2``, with positive weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.atoms.base import Atom, Values, weighted_sum
+from cvxclust.terms.atoms.box import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Squares(Atom):
+    weight: Values
+
+    finite_conjugate = True
+
+    def value(self, z: Array) -> float:
+        return weighted_sum(self.weight, z * z) / 2
+
+    def gradient(self, z: Array) -> Array:
+        return self.weight * z
+
+    def prox(self, v: Array, step: Values) -> Array:
+        return v / (1 + step * self.weight)
+
+    def conjugate(self, y: Array) -> float:
+        return weighted_sum(1 / self.weight, y * y) / 2
+
+    def recession(self) -> Atom:
+        return Box(0.0, 0.0)

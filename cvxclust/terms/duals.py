@@ -1,0 +1,284 @@
+"""From any dual point to one that gives a true lower bound.
+
+If ``cost + sum_k K_k' y_k = 0`` and each ``y_k`` is in the domain of ``f_k*``, a lower bound is
+
+    constant + sum_k (<y_k, b_k> - f_k*(y_k)).
+
+A solver's dual leaves a slope. A term that reads a variable entry by entry can take it up: its
+bounds, a loss, or a norm. Least squares spreads the slope of any other variable over the terms
+that meet it. If that puts a norm's dual outside its ball, the whole point is drawn towards a second
+one that is strictly inside. A slope that is not zero to rounding, entry by entry, gives no bound.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxclust.base.errors import InputError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.atoms import Box, Kink, RowNorms, Squares
+from cvxclust.terms.atoms.base import ROUNDING, largest
+from cvxclust.terms.bounds import Bounds
+from cvxclust.terms.maps import Entries
+from cvxclust.terms.normal import NormalEquations
+from cvxclust.terms.program import Program, Term
+from cvxclust.terms.units import Units
+
+Dual = dict[str, Array]
+ROUNDS = 14  # Of least squares. A few do, unless the duals' domains leave no room.
+
+
+class DualPoint(NamedTuple):
+    """``bound`` is true, or -inf. ``overshoots`` are those of the terms that were outside."""
+
+    dual: Dual
+    bound: float
+    conjugates: dict[str, float]
+    overshoots: dict[str, float]
+
+
+class Sink(NamedTuple):
+    """A term that takes up the slope on some variables: ``y -= inverse(slope)``."""
+
+    term: Term
+    inverse: Entries
+
+
+class Route(NamedTuple):
+    """Whether the bounds take their part first, the sinks, and the variables that have none."""
+
+    rebound: bool
+    sinks: tuple[Sink, ...]
+    loose: Array
+
+
+class Duals:
+    def __init__(self, program: Program, units: Units) -> None:
+        self.program, self.units, self.bounds = program, units, Bounds(program)
+        self._routes: dict[bool, Route] = {}
+        self._equations: dict[bytes, tuple[list[Term], NormalEquations]] = {}
+
+    def admitted(self, given: Mapping[str, Array]) -> tuple[Dual, dict[str, float]]:
+        """The given duals, moved into their domains where that is cheap; and how far."""
+        dual, moved = {}, {}
+        for term in self.program.terms:
+            if term.name in given:
+                y = np.asarray(given[term.name], dtype=float)
+                if y.shape != term.argument.shape:
+                    raise InputError(f"The dual {term.name} must have shape {term.argument.shape}.")
+                dual[term.name] = y if term.atom.spectral else term.atom.admit(y)
+                if dual[term.name] is not y:
+                    moved[term.name] = term.atom.overshoot(y)
+        return dual, moved
+
+    def points(self, dual: Dual) -> Iterator[DualPoint]:
+        """For an admitted dual, each way to take up its slope, the likeliest first."""
+        has_norms = all(term.name in dual for term in self.program.terms if term.atom.spectral)
+        first = self.route(by_entry=has_norms)
+        yield self._point(dual, first)
+        second = self.route(by_entry=not has_norms)
+        if [sink.term for sink in first.sinks] != [sink.term for sink in second.sinks]:
+            yield self._point(dual, second)
+
+    def anchored(self) -> list[DualPoint]:
+        """The dual of zeros, if that gives a bound."""
+        terms = self.program.terms
+        if self.program.cost is not None or not all(map(_admits_zero, terms)):
+            return []
+        dual = {term.name: np.zeros(term.argument.shape) for term in terms}
+        conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in terms}
+        return [DualPoint(dual, self.program.constant - sum(conjugates.values()), conjugates, {})]
+
+    def route(self, by_entry: bool) -> Route:
+        """Bounds and squares come before norms if ``by_entry``, and after them otherwise."""
+        if by_entry not in self._routes:
+            program, sinks = self.program, []
+            held = self.bounds.boxed.copy() if by_entry else np.zeros(len(program.blocks), bool)
+            able = [term for term in program.terms if term.argument.entries is not None]
+            norms = [t for t in able if t.atom.spectral or _is_ball(t)]
+            losses = [term for term in able if isinstance(term.atom, Squares)]
+            gauges = [term for term in able if isinstance(term.atom, Kink | RowNorms)]
+            for term in (*losses, *norms) if by_entry else (*norms, *losses):
+                sinks += self.sink(term, held)
+            held |= self.bounds.boxed
+            if gauges and not held.all():  # Least squares does better, where it is diagonal.
+                spared = held | ~self._mixed
+                taken = spared.copy()
+                sinks += [sink for term in gauges for sink in self.sink(term, taken)]
+                held |= taken & ~spared
+            self._routes[by_entry] = Route(by_entry, tuple(sinks), ~held)
+        return self._routes[by_entry]
+
+    def level(self, dual: Dual, route: Route) -> Dual | None:
+        """A dual near this one with no slope; its sinks may be outside their domains."""
+        program = self.program
+        fresh = {term.name for term in self.bounds.terms if route.rebound or term.name not in dual}
+        dual = {name: y for name, y in dual.items() if name not in fresh}
+        slope = program.slope(dual)
+        if not route.rebound:  # The norms go first, and the bounds get what they leave.
+            self._take(route, dual, slope)
+            dual = {name: y for name, y in dual.items() if name not in self._bound_names}
+            slope = program.slope(dual) if len(fresh) < len(self.bounds.terms) else slope
+        dual |= self.bounds.multipliers(slope)
+        if route.loose.any():
+            if (found := self._spread(dual, slope, route.loose)) is None:
+                return None
+            if found is not dual:
+                dual = {name: y for name, y in found.items() if name not in self._bound_names}
+                slope = program.slope(dual)
+                dual |= self.bounds.multipliers(slope)
+        self._take(route, dual, slope)
+        return dual
+
+    def _take(self, route: Route, dual: Dual, slope: Array) -> None:
+        for term, inverse in route.sinks:
+            change = np.negative(inverse.apply(slope)).reshape(term.argument.shape)
+            term.argument.add_adjoint(change, slope)
+            dual[term.name] = (
+                np.add(dual[term.name], change, out=change) if term.name in dual else change
+            )
+
+    def _point(self, given: Dual, route: Route) -> DualPoint:
+        program, dual = self.program, self.level(given, route)
+        if dual is None:
+            return DualPoint(given, -math.inf, {}, {})
+        for term in program.terms:
+            if term.name not in dual:
+                dual[term.name] = np.zeros(term.argument.shape)
+        moved = {sink.term.name for sink in route.sinks}
+        doubtful = [
+            t for t in program.terms if t.atom.spectral or t.name in moved or t.name not in given
+        ]
+        over = {term.name: term.atom.overshoot(dual[term.name]) for term in doubtful}
+        over = {name: excess for name, excess in over.items() if excess != 0}
+        if over and (dual := self._drawn_inside(dual, over, route)) is None:
+            return DualPoint(given, -math.inf, {}, over)
+        conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in program.terms}
+        gains = (_pairing(dual[term.name], term.argument.offset) for term in program.terms)
+        bound = program.constant + sum(gains) - sum(conjugates.values())
+        return DualPoint(dual, bound if math.isfinite(bound) else -math.inf, conjugates, over)
+
+    def _drawn_inside(self, dual: Dual, over: dict[str, float], route: Route) -> Dual | None:
+        """``excess`` is convex, so on the way to a point inside it falls at least in proportion."""
+        for anchor, excesses in self._anchors(route):
+            if all(excesses.get(name, 0.0) < 0 for name in over):
+                share = max(excess / (excess - excesses[name]) for name, excess in over.items())
+                mixed = {name: (1 - share) * y for name, y in dual.items()}
+                for name, y in anchor.items():
+                    mixed[name] += share * y
+                return mixed if share <= 1 else None
+        return None
+
+    def _anchors(self, route: Route) -> Iterator[tuple[Dual, dict[str, float]]]:
+        """Feasible duals that owe nothing to the solver: they only carry the linear cost."""
+        terms = self.program.terms
+        zeros = {t.name: np.zeros(t.argument.shape) for t in terms if not _admits_zero(t)}
+        for way in (self.route(by_entry=True), self.route(by_entry=False)):
+            if (anchor := self.level(self.admitted(zeros)[0], way)) is not None:
+                excesses = {t.name: t.atom.excess(anchor.get(t.name, _zero(t))) for t in terms}
+                if max(excesses.values()) <= 0:
+                    yield anchor, excesses
+
+    def _spread(self, dual: Dual, slope: Array, loose: Array) -> Dual | None:
+        """Least squares on the loose variables' slope, each dual moving as it has room."""
+        program, free = self.program, self.program.spread(loose)
+        worst = math.inf
+        for turn in range(ROUNDS):
+            left = np.where(free, slope, 0.0)
+            share = largest(left / np.maximum(program.slope_sizes(dual), 1e-300))
+            if share <= ROUNDING:
+                return dual
+            size = largest(left * self.units.sizes)
+            if not size < (worst if turn > 3 else math.inf):
+                return None
+            stuck, worst = size > 0.5 * worst, max(size, 0.5 * worst if turn else size)
+            dual = self._corrected(dual, left, free, stuck)
+            slope = program.slope(dual)
+        return None
+
+    def _corrected(self, dual: Dual, slope: Array, free: Array, stuck: bool) -> Dual:
+        key = np.packbits(free).tobytes()
+        if key not in self._equations:
+            met = [(term, term.argument.restricted(free)) for term in self.program.terms]
+            terms, maps = [t for t, K in met if K.parts], [K for _, K in met if K.parts]
+            self._equations[key] = terms, NormalEquations(maps, self.program.width)
+        terms, equations = self._equations[key]
+        metrics = [self._metrics[term.name] for term in terms]
+        ys = [dual.get(term.name, _zero(term)) for term in terms]
+        top = max((largest(y / np.sqrt(m)) for y, m in zip(ys, metrics, strict=True)), default=0.0)
+        top = max(top, largest(slope * self.units.sizes))
+        weights = [
+            m * np.clip(t.atom.room(y) / np.sqrt(m) / top, 1e-3 * stuck, 1.0)
+            for t, y, m in zip(terms, ys, metrics, strict=True)
+        ]
+        equations.reweigh(1e-12 / self.units.sizes**2, weights)
+        step, dual = equations.solve(slope, 1e-8), dict(dual)
+        for term, K, y, m, W in zip(terms, equations.maps, ys, metrics, weights, strict=True):
+            moved = y - W * K.linear(step)
+            moved[np.abs(moved) <= 1e-9 * np.abs(y) + 1e-3 * ROUNDING * top * np.sqrt(m)] = 0.0
+            if not term.atom.spectral:
+                inside = term.atom.admit(moved)  # Going as far again ends what would only converge.
+                moved = moved if inside is moved else term.atom.admit(2 * inside - moved)
+            dual[term.name] = moved
+        return dual
+
+    def sink(self, term: Term, held: Array) -> list[Sink]:
+        """The term as the sink of each variable that it reads whole, which it marks as ``held``."""
+        program = self.program
+        entries: Any = term.argument.entries
+        if held.all():
+            return []
+        if isinstance(span := entries.columns, slice) and np.all(entries.weights != 0):
+            whole = (program.starts >= span.start) & (program.starts + program.counts <= span.stop)
+            if program.counts[whole & ~held].sum() == entries.rows:
+                held |= whole
+                return [Sink(term, Entries(span, 1 / entries.weights))]
+        squares = np.zeros(program.width)
+        entries.magnitudes(2).add_adjoint(np.ones(entries.rows), squares)
+        whole = program.by_block(squares > 0, np.logical_and) & ~held
+        if not whole.any():
+            return []
+        held |= whole
+        inverse = np.divide(1, squares, out=np.zeros_like(squares), where=program.spread(whole))
+        return [Sink(term, Entries(entries.columns, entries.weights * inverse[entries.columns]))]
+
+    @cached_property
+    def _mixed(self) -> Array:
+        """For each variable: does a matrix or a product act on it?"""
+        reach = np.zeros(self.program.width)
+        for part in (part for term in self.program.terms for part in term.argument.parts):
+            if not isinstance(part, Entries):
+                part.magnitudes(1).add_adjoint(np.ones(part.rows), reach)
+        return self.program.by_block(reach) > 0
+
+    @cached_property
+    def _bound_names(self) -> set[str]:
+        return {term.name for term in self.bounds.terms}
+
+    @cached_property
+    def _metrics(self) -> dict[str, Any]:
+        return {t.name: t.atom.metric(self.units.row_squares(t)) for t in self.program.terms}
+
+
+def _is_ball(term: Term) -> bool:
+    atom = term.atom
+    return atom.constrains and atom.finite_conjugate and not isinstance(atom, Box)
+
+
+def _admits_zero(term: Term) -> bool:
+    return term.atom.spectral or term.atom.splits != "rows" or term.atom.excess(_zero(term)) <= 0
+
+
+def _zero(term: Term) -> Array:
+    return np.broadcast_to(0.0, term.argument.shape)
+
+
+def _pairing(y: Array, offset: float | Array) -> float:
+    if isinstance(offset, float):
+        return offset and offset * float(y.sum())
+    return float(np.vdot(y, offset))

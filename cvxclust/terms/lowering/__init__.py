@@ -1,0 +1,1 @@
+"""From a CVXPY problem to a ``Program``, and the way back for values and duals."""

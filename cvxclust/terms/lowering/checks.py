@@ -1,0 +1,71 @@
+"""What a user may add to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxclust.base.errors import InputError, UnsupportedError
+from cvxclust.terms.lowering.constraints import single_entry
+from cvxclust.terms.lowering.lowered import describe
+
+
+def checked_constraints(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[cp.Constraint, ...]:
+    """``earlier``, then constraints or lists of them. One given twice counts once."""
+    constraints = {id(constraint): constraint for constraint in earlier}
+    for constraint in _flattened(given):
+        number = len(constraints) + 1
+        if not isinstance(constraint, cp.Constraint):
+            raise InputError(
+                f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint. "
+                "Build it from model.variable, as in model.variable[0] == model.variable[1]."
+            )
+        if single_entry(constraint) is None:
+            require_convex("Constraint", number, constraint)
+        constraints[id(constraint)] = constraint
+    return tuple(constraints.values())
+
+
+def once(constraints: Iterable[Any]) -> list[Any]:
+    return list({id(constraint): constraint for constraint in constraints}.values())
+
+
+def checked_terms(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[cp.Expression, ...]:
+    """``earlier``, then terms for the objective or lists of them, as scalar expressions."""
+    terms = list(earlier)
+    for number, term in enumerate(_flattened(given), start=len(earlier) + 1):
+        if isinstance(term, int | float | np.number) and not isinstance(term, bool):
+            term = cp.Constant(term)
+        if not isinstance(term, cp.Expression):
+            hint = "subject_to" if isinstance(term, cp.Constraint) else "model.variable"
+            raise InputError(
+                f"Term {number} is a {type(term).__name__}, not a CVXPY expression. Use {hint}."
+            )
+        if term.size != 1:
+            raise InputError(
+                f"{describe('Term', number, term)} has shape {term.shape}, and the objective "
+                "must be a scalar. Sum it with cp.sum."
+            )
+        require_convex("Term", number, term)
+        terms.append(cp.sum(term) if term.shape else term)
+    return tuple(terms)
+
+
+def require_convex(kind: str, number: int | None, item: Any) -> None:
+    """Refuse what is not DCP. Lowering refuses the rest of what no backend takes."""
+    if not (item.is_dcp() if isinstance(item, cp.Constraint) else item.is_convex()):
+        raise UnsupportedError(
+            f"{describe(kind, number, item) if number else kind} is not convex by CVXPY's rules "
+            "(DCP), so no backend can take it. Restate it with convex atoms."
+        )
+
+
+def _flattened(items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if isinstance(item, list | tuple | Iterator):
+            yield from _flattened(item)
+        else:
+            yield item

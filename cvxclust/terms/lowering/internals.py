@@ -1,0 +1,198 @@
+"""All that we use of CVXPY beyond its documented interface. Contract tests hold each piece."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression as Add
+from cvxpy.atoms.affine.affine_atom import AffAtom as Linear
+from cvxpy.atoms.affine.binary_operators import DivExpression as Divide
+from cvxpy.atoms.affine.concatenate import Concatenate
+from cvxpy.atoms.affine.diag import diag_mat, diag_vec
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression as Negate
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.affine.wraps import Wrap
+from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.quad_form import decomp_quad
+from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.constraints import Equality, Inequality
+from cvxpy.lin_ops.lin_utils import get_id
+from cvxpy.reductions.complex2real.canonicalizers import CANON_METHODS as REAL_FORMS
+from cvxpy.reductions.cone2cone.exact import PowNDConversion
+from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS as CONE_FORMS
+from cvxpy.reductions.solution import Solution
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+from cvxpy.transforms.indicator import indicator as Indicator
+from cvxpy.transforms.partial_optimize import PartialProblem
+
+from cvxclust.base.linalg.factors import Array
+
+__all__ = [
+    "Add",
+    "Divide",
+    "Equality",
+    "Indicator",
+    "Inequality",
+    "Linear",
+    "Negate",
+    "PartialProblem",
+    "Promote",
+    "Wrap",
+]
+
+INDEXING = (index, special_index)
+# Each entry of their result is an entry of an argument, or zero.
+REARRANGING = (*INDEXING, Promote, cp.reshape, cp.transpose, cp.broadcast_to, cp.upper_tri)
+REARRANGING += (diag_mat, diag_vec, Hstack, Vstack, Concatenate)  # type: ignore[assignment]
+_WITHOUT_NUMERIC = (SuppFuncAtom, PerspectiveAtom)
+
+
+def numeric(atom: Any, arguments: list[Any]) -> Any:
+    """The atom's value at these arguments."""
+    return atom.numeric(arguments)
+
+
+def has_numeric(atom: Any) -> bool:
+    return not isinstance(atom, _WITHOUT_NUMERIC)
+
+
+def exponent(power: Any) -> float:
+    return float(power.p.value if power.p_used is None else power.p_used)
+
+
+def own_domain(atom: Any) -> list[cp.Constraint]:
+    """What the atom asks of its arguments, without what they ask of theirs."""
+    return list(atom._domain())
+
+
+def cone_form(atom: Any) -> tuple[cp.Expression, list[cp.Constraint]] | None:
+    """CVXPY's graph form of a nonlinear atom; powers and p-norms by their exact cones."""
+    kind: Any = type(atom)
+    exact = {cp.PowerApprox: cp.Power, cp.PnormApprox: cp.Pnorm}.get(kind, kind)
+    if exact not in CONE_FORMS:
+        return None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* is being approximated")
+        return CONE_FORMS[exact](atom, atom.args)
+
+
+def as_small_cones(cone: Any) -> list[cp.Constraint]:
+    """A ``PowConeND`` as cones of three entries."""
+    main, others = PowNDConversion.canonicalize(cone, cone.args)
+    return [main, *others]
+
+
+def real_form(atom: Any) -> cp.Expression | None:
+    """A nonlinear atom of complex arguments, as one of their real and imaginary parts."""
+    kind: Any = type(atom)
+    if kind not in REAL_FORMS:
+        return None
+    reals = [cp.real(part) if part.is_complex() else part for part in atom.args]
+    imaginaries = [cp.imag(part) if part.is_complex() else None for part in atom.args]
+    return REAL_FORMS[kind](atom, reals, imaginaries, {})[0]
+
+
+def quadratic_root(matrix: Any) -> tuple[float, Any]:
+    """s and F with ``matrix = s F F'``, for a semidefinite matrix of either sign."""
+    scale, positive, negative = decomp_quad(matrix)
+    return (float(scale), positive) if positive.size else (-float(scale), negative)
+
+
+def linear_matrix(atom: Any, place: int) -> Any:
+    """A linear atom's sparse matrix on one argument, in C order. The others are constants."""
+    plain = cp.Variable(atom.args[place].shape)
+    result = atom.copy([plain if k == place else part for k, part in enumerate(atom.args)])
+    rule = cp.Zero(cp.vec(result, order="C"))
+    data = cp.Problem(cp.Minimize(0), [rule]).get_problem_data("SCS", canon_backend="SCIPY")[0]
+    columns = np.arange(plain.size).reshape(plain.shape, order="F").ravel()
+    return data["A"].tocsc()[: atom.size, columns].tocsr()
+
+
+def declared_entries(variable: cp.Variable) -> tuple[Array, ...] | None:
+    """The places that ``sparsity=`` leaves free."""
+    return variable.sparse_idx
+
+
+def set_value(variable: cp.Variable, value: Any) -> None:
+    """As a solver does: without the setter's check that the value has the variable's attributes."""
+    variable.save_value(value)
+
+
+def value_of(variable: cp.Variable) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Reading from a sparse")
+        return variable.value
+
+
+def substituted(item: Any, swaps: Iterable[tuple[Any, Any]]) -> Any:
+    """A copy with some of its nodes replaced."""
+    return item.tree_copy({id(old): new for old, new in swaps})
+
+
+def renumber(items: Iterable[Any]) -> None:
+    """Give unpickled objects ids of this process, in place: CVXPY knows leaves by id alone."""
+    waiting, seen = list(items), set()
+    while waiting:
+        if id(node := waiting.pop()) in seen:
+            continue
+        seen.add(id(node))
+        vars(node).pop("_lazy_canonical_form", None)  # It holds the old ids.
+        waiting += [*node.args, *node.parameters()]
+        if isinstance(node, cp.Constraint):
+            node.constr_id, waiting = get_id(), waiting + node.dual_variables
+        elif isinstance(node, cp.Variable | cp.Parameter):
+            node.id = get_id()
+
+
+def report(problem: Any, status: str, value: float, stats: Mapping[str, Any]) -> None:
+    """Set what CVXPY's own solve sets, but for the variables and the duals.
+
+    ``unpack`` would evaluate the objective again, at the cost of a decomposition.
+    """
+    names = {"seconds": cp.settings.SOLVE_TIME, "iterations": cp.settings.NUM_ITERS}
+    attributes = {names.get(key, cp.settings.EXTRA_STATS): x for key, x in stats.items()}
+    problem._status, problem._value = status, value
+    problem._solution = Solution(status, value, {}, {}, attributes)
+    problem._solver_stats = cp.problems.problem.SolverStats.from_dict(attributes, "CVXCLUST")
+
+
+class Compiled:
+    """CVXPY's own conic data for a problem, and the way to run a solver on them."""
+
+    def __init__(self, problem: cp.Problem, solver: str) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* is being approximated")
+            # The default compiler crashes on some ordinary models of a few hundred a side.
+            self.data, self._chain, self._inverse = problem.get_problem_data(
+                solver, solver_opts={}, canon_backend="SCIPY", ignore_dpp=True
+            )
+        self.problem = problem
+
+    def run(self, data: Mapping[str, Any], options: dict[str, Any], start: dict[str, Any]) -> Any:
+        return self._chain.solver.solve_via_data(dict(data), bool(start), False, options, {**start})
+
+    def clarabel_inputs(self, options: dict[str, Any]) -> tuple[Any, Any]:
+        """The cones and the settings."""
+        settings = self._chain.solver.parse_solver_opts(False, options)
+        return dims_to_solver_cones(self.data["dims"]), settings
+
+    def cone_sizes(self) -> list[int]:
+        """Of the blocks of rows that must be scaled alike, in order."""
+        dims = self.data["dims"]
+        triangles = [side * (side + 1) // 2 for side in dims.psd]
+        small = [3] * (dims.exp + len(dims.p3d))
+        return [*[1] * (dims.zero + dims.nonneg), *dims.soc, *triangles, *small]
+
+    def unpack(self, raw: Any) -> None:
+        """Leave the solver's result in the problem, its variables and its constraints."""
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.filterwarnings("ignore", "Solution may be inaccurate|Reading from a sparse")
+            warnings.filterwarnings("ignore", "(?s).*infeasible or unbounded")
+            self.problem.unpack_results(raw, self._chain, self._inverse)

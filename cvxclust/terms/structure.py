@@ -1,0 +1,80 @@
+"""The certificate's rows on the form of a nuclear norm's dual."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import factorise, spectral_norm
+from cvxclust.pair import Pair
+from cvxclust.terms.assessment import Row
+from cvxclust.terms.atoms import Nuclear, RowNorms
+from cvxclust.terms.certificate import Certifier
+
+
+def structure_rows(certifier: Certifier, pair: Pair, tol: float, scale: float) -> list[Row]:
+    """Of the first nuclear norm, and of each sum of row norms."""
+    program, dual, rows = certifier.program, pair.dual, []
+    terms = [term for term in program.terms if not term.internal]
+    if any(term.name not in dual for term in terms if term.atom.spectral):
+        dual = certifier.assess(pair, tol).dual
+    for term in (term for term in terms if isinstance(term.atom, Nuclear)):
+        z, atom = term.argument(program.point(pair.primal)), term.atom
+        rows = nuclear_rows(atom, z, dual[term.name], tol, scale)  # type: ignore[arg-type]
+        break
+    norms = [
+        t.atom.excess(dual[t.name])
+        for t in terms
+        if isinstance(t.atom, RowNorms) and t.name in dual
+    ]
+    if norms:
+        ratio = 1 + max(norms)
+        rows.append(Row("largest row of Y over gamma", ratio, 1 + tol, ratio <= 1 + tol))
+    return rows
+
+
+def nuclear_rows(atom: Nuclear, z: Array, y: Array, tol: float, scale: float) -> list[Row]:
+    """With a ridge, ``y - ridge z`` is the norm's subgradient at the optimum. Short of it, that
+    holds of y's projection on the ball, which is what is tested.
+    """
+    if not atom.ridge:
+        return subgradient_rows(z, y, atom.weight, tol, scale)
+    excess = Nuclear(atom.weight).prox(y, 1.0)
+    rows = subgradient_rows(z, y - excess, atom.weight, tol, scale)
+    excess -= atom.ridge * z
+    apart = float(np.vdot(excess, excess)) / (2 * atom.ridge * scale)
+    return [*rows, Row("svt(G) - mu T", apart, tol, apart <= tol)]
+
+
+def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: float) -> list[Row]:
+    """Is ``dual = lam (U V' + W)``, with ``U'W = 0``, ``W V = 0`` and ``||W||_2 <= 1``?
+
+    ``U diag(s) V'`` is ``matrix`` without singular values under ``tol * s_1``, or nothing if they
+    are all worth under ``tol * scale``. Each direction counts by its share of ``sum(s)``, since a
+    solve cannot pin down the weak ones. The tolerances are what passing KKT rows imply.
+    """
+    factors = factorise(matrix)
+    left, values, right = factors.above(tol * factors.values[0])
+    if lam * values.sum() <= tol * scale and lam:
+        left, values, right = factors.leading(0)
+    rows = [Row("rank", len(values), math.nan, True)]
+    if lam == 0:
+        return rows
+    rest = dual / lam - left @ right.T
+    by_left, by_right = left.T @ rest, rest @ right
+    excess = tol
+    if len(values):
+        share = values / values.sum()
+        slack = tol * scale / (lam * values.sum()) + 2 * excess
+        for name, value, tolerance in (
+            ("U V' misalignment", -share @ np.einsum("ik,ik->k", left, by_right), slack),
+            ("U'W", np.sqrt(share @ np.square(by_left).sum(axis=1)), np.sqrt(2 * slack)),
+            ("W V", np.sqrt(share @ np.square(by_right).sum(axis=0)), np.sqrt(2 * slack)),
+        ):
+            rows.append(Row(name, float(value), float(tolerance), bool(abs(value) <= tolerance)))
+    rest -= left @ by_left
+    rest -= (rest @ right) @ right.T
+    norm = spectral_norm(rest)
+    return [*rows, Row("norm of W", norm, 1 + excess, norm <= 1 + excess)]

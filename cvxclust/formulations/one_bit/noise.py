@@ -13,6 +13,7 @@ from cvxclust.formulations.one_bit.validation import leads_of, pull_norm, soft_m
 RIDGE = 0.02  # mu, over the comparisons per entry.
 ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low.
 CEILING = 0.7  # Of lam_max. Nearer to it the scores say little of any user's own comparisons.
+REACH, STEEPEST = 0.2, 0.8  # The share of lam that a secant is trusted for, and its largest slope.
 FEW = 2000  # Comparisons,
 ROOM = 20_000_000  # and entries, for the rule that keeps the order, which forms the whole matrix.
 
@@ -31,7 +32,9 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     """The fixed point of ``lam = ||B'(e o y) / w||_2``, and whether the data stand above it.
 
     y are the soft form's residuals at lam, and e random signs, which keep their size and lose
-    their pattern. A solve to a gap of 1% gives y well enough.
+    their pattern. A solve to a gap of 1% gives y well enough. Each direction in the fit keeps a
+    residual of lam, so the noise's square is about linear in ``lam^2``, and one secant step from
+    ``lam_max`` usually ends the search.
     """
     y = form.loss.gradient(form.margins)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], len(y))
@@ -39,16 +42,20 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     if signal <= 1e-6 * form.margin:  # The comparisons cancel, and Z = 0 at any lambda.
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
-    lam = min(ceiling, max(floor, noise))
-    model, solution = soft_model(form), None
+    lam, pooled = min(ceiling, max(floor, noise)), signal > 1.25 * noise
+    if noise > 1.1 * ceiling and len(y) > FEW:  # A lower lambda would only fit more of the noise.
+        return lam, pooled
+    model, solution, last = soft_model(form), None, (signal**2, (ABOVE_NOISE * noise) ** 2)
     for _ in range(6):
         solution = model.with_lam(lam).solve(tol=1e-2, warm_start=solution)
         y = form.loss.gradient(form.leads_wanted - leads_of(solution, form.comparisons))
-        found = min(ceiling, max(floor, ABOVE_NOISE * pull_norm(form, signs * y)))
-        settled, lam = abs(found - lam) <= 0.03 * lam, found
-        if settled:
+        tried, wanted = lam**2, (ABOVE_NOISE * pull_norm(form, signs * y)) ** 2
+        slope = min(max((last[1] - wanted) / (last[0] - tried), 0.0), STEEPEST)
+        found = math.sqrt(max((wanted - slope * tried) / (1 - slope), wanted / 4))
+        last, before, lam = (tried, wanted), lam, min(ceiling, max(floor, found))
+        if abs(lam - before) <= REACH * before:
             break
-    return lam, signal > 1.25 * noise
+    return lam, pooled
 
 
 def _order_keeping(form: OneBit, keep_mu: bool) -> tuple[float, float] | None:

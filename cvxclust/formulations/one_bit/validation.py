@@ -46,7 +46,7 @@ def soft_model(form: OneBit) -> Model:
 
 def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:
     """``B M`` for any comparisons."""
-    return rows.differences(solution.matrix)
+    return solution.entries(rows.user, rows.winner) - solution.entries(rows.user, rows.loser)
 
 
 def pull_norm(form: OneBit, y: Array) -> float:

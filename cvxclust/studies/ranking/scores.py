@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, svd
-from cvxclust.base.linalg.norms import factorise
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.model.solution import Solution
@@ -28,7 +27,7 @@ class Scores(NamedTuple):
 
     @classmethod
     def of(cls, solution: Solution) -> Scores:
-        left, values, right = factorise(solution.matrix)
+        left, values, right = solution.factors
         return cls(left * values, right, np.zeros(len(right)))
 
     def rows(self, users: Any = slice(None)) -> Array:

@@ -21,6 +21,7 @@ from cvxclust.studies.groups.valleys import Line, valley
 FOLDS = 3
 DIFFERENT = 2.5  # Standard errors by which a part's own key must beat the other's.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
+SEVERAL = 2.0  # The mean evidence that several valleys need. Faint ones come by luck.
 MIRRORED = -0.8  # The cosine between a profile and its opposite, give or take noise.
 NEAR = 1e-3  # The chance of being in two parts, under which a person says nothing of them.
 CRISP = 0.03  # The share of their people that might be in a third, under which that is no matter.
@@ -66,10 +67,14 @@ class Contrasts:
 
     def apartness(self) -> float:
         """The evidence for the faintest valley between neighbours; 0 if these are no groups."""
-        least = 0.0 if self._has_mirror() else np.inf
+        if self._has_mirror():
+            return 0.0
+        found = []
         for pair in self.neighbours():
-            least = least and min(least, self._valley(*pair) if self.keys_differ(*pair) else 0.0)
-        return least
+            found.append(self._valley(*pair) if self.keys_differ(*pair) else 0.0)
+            if not found[-1]:
+                return 0.0
+        return min(found) if len(found) == 1 or np.mean(found) >= SEVERAL else 0.0
 
     def _valley(self, one: int, other: int) -> float:
         setting = len(self.sizes), self.estimate.follows_keys

@@ -56,6 +56,7 @@ class Humps(NamedTuple):
     likelihood: float
     separation: float
     depth: float
+    care: Array
 
 
 def valley(line: Line, parts: int, keyed: bool) -> float:
@@ -82,11 +83,27 @@ def valley(line: Line, parts: int, keyed: bool) -> float:
         return 0.0
     if found.separation > PLAIN and evidence > PLAIN_EACH * len(logs):
         return max(evidence, CLEAR)
+    if not line.rest.size and found.likelihood < _best_skewed(logs, found.care):
+        return 0.0
     cares = CARE[: logs.shape[1]]
     smooth, sharp = (fit_humps(line.likelihoods(cares, BLUR, x), line.rest) for x in (0.0, LAPSE))
     if sharp.likelihood < smooth.likelihood + LINK_EVIDENCE:
         return evidence if smooth.separation > EVEN else 0.0
     return evidence if sharp.separation > EVEN and evidence >= faint_if_sharp else 0.0
+
+
+def _best_skewed(logs: Array, care: Array) -> float:
+    """The log-likelihood of one hump with a long tail, which two Gaussians take for a small camp."""
+    mode, side, tail, edge = np.meshgrid(
+        PLACES[4:-4], [-1, 1], [0.4, 0.6, 0.9, 1.3], [0.1, 0.3, 0.5]
+    )
+    beyond = side.ravel() * (PLACES[:, None] - mode.ravel())
+    densities = np.exp(
+        np.where(beyond > 0, -beyond / tail.ravel(), -0.5 * (beyond / edge.ravel()) ** 2)
+    )
+    top = logs.max((1, 2), keepdims=True)
+    chances = care @ np.exp(logs - top) @ (densities / densities.sum(0))
+    return float(np.log(chances + 1e-300).sum(0).max() + top.sum())
 
 
 def fit_humps(logs: Array, rest: Array, widest: float = np.inf) -> Humps:
@@ -121,4 +138,6 @@ def fit_humps(logs: Array, rest: Array, widest: float = np.inf) -> Humps:
     across = np.linspace(centres[0], centres[1], 41)[:, None]
     heights = np.exp(-0.5 * ((across - centres) / spread) ** 2) @ shares
     depth = float(heights.min() / min(heights[0], heights[-1]))
-    return Humps(float(np.log(chances).sum() + top.sum()), float(np.ptp(centres) / spread), depth)
+    return Humps(
+        float(np.log(chances).sum() + top.sum()), float(np.ptp(centres) / spread), depth, care
+    )

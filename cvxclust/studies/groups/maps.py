@@ -61,7 +61,7 @@ def leading_points(matrix: Any, dimensions: int, steps: int = 4) -> Array:
     small = 3 * dimensions >= min(matrix.shape)
     if sparse.issparse(matrix) and (small or 5 * matrix.nnz > np.prod(matrix.shape)):
         matrix = matrix.toarray()
-    if not abs(matrix).max():
+    if not (matrix.count_nonzero() if sparse.issparse(matrix) else matrix.any()):
         return np.zeros((matrix.shape[0], 1))
     left, values, _ = leading_factors(matrix, dimensions, steps)
     return (left * values).astype(float)

@@ -82,7 +82,7 @@ class MetricRelaxation(Relaxation):
     def map(self, solution: Solution, dimensions: int) -> PeopleMap:
         """From L on the answered cells, less each question's mean."""
         cells = self.responses.matrix.tocoo()
-        seen = solution.matrix[cells.row, cells.col]
+        seen = solution.entries(cells.row, cells.col)
         seen -= (np.bincount(cells.col, seen) / np.maximum(np.bincount(cells.col), 1))[cells.col]
         centred = sparse.csr_array((seen.astype(np.float32), cells.coords), cells.shape)
         spread = np.sqrt(np.maximum(self.responses.counts, 1))[:, None]
@@ -120,13 +120,14 @@ class OneBitRelaxation(Relaxation):
 
     def pull(self) -> Any:
         form = self.model.formulation
-        return form.scaling.divide(form.comparisons.adjoint(form.margins.clip(0), np.float32))
+        rows, columns = (sparse.diags_array(1 / scale) for scale in form.scaling[:2])
+        pull = rows @ form.comparisons.sparse_adjoint(form.margins.clip(0)) @ columns
+        return pull.astype(np.float32)
 
     def map(self, solution: Solution, dimensions: int) -> PeopleMap:
         """From the people's departures from the consensus."""
-        counts = self.responses.counts
-        departures = np.subtract(solution.matrix, self.offsets, dtype=np.float32)
-        departures -= (counts / counts.sum()).astype(np.float32) @ departures
+        counts, (left, values, _) = self.responses.counts, solution.factors
+        departures = (left - counts / counts.sum() @ left) * values
         return PeopleMap(self.fitter, leading_points(departures, max(dimensions, 2) + 1))
 
 
@@ -138,5 +139,5 @@ def relaxation_of(responses: Responses) -> Relaxation:
 def convex_scores(solution: Solution, person: Array, design: Any) -> Array:
     """How far the optimum leans to +1, for each ``person[t]`` on row t of ``design``."""
     rows = np.repeat(np.arange(len(person)), np.diff(design.indptr))
-    terms = design.data * solution.matrix[person[rows], design.indices]
+    terms = design.data * solution.entries(person[rows], design.indices)
     return np.bincount(rows, terms, len(person))

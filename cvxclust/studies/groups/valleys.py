@@ -31,7 +31,7 @@ LEAST_AGREED = 0.3
 CARE_EVIDENCE = 6.0
 # A second look allows for profiles blurred by the spread within a part, and for slips.
 BLUR, LAPSE = 0.07, 0.08
-# Answers that are certain but for slips fix only the order of the people, so they need more evidence.
+# Answers that are certain but for slips fix only the people's order, and need more evidence.
 LINK_EVIDENCE, SHARP = 6.0, 1.9
 
 
@@ -93,7 +93,7 @@ def valley(line: Line, parts: int, keyed: bool) -> float:
 
 
 def _best_skewed(logs: Array, care: Array) -> float:
-    """The log-likelihood of one hump with a long tail, which two Gaussians take for a small camp."""
+    """The log-likelihood of one hump with a long tail, which could pass for a small camp."""
     mode, side, tail, edge = np.meshgrid(
         PLACES[4:-4], [-1, 1], [0.4, 0.6, 0.9, 1.3], [0.1, 0.3, 0.5]
     )

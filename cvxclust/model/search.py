@@ -48,12 +48,13 @@ def search_lam(
     tol: float,
     worthwhile: float,
     at_least: int = 1,
+    most_rank: float = np.inf,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Search:
     """Try ``at_least`` of the descending ``lams``, and more while each lowers the leads' ``loss``.
 
     A step must lower it by the share ``worthwhile`` for the search to go on, and by a tenth of
-    that to be the best, since low lambdas are slow.
+    that to be the best, since low lambdas are slow. Passing ``most_rank`` ends it too.
     """
     steps: list[Step] = []
     last: list[Solution] = []
@@ -72,6 +73,6 @@ def search_lam(
         if gain > worthwhile / 10:
             best, solutions = step, last
         steps.append(step)
-        if gain < worthwhile and len(steps) >= max(at_least, 2):
+        if step.rank > most_rank or (gain < worthwhile and len(steps) >= max(at_least, 2)):
             break
     return Search(steps, best, solutions, last)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxclust.base.linalg.norms import nuclear_norm
 from cvxclust.formulations.one_bit.form import OneBit
-from cvxclust.formulations.one_bit.validation import leads_of, pull_norm, soft_model
+from cvxclust.formulations.one_bit.validation import leads_of, noise_norm, pull_norm, soft_model
 
 RIDGE = 0.02  # mu, over the comparisons per entry.
 ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low.
@@ -37,8 +37,7 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     ``lam_max`` usually ends the search.
     """
     y = form.loss.gradient(form.margins)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(y))
-    signal, noise = pull_norm(form, y), pull_norm(form, signs * y)
+    signal, noise = pull_norm(form, y), noise_norm(form, y)
     if signal <= 1e-6 * form.margin:  # The comparisons cancel, and Z = 0 at any lambda.
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
@@ -49,7 +48,7 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     for _ in range(6):
         solution = model.with_lam(lam).solve(tol=1e-2, warm_start=solution)
         y = form.loss.gradient(form.leads_wanted - leads_of(solution, form.comparisons))
-        tried, wanted = lam**2, (ABOVE_NOISE * pull_norm(form, signs * y)) ** 2
+        tried, wanted = lam**2, (ABOVE_NOISE * noise_norm(form, y)) ** 2
         slope = min(max((last[1] - wanted) / (last[0] - tried), 0.0), STEEPEST)
         found = math.sqrt(max((wanted - slope * tried) / (1 - slope), wanted / 4))
         last, before, lam = (tried, wanted), lam, min(ceiling, max(floor, found))

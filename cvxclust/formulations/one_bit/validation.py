@@ -23,7 +23,9 @@ from cvxclust.model.solution import Solution
 if TYPE_CHECKING:
     import pandas as pd
 
-FRACTIONS = 0.85 * 0.74 ** np.arange(16)  # Of lam_max.
+STEPS = 0.74 ** np.arange(16)  # From the first lambda.
+# Under the noise the rank soars, which a huge matrix cannot afford: it takes short steps, and ends.
+HUGE, SHORT_STEPS, HUGE_RANK = 20_000_000, 0.88 ** np.arange(1, 12), 32
 # The share of the log loss to go on for. Low lambdas are slow, so large matrices ask for more.
 WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.006, 0.025, 2_000_000
 DENSE = 8  # Entries a comparison, under which products with the whole matrix are quicker.
@@ -59,6 +61,11 @@ def pull_norm(form: OneBit, y: Array) -> float:
     return float(leading_factors(pull, 2, steps=8).values[0])
 
 
+def noise_norm(form: OneBit, y: Array) -> float:
+    """``pull_norm`` under fixed random signs, which keep the size of y and lose its pattern."""
+    return pull_norm(form, np.random.default_rng(0).choice([-1.0, 1.0], len(y)) * y)
+
+
 def walk(
     forms: Sequence[OneBit],
     held_out: Sequence[ComparisonMatrix],
@@ -76,11 +83,23 @@ def walk(
         )
         for form, rows in zip(forms, held_out, strict=True)
     ]
+    entries = math.prod(forms[0].shape)
     if lams is None:
-        largest = pull_norm(forms[0], np.maximum(forms[0].margins, 0.0))
-        lams = FRACTIONS * (largest / folds[0].scale or forms[0].margin)
-    worthwhile = WORTHWHILE_IF_LARGE if math.prod(forms[0].shape) > LARGE else WORTHWHILE
-    return search_lam(folds, lams, _log_loss, tol=SEARCH_GAP, worthwhile=worthwhile, at_least=4)
+        y = forms[0].loss.gradient(forms[0].margins)
+        # Above the noise of Z = 0 a lower lambda is always better, so the path starts about there.
+        first = min(0.85 * pull_norm(forms[0], y), 1.12 * noise_norm(forms[0], y))
+        lams = (SHORT_STEPS if entries > HUGE else STEPS) * (
+            first / folds[0].scale or forms[0].margin
+        )
+    return search_lam(
+        folds,
+        lams,
+        _log_loss,
+        tol=SEARCH_GAP,
+        worthwhile=WORTHWHILE_IF_LARGE if entries > LARGE else WORTHWHILE,
+        at_least=2 if entries > LARGE else 3,
+        most_rank=HUGE_RANK if entries > HUGE else math.inf,
+    )
 
 
 def _log_loss(leads: Array) -> float:

@@ -24,6 +24,7 @@ print(time.perf_counter() - began, len(page))
 
 
 def cold():
+    print("| Study | Time (s) | Size (kB) |\n|---|---|---|")
     for name, study in {
         "votes": "planted_matrix(500, 500, seed=11).answers",
         "triplets": "triplet_study(500, questions=500, seed=11).triplets",
@@ -31,7 +32,7 @@ def cold():
         command = [sys.executable, "-c", COLD.format(study=study)]
         runs = [subprocess.check_output(command).split() for _ in range(3)]
         seconds, size = statistics.median(float(run[0]) for run in runs), int(runs[0][1]) // 1000
-        print(f"500 x 500 {name}, in a new process, with imports: {seconds:.2f} s, {size} kB")
+        print(f"| 500 people, 500 {name} | {seconds:.2f} | {size} |")
 
 
 def large():
@@ -44,10 +45,9 @@ def large():
         "a million triplets": lambda: cc.cluster(triplets, 2, method="pairs"),
         "300 ranked items": lambda: cc.rank_study(comparisons),
     }.items():
-        result, analysis = timed(analyse)
-        report, seconds = timed(cc.make_report, result)
+        report, seconds = timed(cc.make_report, analyse())
         size = len(report.html) // 1000
-        print(f"10,000 people, {name}: page {seconds:.2f} s, {size} kB; analysis {analysis:.1f} s")
+        print(f"| 10,000 people, {name} | {seconds:.2f} | {size} |")
 
 
 def least_cosine(metrics, study):
@@ -60,17 +60,20 @@ def metrics():
     small = triplet_study(30, 10, per_person=20)
     cc.group_metrics(small.triplets, small.labels, small.features)
     cc.group_embeddings(small.triplets, small.labels)
+    print(
+        "\n| Triplets | Items | Features | Metrics (s) | Cosine | Embeddings (s) | Questions (s) |"
+    )
+    print("|---" * 7 + "|")
     for people, items, features in [(150, 50, 6), (10_000, 200, 30), (10_000, 5_000, 50)]:
         study = triplet_study(people, items, per_person=100, dimensions=features, seed=15)
         data = study.triplets, study.labels
         found, seconds = timed(cc.group_metrics, *data, study.features)
         print(
-            f"{len(study.triplets):,} triplets, {items:,} items, {features} features: "
-            f"metrics {seconds:.2f} s, gap {found.summary()['gap'].max():.0e}, "
-            f"cosine {least_cosine(found, study):.3f}; "
-            f"embeddings {timed(cc.group_embeddings, *data)[1]:.2f} s; "
-            f"questions {timed(cc.separating_questions, *data)[1]:.2f} s"
+            f"| {len(study.triplets):,} | {items:,} | {features} | {seconds:.2f} "
+            f"| {least_cosine(found, study):.3f} | {timed(cc.group_embeddings, *data)[1]:.2f} "
+            f"| {timed(cc.separating_questions, *data)[1]:.2f} |"
         )
+        assert (found.summary()["status"] == "optimal").all()
 
 
 def conic():

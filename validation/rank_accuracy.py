@@ -35,9 +35,10 @@ def compare(rows, tied, test, shape, clock, seed):
     ours, our_seconds = timed(cc.rank_study, rows, shape=shape, tied=tied, seed=seed, clock=clock)
     (peer, _), peer_seconds = timed(tuned_bpr, rows[~tied], shape, seed, clock=clock)
     shared = bradley_terry(rows[:, 1], rows[:, 2], shape[1], tied)
+    convex = ours.solution.entries(user, winner) - ours.solution.entries(user, loser)
     leads = {
         "ours": np.nan_to_num(ours.lead(user, loser, winner)),
-        "convex": ours.solution.matrix[user, winner] - ours.solution.matrix[user, loser],
+        "convex": convex,
         "bpr": peer[user, winner] - peer[user, loser],
         "bradley_terry": shared[winner] - shared[loser],
     }
@@ -67,6 +68,12 @@ def real(folder, clock):
             yield {"set": name} | compare(rows[~held], data.tied[~held], test, shape, clock, seed)
 
 
+def show(table):
+    """As Markdown."""
+    rows = [table.columns, ["---"] * table.shape[1], *table.round(2).astype(str).to_numpy()]
+    print(*(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--side", type=int, default=500)
@@ -82,12 +89,12 @@ def main():
     compare(rows, np.zeros(len(rows), bool), rows, (50, 50), clock, 0)
     if options.only != "real":
         table = pd.DataFrame(planted(options.side, clock, options.seed))
-        print(table.round(2).to_string(index=False), flush=True)
+        show(table)
         failed |= table.eval("ours < bpr - 0.5 or ours_s > bpr_s").any()
     if options.data and options.only != "planted":
         sets = pd.DataFrame(real(options.data, clock)).groupby("set")
         table = sets.mean(numeric_only=True).assign(method=sets["method"].agg(" ".join))
-        print(table.round(2).to_string())
+        show(table.reset_index())
         failed |= table.eval("ours < bradley_terry - 1").any()
     return int(failed)
 

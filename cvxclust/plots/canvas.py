@@ -164,8 +164,10 @@ def name_columns(ax: Axes, names: Iterable[object]) -> None:
 
 def name_rows(ax: Axes, names: Iterable[object]) -> None:
     labels = short_labels(names, 24)
-    ax.set_yticks(np.arange(len(labels)) + 0.5, labels, size=8, **as_text(labels))
-    ax.tick_params(axis="y", length=0)
+    style = as_text(labels) | {"ha": "right", "va": "center", "size": 8, "color": INK}
+    ax.set_yticks([])  # A tick for each name would take three times as long to draw.
+    for row, label in enumerate(labels):
+        ax.text(-0.015, row + 0.5, label, transform=ax.get_yaxis_transform(), **style)
 
 
 def colour_key(ax: Axes, image: AxesImage, labels: tuple[str, str, str]) -> None:

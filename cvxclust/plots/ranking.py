@@ -25,10 +25,10 @@ def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Fi
     """The best items of the shared order, in its largest set, with their 95% intervals."""
     order = result.order[result.order["set"].eq(0).fillna(False)]
     best = order.head(max(count, 1))
-    ax, rows = _item_rows(ax, result, result.items.get_indexer(best.index), len(order))
+    items = result.items.get_indexer(best.index)
+    ax, rows = _item_rows(ax, result, items, len(order), "score over the average item")
     ax.hlines(rows, best["score_low"], best["score_high"], canvas.INK, lw=1, label="95% interval")
     ax.plot(best["score"], rows, "o", color=canvas.colour(0), ms=5, label="score")
-    ax.set_xlabel("score over the average item")
     canvas.legend_above(ax, handletextpad=0.6)
     return canvas.figure_of(ax)
 
@@ -44,10 +44,9 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
     best = items[np.argsort(-means, kind="stable")[: max(count, 1)]]
     ratings = _ratings(result, best)
     low, high = np.quantile(ratings, [0.1, 0.9], axis=0)
-    ax, rows = _item_rows(ax, result, best, len(items))
+    ax, rows = _item_rows(ax, result, best, len(items), "score over the user's average item")
     ax.hlines(rows, low, high, "#a9cfe6", lw=5, label="80% of users")
     ax.plot(ratings.mean(0), rows, "o", color=canvas.colour(0), ms=5, label="mean")
-    ax.set_xlabel("score over the user's average item")
     canvas.legend_above(ax, handletextpad=0.6)
     return canvas.figure_of(ax)
 
@@ -122,12 +121,14 @@ def _maps(ratings: Array) -> tuple[Array, Array]:
     return np.pad(left * values, wide), np.pad(right * values, wide)
 
 
-def _item_rows(ax: Axes | None, result: Ranking, items: Array, total: int) -> tuple[Axes, Array]:
+def _item_rows(
+    ax: Axes | None, result: Ranking, items: Array, total: int, scale: str
+) -> tuple[Axes, Array]:
     """Axes with a named row for each item, and the rows' heights."""
-    ax = canvas.axes_for(ax, max(canvas.LOW, 1.1 + 0.14 * min(len(items), 200)))
+    ax = canvas.axes_for(ax, max(canvas.LOW, 1.25 + 0.14 * min(len(items), 200)))
     ax.axvline(0, color=canvas.FAINT, lw=0.8)
     canvas.name_rows(ax, worded(result.items[items], result.texts))
-    ax.set(ylim=(len(items), 0), ylabel=canvas.some_of(len(items), total, "items"))
+    ax.set(ylim=(len(items), 0), xlabel=f"{scale}\n{canvas.some_of(len(items), total, 'items')}")
     ax.locator_params(axis="x", nbins=5)
     ax.spines["left"].set_visible(False)
     return ax, np.arange(len(items)) + 0.5

@@ -147,7 +147,7 @@ def test_a_backwards_user_is_listed():
     rows[rows[:, 0] == 7] = rows[rows[:, 0] == 7][:, [0, 2, 1]]
     result = cc.rank_study(rows)
     assert "Against 7 100% (36 of 36)" in Page(cc.make_report(result).html).text
-    best = cc.plots.top_items(result, 3).axes[0].get_yticklabels()
+    best = cc.plots.top_items(result, 3).axes[0].texts
     assert [label.get_text() for label in best] == ["0", "1", "2"]
 
 

@@ -19,6 +19,18 @@ class Pair:
     primal: Mapping[str, Array]
     dual: Mapping[str, Array]
 
+    def copy_of(self, name: str) -> Array:
+        """A variable's value, as a new array."""
+        return self.primal[name].copy()
+
+    def with_dual(self, dual: Mapping[str, Array]) -> Pair:
+        """With these in the place of the duals that it has."""
+        return Pair(self.primal, {name: dual.get(name, y) for name, y in self.dual.items()})
+
+    def freeze(self) -> None:
+        for array in (*self.primal.values(), *self.dual.values()):
+            array.flags.writeable = False
+
 
 def spans_zero(objective: float, lower_bound: float) -> bool:
     """Are the two too far apart to tell the optimum from zero?"""

@@ -27,12 +27,16 @@ def available_memory() -> int:
     return max(0, min(room))
 
 
+def fits(needed: float) -> bool:
+    return needed <= _ALWAYS_FITS or needed <= available_memory()
+
+
 def require_memory(needed: float, job: str, way_out: str) -> None:
     """Raise ``TooLargeError`` unless ``needed`` bytes are free."""
-    if needed > _ALWAYS_FITS and needed > (available := available_memory()):
+    if not fits(needed):
         raise TooLargeError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"and {available / 1e9:,.1f} GB is available. {way_out}"
+            f"and {available_memory() / 1e9:,.1f} GB is available. {way_out}"
         )
 
 

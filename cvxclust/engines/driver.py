@@ -120,9 +120,10 @@ def _iterate(start: Callable[[Job], Iteration], job: Job, history: list[Record])
             pair = engine.pair()
             found, dual = job.judge(pair)
             if found.passes(tol):  # With no bound yet, one may still come, or a ray.
-                patience = 0 if found.bounded else min(patience, tuning.patience(count))
+                final = found.bounded or found.probable_bound > -math.inf
+                patience = 0 if final else min(patience, tuning.patience(count))
             if stop or (found.passes(tol) and count >= patience):
-                pair = Pair(pair.primal, {name: dual.get(name, y) for name, y in pair.dual.items()})
+                pair = pair.with_dual(dual)
                 ended = stop or Status.INACCURATE
                 return Outcome(ended, pair, found, tuple(history), reason, engine.resume())
             del pair, dual

@@ -13,6 +13,7 @@ from cvxclust.terms.assessment import NO_POINT, Assessment
 from cvxclust.terms.certificate import Certified
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.rays import Ray
+from cvxclust.terms.sampled.certificate import assess
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -73,6 +74,8 @@ class Job:
     referee: Callable[[Pair], Certified] | None = None  # In place of the plain certificate.
 
     def judge(self, pair: Pair) -> Certified:
+        if self.referee is None and (point := self.lowered.own_point(pair)):
+            return assess(self.lowered.certifier, point)
         pair = Pair(pair.primal, self.completed(pair.dual))
         if self.referee is not None:
             return self.referee(pair)

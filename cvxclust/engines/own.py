@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from cvxclust.base.limits import require_memory
 from cvxclust.engines import driver
+from cvxclust.engines.factored.engine import Factored
 from cvxclust.engines.outcome import Job, Outcome
 
 BYTES_PER_ENTRY = 150  # Of x and of each term's argument, in the general engine.
@@ -25,6 +27,14 @@ def fused(job: Job) -> Engine | None:
     return Engine("fused", reason, job.fused) if job.fused else None
 
 
+def factored(job: Job) -> Engine | None:
+    import os
+    if os.environ.get("NOFAC") or (form := job.lowered.sampled) is None:
+        return None
+    reason = "Beside one nuclear norm there are only smooth losses, on few entries."
+    return Engine("factored", reason, partial(Factored, form))
+
+
 def general(job: Job) -> Engine:
     from cvxclust.engines.general.admm import Admm
     from cvxclust.terms.maps import Sparse
@@ -37,7 +47,7 @@ def general(job: Job) -> Engine:
     return Engine("general", "It takes any terms, and no special engine fits these.", Admm, memory)
 
 
-SPECIAL: tuple[Callable[[Job], Engine | None], ...] = (fused,)
+SPECIAL: tuple[Callable[[Job], Engine | None], ...] = (factored, fused)
 
 
 class Own:

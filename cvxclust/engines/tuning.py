@@ -36,6 +36,24 @@ FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
 FEW_ENTRIES = 4  # So few are put exactly within their bounds, which leaves the rank low.
 FIRST_TRIAL = 2.0  # The certificate is first tried at a relative residual of this many tolerances.
 
+FLOAT32_FLOOR = 1e-5
+
+# The factored engine
+
+DESCENT_MEMORY = 4
+BACKTRACKS = 6
+OVERSHOOT = 0.8
+PROBE_DEGREE = 4
+SEARCH_DEGREE = 2
+WEAKEST_NEW = 0.2
+WEAKEST_KEPT = 1e-4
+UNREST = 0.3
+FIRST_STEPS = 3
+MOST_STEPS = 20
+ENOUGH = 1e-3
+SLACK = 0.3
+FACTOR_COPIES = 24
+
 # Finding a dual for someone else's point
 
 DUAL_SEARCH = (1.0, 0.2, 0.03)  # Of the tolerance: tighter solves settle points that are near it.

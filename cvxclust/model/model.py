@@ -20,6 +20,7 @@ from cvxclust.model.tables import explanation, printing
 from cvxclust.pair import Pair
 from cvxclust.terms.assessment import Assessment
 from cvxclust.terms.lowering.lowered import Lowered, dense_value
+from cvxclust.terms.sampled.certificate import assess
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -110,9 +111,10 @@ class Model(ABC, Generic[S]):
 
     def assess(self, pair: Pair) -> Assessment:
         """Judge any primal-dual pair on this model."""
-        return self.lowered.certifier.assess(
-            Pair(pair.primal, self.completed(pair.dual))
-        ).assessment
+        if point := self.lowered.own_point(pair):
+            return assess(self.lowered.certifier, point).assessment
+        pair = Pair(pair.primal, self.completed(pair.dual))
+        return self.lowered.certifier.assess(pair).assessment
 
     def solve(
         self,

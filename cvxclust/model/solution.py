@@ -44,8 +44,7 @@ class Solution:
 
     def __post_init__(self) -> None:
         if self.outcome.pair is not None:
-            for array in (*self.pair.primal.values(), *self.pair.dual.values()):
-                array.flags.writeable = False
+            self.pair.freeze()
 
     @property
     def status(self) -> Status:
@@ -78,13 +77,18 @@ class Solution:
     @cached_property
     def factors(self) -> Factors:
         """``(U, s, V)`` with ``matrix = U diag(s) V'``, less what is only rounding."""
+        if point := self.lowered.own_point(self.pair):
+            return point.subject
         if self.matrix.ndim != 2 or np.iscomplexobj(self.matrix):
             raise UnsupportedError("factors is for a real matrix. Decompose solution.matrix.")
         found = factorise(self.matrix)
         return found.above(1e-12 * found.values[0])
 
     def entries(self, rows: Any, columns: Any) -> Array:
-        """``matrix[rows, columns]``."""
+        """``matrix[rows, columns]``. Arrays of indices do not make a factored solution's matrix."""
+        plain = all(np.asarray(index).dtype.kind in "iu" for index in (rows, columns))
+        if plain and self.lowered.own_point(self.pair):
+            return self.factors.entries(rows, columns)
         return self.matrix[rows, columns]
 
     @property
@@ -110,6 +114,16 @@ class Solution:
     def upper_bound(self) -> float:
         """The certified bound of a maximisation."""
         return -self.outcome.assessment.lower_bound if self.model.maximise else math.inf
+
+    @property
+    def probable_bound(self) -> float:
+        """The bound; or, where a proof would not fit in memory, one from a randomised test.
+
+        Its chance of being wrong is under 1e-12. It is an upper bound for ``Maximize``.
+        """
+        found = self.outcome.assessment
+        bound = max(found.lower_bound, found.probable_bound)
+        return -bound if self.model.maximise else bound
 
     @property
     def gap(self) -> float:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cvxclust.base.limits import require_matrix
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.maps import Entries, Map, Product, Sparse
 
@@ -152,6 +154,31 @@ class Affine:
             return Affine(shape, tuple(parts))
         offset = np.broadcast_to(self.offset, self.shape)
         return Affine(shape, tuple(parts), offset @ right if left is None else left @ offset)
+
+
+class Weighted(Affine):
+    """``rows_i columns_j (X_ij - centre_j)`` for the X at ``span``, written out when first used."""
+
+    span: slice
+    rows: Array
+    columns: Array
+    centre: Array
+
+    def __init__(self, span: slice, rows: Array, columns: Array, centre: Array) -> None:
+        shape = len(rows), len(columns)
+        vars(self).update(shape=shape, span=span, rows=rows, columns=columns, centre=centre)
+
+    @cached_property
+    def parts(self) -> tuple[Map, ...]:  # type: ignore[override]
+        require_matrix(self.shape)
+        return (Entries(self.span, np.outer(self.rows, self.columns).ravel()),)
+
+    @cached_property
+    def offset(self) -> float | Array:  # type: ignore[override]
+        return np.outer(-self.rows, self.columns * self.centre) if self.centre.any() else 0.0
+
+    def describe(self) -> str:
+        return "weights"
 
 
 def total(addends: Sequence[Affine]) -> Affine:

@@ -53,13 +53,15 @@ class Check(NamedTuple):
 class Assessment:
     """The objective at a primal point, a true lower bound or -inf, and the KKT residuals.
 
-    ``scale`` is the gap's denominator.
+    ``scale`` is the gap's denominator. ``probable_bound`` is a randomised bound, where a true one
+    would not fit in memory.
     """
 
     objective: float
     lower_bound: float
     checks: tuple[Check, ...]
     scale: float = 1.0
+    probable_bound: float = -math.inf
 
     @property
     def gap(self) -> float:
@@ -105,8 +107,12 @@ def kkt_table(checks: Sequence[Check], tol: float) -> pd.DataFrame:
 def bound_rows(assessment: Assessment, tol: float) -> list[Row]:
     objective, bound, gap = assessment.objective, assessment.lower_bound, assessment.gap
     feasible = assessment.feasible(tol)
-    return [
+    rows = [
         Row("objective", objective, math.nan, feasible),
         Row("lower bound", bound, math.nan, assessment.bounded),
         Row("gap" if feasible else "gap (estimate)", gap, tol, feasible and abs(gap) <= tol),
     ]
+    if (probable := assessment.probable_bound) > -math.inf:
+        close = objective - probable <= tol * assessment.scale
+        rows.append(Row("probable bound", probable, math.nan, close))
+    return rows

@@ -15,8 +15,7 @@ from cvxclust.terms.program import Program, Term
 
 def is_bound(term: Term) -> bool:
     """A box on single entries. One that a row of zeros breaks is left to be found infeasible."""
-    entries, box = term.argument.entries, term.atom
-    if not isinstance(box, Box) or entries is None:
+    if not isinstance(box := term.atom, Box) or (entries := term.argument.entries) is None:
         return False
     if np.all(entries.weights != 0):
         return True

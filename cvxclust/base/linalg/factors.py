@@ -32,6 +32,16 @@ class Factors(NamedTuple):
     def astype(self, dtype: Any) -> Factors:
         return Factors(*(part.astype(dtype) for part in self))
 
+    def entries(self, rows: Any, columns: Any) -> Array:
+        """``dense()[rows, columns]``, for arrays of indices."""
+        rows, columns = np.broadcast_arrays(rows, columns)
+        i, j, found = rows.ravel(), columns.ravel(), np.empty(rows.size)
+        left, right, step = self.left * self.values, self.right, 2**16 // max(1, self.rank)
+        for start in range(0, len(found), step):
+            part = slice(start, start + step)
+            found[part] = np.einsum("ik,ik->i", left.take(i[part], 0), right.take(j[part], 0))
+        return found.reshape(rows.shape)[()]
+
     def dense(self, out: Array | None = None) -> Array:
         product = np.matmul if self.rank > 1 else np.dot  # matmul has a slow loop for rank one.
         return product(self.left * self.values, self.right.T, out=out)
@@ -64,6 +74,27 @@ def gram_svd(matrix: Array, smallest: float) -> Factors:
     values = np.sqrt(np.maximum(squares[::-1], squares[-1] * 1e-30 + 1e-60)).astype(matrix.dtype)
     right = vectors[:, ::-1].astype(matrix.dtype)
     return Factors(matrix @ (right / values), values, right)
+
+
+def product_svd(left: Array, right: Array) -> Factors:
+    """The SVD of ``left @ right.T``, which is not formed, less what is only rounding."""
+    (P, A), (Q, B) = _thin_qr(left), _thin_qr(right)
+    if not (A.size and B.size):
+        return Factors(left[:, :0], np.zeros(0, left.dtype), right[:, :0])
+    core = svd(A @ B.T)
+    core = core.above(float(np.finfo(left.dtype).eps) * core.values[0]).astype(left.dtype)
+    return Factors(P @ core.left, core.values, Q @ core.right)
+
+
+def _thin_qr(block: Array) -> tuple[Array, Array]:
+    """Cholesky is quicker than reflections, and as good if the columns are far apart."""
+    precise = block.astype(np.float64, copy=False)
+    gram = precise.T @ precise
+    with suppress(np.linalg.LinAlgError):
+        upper = np.linalg.cholesky(gram).T
+        if (upper.diagonal() ** 2 > 0.05 * gram.diagonal()).all():
+            return block @ np.linalg.inv(upper).astype(block.dtype), upper
+    return np.linalg.qr(block)
 
 
 def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:

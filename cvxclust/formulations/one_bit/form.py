@@ -30,7 +30,7 @@ from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.engines.fused.douglas_rachford import DouglasRachford
 from cvxclust.engines.fused.hinge import Hinge, HingeKernel
 from cvxclust.model.formulation import Formulation, Obstacle, Statement
-from cvxclust.terms.affine import Affine
+from cvxclust.terms.affine import Affine, Weighted
 from cvxclust.terms.atoms import Box, Logistic, Nuclear, SquaredHinge
 from cvxclust.terms.maps import Entries
 from cvxclust.terms.program import NORM_ROWS, Block, Program, Rows, Term
@@ -122,12 +122,7 @@ class OneBit(Formulation):
 
     def program(self) -> Program:
         M, rows = Block.plain(self.variable_names[0], 0, self.shape), self.comparisons
-        weights, centre = self.scaling.weights(), self.scaling.centre
-        T = Affine(
-            self.shape,
-            (Entries(M.span, weights.ravel()),),
-            -weights * centre if centre.any() else 0.0,
-        )
+        T = Weighted(M.span, *self.scaling)
         differences = Entries(rows.cells[0], -1.0), Entries(rows.cells[1])
         shortfall = Affine((len(rows),), differences, self.leads_wanted)
         terms = [

@@ -63,10 +63,15 @@ class Nuclear(Atom):
         return exactly(self, v, step)
 
     def conjugate(self, y: Array) -> float:
-        if not self.ridge:
-            return 0.0
-        beyond = np.maximum(singular_values(y) - self.weight, 0.0)
-        return float(beyond @ beyond) / (2 * self.ridge)
+        return self.conjugate_of_values(singular_values(y)) if self.ridge else 0.0
+
+    def value_of_values(self, values: Array) -> float:
+        """``value``, for a matrix with these singular values."""
+        return self.weight * float(values.sum()) + self.ridge / 2 * float(values @ values)
+
+    def conjugate_of_values(self, values: Array) -> float:
+        beyond = np.maximum(values - self.weight, 0.0)
+        return float(beyond @ beyond) / (2 * self.ridge) if self.ridge else 0.0
 
     def recession(self) -> Atom:
         return Box(0.0, 0.0) if self.ridge else self
@@ -101,7 +106,7 @@ class _Threshold(Shrinking):
         return Factors(left, self.values, right).dense()
 
     def value(self, z: Array) -> float:
-        return self.atom.weight * self.mass + self.atom.ridge / 2 * float(self.values @ self.values)
+        return self.atom.value_of_values(self.values)
 
 
 @dataclass(frozen=True, eq=False)

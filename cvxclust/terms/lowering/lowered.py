@@ -15,6 +15,8 @@ from cvxclust.terms.affine import Affine
 from cvxclust.terms.assessment import Check
 from cvxclust.terms.certificate import Certifier
 from cvxclust.terms.program import Program
+from cvxclust.terms.sampled.form import Sampled, sampled
+from cvxclust.terms.sampled.pair import FactoredPair, Point
 
 
 def describe(kind: str, number: int, item: Any) -> str:
@@ -66,6 +68,16 @@ class Lowered:
     def certifier(self) -> Certifier:
         return Certifier(self.program)
 
+    @cached_property
+    def sampled(self) -> Sampled | None:
+        return sampled(self.program)
+
+    def own_point(self, pair: Pair | None) -> Point | None:
+        """The factors behind a pair, if it has any and they were found for this very program."""
+        if isinstance(pair, FactoredPair) and pair.point.form.program is self.program:
+            return pair.point
+        return None
+
     def matrix(self, primal: Mapping[str, Array]) -> Array:
         """The subject's value, or else the first variable's."""
         if self.subject is None:
@@ -101,8 +113,9 @@ class Lowered:
         from cvxclust.terms.lowering.internals import set_value
 
         for name, variable in self.variables.items():
-            set_value(variable, None if pair is None else np.array(pair.primal[name]))
-        duals = {} if pair is None else {name: np.array(y).ravel() for name, y in pair.dual.items()}
+            set_value(variable, None if pair is None else pair.copy_of(name))
+        given, ruled = pair.dual if pair else {}, {rule.term for rule in self.rules}
+        duals = {name: np.array(given[name]).ravel() for name in given if name in ruled}
         for rule in self.rules:
             if rule.constraint is not None:
                 parts = rule.constraint.dual_variables

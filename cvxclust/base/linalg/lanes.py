@@ -1,0 +1,85 @@
+"""Two operations on rows of C-ordered matrices whose width is a multiple of ``LANES``.
+
+Numba's own loops use vector instructions only from about 32 entries on, and a factor's rows are
+mostly shorter. These are for use inside compiled loops.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from cvxclust.base.linalg.factors import Array
+
+LANES = 8
+_FAST = ("fast",)
+
+
+def padded(block: Array, dtype: Any = None) -> Array:
+    """C-ordered, with columns of zeros up to a multiple of ``LANES``. It may be ``block``."""
+    rows, width = block.shape
+    if width % LANES == 0:
+        return np.ascontiguousarray(block, dtype)
+    wider = np.zeros((rows, width + -width % LANES), dtype or block.dtype)
+    wider[:, :width] = block
+    return wider
+
+
+def _row(context: Any, builder: Any, kind: Any, matrix: Any, row: Any) -> tuple[Any, Any]:
+    """A pointer to the row as vectors, and how many they are."""
+    array = context.make_array(kind)(context, builder, matrix)
+    width = builder.extract_value(array.shape, 1)
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    first = builder.gep(array.data, [builder.mul(row, width)])
+    return builder.bitcast(first, vector.as_pointer()), builder.udiv(width, width.type(LANES))
+
+
+def _load(builder: Any, row: Any, place: Any) -> Any:
+    return builder.load(builder.gep(row, [place]), align=4)
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(order))
+
+
+@intrinsic
+def dot_rows(typing: Any, A: Any, i: Any, B: Any, j: Any) -> Any:
+    """``A[i] @ B[j]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, count = _row(context, builder, A, args[0], args[1])
+        b, _ = _row(context, builder, B, args[2], args[3])
+        sums = cgutils.alloca_once_value(builder, a.type.pointee([0.0] * LANES))
+        with cgutils.for_range(builder, count) as loop:
+            product = builder.fmul(*(_load(builder, x, loop.index) for x in (a, b)), flags=_FAST)
+            builder.store(builder.fadd(builder.load(sums), product, flags=_FAST), sums)
+        total = builder.load(sums)
+        for half in (4, 2, 1):
+            swapped = _shuffled(builder, total, [k ^ half for k in range(LANES)])
+            total = builder.fadd(total, swapped, flags=_FAST)
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return A.dtype(A, types.intp, B, types.intp), generate
+
+
+@intrinsic
+def add_row(typing: Any, A: Any, i: Any, scale: Any, B: Any, j: Any) -> Any:
+    """``A[i] += scale * B[j]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, count = _row(context, builder, A, args[0], args[1])
+        b, _ = _row(context, builder, B, args[3], args[4])
+        first = builder.insert_element(a.type.pointee(None), args[2], ir.IntType(32)(0))
+        scales = _shuffled(builder, first, [0] * LANES)
+        with cgutils.for_range(builder, count) as loop:
+            product = builder.fmul(scales, _load(builder, b, loop.index), flags=_FAST)
+            total = builder.fadd(_load(builder, a, loop.index), product, flags=_FAST)
+            builder.store(total, builder.gep(a, [loop.index]), align=4)
+        return context.get_dummy_value()
+
+    return types.none(A, types.intp, A.dtype, B, types.intp), generate

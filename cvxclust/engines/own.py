@@ -29,6 +29,7 @@ def fused(job: Job) -> Engine | None:
 
 def factored(job: Job) -> Engine | None:
     import os
+
     if os.environ.get("NOFAC") or (form := job.lowered.sampled) is None:
         return None
     reason = "Beside one nuclear norm there are only smooth losses, on few entries."

@@ -6,20 +6,25 @@ import numpy as np
 from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.studies.regression import regress
+from cvxclust.studies.regression import TUNING_STEPS, regress
 
 LOGITS_PER_MARGIN = 2.5  # Near the scale at which the logistic loss matches the squared hinge.
 
 
 def bradley_terry(
-    winner: Array, loser: Array, items: int, tied: Array | None = None, ridge: float | None = None
+    winner: Array,
+    loser: Array,
+    items: int,
+    tied: Array | None = None,
+    ridge: float | None = None,
+    tuning: int = TUNING_STEPS,
 ) -> Array:
     """A score for each of ``items``, 0 for one that was never compared. A tie is half a win each.
 
-    Without a ``ridge``, the data choose it.
+    Without a ``ridge``, the data choose it, in ``tuning`` steps.
     """
     design, wins, games = _tally(winner, loser, items, tied)
-    return regress(design, wins[:, None], games[:, None], ridge).scores[:, 0]
+    return regress(design, wins[:, None], games[:, None], ridge, tuning=tuning).scores[:, 0]
 
 
 def _tally(

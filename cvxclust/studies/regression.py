@@ -41,6 +41,7 @@ def regress(
     around: Regression | None = None,
     start: Regression | None = None,
     steps: int = 100,
+    tuning: int = TUNING_STEPS,
 ) -> Regression:
     """Fit ``wins`` out of ``games``, both rows x columns.
 
@@ -48,6 +49,7 @@ def regress(
         around: A fit of one column, such as everybody's. The scores are departures from it.
         start: A fit of like data to go on from.
         steps: The most Newton steps. Two are enough inside a round of EM.
+        tuning: The steps in which the ridge may move.
     """
     columns, transposed = wins.shape[1], design.T
     squares = (design * design).T
@@ -67,7 +69,7 @@ def regress(
         chance = logistic(design @ (common + scores))
         curvature = games * chance * (1 - chance)
         information = squares @ curvature
-        if ridge is None and (step or start is not None) and step <= TUNING_STEPS:
+        if ridge is None and (step or start is not None) and step <= tuning:
             # The fit that these depart from has used up some of the information.
             left = information * np.maximum(1 - information * spent, 0.05)
             determined = (left / (information + strength)).sum(0)

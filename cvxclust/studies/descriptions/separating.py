@@ -23,6 +23,7 @@ from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.descriptions.triplet_loss import anchor_pairs, checked_labels
 
 PRIOR_ANSWERS = 8.0
+TUNING = 12  # Steps for the ridge of the pairs' model, which as a prior need not be the best.
 
 
 def separating_questions(
@@ -70,7 +71,9 @@ def _pair_model_chances(votes: Votes, members: list[Array]) -> Array:
     pairs, sides = anchor_pairs(anchor, options, len(votes.questions.levels[0]))
     side = (votes.answer > 0).astype(np.int64)
     near, far = sides[side, votes.question], sides[1 - side, votes.question]
-    scores = np.array([bradley_terry(near[rows], far[rows], len(pairs)) for rows in members])
+    scores = np.array(
+        [bradley_terry(near[rows], far[rows], len(pairs), tuning=TUNING) for rows in members]
+    )
     return logistic(scores[:, sides[1]] - scores[:, sides[0]])
 
 

@@ -123,6 +123,10 @@ class ScoreFitter:
         self.responses, self._unsigned = responses, abs(responses.design)
         self._common = regress(responses.design, *self._games(np.ones((responses.people, 1))))
         self.consensus = self._common.scores[:, 0]
+        # How hard a yes and a no pull on the consensus.
+        chance = logistic(responses.design @ self._common.scores)
+        reach = chance * (1 - chance) * (self._unsigned @ self._common.variances)
+        self._pulls = (np.array([1 - chance, chance]) / np.maximum(1 - reach, 0.2)).astype(np.float32)
 
     def fit(self, weights: Array, last: Estimate | None = None) -> Estimate:
         start = last.state if last and isinstance(last.state, Regression) else None
@@ -134,19 +138,24 @@ class ScoreFitter:
             # Departures from one consensus oppose each other, so they are wider apart than if free.
             ridge = float(np.median(own.ridge)) * (1 - 0.6 / max(weights.shape[1], 2))
             own = regress(design, *self._games(weights), ridge, around=common, start=own, steps=1)
-        margins = (design @ (common.scores + own.scores)).astype(np.float32)
-        margins = np.concatenate([margins, -margins])
+        return Estimate(*self._chances(own), own)
+
+    def _chances(self, own: Regression) -> list[Array]:
+        """An answer moved its own margin by its residual times the margin's variance without it."""
+        design, common = self.responses.design, self._common
+        margins = design @ (common.scores + own.scores).astype(np.float32)
         chance = logistic(margins)
-        # How far one answer moved its own question's margin, through its group and the consensus.
-        through = own.variances * (1 + own.ridge * common.variances)
-        reach, shared = (
-            np.tile((self._unsigned @ variances).astype(np.float32), (2, 1))
-            for variances in (through, through - own.variances)
-        )
-        reach /= np.maximum(1 - chance * (1 - chance) * reach, 0.2)
-        member, other = (logistic(margins - (1 - chance) * moved) for moved in (reach, shared))
-        tables = (np.clip(table, SUREST, 1 - SUREST) for table in (chance, member, other))
-        return Estimate(next(tables), next(tables), next(tables), own)
+        reach = self._unsigned @ own.variances.astype(np.float32)
+        # A group's own scores take up some of what the consensus moves.
+        shared = self._unsigned @ (own.ridge * own.variances * common.variances).astype(np.float32)
+        widen = 1 / np.maximum(1 - chance * (1 - chance) * reach, 0.2)
+        tables = [np.empty((2, *margins.shape), np.float32) for _ in range(3)]
+        for side, (lead, given) in enumerate(((margins, chance), (-margins, 1 - chance))):
+            moved = self._pulls[side] * shared
+            tables[0][side] = given
+            tables[1][side] = logistic(lead - widen * ((1 - given) * reach + moved))
+            tables[2][side] = logistic(lead - moved)
+        return [np.clip(one, SUREST, 1 - SUREST, out=one).reshape(-1, len(own.ridge)) for one in tables]
 
     def scores(self, estimate: Estimate) -> Array:
         assert isinstance(estimate.state, Regression)

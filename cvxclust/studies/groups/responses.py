@@ -64,7 +64,7 @@ class Features:
         The place -1 is an unknown name. Features that are not among ``codes`` are left out.
         """
         known = np.all([places >= 0 for places in asked], axis=0)
-        design = sparse.csr_array((len(known), len(self)))
+        design = sparse.csr_array((len(known), len(self)), dtype=np.float32)
         for codes, signs in _terms(self.kind, len(self.names), *asked):
             columns = np.minimum(np.searchsorted(self.codes, codes), len(self) - 1)
             rows = np.flatnonzero(known & (self.codes[columns] == codes))
@@ -94,7 +94,7 @@ class Features:
 
 def _terms(kind: Kind, size: int, *asked: Array) -> list[tuple[Array, Array]]:
     """The feature codes in each question, with their signs."""
-    ones = np.ones(len(asked[0]))
+    ones = np.ones(len(asked[0]), np.float32)
     if kind == "votes":
         return [(asked[0], ones)]
     if kind == "items":
@@ -105,7 +105,7 @@ def _terms(kind: Kind, size: int, *asked: Array) -> list[tuple[Array, Array]]:
         return np.minimum(a, b) * size + np.maximum(a, b)
 
     if kind == "triplets":
-        return [(anchor * size**2 + unordered(left, right), np.where(left < right, 1.0, -1.0))]
+        return [(anchor * size**2 + unordered(left, right), np.where(left < right, ones, -ones))]
     return [(unordered(anchor, right), ones), (unordered(anchor, left), -ones)]
 
 

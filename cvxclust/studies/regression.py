@@ -43,7 +43,7 @@ def regress(
     steps: int = 100,
     tuning: int = TUNING_STEPS,
 ) -> Regression:
-    """Fit ``wins`` out of ``games``, both rows x columns.
+    """Fit ``wins`` out of ``games``, both rows x columns, in their precision.
 
     Args:
         around: A fit of one column, such as everybody's. The scores are departures from it.
@@ -52,15 +52,17 @@ def regress(
         tuning: The steps in which the ridge may move.
     """
     columns, transposed = wins.shape[1], design.T
+    total = np.einsum("tc->c", games)
     squares = (design * design).T
-    scores = np.zeros((design.shape[1], columns)) if start is None else start.scores
-    strength = np.ones(columns) if start is None else start.ridge
-    strength = strength if ridge is None else np.full(columns, ridge)
+    scores = np.zeros((design.shape[1], columns), wins.dtype) if start is None else start.scores
+    strength = np.ones(columns, wins.dtype) if start is None else start.ridge
+    strength = strength if ridge is None else np.full(columns, ridge, wins.dtype)
     common, spent = (0.0, 0.0) if around is None else (around.scores, around.variances)
 
     def cost(at: Array) -> Array:
         logits = design @ (common + at)
-        return (games * softplus(logits) - wins * logits).sum(0) + strength / 2 * _dot(at, at)
+        losses = games * softplus(logits) - wins * logits
+        return np.einsum("tc->c", losses, dtype=float) + strength / 2 * _dot(at, at)
 
     def hessian(curvature: Array, strength: Array, direction: Array) -> Array:
         return transposed @ (curvature * (design @ direction)) + strength * direction
@@ -72,11 +74,11 @@ def regress(
         if ridge is None and (step or start is not None) and step <= tuning:
             # The fit that these depart from has used up some of the information.
             left = information * np.maximum(1 - information * spent, 0.05)
-            determined = (left / (information + strength)).sum(0)
+            determined = _dot(left, 1 / (information + strength))
             strength = np.clip(determined / (_dot(scores, scores) + 1e-12), *RIDGES)
         slope = transposed @ (wins - games * chance) - strength * scores
         diagonal = information + strength
-        if (_dot(slope, slope / diagonal) <= 1e-9 * np.maximum(games.sum(0), 1.0)).all():
+        if (_dot(slope, slope / diagonal) <= 1e-9 * np.maximum(total, 1.0)).all():
             break
         move = conjugate_gradients(partial(hessian, curvature, strength), diagonal, slope, 1e-3)
         if np.abs(move).max() > SAFE_STEP:
@@ -94,13 +96,14 @@ def conjugate_gradients(
 ) -> Array:
     """Solve ``times(x) = target`` for each column, until the squared residual falls by ``tol``."""
     move, residual, direction = np.zeros_like(target), target, target / diagonal
+    tiny = np.finfo(target.dtype).tiny
     first = size = _dot(residual, direction)
     while (size > tol * first).any():
         image = times(direction)
-        length = size / np.maximum(_dot(direction, image), 1e-300)
+        length = size / np.maximum(_dot(direction, image), tiny)
         move, residual = move + length * direction, residual - length * image
         last, size = size, _dot(residual, residual / diagonal)
-        direction = residual / diagonal + size / np.maximum(last, 1e-300) * direction
+        direction = residual / diagonal + size / np.maximum(last, tiny) * direction
     return move
 
 

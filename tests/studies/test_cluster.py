@@ -163,8 +163,8 @@ def test_fewer_groups_than_asked_for_and_a_large_lambda_are_reported():
 
 def test_a_study_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setattr("cvxclust.base.limits.available_memory", lambda: 10**8)
-    with pytest.raises(cc.TooLargeError, match=r"GB of memory.*pairs of objects"):
-        cc.cluster(triplet_study(1000, 200, per_person=5).triplets)
+    with pytest.raises(cc.TooLargeError, match=r"Grouping 1,500 people on 1,500 questions.*GB"):
+        cc.cluster(planted_matrix(1500, 1500, rate=0.01).votes())
 
 
 def test_another_backend_gives_the_same_groups():

@@ -104,6 +104,7 @@ def cluster(
     chart = program.map(first, count)
     placed, keys, profiles, ordinary, mixture = group(screened, chart, candidates, count)
     stability = candidates.stability(count).value if len(keys) > 1 else np.nan
+    candidates.forget()
     inliers = (without(placed.labels, placed.outliers) >= 0) & (screened.kept.counts > 0)
     places, loadings = main_axes(candidates.departures, inliers)
     places = np.where(placed.originals[:, None] < 0, places, places[placed.originals])

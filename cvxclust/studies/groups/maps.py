@@ -16,6 +16,7 @@ from cvxclust.studies.groups.profiles import ProfileFitter
 
 FEW_GROUPS = 5  # With more, k-means often puts two groups in one, and Ward's merging does not.
 TRIAL_ROUNDS = 6  # Of EM, before the best start is taken on alone.
+MANY_QUESTIONS = 300_000  # With more, a round is slow, and fewer are run.
 DIMENSIONS = (5, 12, 40)
 AXES, AXIS_SWEEPS = 2, 6
 
@@ -115,6 +116,8 @@ def part(
 ) -> Parts:
     """Each start gets a few rounds of EM, and the likeliest gets the rest."""
     starts: list[Array] = []
+    if maps[0].fitter.responses.questions > MANY_QUESTIONS:
+        rounds, views = rounds * 2 // 3, 1
     for labels in (labels for one in maps for labels in one.starts(count, seed, views)):
         if not any(np.mean(labels == other) > 0.95 for other in starts):
             starts.append(labels)

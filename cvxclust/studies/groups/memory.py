@@ -13,7 +13,8 @@ USUAL_PARTS = 5
 
 
 def peak_bytes(responses: Responses, clusters: int | None = None) -> int:
-    entries = responses.people * len(responses.features)
+    # The one-bit program is solved in factors.
+    entries = responses.people * len(responses.features) * responses.features.are_questions
     tables = responses.questions * max(clusters or 0, USUAL_PARTS)
     return (
         BYTES_PER_ENTRY * entries

@@ -111,10 +111,9 @@ class Mixture:
     def of(
         cls, fitter: ProfileFitter, weights: Array, strays: Strays, last: Estimate | None = None
     ) -> Mixture:
-        data, estimate, count = fitter.responses, fitter.fit(weights, last), weights.shape[1]
-        tables = np.concatenate([estimate.member, estimate.other, 1 - estimate.other], axis=1)
-        sums = data.by_person(np.log(np.maximum(tables, 1e-9)))
-        member, other, behind = sums[:, :count], sums[:, count:-count], sums[:, -count:]
+        data, estimate = fitter.responses, fitter.fit(weights, last)
+        tables = estimate.member, estimate.other, np.maximum(1 - estimate.other, 1e-9)
+        member, other, behind = (data.by_person(np.log(table)) for table in tables)
         shares = _shares(np.ones(len(weights)) @ weights + 0.5)
         if likeness(estimate).min() < OPPOSED:
             strays = strays._replace(backwards=0.0)

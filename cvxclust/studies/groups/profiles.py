@@ -121,33 +121,38 @@ class ScoreFitter:
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self._unsigned = responses, abs(responses.design)
-        self._common = regress(responses.design, *self._games(np.ones((responses.people, 1))))
-        self.consensus = self._common.scores[:, 0]
+        wins, games = self._games(np.ones((responses.people, 1)))
+        common = regress(responses.design, wins.astype(float), games.astype(float))
+        self.consensus = common.scores[:, 0]
+        self._common = Regression(*(part.astype(np.float32) for part in common))
         # How hard a yes and a no pull on the consensus.
         chance = logistic(responses.design @ self._common.scores)
         reach = chance * (1 - chance) * (self._unsigned @ self._common.variances)
-        self._pulls = (np.array([1 - chance, chance]) / np.maximum(1 - reach, 0.2)).astype(np.float32)
+        self._pulls = (np.array([1 - chance, chance]) / np.maximum(1 - reach, 0.2)).astype(
+            np.float32
+        )
 
     def fit(self, weights: Array, last: Estimate | None = None) -> Estimate:
+        counts = self._games(weights)
         start = last.state if last and isinstance(last.state, Regression) else None
         design, common = self.responses.design, self._common
         # The first fit's ridge stays. Tuned on soft weights, it would grow until the groups merged.
         ridge, steps = (None, 4) if start is None else (float(np.median(start.ridge)), 1)
-        own = regress(design, *self._games(weights), ridge, around=common, start=start, steps=steps)
+        own = regress(design, *counts, ridge, around=common, start=start, steps=steps)
         if start is None:
             # Departures from one consensus oppose each other, so they are wider apart than if free.
             ridge = float(np.median(own.ridge)) * (1 - 0.6 / max(weights.shape[1], 2))
-            own = regress(design, *self._games(weights), ridge, around=common, start=own, steps=1)
+            own = regress(design, *counts, ridge, around=common, start=own, steps=1)
         return Estimate(*self._chances(own), own)
 
     def _chances(self, own: Regression) -> list[Array]:
         """An answer moved its own margin by its residual times the margin's variance without it."""
         design, common = self.responses.design, self._common
-        margins = design @ (common.scores + own.scores).astype(np.float32)
+        margins = design @ (common.scores + own.scores)
         chance = logistic(margins)
-        reach = self._unsigned @ own.variances.astype(np.float32)
+        reach = self._unsigned @ own.variances
         # A group's own scores take up some of what the consensus moves.
-        shared = self._unsigned @ (own.ridge * own.variances * common.variances).astype(np.float32)
+        shared = self._unsigned @ (own.ridge * own.variances * common.variances)
         widen = 1 / np.maximum(1 - chance * (1 - chance) * reach, 0.2)
         tables = [np.empty((2, *margins.shape), np.float32) for _ in range(3)]
         for side, (lead, given) in enumerate(((margins, chance), (-margins, 1 - chance))):
@@ -155,11 +160,13 @@ class ScoreFitter:
             tables[0][side] = given
             tables[1][side] = logistic(lead - widen * ((1 - given) * reach + moved))
             tables[2][side] = logistic(lead - moved)
-        return [np.clip(one, SUREST, 1 - SUREST, out=one).reshape(-1, len(own.ridge)) for one in tables]
+        return [
+            np.clip(one, SUREST, 1 - SUREST, out=one).reshape(-1, len(own.ridge)) for one in tables
+        ]
 
     def scores(self, estimate: Estimate) -> Array:
         assert isinstance(estimate.state, Regression)
-        return self._common.scores + estimate.state.scores
+        return self.consensus[:, None] + estimate.state.scores
 
     def _games(self, weights: Array) -> tuple[Array, Array]:
         wins, losses = np.split(self.responses.by_outcome(weights), 2)

@@ -28,6 +28,7 @@ MAX_CLUSTERS = 40
 MAX_SEGMENTS = 6
 GAIN = 0.1  # The log-likelihood a person that one more part must bring for the search to go on,
 ENOUGH_GAIN = 400.0  # or this much in all.
+LUCK = 0.001  # What an arbitrary split can gain on each answer, where profiles are scores.
 PATIENCE = 2
 
 
@@ -48,8 +49,16 @@ class Candidates:
 
     def parts(self, count: int) -> Parts:
         if count not in self._parts:
-            self._parts[count] = part([self.departures.map(count)], count, self.seed, ROUNDS)
+            found = part([self.departures.map(count)], count, self.seed, ROUNDS)
+            self._parts[count] = found._replace(cut=found.usual)  # Mixtures can be large.
         return self._parts[count]
+
+    def forget(self, *counts: int) -> None:
+        """Free the mixtures of these numbers of parts; by default all, and the halves."""
+        for count in counts or list(self._parts):
+            self._parts.pop(count, None)
+        if not counts:
+            self._halves = SplitHalves(self.fitter.responses, self.seed)
 
     def stability(self, count: int) -> Stability:
         if count not in self.measured:
@@ -86,14 +95,19 @@ def find_structure(
 
 def useful_counts(candidates: Candidates, report: Report) -> list[int]:
     """The numbers of parts that predict each answer from the others better than fewer do."""
+    data = candidates.fitter.responses
+    luck = 0.0 if data.features.are_questions else LUCK * len(data)
     best, useful, misses = candidates.parts(1).refined.likelihood, [], 0
     for count in range(2, min(MAX_CLUSTERS, candidates.people // 2) + 1):
         report(f"Trying {counted(count, 'group')}")
         mixture = candidates.parts(count).refined
         gain = mixture.likelihood - best if mixture.count == count and mixture.is_whole else 0.0
-        if gain > 0:
+        if gain > luck:
             best += gain
             useful.append(count)
+        else:
+            gain = 0.0
+            candidates.forget(count)
         misses = 0 if gain > min(GAIN * candidates.people, ENOUGH_GAIN) else misses + 1
         if misses == PATIENCE:
             break

@@ -57,6 +57,7 @@ class Split:
 
     def parts(self, count: int) -> Array:
         mixture = self.candidates.parts(min(count, self.candidates.people)).refined
+        self.candidates.forget()
         if (
             count == 1
             and mixture.posterior.backwards.sum() > MAX_BACKWARDS * self.candidates.people

@@ -24,7 +24,7 @@ import cvxclust as cc
 from cvxclust.simulate import planted_matrix, triplet_study
 from cvxclust.simulate.tables import triplet_tables, vote_tables
 
-# Run in a process of its own, by either version. It prints seconds, the peak's rise and the estimate.
+# Run in a process of its own, by either version. It prints seconds and the peak's rise.
 MEASURE = """
 import resource, time, psutil
 import cvxclust as cc
@@ -44,8 +44,8 @@ LARGE = (10_000, 100, 50, {"groups": 3}), (5000, 300, 1000, {"mismatch": 0.4})
 SHAPES = {
     "20,000 x 2,000 votes, 2% answered": "planted_matrix(20_000, 2000, rate=0.02).votes()",
     "3,000 x 1,000 votes, 90% answered": "planted_matrix(3000, 1000, rate=0.9).votes()",
-    "10,000 people x 100 triplets, 50 objects": "triplet_study(10_000, 50, per_person=100).triplets",
-    "600 people x 300 triplets, 350 objects": "triplet_study(600, 350, per_person=300, mismatch=0.4).triplets",
+    "10,000 x 100 triplets, 50 objects": "triplet_study(10_000, 50, per_person=100).triplets",
+    "600 x 300 triplets, 350 objects": "triplet_study(600, 350, per_person=300).triplets",
 }
 
 

@@ -98,6 +98,7 @@ def test_outliers_are_flagged_and_change_no_key():
     assert np.array_equal(result.people["outlier"], made.labels < 0)
     assert set(result.people["fate"][made.kinds == "backwards"]) == {"merged into opposite"}
     assert np.array_equal(result.keys.T, made.keys)
+    assert np.array_equal(result.solution.outliers, np.isin(made.kinds, ["random", "private"]))
 
 
 def test_a_question_that_only_outliers_answered_has_no_key():

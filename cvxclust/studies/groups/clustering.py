@@ -97,8 +97,13 @@ def cluster(
     screened, program, candidates, validation, verdict = attempt
     del attempts
 
-    report("Grouping")
     count = min(clusters or verdict.clusters, candidates.people)
+    report("Fitting the baselines")
+    leads = validation.untuned_leads(count)
+    table = _accuracy_table(validation, leads, count, seed)
+    blend = validation.blend(count)
+
+    report("Grouping")
     weight = program.lam_for(count) if given_lam is None else given_lam
     first = program.solve(weight)
     chart = program.map(first, count)
@@ -110,10 +115,6 @@ def cluster(
     places = np.where(placed.originals[:, None] < 0, places, places[placed.originals])
     places[screened.whole.counts == 0] = np.nan
 
-    report("Fitting the baselines")
-    leads = validation.untuned_leads(count)
-    table = _accuracy_table(validation, leads, count, seed)
-    blend = validation.blend(count)
     model = program.final_model(weight, placed.outliers)
     warm = first if type(model) is type(first.model) else None
     del first

@@ -6,8 +6,8 @@ from cvxclust.base.limits import require_memory
 from cvxclust.studies.groups.responses import Responses
 
 # Measured by validation/bench_cluster.py, with a margin.
-BYTES_PER_ENTRY = 80
-BYTES_PER_ANSWER = 600
+BYTES_PER_ENTRY = 125
+BYTES_PER_ANSWER = 400
 BYTES_PER_QUESTION_AND_PART = 150
 USUAL_PARTS = 5
 

@@ -143,7 +143,8 @@ class ScoreFitter:
             # Departures from one consensus oppose each other, so they are wider apart than if free.
             ridge = float(np.median(own.ridge)) * (1 - 0.6 / max(weights.shape[1], 2))
             own = regress(design, *counts, ridge, around=common, start=own, steps=1)
-        return Estimate(*self._chances(own), own)
+        stranger, member, other = self._chances(own)
+        return Estimate(stranger, member, other, own)
 
     def _chances(self, own: Regression) -> list[Array]:
         """An answer moved its own margin by its residual times the margin's variance without it."""

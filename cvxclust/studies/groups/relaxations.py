@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from cvxclust.base.limits import available_memory
 from cvxclust.base.linalg.factors import Array
 from cvxclust.formulations.metric import metric_clustering
 from cvxclust.formulations.one_bit.factory import one_bit
@@ -25,6 +26,9 @@ from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.groups.maps import PeopleMap, leading_points
 from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.responses import Responses
+
+BENDING = 0.02  # The outliers' share of the answers. Outlier merge is several times dearer.
+MERGE_BYTES_PER_ENTRY = 320
 
 
 class Relaxation(ABC):
@@ -89,8 +93,10 @@ class MetricRelaxation(Relaxation):
         return PeopleMap(self.fitter, leading_points(centred, max(dimensions, 2)) / spread)
 
     def final_model(self, lam: float, outliers: Array) -> Model:
-        """Outlier merge, which is metric clustering when nobody is an outlier."""
-        if not (outliers & (self.responses.counts > 0)).any():
+        """Outlier merge, if the outliers are enough to bend the optimum and there is room."""
+        counts, entries = self.responses.counts, math.prod(self.model.shape)
+        many = counts[outliers].sum() > BENDING * counts.sum()
+        if not many or MERGE_BYTES_PER_ENTRY * entries > available_memory():
             return super().final_model(lam, outliers)
         gamma = gamma_for(outliers, abs(self.responses.matrix).sum(1))
         return outlier_merge(self.model.formulation.answers, lam, gamma)

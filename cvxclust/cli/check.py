@@ -42,7 +42,8 @@ def check(
         if folder:
             write_csv(table, folder / TABLE, index=True)
     print(repr(model)[1:-1])
-    shown = table.drop(columns="note").astype(object).fillna("-")
+    shown = table.drop(columns="note").astype(object)
+    shown[shown.isna()] = "-"
     print(shown.to_string(float_format="{:.8g}".format))
     for backend, note in table["note"].items():
         if note:

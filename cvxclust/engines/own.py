@@ -6,13 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from cvxclust.base.limits import require_memory
-from cvxclust.engines import driver
+from cvxclust.base.limits import fits, require_memory
+from cvxclust.engines import driver, tuning
 from cvxclust.engines.factored.engine import Factored
 from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.terms.sampled.form import norm_and_block
 
 BYTES_PER_ENTRY = 150  # Of x and of each term's argument, in the general engine.
 BYTES_PER_COEFFICIENT = 100  # Of a sparse map.
+BYTES_PER_READ = 70  # Of an entry by a loss, in the factored engine.
 
 
 class Engine(NamedTuple):
@@ -28,12 +30,23 @@ def fused(job: Job) -> Engine | None:
 
 
 def factored(job: Job) -> Engine | None:
-    import os
-
-    if os.environ.get("NOFAC") or (form := job.lowered.sampled) is None:
+    """Where the terms have its form, and a dense engine would be slower or would not fit."""
+    program = job.lowered.program
+    if (found := norm_and_block(program)) is None:
         return None
-    reason = "Beside one nuclear norm there are only smooth losses, on few entries."
-    return Engine("factored", reason, partial(Factored, form))
+    shape, entries = found[0].argument.shape, found[1].size
+    if job.fused:
+        reads = sum(part.nonzeros for term in program.terms[1:] for part in term.argument.parts)
+        quicker = entries >= tuning.FACTORED_FROM_FUSED and reads <= tuning.FEW_READS * entries
+        if not quicker and fits(BYTES_PER_ENTRY * entries):
+            return None
+    elif entries < tuning.FACTORED_FROM or min(shape) < 2:
+        return None
+    if (form := job.lowered.sampled) is None:
+        return None
+    reason = "Beside one nuclear norm there are only smooth losses, on entries or differences."
+    memory = BYTES_PER_READ * len(form.cells.columns)
+    return Engine("factored", reason, partial(Factored, form), memory)
 
 
 def general(job: Job) -> Engine:

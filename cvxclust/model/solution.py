@@ -20,12 +20,14 @@ from cvxclust.model.reasons import named_ray, no_optimum_reason, shortfall
 from cvxclust.pair import Pair
 from cvxclust.terms.assessment import bound_rows, kkt_table, table
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.structure import structure_rows
+from cvxclust.terms.structure import factored_rows, structure_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cvxclust.model.model import Model
+
+DENSE_ROWS = 1_000_000  # Entries, up to which ``certificate`` makes a factored solution dense.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,8 +79,8 @@ class Solution:
     @cached_property
     def factors(self) -> Factors:
         """``(U, s, V)`` with ``matrix = U diag(s) V'``, less what is only rounding."""
-        if point := self.lowered.own_point(self.pair):
-            return point.subject
+        if (known := self.lowered.factors(self.pair)) is not None:
+            return known
         if self.matrix.ndim != 2 or np.iscomplexobj(self.matrix):
             raise UnsupportedError("factors is for a real matrix. Decompose solution.matrix.")
         found = factorise(self.matrix)
@@ -87,8 +89,8 @@ class Solution:
     def entries(self, rows: Any, columns: Any) -> Array:
         """``matrix[rows, columns]``. Arrays of indices do not make a factored solution's matrix."""
         plain = all(np.asarray(index).dtype.kind in "iu" for index in (rows, columns))
-        if plain and self.lowered.own_point(self.pair):
-            return self.factors.entries(rows, columns)
+        if plain and (known := self.lowered.factors(self.pair)) is not None:
+            return known.entries(rows, columns)
         return self.matrix[rows, columns]
 
     @property
@@ -161,7 +163,10 @@ class Solution:
         if self.model.maximise:
             rows[0] = rows[0]._replace(value=self.objective)
             rows[1] = rows[1]._replace(condition="upper bound", value=self.upper_bound)
-        if self.outcome.pair is not None and np.isfinite(self.objective):
+        point = self.lowered.own_point(self.outcome.pair)
+        if point and point.form.block.size > DENSE_ROWS:
+            rows += factored_rows(point, self.tol, found.scale)
+        elif self.outcome.pair is not None and np.isfinite(self.objective):
             pair = Pair(self.pair.primal, self.model.completed(self.dual))
             rows += structure_rows(self.lowered.certifier, pair, self.tol, found.scale)
         return table(rows)

@@ -169,12 +169,12 @@ class Weighted(Affine):
         vars(self).update(shape=shape, span=span, rows=rows, columns=columns, centre=centre)
 
     @cached_property
-    def parts(self) -> tuple[Map, ...]:  # type: ignore[override]
+    def parts(self) -> tuple[Map, ...]:
         require_matrix(self.shape)
         return (Entries(self.span, np.outer(self.rows, self.columns).ravel()),)
 
     @cached_property
-    def offset(self) -> float | Array:  # type: ignore[override]
+    def offset(self) -> float | Array:
         return np.outer(-self.rows, self.columns * self.centre) if self.centre.any() else 0.0
 
     def describe(self) -> str:

@@ -6,12 +6,14 @@ import math
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.norms import factorise, spectral_norm
+from cvxclust.base.linalg.spectrum import ritz
 from cvxclust.pair import Pair
 from cvxclust.terms.assessment import Row
 from cvxclust.terms.atoms import Nuclear, RowNorms
 from cvxclust.terms.certificate import Certifier
+from cvxclust.terms.sampled.pair import Point
 
 
 def structure_rows(certifier: Certifier, pair: Pair, tol: float, scale: float) -> list[Row]:
@@ -55,26 +57,52 @@ def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: 
     are all worth under ``tol * scale``. Each direction counts by its share of ``sum(s)``, since a
     solve cannot pin down the weak ones. The tolerances are what passing KKT rows imply.
     """
-    factors = factorise(matrix)
-    left, values, right = factors.above(tol * factors.values[0])
-    if lam * values.sum() <= tol * scale and lam:
-        left, values, right = factors.leading(0)
-    rows = [Row("rank", len(values), math.nan, True)]
+    left, values, right = factors = _telling(factorise(matrix), lam, tol, scale)
     if lam == 0:
-        return rows
+        return [Row("rank", len(values), math.nan, True)]
     rest = dual / lam - left @ right.T
     by_left, by_right = left.T @ rest, rest @ right
-    excess = tol
+    rows = _alignment_rows(factors, by_left, by_right, tol * scale / lam, tol)
+    rest -= left @ by_left
+    rest -= (rest @ right) @ right.T
+    norm = spectral_norm(rest)
+    return [*rows, Row("norm of W", norm, 1 + tol, norm <= 1 + tol)]
+
+
+def factored_rows(point: Point, tol: float, scale: float) -> list[Row]:
+    """The rows of ``subgradient_rows`` that need no dense matrix. The bound implies the last."""
+    cells, lam, y = point.form.cells, point.form.atom.weight, -point.y
+    left, _, right = factors = _telling(point.factors, lam, tol, scale)
+    sigma, rotation = ritz(cells.times(y, point.directions))
+    vectors, over = point.directions @ rotation, 1 - lam / np.maximum(sigma, lam)
+
+    def into_ball(block: Array) -> Array:
+        return block - (vectors * over) @ (vectors.T @ block)
+
+    by_left = (into_ball(cells.transposed_times(y, left)) / lam - right).T
+    by_right = cells.times(y, into_ball(right)) / lam - left
+    if point.form.wide:
+        factors, by_left, by_right = Factors(*factors[::-1]), by_right.T, by_left.T
+    return _alignment_rows(factors, by_left, by_right, tol * scale / lam, tol)
+
+
+def _telling(factors: Factors, lam: float, tol: float, scale: float) -> Factors:
+    kept = factors.above(tol * factors.values.max(initial=0.0))
+    return factors.leading(0) if lam and lam * kept.values.sum() <= tol * scale else kept
+
+
+def _alignment_rows(
+    factors: Factors, by_left: Array, by_right: Array, mass: float, tol: float
+) -> list[Row]:
+    """From ``U'W`` and ``W V``. ``mass`` is the nuclear norm that the tolerance is worth."""
+    left, values, _ = factors
+    rows = [Row("rank", len(values), math.nan, True)]
     if len(values):
-        share = values / values.sum()
-        slack = tol * scale / (lam * values.sum()) + 2 * excess
+        share, slack = values / values.sum(), mass / values.sum() + 2 * tol
         for name, value, tolerance in (
             ("U V' misalignment", -share @ np.einsum("ik,ik->k", left, by_right), slack),
             ("U'W", np.sqrt(share @ np.square(by_left).sum(axis=1)), np.sqrt(2 * slack)),
             ("W V", np.sqrt(share @ np.square(by_right).sum(axis=0)), np.sqrt(2 * slack)),
         ):
             rows.append(Row(name, float(value), float(tolerance), bool(abs(value) <= tolerance)))
-    rest -= left @ by_left
-    rest -= (rest @ right) @ right.T
-    norm = spectral_norm(rest)
-    return [*rows, Row("norm of W", norm, 1 + excess, norm <= 1 + excess)]
+    return rows

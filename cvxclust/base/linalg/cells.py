@@ -31,7 +31,7 @@ class Cells(NamedTuple):
     """``Reads`` by row: row i has those from ``starts[i]`` up to ``starts[i + 1]``."""
 
     shape: tuple[int, int]
-    count: int  # Of the entries of S(T).
+    size: int  # Of the entries of S(T).
     starts: Array
     columns: Array
     targets: Array
@@ -50,7 +50,7 @@ class Cells(NamedTuple):
 
     def read(self, left: Array, right: Array) -> Array:
         """``S(left @ right.T)``."""
-        out = np.zeros(self.count, left.dtype)
+        out = np.zeros(self.size, left.dtype)
         _read(*self[2:], padded(left), padded(right), out)
         return out
 

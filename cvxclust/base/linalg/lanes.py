@@ -18,6 +18,7 @@ from cvxclust.base.linalg.factors import Array
 
 LANES = 8
 _FAST = ("fast",)
+_intrinsic: Any = intrinsic  # Its stub does not know that callers leave out the first argument.
 
 
 def padded(block: Array, dtype: Any = None) -> Array:
@@ -47,7 +48,7 @@ def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(order))
 
 
-@intrinsic
+@_intrinsic
 def dot_rows(typing: Any, A: Any, i: Any, B: Any, j: Any) -> Any:
     """``A[i] @ B[j]``."""
 
@@ -67,7 +68,7 @@ def dot_rows(typing: Any, A: Any, i: Any, B: Any, j: Any) -> Any:
     return A.dtype(A, types.intp, B, types.intp), generate
 
 
-@intrinsic
+@_intrinsic
 def add_row(typing: Any, A: Any, i: Any, scale: Any, B: Any, j: Any) -> Any:
     """``A[i] += scale * B[j]``."""
 

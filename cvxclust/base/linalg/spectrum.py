@@ -20,6 +20,7 @@ Operator = Callable[[Array], Array]
 
 DENSE_FROM = 0.2  # Of the cells. From here BLAS makes the Gram matrix sooner than a sparse loop.
 IN_PLACE_FROM = 700  # SciPy factorises in place, but its threads briefly stall NumPy's.
+LANCZOS_FROM = 300  # A side. Under it all the eigenvalues cost less than importing ARPACK.
 CHANCE = 1e-15  # That one randomised bound is wrong.
 
 
@@ -99,6 +100,19 @@ def _add_gram(
             filled[i] += np.uint64(1)
             for other in range(starts[i], filled[i]):
                 out[columns[other]] += entry * values[other]
+
+
+def sparse_norm(matrix: Any) -> float:
+    """The largest singular value of a sparse matrix of any shape."""
+    tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T.tocsr()
+    if tall.shape[1] <= LANCZOS_FROM:
+        return math.sqrt(max(np.linalg.eigvalsh(lower_gram(tall))[-1], 0.0))
+    from scipy.sparse.linalg import svds
+
+    start = np.random.default_rng(0).standard_normal(tall.shape[1])
+    if not (tall @ start).any():
+        return 0.0
+    return float(svds(tall, 1, v0=start, return_singular_vectors=False)[0])
 
 
 def holds(matrix: Any, ceiling: Ceiling) -> bool:

@@ -9,13 +9,14 @@ import numpy as np
 
 from cvxclust.base.answers import Labels
 from cvxclust.base.errors import InputError
-from cvxclust.base.limits import require_matrix
+from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.observations import Comparisons
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 
 ROLES = ("user", "winner", "loser")
-BYTES_PER_ENTRY = 64  # Of users x items, at the peak of an ADMM solve.
+MOSTLY_IDLE = 10  # Users and items a comparison, from which the indices are likely to be ids.
+BYTES_PER_ENTRY = 64  # Such a shape is taken only if a dense solve could hold it.
 
 
 def comparison_matrix(
@@ -39,7 +40,12 @@ def comparison_matrix(
         raise InputError(
             f"Row {same[0]} compares item {item!r} with itself. Correct it, or remove the row."
         )
-    require_matrix(shape, BYTES_PER_ENTRY)
+    if sum(shape) > MOSTLY_IDLE * len(user):
+        require_memory(
+            BYTES_PER_ENTRY * shape[0] * shape[1],
+            f"A {shape[0]:,} x {shape[1]:,} problem",
+            "Few of its users and items are in any comparison: number them from 0, with no gaps.",
+        )
     trial = source.trial if isinstance(source, Comparisons) else None
     ties = checked_ties(tied, len(user))
     return ComparisonMatrix.of(shape, user, winner, loser, ties, trial), labels

@@ -48,7 +48,7 @@ class ComparisonMatrix:
                 np.concatenate([rows, mirrored[tied]])
                 for rows, mirrored in ((user, user), (winner, loser), (loser, winner), (tied, tied))
             )
-        bits = (2 * shape[1] ** 2).bit_length()
+        bits = min((2 * shape[1] ** 2).bit_length(), 64 - shape[0].bit_length())
         key = 2 * (winner.astype(np.uint64) * shape[1] + loser.astype(np.uint64)) + tied
         key *= _SCRAMBLE
         key &= 2**bits - 1

@@ -36,7 +36,7 @@ class Factored:
         self.form, self.cells, self.tol = form, form.cells, job.settings.tol
         self.lam, self.mu = form.atom.weight, form.atom.ridge
         self.squared = self.cells._replace(weights=np.square(self.cells.weights))
-        self.factors, self.effects, self.spare = _start(form, job.warm and job.warm.pair)
+        self.factors, self.effects, self.spare = _start(form, job.warm.pair if job.warm else None)
         self.reach, self.care, self.errors = 1.0, 1, [math.inf]
         self.residual = self.unrest = 0.0
         self._use(np.float64 if self.tol < tuning.FLOAT32_FLOOR or _extreme(form) else np.float32)

@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxclust.base.arguments import positive
 from cvxclust.base.errors import InputError
+from cvxclust.base.limits import require_matrix, require_memory
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.pairwise.inputs import comparison_matrix
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
     from cvxclust.base.pairwise.connections import Connections
 
+DENSE_BYTES_PER_ENTRY = 64  # Of users x items, at the peak of the fused engine.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OneBitSolution(Solution):
@@ -41,6 +44,11 @@ class OneBitSolution(Solution):
         """
         form = self.model.formulation
         eta = positive("eta", (form.eta or 5.0) if eta is None else eta)
+        require_memory(
+            24 * math.prod(form.shape),
+            "A rating for each of {:,} users and {:,} items".format(*form.shape),
+            "Use solution.factors or solution.entries(users, items).",
+        )
         if form.eta is None:
             ratings = on_scale(self.matrix, eta, self.tol * form.margin)
         else:
@@ -129,6 +137,8 @@ def one_bit(
         raise InputError("The logistic loss has no margin and no hard form. Use loss='hinge'.")
     rows, labels = comparison_matrix(comparisons_in(comparisons), shape, tied)
     users, items = rows.shape
+    if hard or eta is not None:  # These forms have no factored engine.
+        require_matrix(rows.shape, DENSE_BYTES_PER_ENTRY)
     eta = None if eta is None else positive("eta", eta)
     if margin is None:
         margin = 1.0 if eta is None or logistic else eta / (4 * (items - 1) if hard else 8)

@@ -24,7 +24,7 @@ import numpy as np
 from cvxclust.base.answers import Labels
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.norms import spectral_norm
+from cvxclust.base.linalg.spectrum import sparse_norm
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.engines.fused.douglas_rachford import DouglasRachford
@@ -97,8 +97,10 @@ class OneBit(Formulation):
 
     def largest_lam(self) -> float:
         """``||B' g_+ / w||_2``: from here on, the soft form's optimum is ``Z = 0``."""
-        pull = self.comparisons.adjoint(self.loss.gradient(self.margins))
-        return spectral_norm(self.scaling.divide(pull))
+        rows, (a, b, _) = self.comparisons, self.scaling
+        pull = rows.sparse_adjoint(self.loss.gradient(self.margins) / a[rows.user])
+        pull.data /= b[pull.indices]
+        return sparse_norm(pull)
 
     def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
         import cvxpy as cp

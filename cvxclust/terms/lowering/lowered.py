@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.pair import Pair
 from cvxclust.terms.affine import Affine
 from cvxclust.terms.assessment import Check
@@ -76,6 +76,14 @@ class Lowered:
         """The factors behind a pair, if it has any and they were found for this very program."""
         if isinstance(pair, FactoredPair) and pair.point.form.program is self.program:
             return pair.point
+        return None
+
+    def factors(self, pair: Pair) -> Factors | None:
+        """Those of ``matrix``, where the pair holds them."""
+        if (point := self.own_point(pair)) is None:
+            return None
+        if self.subject is None or self.subject.real.parts is point.form.norm.argument.parts:
+            return point.subject
         return None
 
     def matrix(self, primal: Mapping[str, Array]) -> Array:

@@ -20,7 +20,7 @@ from cvxclust.studies.groups import habits
 from cvxclust.studies.groups.kmeans import by_size, membership
 from cvxclust.studies.groups.maps import PeopleMap, part
 from cvxclust.studies.groups.members import Members, members, outliers_of, without
-from cvxclust.studies.groups.mixture import Mixture, Posterior, Profiles, Strays
+from cvxclust.studies.groups.mixture import Mixture, Posterior, Profiles, Strays, restart
 from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.relaxations import relaxation_of
 from cvxclust.studies.groups.responses import Features, Responses
@@ -78,6 +78,8 @@ def group(study: Screened, chart: PeopleMap | None, candidates: Candidates, coun
     parts = part(charts, count, candidates.seed)
     keyed = parts.refined.is_whole and parts.refined.estimate.follows_keys
     mixture = parts.usual if keyed or candidates.stability(count).refined else parts.cut
+    if mixture is parts.refined and count > 1 and not keyed:
+        mixture = restart(mixture, candidates.seed)
     outliers = without(mixture.labels, outliers_of(mixture)) < 0
     if (outliers & (study.kept.counts > 0)).any():
         weights = mixture.weights * ~outliers[:, None]

@@ -22,6 +22,7 @@ from cvxclust.studies.groups.responses import Responses
 
 MAX_ROUNDS = 40
 SETTLED = 0.002  # The share of the people who may still move in the last round.
+RESTARTS, SURE = 4, 0.9  # Random starts, unless the mean confidence is over this.
 FRESH_ROUNDS = (0, 3)  # In these, a fitter chooses its settings anew.
 MAX_BACKWARDS = 0.15  # A larger share of people who answer the opposite of a key is a group.
 MAX_COINS = 0.02  # A larger prior would take a minority for clickers. Many answers outweigh it.
@@ -202,3 +203,21 @@ def refine(mixture: Mixture, rounds: int = MAX_ROUNDS, counted: Array | None = N
         fresh = number in FRESH_ROUNDS and fitter.responses.features.are_questions
         mixture = Mixture.of(fitter, weights, strays, None if fresh else mixture.estimate)
     return mixture
+
+
+def restart(mixture: Mixture, seed: int) -> Mixture:
+    """The same, or a likelier one from a random start, if people are hard to place."""
+    data, rng = mixture.fitter.responses, np.random.default_rng(seed)
+    active = data.counts > 0
+    sure = mixture.posterior.memberships.max(1)[active].mean() > SURE
+    if sure or not data.features.are_questions:
+        return mixture
+    starts = (
+        np.where(active, rng.integers(mixture.count, size=data.people), -1) for _ in range(RESTARTS)
+    )
+    tried = (refine(from_labels(mixture.fitter, labels), MAX_ROUNDS // 2) for labels in starts)
+    best = refine(max(tried, key=lambda one: one.likelihood))
+    better = (
+        best.count == mixture.count and best.is_whole and best.likelihood > mixture.likelihood + 1
+    )
+    return best if better else mixture

@@ -17,7 +17,7 @@ from cvxclust.base.linalg.logistic import logistic
 from cvxclust.studies.groups.responses import Responses
 from cvxclust.studies.regression import Regression, regress
 
-PSEUDO_ANSWERS = (1.0, 3.0, 9.0)  # How far a group's rates may be drawn to everybody's.
+PSEUDO_ANSWERS = (1.0, 3.0)  # How far a group's rates may be drawn to everybody's.
 SUREST = 1e-4  # No answer is given a smaller chance.
 
 Rule = Callable[[Array, Array], Array]

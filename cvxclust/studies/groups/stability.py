@@ -17,6 +17,7 @@ FEWEST_SPLITS, MOST_SPLITS = 3, 12
 ENOUGH_ANSWERS = 400_000  # In all the splits. A large study varies little between them.
 SPREAD = 0.1  # Between splits: a guess, which counts as one of them.
 CERTAIN = 0.97  # A first split that agrees so well needs no second.
+MUCH = 0.15
 ROUNDS = 12  # Of EM.
 
 
@@ -37,7 +38,7 @@ class SplitHalves:
         self._halves: list[list[Departures]] = []
 
     def stability(self, count: int, among: Array, views: int) -> Stability:
-        """That of EM's parts, unless only the plain cut replicates, as on many a continuum.
+        """That of EM's parts, unless they fail and the plain cut does better, as on a continuum.
 
         It is over the people in the mask ``among``, and NaN if a half would have under two a part.
         """
@@ -51,7 +52,8 @@ class SplitHalves:
             ):
                 break
         cut, refined = np.mean(scores, axis=0).tolist()
-        return Stability(cut, False) if cut >= REPLICATES > refined else Stability(refined, True)
+        steadier = refined < REPLICATES and cut >= min(REPLICATES, refined + MUCH)
+        return Stability(cut, False) if steadier else Stability(refined, True)
 
     def _agreements(self, split: int, count: int, among: Array, views: int) -> list[float]:
         if split == len(self._halves):

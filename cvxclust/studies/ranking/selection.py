@@ -15,7 +15,13 @@ from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.formulations.one_bit.factory import OneBitModel
 from cvxclust.formulations.one_bit.form import OneBit
-from cvxclust.formulations.one_bit.validation import SEARCH_GAP, leads_of, walk
+from cvxclust.formulations.one_bit.validation import (
+    SEARCH_GAP,
+    PathPoint,
+    leads_of,
+    path_points,
+    walk,
+)
 from cvxclust.model.search import Search
 from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
@@ -37,11 +43,13 @@ class RefitPoint(NamedTuple):
 class Selection:
     """What validation found. ``fit`` is the first split's refit, to start later ones from."""
 
-    path: Search
+    path: tuple[PathPoint, ...]
+    lam: float
     refits: list[RefitPoint]
     best_refit: RefitPoint
     fit: Scores
-    leads: dict[str, Array]  # Each method's, on the validation comparisons.
+    held_out: list[ComparisonMatrix]  # Each split's validation comparisons,
+    leads: dict[str, Array]  # and each method's leads on them all.
 
     @property
     def validation(self) -> dict[str, float]:
@@ -64,8 +72,8 @@ def around_consensus(form: OneBit, rows: ComparisonMatrix) -> OneBit:
 
 def select(
     form: OneBit, splits: Sequence[holdout.Split], lam: float | None, report: Callable[[str], None]
-) -> Selection:
-    """Tune lambda, unless it is given, and then the refit."""
+) -> tuple[Selection, Solution]:
+    """Tune lambda, unless it is given, and then the refit. The solution can start later ones."""
     forms = [around_consensus(form, one.training) for one in splits]
     held_out = [one.held_out for one in splits]
     report("Choosing lambda")
@@ -74,7 +82,8 @@ def select(
     refits, best, fit, refitted = _search_refit(forms, held_out, path)
     shared = np.concatenate(list(map(shared_leads, forms, held_out)))
     leads = dict(zip(METHODS, (shared, path.best.leads, refitted), strict=True))
-    return Selection(path, refits, best, fit, leads)
+    chosen = Selection(path_points(path), path.best.lam, refits, best, fit, held_out, leads)
+    return chosen, path.solutions[0]
 
 
 def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
@@ -82,15 +91,15 @@ def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
 
 
 def final_leads(
-    form: OneBit, test: holdout.Split, chosen: Selection
+    form: OneBit, test: holdout.Split, chosen: Selection, start: Solution
 ) -> tuple[dict[str, Array], Solution, Scores]:
     """Each method's leads on comparisons that neither its fit nor its tuning has seen.
 
     The two fits come back too, as starts for those on all the comparisons.
     """
-    lam = chosen.path.best.lam * math.sqrt(len(test.training) / len(form.comparisons))
+    lam = chosen.lam * math.sqrt(len(test.training) / len(form.comparisons))
     form, held = replace(around_consensus(form, test.training), lam=lam), test.held_out
-    convex = OneBitModel(form).solve(tol=SEARCH_GAP, warm_start=chosen.path.solutions[0])
+    convex = OneBitModel(form).solve(tol=SEARCH_GAP, warm_start=start)
     fit = refit(test.training, form.scaling, chosen.fit, chosen.best_refit.settings)
     leads = shared_leads(form, held), leads_of(convex, held), fit.leads(held)
     return dict(zip(METHODS, leads, strict=True)), convex, fit

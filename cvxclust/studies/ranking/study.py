@@ -19,7 +19,8 @@ from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
 from cvxclust.formulations.one_bit.factory import one_bit
-from cvxclust.formulations.one_bit.validation import path_points, path_table
+from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.formulations.one_bit.validation import path_table
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import comparisons_in
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
@@ -100,31 +101,22 @@ def rank_study(
         return replace(_unvalidated(solution, alone, consistent), **described)
 
     test = holdout.split(rows, parts == 0)
-    splits = holdout.splits(test.training, parts[parts != 0])
-    chosen = select(form, splits, None if automatic else model.lam, report)
+    # The training comparisons and the earlier solutions are let go as soon as they have served.
+    chosen, warm = select(
+        form,
+        holdout.splits(test.training, parts[parts != 0]),
+        None if automatic else model.lam,
+        report,
+    )
     report("Measuring held-out accuracy")
-    leads, warm, fit = final_leads(form, test, chosen)
-    held_out = [test.held_out, *(one.held_out for one in splits)]
-    method = "shared" if alone else chosen.method
-    predicts = any(
-        evidence.beats_a_coin(np.r_[leads[name], chosen.leads[name]], held_out, len(rows))
-        for name in (method, "shared")
-    )
-    implied = evidence.imply_each_other(rows)
-    signal = (
-        (predicts and not implied)
-        or evidence.share_an_order(rows, implied, seed)
-        or (predicts and evidence.reaches_unjudged_items(form, seed))
-    )
-    if predicts:
-        reasons = [_verdict(chosen, alone), *[IMPLIED if signal else ONLY_OWN_ORDERS] * implied]
-    else:
-        method, source = "shared", f"The ratings are from {DESCRIPTIONS['shared']}."
-        reasons = [source, WEAK if signal else NO_SIGNAL]
+    leads, warm, fit = final_leads(form, test, chosen, warm)
+    accuracy = _accuracy_table(chosen.validation, leads, test.held_out)
+    method, signal, reasons = _judge(form, chosen, leads, test.held_out, alone, seed)
+    del test
 
     report("Solving")
-    form = replace(around_consensus(form, rows), lam=chosen.path.best.lam)
-    model = replace(model, formulation=form, tried=path_points(chosen.path))
+    form = replace(around_consensus(form, rows), lam=chosen.lam)
+    model = replace(model, formulation=form, tried=chosen.path)
     solution = model.solve(backend, tol=tol, warm_start=warm)
     shared = LOGITS_PER_MARGIN * form.scaling.centre
     if method == "refit":
@@ -140,12 +132,40 @@ def rank_study(
         factors,
         shared,
         signal,
-        _accuracy_table(chosen.validation, leads, test.held_out),
+        accuracy,
         _marked(path_table(model.tried), [point.lam for point in model.tried].index(model.lam)),
         _refit_table(chosen),
         tuple(reasons),
         **described,
     )
+
+
+def _judge(
+    form: OneBit,
+    chosen: Selection,
+    leads: dict[str, Array],
+    held_out: ComparisonMatrix,
+    alone: bool,
+    seed: int,
+) -> tuple[str, bool, list[str]]:
+    """The method to use, whether there is a signal, and the reasons."""
+    rows, folds = form.comparisons, [held_out, *chosen.held_out]
+    method = "shared" if alone else chosen.method
+    predicts = any(
+        evidence.beats_a_coin(np.r_[leads[name], chosen.leads[name]], folds, len(rows))
+        for name in (method, "shared")
+    )
+    implied = evidence.imply_each_other(rows)
+    signal = (
+        (predicts and not implied)
+        or evidence.share_an_order(rows, implied, seed)
+        or (predicts and evidence.reaches_unjudged_items(form, seed))
+    )
+    if not predicts:
+        source = f"The ratings are from {DESCRIPTIONS['shared']}."
+        return "shared", signal, [source, WEAK if signal else NO_SIGNAL]
+    cautions = [IMPLIED if signal else ONLY_OWN_ORDERS] if implied else []
+    return method, signal, [_verdict(chosen, alone), *cautions]
 
 
 def _unvalidated(solution: Any, alone: bool, consistent: bool) -> Ranking:

@@ -164,7 +164,8 @@ def name_columns(ax: Axes, names: Iterable[object]) -> None:
 
 def name_rows(ax: Axes, names: Iterable[object]) -> None:
     labels = short_labels(names, 24)
-    style = as_text(labels) | {"ha": "right", "va": "center", "size": 8, "color": INK}
+    style: dict[str, Any] = as_text(labels)
+    style |= {"ha": "right", "va": "center", "size": 8, "color": INK}
     ax.set_yticks([])  # A tick for each name would take three times as long to draw.
     for row, label in enumerate(labels):
         ax.text(-0.015, row + 0.5, label, transform=ax.get_yaxis_transform(), **style)

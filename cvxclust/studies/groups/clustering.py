@@ -182,7 +182,7 @@ def _attempt(
         candidates, lambda count: validation.evidence(count) >= EVIDENCE, clusters, report
     )
     # Where the paper's model fits, the keys leave a lower lambda nothing but noise to find.
-    if candidates.parts(verdict.clusters).refined.estimate.follows_keys:
+    if program.is_large or candidates.parts(verdict.clusters).refined.estimate.follows_keys:
         del validation.multiples[1:]
     return _Attempt(screened, program, candidates, validation, verdict)
 

@@ -74,7 +74,9 @@ def group_answers(answers: Any, clusters: int, seed: int = 0, *, convex: bool = 
 
 def group(study: Screened, chart: PeopleMap | None, candidates: Candidates, count: int) -> Grouping:
     """``chart`` is the convex optimum's map. The map of the answers gives further starts."""
-    charts = [one for one in (chart, candidates.departures.map(count)) if one]
+    charts = [candidates.departures.map(count)]
+    if chart and np.count_nonzero(np.linalg.norm(chart.points, axis=0) > 1e-6) >= count - 1:
+        charts.insert(0, chart)
     parts = part(charts, count, candidates.seed)
     keyed = parts.refined.is_whole and parts.refined.estimate.follows_keys
     mixture = parts.usual if keyed or candidates.stability(count).refined else parts.cut

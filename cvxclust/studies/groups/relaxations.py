@@ -29,6 +29,7 @@ from cvxclust.studies.groups.responses import Responses
 
 BENDING = 0.02  # The outliers' share of the answers. Outlier merge is several times dearer.
 MERGE_BYTES_PER_ENTRY = 320
+LARGE = 1000  # People and columns. With more of both, a lambda under the noise is very slow.
 
 
 class Relaxation(ABC):
@@ -42,6 +43,10 @@ class Relaxation(ABC):
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self.fitter = responses, profile_fitter(responses)
+
+    @property
+    def is_large(self) -> bool:
+        return min(self.model.shape) > LARGE
 
     @abstractmethod
     def pull(self) -> Any:
@@ -123,6 +128,9 @@ class OneBitRelaxation(Relaxation):
         spread = np.sqrt(2 * (shortfall @ shortfall) / np.prod(shape))
         self.noise = float(spread * np.sqrt(shape).sum())
         self.multiples = [1.0, 0.9, 0.75, 0.6, 0.45]
+
+    def lam_for(self, clusters: int) -> float:
+        return self.noise if self.is_large else super().lam_for(clusters)
 
     def pull(self) -> Any:
         form = self.model.formulation

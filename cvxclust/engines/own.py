@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cvxclust.base.limits import fits, require_memory
 from cvxclust.engines import driver, tuning
 from cvxclust.engines.factored.engine import Factored
 from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.engines.relay import Relay
 from cvxclust.terms.sampled.form import norm_and_block
 
 BYTES_PER_ENTRY = 150  # Of x and of each term's argument, in the general engine.
@@ -46,7 +46,14 @@ def factored(job: Job) -> Engine | None:
         return None
     reason = "Beside one nuclear norm there are only smooth losses, on entries or differences."
     memory = BYTES_PER_READ * len(form.cells.columns)
-    return Engine("factored", reason, partial(Factored, form), memory)
+
+    def start(job: Job) -> Any:
+        first = Factored(form, job)
+        if not fits(2 * BYTES_PER_ENTRY * entries):
+            return first
+        return Relay(first, lambda job: (fused(job) or general(job)).start(job), tuning.GIVE_WAY, job)
+
+    return Engine("factored", reason, start, memory)
 
 
 def general(job: Job) -> Engine:

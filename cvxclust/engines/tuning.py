@@ -6,6 +6,7 @@ from __future__ import annotations
 
 MAX_ITER = 30_000  # The slowest solves that still end take some thousands.
 LONGEST_WAIT = 100  # Iterations between failed certificates, which otherwise double.
+FLOAT32_FLOOR = 1e-5  # Errors under this need float64 iterations.
 
 
 def patience(count: int) -> int:
@@ -36,26 +37,30 @@ FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
 FEW_ENTRIES = 4  # So few are put exactly within their bounds, which leaves the rank low.
 FIRST_TRIAL = 2.0  # The certificate is first tried at a relative residual of this many tolerances.
 
-FLOAT32_FLOOR = 1e-5
-
 # The factored engine
 
-FACTORED_FROM = 4_000
-FACTORED_FROM_FUSED = 200_000
-FEW_READS = 0.5
-DESCENT_MEMORY = 4
-BACKTRACKS = 6
-OVERSHOOT = 0.8
-PROBE_DEGREE = 4
-SEARCH_DEGREE = 2
-WEAKEST_NEW = 0.2
-WEAKEST_KEPT = 1e-4
-UNREST = 0.3
-FIRST_STEPS = 3
-MOST_STEPS = 20
-ENOUGH = 1e-3
-SLACK = 0.3
-FACTOR_COPIES = 24
+FACTORED_FROM = 4_000  # Entries. Under this its calls cost more than the general engine's passes,
+FACTORED_FROM_FUSED = 200_000  # and under this more than a fused kernel's,
+FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
+GIVE_WAY = 50  # Most solves take 2 to 15 iterations. One this long nearly interpolates: ADMM's case.
+FIRST_LAM = 0.03  # Of the gradient's norm. Descent is slow to shed what a lower lambda lets in,
+NEXT_LAM = 0.3  # so that is reached in steps of this share,
+SETTLED = 0.7  # each once the factors' residual is under this share of lambda.
+FIRST_STEPS = 3  # Of descent, plus two an iteration: few while the rank is still changing,
+USUAL_STEPS = 10  # then these between convex steps,
+MOST_STEPS = 40  # and up to these in a long solve, which is ill conditioned.
+ENOUGH = 1e-3  # Descent also stops when its squared gradient has fallen to this share.
+DESCENT_MEMORY = 3  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
+OVERSHOOT = 0.8  # A step is shortened if it ends climbing at this share of its first slope,
+BACKTRACKS = 6  # up to this many times.
+SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
+FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of lambda. Only between these do such directions need sharpening,
+SEARCH_DEGREE = 4  # by a Chebyshev filter of this degree.
+PROBE_DEGREE = 3  # Of the filter on all directions, which spares most failed Cholesky factors.
+MOST_CARE = 5  # Each failed certificate adds to both degrees, up to this multiple.
+SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist.
+WEAKEST_KEPT = 1e-4  # Of the largest singular value, in a warm start from a dense matrix.
+FACTOR_COPIES = 24  # Of the factors, at the peak of a descent.
 
 # Finding a dual for someone else's point
 

@@ -185,7 +185,8 @@ def total(addends: Sequence[Affine]) -> Affine:
     """The sum of arrays of one shape. Parts are merged where that keeps their structure."""
     size = addends[0].size
     parts = [part for addend in addends for part in addend.parts]
-    offset = sum((addend.offset for addend in addends[1:] if addend.shifted), addends[0].offset)
+    first, *rest = [addend.offset for addend in addends if addend.shifted] or [0.0]
+    offset = sum(rest, first)
     if len(parts) > 1:
         entries = [part for part in parts if isinstance(part, Entries)]
         others = [part.matrix for part in parts if isinstance(part, Sparse)]

@@ -71,16 +71,16 @@ def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: 
 
 def factored_rows(point: Point, tol: float, scale: float) -> list[Row]:
     """The rows of ``subgradient_rows`` that need no dense matrix. The bound implies the last."""
-    cells, lam, y = point.form.cells, point.form.atom.weight, -point.y
+    G, lam = point.form.cells.adjoint(-point.y), point.form.atom.weight
     left, _, right = factors = _telling(point.factors, lam, tol, scale)
-    sigma, rotation = ritz(cells.times(y, point.directions))
+    sigma, rotation = ritz(G.times(point.directions))
     vectors, over = point.directions @ rotation, 1 - lam / np.maximum(sigma, lam)
 
     def into_ball(block: Array) -> Array:
         return block - (vectors * over) @ (vectors.T @ block)
 
-    by_left = (into_ball(cells.transposed_times(y, left)) / lam - right).T
-    by_right = cells.times(y, into_ball(right)) / lam - left
+    by_left = (into_ball(G.transposed_times(left)) / lam - right).T
+    by_right = G.times(into_ball(right)) / lam - left
     if point.form.wide:
         factors, by_left, by_right = Factors(*factors[::-1]), by_right.T, by_left.T
     return _alignment_rows(factors, by_left, by_right, tol * scale / lam, tol)

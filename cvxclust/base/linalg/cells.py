@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.jit import kernel
-from cvxclust.base.linalg.lanes import add_row, dot_rows, padded
+from cvxclust.base.linalg.lanes import add_rows, dot_rows, padded
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -54,31 +54,49 @@ class Cells(NamedTuple):
         _read(*self[2:], padded(left), padded(right), out)
         return out
 
-    def products(self, y: Array, left: Array, right: Array, out: Sequence[Array]) -> None:
-        """Add ``G @ right`` and ``G.T @ left`` to ``out``, for ``G = S'y``. All are ``padded``."""
-        _products(*self[2:], y, left, right, *out)
+    def adjoint(self, y: Array, *, squared: bool = False) -> Pull:
+        """``S'y``, or the like with S's weights squared."""
+        data = np.empty(len(self.columns), y.dtype)
+        _weigh(self.targets, self.weights, y, squared, data)
+        return Pull(self.shape, self.starts, self.columns, data)
 
-    def times(self, y: Array, right: Array) -> Array:
-        """``S'y @ right``."""
-        block = padded(right, y.dtype)
-        out, nothing = np.zeros((self.shape[0], block.shape[1]), y.dtype), block[:0, :0].copy()
-        self.products(y, nothing, block, (out, nothing))
+
+class Pull(NamedTuple):
+    """A sparse matrix G by rows, to multiply thin blocks by. A cell may be stored many times."""
+
+    shape: tuple[int, int]
+    starts: Array
+    columns: Array
+    data: Array
+
+    def add_times(self, right: Array, out: Array) -> None:
+        """``out += G @ right``, both ``padded``."""
+        _gather(*self[1:], right, out)
+
+    def add_transposed_times(self, left: Array, out: Array) -> None:
+        _scatter(*self[1:], left, out)
+
+    def times(self, right: Array) -> Array:
+        block = padded(right, self.data.dtype)
+        self.add_times(block, out := np.zeros((self.shape[0], block.shape[1]), block.dtype))
         return out[:, : right.shape[1]]
 
-    def transposed_times(self, y: Array, left: Array) -> Array:
-        """``(S'y).T @ left``."""
-        block = padded(left, y.dtype)
-        out, nothing = np.zeros((self.shape[1], block.shape[1]), y.dtype), block[:0, :0].copy()
-        self.products(y, block, nothing, (nothing, out))
+    def transposed_times(self, left: Array) -> Array:
+        block = padded(left, self.data.dtype)
+        out = np.zeros((self.shape[1], block.shape[1]), block.dtype)
+        self.add_transposed_times(block, out)
         return out[:, : left.shape[1]]
 
-    def adjoint(self, y: Array) -> sparse.csr_array:
-        """``S'y``. A cell is stored once for each time that it is read."""
+    def gram_times(self, right: Array) -> Array:
+        """``G'G @ right``."""
+        return self.transposed_times(self.times(padded(right)))[:, : right.shape[1]]
+
+    def sparse(self) -> sparse.csr_array:
         from scipy import sparse
 
         index: Any = np.int32 if len(self.columns) < 2**31 else np.int64
         places = self.columns.astype(index), self.starts.astype(index)
-        return sparse.csr_array((self.weights * y[self.targets], *places), self.shape)
+        return sparse.csr_array((self.data, *places), self.shape)
 
 
 @kernel
@@ -108,19 +126,29 @@ def _read(
 
 
 @kernel
-def _products(
-    starts: Array,
-    columns: Array,
-    targets: Array,
-    weights: Array,
-    y: Array,
-    U: Array,
-    V: Array,
-    GV: Array,
-    GU: Array,
-) -> None:
+def _weigh(targets: Array, weights: Array, y: Array, squared: bool, out: Array) -> None:
+    for k in range(len(out)):
+        out[k] = weights[k] * (weights[k] if squared else 1.0) * y[targets[k]]
+
+
+@kernel
+def _gather(starts: Array, columns: Array, data: Array, V: Array, out: Array) -> None:
+    """Four cells at a time, since each sum has to wait for the last one to be stored."""
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for i in range(len(starts) - 1):
+        k, end = starts[i], starts[i + 1]
+        while k + three < end:
+            entries = data[k], data[k + one], data[k + two], data[k + three]
+            rows = columns[k], columns[k + one], columns[k + two], columns[k + three]
+            add_rows(out, i, entries, V, rows)
+            k += four
+        while k < end:
+            add_rows(out, i, (data[k],), V, (columns[k],))
+            k += one
+
+
+@kernel
+def _scatter(starts: Array, columns: Array, data: Array, U: Array, out: Array) -> None:
     for i in range(len(starts) - 1):
         for k in range(starts[i], starts[i + 1]):
-            entry, j = y.dtype.type(weights[k]) * y[targets[k]], columns[k]
-            add_row(GV, i, entry, V, j)
-            add_row(GU, j, entry, U, i)
+            add_rows(out, columns[k], (data[k],), U, (i,))

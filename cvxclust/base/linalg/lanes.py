@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from cvxclust.base.linalg.factors import Array
 
 LANES = 8
-_FAST = ("fast",)
+_FUSED = ("contract",)
 _intrinsic: Any = intrinsic  # Its stub does not know that callers leave out the first argument.
 
 
@@ -57,30 +57,36 @@ def dot_rows(typing: Any, A: Any, i: Any, B: Any, j: Any) -> Any:
         b, _ = _row(context, builder, B, args[2], args[3])
         sums = cgutils.alloca_once_value(builder, a.type.pointee([0.0] * LANES))
         with cgutils.for_range(builder, count) as loop:
-            product = builder.fmul(*(_load(builder, x, loop.index) for x in (a, b)), flags=_FAST)
-            builder.store(builder.fadd(builder.load(sums), product, flags=_FAST), sums)
+            product = builder.fmul(*(_load(builder, x, loop.index) for x in (a, b)), flags=_FUSED)
+            builder.store(builder.fadd(builder.load(sums), product, flags=_FUSED), sums)
         total = builder.load(sums)
         for half in (4, 2, 1):
             swapped = _shuffled(builder, total, [k ^ half for k in range(LANES)])
-            total = builder.fadd(total, swapped, flags=_FAST)
+            total = builder.fadd(total, swapped, flags=_FUSED)
         return builder.extract_element(total, ir.IntType(32)(0))
 
     return A.dtype(A, types.intp, B, types.intp), generate
 
 
 @_intrinsic
-def add_row(typing: Any, A: Any, i: Any, scale: Any, B: Any, j: Any) -> Any:
-    """``A[i] += scale * B[j]``."""
+def add_rows(typing: Any, A: Any, i: Any, scales: Any, B: Any, rows: Any) -> Any:
+    """``A[i] += sum_k scales[k] * B[rows[k]]``, for two tuples. A[i] is stored only once."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         a, count = _row(context, builder, A, args[0], args[1])
-        b, _ = _row(context, builder, B, args[3], args[4])
-        first = builder.insert_element(a.type.pointee(None), args[2], ir.IntType(32)(0))
-        scales = _shuffled(builder, first, [0] * LANES)
+        addends = []
+        for scale, j in zip(*(cgutils.unpack_tuple(builder, x) for x in args[2::2]), strict=True):
+            first = builder.insert_element(a.type.pointee(None), scale, ir.IntType(32)(0))
+            b, _ = _row(context, builder, B, args[3], j)
+            addends.append((_shuffled(builder, first, [0] * LANES), b))
         with cgutils.for_range(builder, count) as loop:
-            product = builder.fmul(scales, _load(builder, b, loop.index), flags=_FAST)
-            total = builder.fadd(_load(builder, a, loop.index), product, flags=_FAST)
+            total = None
+            for scale, b in addends:
+                product = builder.fmul(scale, _load(builder, b, loop.index), flags=_FUSED)
+                total = product if total is None else builder.fadd(total, product, flags=_FUSED)
+            total = builder.fadd(total, _load(builder, a, loop.index), flags=_FUSED)
             builder.store(total, builder.gep(a, [loop.index]), align=4)
         return context.get_dummy_value()
 
-    return types.none(A, types.intp, A.dtype, B, types.intp), generate
+    tuples = types.UniTuple(A.dtype, len(rows)), types.UniTuple(types.intp, len(rows))
+    return types.none(A, types.intp, tuples[0], B, tuples[1]), generate

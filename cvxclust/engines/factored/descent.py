@@ -1,78 +1,65 @@
-"""Preconditioned L-BFGS that sees only gradients.
-
-Near an optimum float32 cannot tell the objective's values apart, but it still resolves the slope.
-"""
+"""Descent at a fixed rank, on ``T = U V'`` with ``lam (|U|^2 + |V|^2) / 2`` for the norm."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
-
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.jit import kernel
-from cvxclust.engines import tuning
+from cvxclust.base.linalg.factors import Array, product_svd
+from cvxclust.base.linalg.lanes import padded
+from cvxclust.engines.factored.iterate import Iterate
+from cvxclust.engines.factored.lbfgs import minimise
 
 
-def descend(
-    x: Array, gradient: Callable[[Array], Array], scales: Array, steps: int, enough: float
-) -> tuple[Array, float]:
-    """A better x, and the squared size of its gradient under ``scales``, the inverse curvatures.
+def descend(at: Iterate, lam: float, steps: int) -> tuple[Iterate, float]:
+    """A better point, and about what further descent would gain."""
+    form, mu, (P, values, Q) = at.form, at.form.atom.ridge, at.factors
+    U, V = padded(P * np.sqrt(values)), padded(Q * np.sqrt(values))
+    x = np.concatenate([U.ravel(), V.ravel(), at.effects], dtype=at.dtype)
+    if not x.size:
+        return at, 0.0
 
-    It stops early once that size has fallen to the share ``enough``.
-    """
-    memory: deque[tuple[Array, Array, float]] = deque(maxlen=tuning.DESCENT_MEMORY)
-    g, length = gradient(x), 0.7
-    first = size = _weighted(g, scales)
-    for _ in range(steps):
-        move = _direction(g, scales, length, memory)
-        if not (falling := float(move @ g)) < 0:
-            break
-        for _ in range(tuning.BACKTRACKS):
-            ahead = x + move
-            slope = gradient(ahead)
-            if (rising := float(move @ slope)) <= -tuning.OVERSHOOT * falling:
-                break
-            share = max(0.1, falling / (falling - rising)) if np.isfinite(rising) else 0.1
-            move *= share
-            falling *= share
+    def parts(x: Array) -> tuple[Array, Array, Array]:
+        left, right = x[: U.size], x[U.size : U.size + V.size]
+        return left.reshape(U.shape), right.reshape(V.shape), x[U.size + V.size :]
+
+    def gradient(point: Array) -> Array:
+        left, right, effects = parts(point)
+        if point is x:
+            y, pull = at.y, at.pull
         else:
-            break
-        change = np.subtract(slope, g, out=g)
-        if (curve := rising - falling) > -1e-3 * falling:
-            memory.append((move, change, curve))
-            length = curve / (_weighted(change, scales) or curve)
-        x, g, size = ahead, slope, _weighted(slope, scales)
-        if size <= enough * first:
-            break
-    return x, size
+            y = form.gradient(form.arguments(form.cells.read(left, right), effects.astype(float)))
+            pull = form.cells.adjoint(y)
+        by_left, by_right, by_effect = parts(slope := lam * point)
+        pull.add_times(right, by_left)
+        pull.add_transposed_times(left, by_right)
+        if mu:
+            by_left += left @ (mu * (right.T @ right))
+            by_right += right @ (mu * (left.T @ left))
+        if effects.size:
+            by_effect[:] = form.losses.slope(form.by_name(y.astype(float)))
+        return slope
+
+    curves = np.empty_like(x)
+    by_left, by_right, by_effect = parts(curves)
+    by_left[:] = by_right[:] = lam + mu * np.pad(values, (0, U.shape[1] - len(values)))
+    _add_curves(at, U, V, by_left, by_right, by_effect)
+    found, gain = minimise(x, gradient, np.reciprocal(curves, out=curves), steps)
+    left, right, effects = parts(found)
+    factors = product_svd(left[:, : len(values)], right[:, : len(values)])
+    return Iterate(form, factors, effects.astype(float)), gain
 
 
-def _direction(
-    g: Array, scales: Array, length: float, memory: deque[tuple[Array, Array, float]]
-) -> Array:
-    direction, shares = -g, []
-    for move, change, curve in reversed(memory):
-        shares.append(float(move @ direction) / curve)
-        _add(direction, -shares[-1], change)
-    direction *= scales
-    direction *= length
-    for (move, change, curve), share in zip(memory, reversed(shares), strict=True):
-        _add(direction, share - float(change @ direction) / curve, move)
-    return direction
-
-
-@kernel
-def _add(total: Array, weight: float, part: Array) -> None:
-    scale = total.dtype.type(weight)
-    for k in range(len(total)):
-        total[k] += scale * part[k]
-
-
-@kernel
-def _weighted(g: Array, scales: Array) -> float:
-    total = g.dtype.type(0)
-    for k in range(len(g)):
-        total += g[k] * scales[k] * g[k]
-    return total
+def _add_curves(
+    at: Iterate, U: Array, V: Array, by_left: Array, by_right: Array, by_effect: Array
+) -> None:
+    """The diagonal of the losses' Hessian: busy rows and strong directions take short steps."""
+    curvature = at.curvature()
+    stiffness = at.form.cells.adjoint(curvature, squared=True)
+    stiffness.add_times(V * V, by_left)
+    stiffness.add_transposed_times(U * U, by_right)
+    if by_effect.size:
+        sums = np.zeros(len(by_effect))
+        floored = curvature.astype(float) + 1e-3 * float(curvature.mean())
+        for term, span in at.form.rows:
+            term.argument.magnitudes(2).add_adjoint(floored[span], sums)
+        by_effect[:] = np.where(sums > 0, sums, np.inf)

@@ -124,7 +124,7 @@ class Expressions:
         if isinstance(node, internals.Wrap):
             return first
         if isinstance(node, internals.INDEXING):
-            return first.take(np.asarray(internals.numeric(node, [self.places(first.shape)])))
+            return first.take(self._indexed(node, first.shape))
         if isinstance(node, internals.REARRANGING):
             ends = np.cumsum([arg.size for arg in args]).tolist()
             numbers = [
@@ -146,6 +146,14 @@ class Expressions:
             sums = first.take(lines).before(np.triu(np.ones((lines.shape[1],) * 2)))
             return sums.take(np.argsort(lines, axis=None).reshape(shape))
         return first.then(Sparse(sparse.csr_array(internals.linear_matrix(node, 0))), shape)
+
+    def _indexed(self, node: Any, shape: tuple[int, ...]) -> Array:
+        """The flat places that an index picks. A few of a large matrix's need no list of all."""
+        if len(shape) != 2 or not 1_000 < node.size < shape[0] * shape[1] / 4:
+            return np.asarray(internals.numeric(node, [self.places(shape)]))
+        lines = np.broadcast_arrays(*np.indices(shape, sparse=True))
+        rows, columns = (np.asarray(internals.numeric(node, [line])) for line in lines)
+        return rows * shape[1] + columns
 
     def _bilinear(self, node: Any) -> Complex:
         place = int(node.args[0].is_constant())

@@ -23,6 +23,8 @@ from cvxclust.terms.lowering.variables import as_real_matrix
 from cvxclust.terms.maps import Entries
 from cvxclust.terms.program import NORM_ROWS
 
+LARGE_MASK = 10_000  # Entries. From here the passes over a whole mask cost more than the calls.
+
 
 class Objective:
     """``norms`` has the nuclear norms that were met, by their argument."""
@@ -95,9 +97,24 @@ class Objective:
             argument = self.read.real(inner).broadcast(node.shape)
             argument = argument if isinstance(node, cp.maximum) else -argument
             self.entrywise(atoms.SquaredHinge, argument, 2 * weights)
+        elif (masked := self._masked(node)) is not None:
+            kept, argument = masked
+            self.entrywise(atoms.Squares, argument, 2 * weights.flat[kept])
         else:
             argument = self.read.stacked(node)
             self.entrywise(atoms.Squares, argument, 2 * weights.reshape(_padded(node, argument)))
+
+    def _masked(self, node: Any) -> tuple[Array, Affine] | None:
+        """The places and the entries that a large mask of mostly zeros leaves of a product."""
+        if not isinstance(node, cp.multiply) or node.size < LARGE_MASK or node.is_complex():
+            return None
+        other, mask = sorted(node.args, key=lambda part: part.is_constant())
+        if not mask.is_constant() or mask.shape != node.shape:
+            return None
+        factor = self.read.constant(mask)
+        if not 0 < len(kept := np.flatnonzero(factor != 0)) < node.size / 3:
+            return None
+        return kept, self.read.real(other).broadcast(node.shape).take(kept, factor.flat[kept])
 
     def _add_affine(self, node: Any, weights: Array) -> None:
         argument = self.read.real(node)
@@ -163,7 +180,7 @@ def _power(to: Objective, node: Any, weights: Array) -> Any:
 def _quad_over_lin(to: Objective, node: Any, weights: Array) -> Any:
     if not (node.args[1].is_constant() and (below := to.read.constant(node.args[1]).item()) > 0):
         return NotImplemented
-    return to.squares(node.args[0], _spread(node, weights) / below)
+    return to.squares(node.args[0], _spread(node, weights / below))
 
 
 def _quad_form(to: Objective, node: Any, weights: Array) -> None:

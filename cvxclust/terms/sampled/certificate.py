@@ -99,18 +99,15 @@ def _level(point: Point) -> tuple[Array, dict[str, float]]:
 
 def leading_bounds(point: Point) -> tuple[Ceiling, bool]:
     """A ceiling over G that is tight above lambda, and whether it is proved or only probable."""
-    cells, y, atom = point.form.cells, point.y, point.form.atom
-    side, slack = cells.shape[1], max(point.slack, FINEST_SLACK)
-    provable = fits(8 * side**2 + GRAM_BYTES_PER_CELL * len(cells.columns))
-    matrix = cells.adjoint(y) if provable else None
+    G, atom = point.form.cells.adjoint(point.y), point.form.atom
+    side, slack = G.shape[1], max(point.slack, FINEST_SLACK)
+    provable = fits(8 * side**2 + GRAM_BYTES_PER_CELL * len(G.data))
+    matrix = G.sparse() if provable else None
 
     def ceiling_over(values: Array, vectors: Array) -> Ceiling:
         rest = 0.0 if len(values) == side else values[-1]
         radius = max(atom.weight, float(rest if atom.ridge else values[0]))
         return Ceiling(radius, values[values > radius], vectors[:, values > radius])
-
-    def gram(block: Array) -> Array:
-        return cells.transposed_times(y, cells.times(y, block))
 
     if provable and side <= EXACT_SIDE:
         squares, vectors = np.linalg.eigh(lower_gram(matrix))
@@ -118,14 +115,14 @@ def leading_bounds(point: Point) -> tuple[Ceiling, bool]:
     block = point.directions
     while True:
         block = orthonormal(block)
-        values, rotation = ritz(cells.times(y, block))
+        values, rotation = ritz(G.times(block))
         ceiling = ceiling_over(values * (1 + slack), block @ rotation)
         if provable and holds(matrix, ceiling):
             return ceiling, True
-        if not provable and (factor := probable_excess(gram, ceiling, slack)) < math.inf:
+        if not provable and (factor := probable_excess(G.gram_times, ceiling, slack)) < math.inf:
             return Ceiling(factor * ceiling.radius, factor * ceiling.values, ceiling.vectors), False
         if slack > 1e6:
             raise np.linalg.LinAlgError("The dual's singular values overflow.")
         block = np.hstack([block @ rotation, random_block(side, LANES, np.float64)])
         edge = float(max(values[-1], 0.5 * values[0], 1e-3 * atom.weight)) ** 2
-        block, slack = chebyshev(gram, block, edge, 8), max(3 * slack, 0.1 * slack**0.6)
+        block, slack = chebyshev(G.gram_times, block, edge, 8), max(3 * slack, 0.1 * slack**0.6)

@@ -66,7 +66,7 @@ class Point:
         form = self.form
         if name == form.norm.name:
             _require_room(form.cells.shape)
-            pull = form.cells.adjoint(-self.y)
+            pull = form.cells.adjoint(-self.y).sparse()
             return (pull.T if form.wide else pull).toarray(order="C")
         (term,) = (term for term in form.program.terms if term.name == name)
         place = [loss.name for loss in form.losses.terms].index(name)

@@ -51,7 +51,9 @@ def factored(job: Job) -> Engine | None:
         first = Factored(form, job)
         if not fits(2 * BYTES_PER_ENTRY * entries):
             return first
-        return Relay(first, lambda job: (fused(job) or general(job)).start(job), tuning.GIVE_WAY, job)
+        return Relay(
+            first, lambda job: (fused(job) or general(job)).start(job), tuning.GIVE_WAY, job
+        )
 
     return Engine("factored", reason, start, memory)
 

@@ -26,7 +26,10 @@ def explanation(lowered: Lowered, engine: str, reason: str) -> pd.DataFrame:
 
     for term in program.terms:
         argument = term.argument
-        variables = names(column_squares(argument, 1.0, program.width))
+        if len(program.blocks) == 1:  # It may be too large to list its entries.
+            variables = program.blocks[0].name
+        else:
+            variables = names(column_squares(argument, 1.0, program.width))
         rows[term.name] = type(term.atom).__name__, argument.describe(), argument.shape, variables
     if program.cost is not None:
         rows["linear cost"] = "Linear", "weights", (), names(program.cost)

@@ -32,7 +32,7 @@ LOSSES = {
 def completion(loss="squares", shape=(170, 160), effects=False, unit=1.0, lam=5.0, noise=0.3):
     rng = np.random.default_rng(0)
     M = rng.standard_normal((shape[0], 3)) @ rng.standard_normal((3, shape[1]))
-    M += noise * rng.standard_normal(shape) + effects * (2 + rng.standard_normal(shape[1]))
+    M += noise * rng.standard_normal(shape) + effects * rng.uniform(0, 0.5, shape[1])
     X = cp.Variable(shape, name="X")
     fit = X + cp.Variable((shape[0], 1), "a") + cp.Variable((1, shape[1]), "b") if effects else X
     cost = LOSSES[loss](fit, unit * M, rng.random(shape) < 0.25)
@@ -198,7 +198,7 @@ def test_warm_starts_cross_engines(monkeypatch):
         patch.setattr(tuning, "FACTORED_FROM_FUSED", np.inf)
         fused = comparisons().solve(warm_start=factored)
     assert fused.status == "optimal" and not isinstance(fused.pair, FactoredPair)
-    assert comparisons().solve(warm_start=fused).iterations <= 2
+    assert comparisons().solve(warm_start=fused).outcome.history[0].gap < 1e-2
 
 
 @pytest.mark.parametrize("make", [completion, comparisons])

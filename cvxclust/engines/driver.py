@@ -100,6 +100,7 @@ def run(start: Callable[[Job], Iteration], job: Job) -> Outcome:
 def _iterate(start: Callable[[Job], Iteration], job: Job, history: list[Record]) -> Outcome:
     began, settings, tol = time.perf_counter(), job.settings, job.settings.tol
     engine, count, next_judgement, failures, patience = start(job), 0, 1, 0, math.inf
+    best: tuple[Pair, Assessment] | None = None
     while True:
         count += 1
         try:
@@ -124,8 +125,12 @@ def _iterate(start: Callable[[Job], Iteration], job: Job, history: list[Record])
                 patience = 0 if final else min(patience, tuning.patience(count))
             if stop or (found.passes(tol) and count >= patience):
                 pair = pair.with_dual(dual)
+                if best and not found.passes(tol) and best[1].error < found.error:
+                    pair, found = best
                 ended = stop or Status.INACCURATE
                 return Outcome(ended, pair, found, tuple(history), reason, engine.resume())
+            if failures >= 2 and (best is None or found.error < best[1].error):
+                best = pair.with_dual(dual), found  # A hard solve may lose ground before its limit.
             del pair, dual
             failures += 1
             next_judgement = count + min(2**failures, tuning.LONGEST_WAIT)

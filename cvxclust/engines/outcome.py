@@ -72,6 +72,7 @@ class Job:
     stated: Callable[[], Stated] | None = None
     completed: Callable[[Mapping[str, Array]], Mapping[str, Array]] = dict
     referee: Callable[[Pair], Certified] | None = None  # In place of the plain certificate.
+    is_side_solve: bool = False  # One that an engine starts for itself, and that starts none.
 
     def judge(self, pair: Pair) -> Certified:
         if self.referee is None and (point := self.lowered.own_point(pair)):

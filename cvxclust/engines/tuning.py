@@ -24,6 +24,9 @@ TUNING_SHARE = (
     6  # and then after a further 1 / this of the count: ever more rarely, so they settle.
 )
 LARGEST_CHANGE = 5.0  # Of a step size at one time, since a few iterations' travel is noisy.
+# The common step size stays this near the ratio of the dual's size to the primal's. Where one of
+# them stands still, their travel would drive it until the other had no digits left.
+BELOW, ABOVE = 100.0, 300.0
 SPREAD = 30.0  # How far a term's own step size strays from the common one, unless the solve stalls.
 EQUALITY = 1e3  # An equality's step size over the common one: it has no prox to wait for.
 EQUALITY_IF_ITERATIVE = 30.0  # More would slow conjugate gradients by more than it saves.
@@ -31,10 +34,15 @@ STIFFEST = 1e11  # Beyond this ratio of step sizes, the linear step loses all it
 RIDGE = 1e-7  # Keeps the linear step definite where no term holds a variable.
 LINEAR_ACCURACY = 0.02  # An iterative linear step leaves this share of its residual.
 MARGIN = 0.3  # The share of the tolerance spent on keeping duals strictly inside their domains.
-MEMORY = 8  # Steps that Anderson acceleration combines. More cost more than they save.
-FIRST_ACCELERATED = 25  # Most solves end about here, before acceleration would pay for itself.
+WORTHWHILE = 2.0  # A smaller change of step size gains less than the acceleration's history loses.
+# From which iteration Anderson acceleration runs, and how many steps it combines: on a long state,
+# where it costs half an iteration; and on one of up to SHORT_STATE entries, where it is free.
+ACCELERATION, SHORT_STATE = ((25, 8), (6, 25)), 5000
+GUARD = 5.0  # An accelerated step is undone if the residual is this many times the least so far.
 FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
-FEW_ENTRIES = 4  # So few are put exactly within their bounds, which leaves the rank low.
+FIRST_SIDE_SOLVE = 100  # A stalled solve asks for a ray alone from here, and then at 3 times it;
+FAR = 30.0  # for a descent, only once x is this many times the size that the data suggest.
+FEW_ENTRIES = 4  # So few fixed entries are given their exact values, which leaves the rank low.
 FIRST_TRIAL = 2.0  # The certificate is first tried at a relative residual of this many tolerances.
 
 # The factored engine

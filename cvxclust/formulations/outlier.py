@@ -16,6 +16,7 @@ import numpy as np
 
 from cvxclust.base.arguments import is_auto, moderate
 from cvxclust.base.errors import InputError
+from cvxclust.base.limits import require_matrix
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import row_norms
 from cvxclust.engines.fused.base import Kernel
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
     import pandas as pd
 
+BYTES_PER_ENTRY = 110  # The certificate holds L, S and three duals.
 SMALLEST_DEVIATION = 0.05  # Conic solvers leave no row of S at exactly zero.
 
 
@@ -78,18 +80,14 @@ class OutlierMerge(MetricClustering):
         ]
         if not separable.all():
             terms.append(Term("merged", Box(0.0, 0.0), S.real.take(S.real.places()[~separable])))
-        return Program((L, S), tuple(terms), np.tile(-self.rewards.ravel(), 2), floor=self.unit)
+        cost = np.tile(-self.rewards.ravel(), 2)
+        return Program((L, S), tuple(terms), cost, floor=self.unit, inside={"box": self.rewards})
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
-        """With nothing added, Y is also the rows' dual, and the box has the rest of A."""
+        """With nothing added, the box has the rest of A."""
         if "Y" not in known or "box" in known or not self.separable.any():
             return super().duals(known)
-        Y = known["Y"]
-        return {
-            **known,
-            "box": self.rewards - Y,
-            "rows": Y if self.separable.all() else Y[self.separable],
-        }
+        return {**known, "box": self.rewards - known["Y"]}
 
     def kernel(self) -> Kernel:
         if not self.separable.any():
@@ -161,6 +159,7 @@ def outlier_merge(
     """
     plain = metric_clustering(answers, lam, weights=weights)
     form = plain.formulation
+    require_matrix(form.shape, BYTES_PER_ENTRY)
     if is_auto(gamma):
         suspect = suspects(form.answers, plain.solve(tol=1e-2).matrix)
         if form.weighted is None:

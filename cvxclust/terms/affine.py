@@ -92,8 +92,8 @@ class Affine:
 
     def times(self, weights: float | Array) -> Affine:
         """Entry by entry. The weights broadcast to ``shape``."""
-        if isinstance(weights, float) or weights.size == 1:
-            scale: Any = float(np.asarray(weights).item())
+        if isinstance(weights, float) or (weights.size and weights.min() == weights.max()):
+            scale: Any = float(np.ravel(weights)[0])
             return (
                 self if scale == 1 else self.then(Entries(slice(0, self.size), scale), self.shape)
             )

@@ -54,6 +54,15 @@ class Bounds:
             return np.zeros(len(self.program.blocks), dtype=bool)
         return self.program.by_block(np.isfinite(self.ends[1] - self.ends[0]), np.logical_and)
 
+    def crossed(self, sizes: Array) -> dict[str, Array] | None:
+        """Multipliers for the lower bound that is furthest above an upper one, if any is."""
+        if not (self.terms and (self.ends[0] > self.ends[1]).any()):
+            return None
+        unit = np.zeros(len(sizes))
+        unit[np.argmax((self.ends[0] - self.ends[1]) / sizes)] = 1.0
+        below, above = self.multipliers(unit.copy()), self.multipliers(-unit)
+        return {name: below[name] + above[name] for name in below}
+
     def multipliers(self, slope: Array) -> dict[str, Array]:
         """The duals that cancel as much of ``slope`` as they can, which is done to it in place."""
         if (only := self._only) is not None:

@@ -24,6 +24,8 @@ from cvxclust.terms.feasibility import feasibility_checks, form_checks
 from cvxclust.terms.program import ADDED_ROWS, Program, Rows
 from cvxclust.terms.units import NEAR_ZERO, Units
 
+NEAR = 3.0  # Tolerances. Another way to a bound rarely gains so little, and costs as much again.
+
 
 class PrimalPoint(NamedTuple):
     """x, each term's argument and value there, and the checks of its constraints."""
@@ -51,7 +53,7 @@ class Certifier:
         self.duals = Duals(program, self.units)
 
     def assess(self, pair: Pair, tol: float = 0.0) -> Certified:
-        """The first way to a bound that passes at ``tol``, or else the best of them."""
+        """The first way to a bound that comes near ``tol``, or else the best of them."""
         if not all(np.isfinite(x.sum()) for x in (*pair.primal.values(), *pair.dual.values())):
             return Certified(NO_POINT, pair.dual)
         return self.judge(self.primal(pair.primal), pair.dual, tol)
@@ -72,13 +74,14 @@ class Certifier:
     @np.errstate(all="ignore")
     def judge(self, at: PrimalPoint, given: Mapping[str, Array], tol: float = 0.0) -> Certified:
         dual, moved = self.duals.admitted(given)
+        moved = {name: excess for name, excess in moved.items() if name in at.arguments}
         best: Certified | None = None
         for point in self.duals.points(dual):
             if point.bound > -math.inf:
                 found = Certified(self.combine(at, point, moved), point.dual)
                 if best is None or _is_better(found.assessment, best.assessment):
                     best = found
-                if found.assessment.passes(tol):
+                if found.assessment.passes(NEAR * tol):
                     break
         if best is None or spans_zero(at.objective, best.assessment.lower_bound):
             for point in self.duals.anchored():  # At an optimum of zero, no dual may be needed.
@@ -98,7 +101,7 @@ class Certifier:
             size = term.atom.dual_size(y) if excess or term.atom.spectral else 1.0
             if excess and z is not None:  # Beside a weight near zero, judge it by what it costs.
                 size = max(size, 1e-3 * scale / (float(np.linalg.norm(z)) or 1e-300))
-            outside.append(Check(term.rows.dual, excess, size))
+            outside.append(Check(term.rows.dual, excess if size else 0.0, size))
             if z is not None:
                 gap = at.values[term.name] + point.conjugates[term.name] - float(np.vdot(y, z))
                 gaps[term.rows.gap] = gaps.get(term.rows.gap, 0.0) + abs(gap)
@@ -126,6 +129,7 @@ class Certifier:
         value = program.constant + gains - sum(conjugates.values())
         sizes = program.slope_sizes(dual)
         beside = program.spread(program.by_block(sizes, np.maximum))
+        beside = np.maximum(beside, 1e-6 * self.duals.largest_worth(dual) / self.units.sizes)
         beside = beside if program.cost is None else np.where(program.cost, sizes, beside)
         slope = largest(program.slope(dual) / np.maximum(beside, 1e-300))
         found = self.combine(at, DualPoint(dual, value, conjugates, over), moved, slope or 1e-300)

@@ -21,7 +21,8 @@ import numpy as np
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms import Box, Kink, RowNorms, Squares
+from cvxclust.base.linalg.threshold import SMALL_SIDE
+from cvxclust.terms.atoms import Box, Kink, LargestRowSum, RowNorms, Squares
 from cvxclust.terms.atoms.base import ROUNDING, largest
 from cvxclust.terms.bounds import Bounds
 from cvxclust.terms.maps import Entries
@@ -30,6 +31,7 @@ from cvxclust.terms.program import Program, Term
 from cvxclust.terms.units import Units
 
 Dual = dict[str, Array]
+JUNK = 1e-12  # Of the largest dual. One under this is rounding, and is best set to zero.
 ROUNDS = 14  # Of least squares. A few do, unless the duals' domains leave no room.
 
 
@@ -55,12 +57,13 @@ class Route(NamedTuple):
     rebound: bool
     sinks: tuple[Sink, ...]
     loose: Array
+    strict: bool = False  # Least squares keeps the spectral terms' duals inside too.
 
 
 class Duals:
     def __init__(self, program: Program, units: Units) -> None:
         self.program, self.units, self.bounds = program, units, Bounds(program)
-        self._routes: dict[bool, Route] = {}
+        self._routes: dict[tuple[bool, frozenset[str]], Route] = {}
         self._equations: dict[bytes, tuple[list[Term], NormalEquations]] = {}
 
     def admitted(self, given: Mapping[str, Array]) -> tuple[Dual, dict[str, float]]:
@@ -78,12 +81,18 @@ class Duals:
 
     def points(self, dual: Dual) -> Iterator[DualPoint]:
         """For an admitted dual, each way to take up its slope, the likeliest first."""
-        has_norms = all(term.name in dual for term in self.program.terms if term.atom.spectral)
-        first = self.route(by_entry=has_norms)
-        yield self._point(dual, first)
-        second = self.route(by_entry=not has_norms)
+        missing = frozenset(term.name for term in self.program.terms if term.name not in dual)
+        has_norms = not any(t.atom.spectral and t.name in missing for t in self.program.terms)
+        first = self.route(has_norms, missing)
+        yield (found := self._point(dual, first))
+        bounded = found.bound > -math.inf
+        del found
+        second = self.route(not has_norms, missing)
         if [sink.term for sink in first.sinks] != [sink.term for sink in second.sinks]:
-            yield self._point(dual, second)
+            yield (found := self._point(dual, second))
+            bounded |= found.bound > -math.inf
+        if not bounded and first.sinks and self._may_decompose:
+            yield self._point(dual, Route(True, (), ~self.bounds.boxed, strict=True))
 
     def anchored(self) -> list[DualPoint]:
         """The dual of zeros, if that gives a bound."""
@@ -94,25 +103,28 @@ class Duals:
         conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in terms}
         return [DualPoint(dual, self.program.constant - sum(conjugates.values()), conjugates, {})]
 
-    def route(self, by_entry: bool) -> Route:
+    def route(self, by_entry: bool, missing: frozenset[str] = frozenset()) -> Route:
         """Bounds and squares come before norms if ``by_entry``, and after them otherwise."""
-        if by_entry not in self._routes:
+        if (key := (by_entry, missing)) not in self._routes:
             program, sinks = self.program, []
             held = self.bounds.boxed.copy() if by_entry else np.zeros(len(program.blocks), bool)
             able = [term for term in program.terms if term.argument.entries is not None]
             norms = [t for t in able if t.atom.spectral or _is_ball(t)]
             losses = [term for term in able if isinstance(term.atom, Squares)]
-            gauges = [term for term in able if isinstance(term.atom, Kink | RowNorms)]
+            gauges = [
+                term for term in able if isinstance(term.atom, Kink | RowNorms | LargestRowSum)
+            ]
             for term in (*losses, *norms) if by_entry else (*norms, *losses):
                 sinks += self.sink(term, held)
             held |= self.bounds.boxed
+            sinks += [s for term in gauges if term.name in missing for s in self.sink(term, held)]
             if gauges and not held.all():  # Least squares does better, where it is diagonal.
                 spared = held | ~self._mixed
                 taken = spared.copy()
                 sinks += [sink for term in gauges for sink in self.sink(term, taken)]
                 held |= taken & ~spared
-            self._routes[by_entry] = Route(by_entry, tuple(sinks), ~held)
-        return self._routes[by_entry]
+            self._routes[key] = Route(by_entry, tuple(sinks), ~held)
+        return self._routes[key]
 
     def level(self, dual: Dual, route: Route) -> Dual | None:
         """A dual near this one with no slope; its sinks may be outside their domains."""
@@ -122,23 +134,30 @@ class Duals:
         slope = program.slope(dual)
         if not route.rebound:  # The norms go first, and the bounds get what they leave.
             self._take(route, dual, slope)
-            dual = {name: y for name, y in dual.items() if name not in self._bound_names}
+            dual = {name: y for name, y in dual.items() if name not in self.bound_names}
             slope = program.slope(dual) if len(fresh) < len(self.bounds.terms) else slope
         dual |= self.bounds.multipliers(slope)
         if route.loose.any():
-            if (found := self._spread(dual, slope, route.loose)) is None:
+            if (found := self._spread(dual, slope, route)) is None:
                 return None
             if found is not dual:
-                dual = {name: y for name, y in found.items() if name not in self._bound_names}
+                dual = {name: y for name, y in found.items() if name not in self.bound_names}
                 slope = program.slope(dual)
                 dual |= self.bounds.multipliers(slope)
         self._take(route, dual, slope)
         return dual
 
+    def largest_worth(self, dual: Dual) -> float:
+        """The most that any dual or cost makes of a row of the usual size."""
+        cost, metrics = self.program.cost, self._metrics
+        worths = [largest(y / np.sqrt(metrics[name])) for name, y in dual.items()]
+        return max([*worths, 0.0 if cost is None else largest(cost * self.units.sizes)])
+
     def _take(self, route: Route, dual: Dual, slope: Array) -> None:
         for term, inverse in route.sinks:
             change = np.negative(inverse.apply(slope)).reshape(term.argument.shape)
-            term.argument.add_adjoint(change, slope)
+            if term is not route.sinks[-1].term or not route.rebound:
+                term.argument.add_adjoint(change, slope)
             dual[term.name] = (
                 np.add(dual[term.name], change, out=change) if term.name in dual else change
             )
@@ -156,52 +175,58 @@ class Duals:
         ]
         over = {term.name: term.atom.overshoot(dual[term.name]) for term in doubtful}
         over = {name: excess for name, excess in over.items() if excess != 0}
-        if over and (dual := self._drawn_inside(dual, over, route)) is None:
+        if over and (dual := self._drawn_inside(dual, over)) is None:
             return DualPoint(given, -math.inf, {}, over)
         conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in program.terms}
         gains = (_pairing(dual[term.name], term.argument.offset) for term in program.terms)
         bound = program.constant + sum(gains) - sum(conjugates.values())
         return DualPoint(dual, bound if math.isfinite(bound) else -math.inf, conjugates, over)
 
-    def _drawn_inside(self, dual: Dual, over: dict[str, float], route: Route) -> Dual | None:
+    def _drawn_inside(self, dual: Dual, over: dict[str, float]) -> Dual | None:
         """``excess`` is convex, so on the way to a point inside it falls at least in proportion."""
-        for anchor, excesses in self._anchors(route):
+        for anchor, excesses in self._anchors():
             if all(excesses.get(name, 0.0) < 0 for name in over):
                 share = max(excess / (excess - excesses[name]) for name, excess in over.items())
-                mixed = {name: (1 - share) * y for name, y in dual.items()}
-                for name, y in anchor.items():
-                    mixed[name] += share * y
-                return mixed if share <= 1 else None
+                for name in dual:  # One at a time, so that large ones are freed as they go.
+                    dual[name] = (1 - share) * dual[name]
+                    dual[name] += share * anchor.pop(name, 0.0)
+                return dual if share <= 1 else None
         return None
 
-    def _anchors(self, route: Route) -> Iterator[tuple[Dual, dict[str, float]]]:
+    def _anchors(self) -> Iterator[tuple[Dual, dict[str, float]]]:
         """Feasible duals that owe nothing to the solver: they only carry the linear cost."""
         terms = self.program.terms
         zeros = {t.name: np.zeros(t.argument.shape) for t in terms if not _admits_zero(t)}
-        for way in (self.route(by_entry=True), self.route(by_entry=False)):
-            if (anchor := self.level(self.admitted(zeros)[0], way)) is not None:
+        missing = frozenset(term.name for term in terms)
+        for way in (self.route(True, missing), self.route(False, missing), self.route(True)):
+            if (
+                anchor := self.level(self.admitted(zeros | dict(self.program.inside))[0], way)
+            ) is not None:
                 excesses = {t.name: t.atom.excess(anchor.get(t.name, _zero(t))) for t in terms}
                 if max(excesses.values()) <= 0:
                     yield anchor, excesses
 
-    def _spread(self, dual: Dual, slope: Array, loose: Array) -> Dual | None:
+    def _spread(self, dual: Dual, slope: Array, route: Route) -> Dual | None:
         """Least squares on the loose variables' slope, each dual moving as it has room."""
-        program, free = self.program, self.program.spread(loose)
-        worst = math.inf
+        program, free = self.program, self.program.spread(route.loose)
+        worst, top = math.inf, 0.0
         for turn in range(ROUNDS):
             left = np.where(free, slope, 0.0)
             share = largest(left / np.maximum(program.slope_sizes(dual), 1e-300))
             if share <= ROUNDING:
                 return dual
+            top = top or self.largest_worth(dual)
             size = largest(left * self.units.sizes)
             if not size < (worst if turn > 3 else math.inf):
                 return None
             stuck, worst = size > 0.5 * worst, max(size, 0.5 * worst if turn else size)
-            dual = self._corrected(dual, left, free, stuck)
+            dual = self._corrected(dual, left, free, stuck, top, route.strict)
             slope = program.slope(dual)
         return None
 
-    def _corrected(self, dual: Dual, slope: Array, free: Array, stuck: bool) -> Dual:
+    def _corrected(
+        self, dual: Dual, slope: Array, free: Array, stuck: bool, worth: float, strict: bool
+    ) -> Dual:
         key = np.packbits(free).tobytes()
         if key not in self._equations:
             met = [(term, term.argument.restricted(free)) for term in self.program.terms]
@@ -220,8 +245,8 @@ class Duals:
         step, dual = equations.solve(slope, 1e-8), dict(dual)
         for term, K, y, m, W in zip(terms, equations.maps, ys, metrics, weights, strict=True):
             moved = y - W * K.linear(step)
-            moved[np.abs(moved) <= 1e-9 * np.abs(y) + 1e-3 * ROUNDING * top * np.sqrt(m)] = 0.0
-            if not term.atom.spectral:
+            moved[np.abs(moved) <= 1e-7 * np.abs(y) + JUNK * worth * np.sqrt(m)] = 0.0
+            if strict or not term.atom.spectral:
                 inside = term.atom.admit(moved)  # Going as far again ends what would only converge.
                 moved = moved if inside is moved else term.atom.admit(2 * inside - moved)
             dual[term.name] = moved
@@ -248,6 +273,11 @@ class Duals:
         return [Sink(term, Entries(entries.columns, entries.weights * inverse[entries.columns]))]
 
     @cached_property
+    def _may_decompose(self) -> bool:
+        """Is a decomposition in each round of least squares cheap?"""
+        return all(t.argument.size <= SMALL_SIDE**2 for t in self.program.terms if t.atom.spectral)
+
+    @cached_property
     def _mixed(self) -> Array:
         """For each variable: does a matrix or a product act on it?"""
         reach = np.zeros(self.program.width)
@@ -257,7 +287,7 @@ class Duals:
         return self.program.by_block(reach) > 0
 
     @cached_property
-    def _bound_names(self) -> set[str]:
+    def bound_names(self) -> set[str]:
         return {term.name for term in self.bounds.terms}
 
     @cached_property

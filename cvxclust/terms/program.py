@@ -109,7 +109,8 @@ class Definition(NamedTuple):
 class Program:
     """``cost`` has an entry for each of x's, of any real type, or is None.
 
-    ``floor`` is the gap's least denominator, where the data have a unit of their own.
+    ``floor`` is the gap's least denominator, where the data have a unit of their own. ``inside`` is
+    a hint at duals that carry the whole cost, and leave the others zero. It is not trusted.
     """
 
     blocks: tuple[Block, ...]
@@ -118,6 +119,7 @@ class Program:
     constant: float = 0.0
     definitions: tuple[Definition, ...] = ()
     floor: float | None = None
+    inside: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -160,9 +162,9 @@ class Program:
     def values(self, x: Array) -> dict[str, Array]:
         return {block.name: block.value(x) for block in self.blocks}
 
-    def slope(self, dual: Mapping[str, Array]) -> Array:
+    def slope(self, dual: Mapping[str, Array], *, cost: bool = True) -> Array:
         """``cost + sum_k K_k' y_k``, which is zero at an optimum."""
-        slope = np.zeros(self.width) if self.cost is None else self.cost.astype(float)
+        slope = self.cost.astype(float) if cost and self.cost is not None else np.zeros(self.width)
         for term in self.terms:
             if term.name in dual:
                 term.argument.add_adjoint(dual[term.name], slope)

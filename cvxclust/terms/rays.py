@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.affine import Affine
 from cvxclust.terms.assessment import Row
 from cvxclust.terms.atoms import Atom, Box
 from cvxclust.terms.atoms.base import ROUNDING, largest
-from cvxclust.terms.bounds import Bounds
 from cvxclust.terms.duals import Duals
+from cvxclust.terms.maps import Entries
 from cvxclust.terms.normal import NormalEquations
 from cvxclust.terms.program import Program, Term
 from cvxclust.terms.units import Units
@@ -51,6 +52,14 @@ class Rays:
         rough = {
             t.name: guess[t.name] if t.atom.spectral else t.atom.admit(guess[t.name]) for t in terms
         }
+        value, size = self._value(rough)
+        if (
+            not any(t.atom.spectral for t in terms)
+            and self._slope(rough) <= ROUNDING
+            and value > CLEAR * size
+        ):
+            return self._conflict(rough, value)
+        rough = {name: y for name, y in rough.items() if name not in self.duals.bound_names}
         slope = self.constraints.slope(rough)
         rough |= self.duals.bounds.multipliers(slope)
         if not self._value(rough)[0] > float(np.abs(slope) @ np.abs(near)):
@@ -65,15 +74,9 @@ class Rays:
                     return ray
         return None
 
-    def crossed_bounds(self, bounds: Bounds) -> Ray | None:
-        """The ray of a lower bound that is above an upper one."""
-        if len(bounds.terms) == 0 or not (crossed := bounds.ends[0] > bounds.ends[1]).any():
-            return None
-        unit = np.zeros(len(crossed))
-        unit[np.argmax((bounds.ends[0] - bounds.ends[1]) / self.units.sizes)] = 1.0
-        below, above = bounds.multipliers(unit.copy()), bounds.multipliers(-unit)
-        dual = {name: below[name] + above[name] for name in below}
-        return self._conflict(dual, self._value(dual)[0])
+    def _slope(self, dual: Mapping[str, Array]) -> float:
+        program = self.constraints
+        return largest(program.slope(dual) / np.maximum(program.slope_sizes(dual), 1e-300))
 
     def _value(self, dual: Mapping[str, Array]) -> tuple[float, float]:
         """The dual objective of the constraints, and the sum of its parts' sizes."""
@@ -88,8 +91,8 @@ class Rays:
         return value, size
 
     def _conflict(self, dual: Mapping[str, Array], bound: float) -> Ray | None:
-        program, size = self.constraints, self._value(dual)[1]
-        slope = largest(program.slope(dual) / np.maximum(program.slope_sizes(dual), 1e-300))
+        size = self._value(dual)[1]
+        slope = self._slope(dual)
         if not bound > CLEAR * size:
             return None
         rows = (
@@ -114,6 +117,23 @@ class Rays:
             if self._rate(terms, direction) < 0 and (ray := self._polished(terms, direction)):
                 return ray
         return None
+
+    def directions(self) -> Program:
+        """The program whose optimum is the steepest endless descent, within x's own sizes."""
+        program, sizes = self.program, self.units.sizes
+        terms = [
+            replace(
+                term,
+                atom=term.atom.recession(),
+                argument=replace(term.argument, offset=0.0),
+                internal=False,
+            )
+            for term in program.terms
+        ]
+        whole = Affine((program.width,), (Entries(slice(0, program.width)),))
+        return Program(
+            program.blocks, (*terms, Term("reach", Box(-sizes, sizes), whole)), program.cost
+        )
 
     def _polished(self, terms: list[Term], direction: Array) -> Ray | None:
         """Rows that were ever outside their cone are held to its edge, by least squares."""

@@ -20,7 +20,7 @@ def structure_rows(certifier: Certifier, pair: Pair, tol: float, scale: float) -
     """Of the first nuclear norm, and of each sum of row norms."""
     program, dual, rows = certifier.program, pair.dual, []
     terms = [term for term in program.terms if not term.internal]
-    if any(term.name not in dual for term in terms if term.atom.spectral):
+    if any(t.name not in dual for t in terms if isinstance(t.atom, Nuclear | RowNorms)):
         dual = certifier.assess(pair, tol).dual
     for term in (term for term in terms if isinstance(term.atom, Nuclear)):
         z, atom = term.argument(program.point(pair.primal)), term.atom

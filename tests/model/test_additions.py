@@ -158,7 +158,7 @@ def test_an_optimum_on_the_edge_of_a_terms_domain():
     assert not solution.model.assess(outside).feasible(1e-4)
 
 
-def test_the_tolerance_is_in_the_users_units():
+def test_a_constraint_is_held_to_its_right_side():
     model = metric()
     L = model.variable
     solution = model.subject_to(1e3 * L[0, 0] == 0, 1e3 * L[1, 1] == 500).solve()

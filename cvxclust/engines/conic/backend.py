@@ -88,6 +88,7 @@ class Conic:
         outcome = Outcome(Status.INACCURATE)
         for scaling in self._scalings(compiled):
             start = self._start(job.warm, compiled) if scaling is None else {}
+            errors = [math.inf] * 3
             for accuracy in self._accuracies(settings.tol):
                 options = self._limits(settings, iterations, time.perf_counter() - began)
                 options |= dict.fromkeys(self.accuracy_options, accuracy)
@@ -117,7 +118,9 @@ class Conic:
                     outcome = replace(found, stop=limit or Status.INACCURATE, resume=kept)
                 if settings.callback and found.pair:
                     settings.callback(Progress.of(history[-1], lambda p=found.pair: p, job))  # type: ignore[misc]
-                if limit or figures.passes(settings.tol) or status != cp.OPTIMAL:
+                errors.append(figures.error)
+                stuck = len(errors) > 6 and not errors[-1] < errors[-4] / 2
+                if limit or figures.passes(settings.tol) or status != cp.OPTIMAL or stuck:
                     break
             if outcome.assessment.proves(settings.tol) or outcome.stop != Status.INACCURATE:
                 break

@@ -24,10 +24,12 @@ from cvxclust.engines.general.no_optimum import RaySearch
 from cvxclust.engines.general.points import Points
 from cvxclust.engines.general.split import Split
 from cvxclust.engines.general.steps import Steps, first_rho
+from cvxclust.engines.general.substitution import Substitution
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
 from cvxclust.terms.assessment import Assessment
 from cvxclust.terms.atoms import PowerCone
+from cvxclust.terms.bounds import Bounds
 from cvxclust.terms.normal import NormalEquations
 from cvxclust.terms.program import Term
 
@@ -40,11 +42,14 @@ class Admm:
 
     def __init__(self, job: Job) -> None:
         certifier = job.lowered.certifier
-        self.program, self.units, self.tol = certifier.program, certifier.units, job.settings.tol
-        self.bounds, self.rays = certifier.duals.bounds, RaySearch(job, Admm)
+        self.units, self.tol = certifier.units, job.settings.tol
+        self.substitution = Substitution(certifier.program)
+        self.program = self.substitution.program
+        self.bounds = Bounds(self.program) if self.substitution.steps else certifier.duals.bounds
+        self.rays = RaySearch(job, Admm, self.substitution, self.bounds)
         self.layout = layout = Layout(self.program, self.bounds)
         self.splits = [Split(term, self._metric(term)) for term in layout.split + layout.of_bounds]
-        self.points = Points(certifier, self.splits, self.tol)
+        self.points = Points(certifier, self.substitution, self.bounds, self.splits, self.tol)
         maps = [term.argument for term in (*(s.term for s in self.splits), *layout.squares)]
         self.equations = NormalEquations(maps, self.program.width)
         self.steps = Steps(self.splits, first_rho(self.units))
@@ -67,7 +72,7 @@ class Admm:
         for split, span in zip(self.splits, self.spans, strict=True):
             split.measure(self.x, self.residual[span])
         self.apart = math.sqrt(sum(split.apart for split in self.splits))
-        primal = math.sqrt(sum(s.size for s in self.splits if not s.is_equality))
+        primal = math.sqrt(sum(s.size for s in self.splits if not s.is_equality) + self._size())
         dual = math.sqrt(sum(split.dual_size for split in self.splits))
         self.error = self.apart / (max(primal, dual) or 1.0) + 0 * float(self.x.sum())
         rank = next((s.prox.rank for s in self.splits if s.term.atom.spectral), math.nan)
@@ -79,6 +84,7 @@ class Admm:
             return None
         self.last_trial, objective = count, self._objective()
         violation = self.points.choose(self.x)
+        self.rays.feasible |= violation <= self.tol
         if violation > self.tol:
             self._expect(violation)
         return Estimate(objective, math.nan, math.nan, violation)
@@ -97,7 +103,10 @@ class Admm:
                 split.term.argument.add_adjoint(split.y, held)
             dual |= self.bounds.multipliers(-held)
         x = self.points.point(self.x)
-        return Pair({name: np.array(value) for name, value in self.program.values(x).items()}, dual)
+        return Pair(
+            {name: np.array(value) for name, value in self.program.values(x).items()},
+            self.substitution.duals(dual),
+        )
 
     def fell_short(self, found: Assessment) -> None:
         self._expect(found.error if found.bounded else max(found.error, 4 * self.tol))
@@ -107,19 +116,22 @@ class Admm:
                 split.prox.sharpen()
 
     def tune(self, count: int, estimate: Estimate | None) -> None:
-        if count < self.next_tuning:
+        if count < self.next_tuning or (self.anderson and self.anderson.rejects(self.apart)):
             return
         self.next_tuning = count + max(tuning.FIRST_TUNING, count // tuning.TUNING_SHARE)
         if self.error < self.best[0]:
             self.best = self.error, self.x, [(split.z, split.y) for split in self.splits]
-        self.rays.look(count, self.x, self.splits, self.error)
+        self.rays.look(count, self.x, self.splits, stalled=self.steps.stalled)
         self._set_margins()
-        self.steps.update(self.error)
+        self.steps.update(self.error, self.x / self.units.sizes)
         self.steps.equality = (
             tuning.EQUALITY if self.equations.direct else tuning.EQUALITY_IF_ITERATIVE
         )
         wanted = self.steps.rhos()
-        if any(not 1 / 1.3 < rho / s.rho < 1.3 for s, rho in zip(self.splits, wanted, strict=True)):
+        if any(
+            not 1 / tuning.WORTHWHILE < rho / s.rho < tuning.WORTHWHILE
+            for s, rho in zip(self.splits, wanted, strict=True)
+        ):
             for split, rho, span in zip(self.splits, wanted, self.spans, strict=True):
                 split.set_rho(rho, self._rebalanced(split))
                 self.residual[span] = 0.0
@@ -130,8 +142,9 @@ class Admm:
             self.apart = math.sqrt(sum(split.apart for split in self.splits))
             if self.anderson is not None:
                 self.anderson.reset()
-        if self.anderson is None and count >= tuning.FIRST_ACCELERATED and self.splits:
-            self.anderson = Anderson(len(self.residual), tuning.MEMORY)
+        first, memory = tuning.ACCELERATION[len(self.residual) <= tuning.SHORT_STATE]
+        if self.anderson is None and count >= first and self.splits:
+            self.anderson = Anderson(len(self.residual), memory)
 
     def recover(self) -> None:
         _, self.x, states = self.best
@@ -215,10 +228,17 @@ class Admm:
         squares: list[Any] = [term.atom for term in self.layout.squares]
         self.against = [-atom.weight for atom in squares]
         weights = [split.weight for split in self.splits] + [atom.weight for atom in squares]
-        self.equations.reweigh(tuning.RIDGE * self.steps.rho / self.units.sizes**2, weights)
+        stiffest = max((split.rho for split in self.splits), default=0.0)
+        ridge = max(tuning.RIDGE * self.steps.rho, stiffest / tuning.STIFFEST / 10)
+        self.equations.reweigh(ridge / self.units.sizes**2, weights)
+        steps = [t.argument.magnitudes(2).linear(self.equations.inverse) for t in self.layout.inner]
         self.inner_steps = [
-            t.argument.magnitudes(2).linear(self.equations.inverse) for t in self.layout.inner
+            1 / t.atom.metric(s) for t, s in zip(self.layout.inner, steps, strict=True)
         ]
+
+    def _size(self) -> float:
+        """A little of x's own squared size, for when no term has any."""
+        return 0.01 * self.steps.rho * float(self.x @ self.x) / self.units.by_block.max() ** 2
 
     def _objective(self) -> float:
         program, x = self.program, self.x
@@ -237,6 +257,8 @@ class Admm:
         worth = abs(self._objective()) if norms else 0.0
         for split in norms if math.isfinite(worth) else ():
             size = split.term.atom.dual_size(split.y)
+            if split.term.atom.constrains:  # A cone's dual may be zero, and has no size of its own.
+                size = max(size, self.steps.first * math.sqrt(np.max(split.metric)))
             wanted = budget * min(size, worth / split.prox.mass if split.prox.mass else math.inf)
             if not 0.7 * wanted <= split.prox.margin <= 1.1 * wanted:
                 split.prox.margin = wanted

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.engines import tuning
 
 
 class Anderson:
@@ -24,6 +25,10 @@ class Anderson:
         self.count, self.size = 0, math.inf
         self.last: tuple[Array, Array] | None = None
 
+    def rejects(self, size: float) -> bool:
+        """Will the next step undo the last one, which led to a residual of this size?"""
+        return bool(self.count) and not size <= tuning.GUARD * self.size
+
     def step(self, residual: Array, size: float) -> Array:
         """The move from the point with this residual, whose norm is ``size``."""
         if self.last is None:
@@ -31,7 +36,7 @@ class Anderson:
             self.unit = size or 1.0
             return residual
         before, moved = self.last
-        if self.count and not size <= 1.5 * self.size:
+        if self.rejects(size):
             self.reset()
             return before - moved
         slot, self.count = self.count % len(self.gram), self.count + 1

@@ -35,8 +35,9 @@ class Layout:
         taken = coupled.copy()
         for term in (term for term in others if term not in self.squares):
             entries: Any = term.argument.entries
-            simple = term.atom.splits == "entries" and entries is not None and entries.distinct
-            if simple and np.all(entries.weights != 0) and not taken[entries.columns].any():
+            simple = entries is not None and entries.distinct and np.all(entries.weights != 0)
+            simple = simple and not taken[entries.columns].any()
+            if simple and (term.atom.splits == "entries" or _evenly_held(term, program)):
                 taken[entries.columns] = True
                 self.inner.append(term)
             else:
@@ -53,6 +54,18 @@ class Layout:
                     whole = Affine((program.width,), (Entries(slice(0, program.width)),))
                     box = Box(*(_compact(side[places]) for side in (lower, upper)))
                     self.of_bounds.append(Term(name, box, whole.take(places)))
+
+
+def _evenly_held(term: Term, program: Program) -> bool:
+    """Will the x step weigh all of the term's entries alike, and bound none of them?"""
+    entries: Any = term.argument.entries
+    if term.atom.spectral or term.atom.constrains or not isinstance(entries.weights, float):
+        return False
+    for other in (other for other in program.terms if other is not term):
+        squares = column_squares(other.argument, 1.0, program.width)[entries.columns]
+        if squares.any() and not (other.atom.spectral and squares.min() == squares.max()):
+            return False
+    return True
 
 
 def _compact(values: Array) -> float | Array:

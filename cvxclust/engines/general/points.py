@@ -13,27 +13,38 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
 from cvxclust.engines.general.split import Split
+from cvxclust.engines.general.substitution import Substitution
+from cvxclust.terms.bounds import Bounds
 from cvxclust.terms.certificate import Certifier
 from cvxclust.terms.feasibility import feasibility_checks
 
 
 class Points:
-    def __init__(self, certifier: Certifier, splits: Sequence[Split], tol: float) -> None:
+    def __init__(
+        self,
+        certifier: Certifier,
+        substitution: Substitution,
+        bounds: Bounds,
+        splits: Sequence[Split],
+        tol: float,
+    ) -> None:
         self.program, self.units, self.tol = certifier.program, certifier.units, tol
-        self.bounds, held = certifier.duals.bounds, np.zeros(len(self.program.blocks), dtype=bool)
+        self.substitution, self.bounds = substitution, bounds
+        held = np.zeros(len(self.program.blocks), dtype=bool)
         spectral = [s for s in splits if s.term.atom.spectral and s.term.argument.entries]
         spectral.sort(key=lambda split: split.term.atom.domain() is None)
         self.sources = [
             (s, sink.inverse) for s in spectral for sink in certifier.duals.sink(s.term, held)
         ]
         self.exact = {split.term.name for split, _ in self.sources}
+        self.fixed = np.flatnonzero(np.equal(*bounds.ends)) if bounds.terms else np.zeros(0, int)
         self.chosen: tuple[Array, Array] | None = None
 
     def choose(self, x: Array) -> float:
         """Find the first candidate that is feasible, or else the nearest; return its violation."""
         best = np.inf
         for candidate, exact in self._candidates(x):
-            point = self.program.defined(candidate)
+            point = self.program.defined(self.substitution.point(candidate))
             terms = [t for t in self.program.terms if not t.internal and t.name not in exact]
             terms = [term for term in terms if term.atom.domain() is not None]
             arguments = {term.name: term.argument(point) for term in terms}
@@ -56,8 +67,10 @@ class Points:
             entries = inverse.indices[np.broadcast_to(inverse.weights != 0, inverse.rows)]
             low_rank[entries] = 0.0
             inverse.add_adjoint((split.z - split.term.argument.offset).ravel(), low_rank)
-        clipped = np.clip(low_rank, *self.bounds.ends) if self.bounds.terms else low_rank
-        if (moved := np.count_nonzero(clipped != low_rank)) > tuning.FEW_ENTRIES or not moved:
-            yield low_rank, self.exact
-        if moved:
-            yield clipped, set()
+        if 0 < len(self.fixed) <= tuning.FEW_ENTRIES:
+            pinned = low_rank.copy()
+            pinned[self.fixed] = self.bounds.ends[0][self.fixed]
+            yield pinned, set()
+        yield low_rank, self.exact
+        if self.bounds.terms:
+            yield np.clip(low_rank, *self.bounds.ends), set()

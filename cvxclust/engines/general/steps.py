@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
 from cvxclust.engines.general.split import Split
 from cvxclust.terms.units import Units
@@ -31,8 +32,9 @@ class Steps:
     def __init__(self, splits: Sequence[Split], rho: float) -> None:
         self.splits, self.rho, self.first = splits, rho, rho
         self.shares = [1.0] * len(splits)
-        self.spread, self.last_residual = tuning.SPREAD, math.inf
+        self.stalled, self.last_residual = False, math.inf
         self.equality = tuning.EQUALITY
+        self.x: Array | None = None
 
     def rhos(self) -> list[float]:
         found = [
@@ -41,25 +43,33 @@ class Steps:
         ]
         return [self.rho * min(share, tuning.STIFFEST) for share in found]
 
-    def update(self, residual: float) -> None:
+    def update(self, residual: float, x: Array) -> None:
+        """x is in its own units."""
         travels = [split.travel() for split in self.splits]
         moving = [(s, *t) for s, t in zip(self.splits, travels, strict=True) if not s.is_equality]
-        leading = [item for item in moving if item[0].term.atom.spectral][:1] or moving
-        primal = sum(split.rho * z for split, z, _ in leading)
-        dual = sum(y / split.rho for split, _, y in leading)
-        change = _change(primal, dual) if any(map(any, travels)) else 1.0
-        change = min(max(self.rho * change, 1e-9 * self.first), 1e9 * self.first) / self.rho
+        primal, dual = sum(z for _, z, _ in moving), sum(y for _, _, y in moving)
+        if not primal and self.x is not None:
+            primal = float(np.vdot(x - self.x, x - self.x))
+        self.x = x
+        wanted = self.rho * _change(self.rho * primal, dual / self.rho)
+        sizes = sum(split.dual_size * split.rho for split in self.splits), float(x @ x)
+        if all(sizes):
+            balance = math.sqrt(sizes[0] / sizes[1])
+            wanted = min(max(wanted, balance / tuning.BELOW), balance * tuning.ABOVE)
+            wanted = min(max(wanted, self.rho / 10), self.rho * 10)
+        change = min(max(wanted, 1e-9 * self.first), 1e9 * self.first) / self.rho
         self.rho *= change
-        stalled, self.last_residual = residual > 0.7 * self.last_residual, residual
+        self.stalled, self.last_residual = residual > 0.7 * self.last_residual, residual
         total = sum(split.apart for split in self.splits)
         for k, (split, (z, y)) in enumerate(zip(self.splits, travels, strict=True)):
-            blocking = stalled and split.apart > 0.3 * total
+            blocking = self.stalled and split.apart > 0.3 * total and residual > 1e-12
             if split.is_equality:
                 self.shares[k] *= tuning.LARGEST_CHANGE if blocking else 1.0
-            elif len(leading) > 1 or split is not leading[0][0]:
+            elif len(moving) > 1:
                 wanted = self.shares[k] * _change(split.rho * z, y / split.rho) / change
                 most = tuning.STIFFEST if blocking else max(tuning.SPREAD, self.shares[k])
-                self.shares[k] = min(max(wanted, 1 / tuning.SPREAD), most)
+                least = 1 / tuning.STIFFEST if blocking else min(1 / tuning.SPREAD, self.shares[k])
+                self.shares[k] = min(max(wanted, least), most)
 
 
 def _change(primal: float, dual: float) -> float:

@@ -6,6 +6,7 @@ from cvxclust.terms.atoms.cones import ExponentialCone, PowerCone, SecondOrderCo
 from cvxclust.terms.atoms.exponential import Exp, NegativeEntropy, NegativeLog
 from cvxclust.terms.atoms.huber import Huber
 from cvxclust.terms.atoms.kink import Kink
+from cvxclust.terms.atoms.largest_row_sum import LargestRowSum
 from cvxclust.terms.atoms.log_sum_exp import LogSumExp
 from cvxclust.terms.atoms.logistic import Logistic
 from cvxclust.terms.atoms.nuclear import Nuclear, NuclearBall
@@ -24,6 +25,7 @@ __all__ = [
     "ExponentialCone",
     "Huber",
     "Kink",
+    "LargestRowSum",
     "LogSumExp",
     "Logistic",
     "NegativeEntropy",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values
+from cvxclust.terms.atoms.base import ROUNDING, Atom, Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,4 +34,5 @@ class Kink(Atom):
         return np.minimum(y - self.left, self.right - y)
 
     def excess(self, y: Array) -> float:
-        return -float(np.min(self.room(y)))
+        left, right = ((1 + ROUNDING) * side for side in (self.left, self.right))
+        return float(np.max(np.maximum(left - y, y - right)))

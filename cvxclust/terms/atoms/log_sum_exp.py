@@ -50,7 +50,7 @@ class LogSumExp(Atom):
         return self.recession().admit(y)
 
     def room(self, y: Array) -> Values:
-        return y
+        return self.recession().room(y)
 
     def extent(self, offset: Array) -> tuple[Values, bool]:
         return np.maximum(np.abs(offset), math.log(2)), True

@@ -10,7 +10,7 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.norms import nuclear_norm, singular_values, spectral_bound, spectral_norm
 from cvxclust.base.linalg.threshold import Thresholder
-from cvxclust.terms.atoms.base import Atom, Constraint, Prox, Values
+from cvxclust.terms.atoms.base import ROUNDING, Atom, Constraint, Prox, Values
 from cvxclust.terms.atoms.box import Box
 from cvxclust.terms.atoms.row_norms import threshold_for
 
@@ -80,10 +80,15 @@ class Nuclear(Atom):
         return y if self.ridge else y - self.prox(y, 1.0)
 
     def excess(self, y: Array) -> float:
-        return 0.0 if self.ridge else (spectral_norm(y) if y.any() else 0.0) - self.weight
+        return 0.0 if self.ridge else (spectral_norm(y) if y.any() else 0.0) - self._edge
 
     def overshoot(self, y: Array) -> float:
-        return 0.0 if self.ridge else spectral_bound(y, self.weight) - self.weight
+        return 0.0 if self.ridge else spectral_bound(y, self._edge) - self._edge
+
+    @property
+    def _edge(self) -> float:
+        """The dual ball's radius, with room for the rounding of a projection on it."""
+        return (1 + ROUNDING) * self.weight
 
     def dual_size(self, y: Array) -> float:
         return self.weight

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Constraint, Values, lengths, weighted_sum
+from cvxclust.terms.atoms.base import ROUNDING, Atom, Constraint, Values, lengths, weighted_sum
 from cvxclust.terms.atoms.box import Box
 
 
@@ -40,7 +40,7 @@ class RowNorms(Atom):
         return np.maximum(self.weight - lengths(y), 0.0)
 
     def excess(self, y: Array) -> float:
-        return float((lengths(y) / self.weight).max()) - 1 - 1e-15
+        return float((lengths(y) / self.weight).max()) - 1 - ROUNDING
 
     def dual_size(self, y: Array) -> float:
         return 1.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound, spectral_norm
-from cvxclust.terms.atoms.base import Atom, Constraint, Prox, Values
+from cvxclust.terms.atoms.base import ROUNDING, Atom, Constraint, Prox, Values
 from cvxclust.terms.atoms.box import Box
 from cvxclust.terms.atoms.nuclear import NuclearBall, Shrinking, exactly
 
@@ -42,7 +42,7 @@ class Spectral(Atom):
         return NuclearBall(self.weight).prox(y, 1.0)
 
     def excess(self, y: Array) -> float:
-        return nuclear_norm(y) - self.weight
+        return nuclear_norm(y) - (1 + ROUNDING) * self.weight
 
     def dual_size(self, y: Array) -> float:
         return self.weight

@@ -69,6 +69,10 @@ def exponent(power: Any) -> float:
 
 def own_domain(atom: Any) -> list[cp.Constraint]:
     """What the atom asks of its arguments, without what they ask of theirs."""
+    if isinstance(atom, cp.Power):  # Its own answer differs between 2 and 2.0.
+        p = exponent(atom)
+        even = p > 1 and (np.log2(p) % 1 if isinstance(atom, cp.PowerApprox) else p % 2) == 0
+        return [] if even or p == 1 else [atom.args[0] >= 0]
     return list(atom._domain())
 
 

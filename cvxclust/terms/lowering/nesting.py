@@ -106,8 +106,8 @@ def _plain(read: Expressions, part: Any, value: Affine) -> Any:
 
 
 def _frozen(node: Any, arguments: list[Any]) -> Any:
-    if isinstance(node, cp.Power):
-        return cp.power(arguments[0], internals.exponent(node), approx=False)
+    if isinstance(node, cp.Power):  # Its exponent may be a parameter.
+        return type(node)(arguments[0], internals.exponent(node))
     return node.copy(arguments)
 
 

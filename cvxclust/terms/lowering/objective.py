@@ -235,6 +235,16 @@ def _lines(
     return read
 
 
+def _largest(to: Objective, node: Any, weights: Array) -> Any:
+    inner = node.args[0]
+    if node.size == 1 and isinstance(inner, cp.norm1) and inner.args[0].is_affine():
+        lines = by_row(to.read.places(inner.args[0].shape), inner.axis)
+        rows = to.read.real(inner.args[0]).take(lines)
+        if not inner.args[0].is_complex():
+            return to.builder.add(atoms.LargestRowSum(weights.item()), rows)
+    return _lines(atoms.RowMax)(to, node, weights)
+
+
 def _nuclear(to: Objective, node: Any, weights: Array) -> None:
     key = id(to.read.real(node.args[0]))
     to.norms.setdefault(key, []).append((node, weights.item()))
@@ -270,7 +280,7 @@ READERS: dict[type, Callable[[Objective, Any, Array], Any]] = {
     cp.Pnorm: _lines(atoms.RowNorms),
     cp.PnormApprox: _lines(atoms.RowNorms),
     cp.log_sum_exp: _lines(atoms.LogSumExp),
-    cp.max: _lines(atoms.RowMax),
+    cp.max: _largest,
     cp.min: _lines(atoms.RowMax, (-1.0,)),
     cp.norm_inf: _lines(atoms.RowMax, (1.0, -1.0)),
     cp.normNuc: _nuclear,

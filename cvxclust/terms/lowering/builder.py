@@ -72,6 +72,7 @@ class Builder:
 
     def add(self, atom: Atom, argument: Affine, name: str = "", rows: Rows = ADDED_ROWS) -> Term:
         """A term with a name of its own making is a constraint, and has that row in the table."""
+        argument = argument.reshaped(argument.shape or (1,))
         if isinstance(atom, Box) and np.isinf(argument.offset).any():
             atom, argument = _opened(atom, argument)
         parameters = [] if isinstance(atom, Box) else [getattr(atom, f.name) for f in _fields(atom)]

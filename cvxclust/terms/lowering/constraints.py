@@ -23,16 +23,14 @@ def read_constraint(read: Expressions, rule: Any) -> Found | None:
     if isinstance(rule, internals.Equality | cp.Zero):
         real, imag = read.parts(rule.expr)
         if imag is None:
-            return Found(atoms.Box(0.0, 0.0), _at_least_1d(real), _shaped(rule.shape), 1.0)
+            return Found(atoms.Box(0.0, 0.0), real, _shaped(rule.shape), 1.0)
         price = partial(prices.complex_parts, shape=rule.shape)
         return Found(atoms.Box(0.0, 0.0), concatenate([real, imag]), price)
     if isinstance(rule, internals.Inequality | cp.NonPos | cp.NonNeg):
         excess = -rule.args[0] if isinstance(rule, cp.NonNeg) else rule.expr
         if not excess.is_affine() and (found := level_set(read, excess)) is not None:
             return found
-        return Found(
-            atoms.Box(upper=0.0), _at_least_1d(read.real(excess)), _shaped(rule.shape), 1.0
-        )
+        return Found(atoms.Box(upper=0.0), read.real(excess), _shaped(rule.shape), 1.0)
     if isinstance(rule, cp.PSD):
         real, imag = read.parts(rule.args[0])
         matrix = symmetric(as_real_matrix(real, imag))
@@ -123,7 +121,3 @@ def _cone(
 
 def _shaped(shape: tuple[int, ...], factor: float = 1.0) -> Any:
     return partial(prices.shaped, shape=shape, factor=factor)
-
-
-def _at_least_1d(value: Affine) -> Affine:
-    return value.reshaped(value.shape or (1,))

@@ -77,7 +77,7 @@ class Objective:
             kept = np.flatnonzero(weights)
             argument, weights = argument.take(kept), weights.ravel()[kept]
         if weights.size:
-            self.builder.add(atom(_compact(weights)), argument.reshaped(argument.shape or (1,)))
+            self.builder.add(atom(_compact(weights)), argument)
 
     def by_row(self, atom: Callable[[Any], atoms.Atom], rows: Affine, weights: Array) -> None:
         kept = np.flatnonzero(weights)

@@ -11,6 +11,7 @@ from cvxclust.formulations.outliers.keys import majority_keys
 from cvxclust.simulate import Outliers, planted_matrix, triplet_study
 from cvxclust.studies.groups.grouping import group_answers
 from cvxclust.studies.groups.kmeans import by_size, kmeans
+from cvxclust.studies.groups.maps import Departures
 from cvxclust.studies.groups.mixture import from_labels, refine
 from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.responses import Features
@@ -81,3 +82,15 @@ def test_folds_cover_the_study_once_and_keep_repeats_together():
     folds = np.array(hold_out(fitter_of(replace(votes, **twice)).responses, seed=0))
     assert (folds.sum(0) == 1).all()
     assert np.array_equal(*np.hsplit(folds, 2))
+
+
+def test_a_wide_and_thin_study_is_mapped():
+    made = triplet_study(400, 200, per_person=120, mismatch=0.45, flip=0.05)
+    votes = made.triplets.votes()
+    points = Departures(profile_fitter(Features.of(votes, "pairs").responses(votes))).points(2)
+    assert abs(np.corrcoef(points[:, 0], made.labels)[0, 1]) > 0.8
+
+
+def test_people_who_share_no_question_can_be_mapped():
+    answers = np.kron(np.eye(60, dtype=int), [1, -1, 1, 1, -1, 1])
+    assert group_answers(answers, 2).members.memberships.sum(1) == pytest.approx(1)

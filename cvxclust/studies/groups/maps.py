@@ -17,6 +17,7 @@ from cvxclust.studies.groups.profiles import ProfileFitter
 FEW_GROUPS = 5  # With more, k-means often puts two groups in one, and Ward's merging does not.
 TRIAL_ROUNDS = 6  # Of EM, before the best start is taken on alone.
 MANY_QUESTIONS = 300_000  # With more, a round is slow, and fewer are run.
+WIDE, FEW_EACH = 4, 20  # Features a person and answers a feature, for a wide and thin study.
 DIMENSIONS = (5, 12, 40)
 AXES, AXIS_SWEEPS = 2, 6
 
@@ -46,7 +47,16 @@ class Departures:
         """The slopes' leading factors. People who answered much do not make them alone."""
         worth = self.fitter.responses.worth
         scale = ((worth + worth.mean() + 1e-9) ** -0.5).astype(np.float32)
-        points = leading_points(sparse.diags_array(scale) @ self.slopes, dimensions, steps=8)
+        scaled = sparse.diags_array(scale) @ self.slopes
+        people, features = scaled.shape
+        if (
+            features > WIDE * people
+            and people > 10 * dimensions
+            and scaled.nnz < FEW_EACH * features
+        ):
+            points = _shared_points(scaled, dimensions)
+        else:
+            points = leading_points(scaled, dimensions, steps=8)
         return points / (scale * np.sqrt(np.maximum(worth, 1)))[:, None]
 
     def map(self, count: int) -> PeopleMap:
@@ -55,6 +65,20 @@ class Departures:
         if dimensions not in self._maps:
             self._maps[dimensions] = PeopleMap(self.fitter, self.points(dimensions))
         return self._maps[dimensions]
+
+
+def _shared_points(matrix: sparse.csr_array, dimensions: int) -> Array:
+    """From the products of different rows. In a wide matrix, a row with itself swamps them."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    own, across = (matrix * matrix).sum(1), matrix.T.tocsr()
+    shift = np.float32(own.mean() + 1e-6)  # It makes the tolerance relative to the rows' size.
+    products = LinearOperator(
+        (len(own),) * 2, lambda x: matrix @ (across @ x) + (shift - own) * x, dtype=np.float32
+    )
+    start = np.random.default_rng(0).standard_normal(len(own), np.float32)
+    values, vectors = eigsh(products, dimensions, which="LA", v0=start, tol=1e-2)
+    return (vectors * np.sqrt(np.maximum(values - shift, 0)))[:, ::-1].astype(float)
 
 
 def leading_points(matrix: Any, dimensions: int, steps: int = 4) -> Array:

@@ -8,7 +8,7 @@ from cvxclust.studies.groups.responses import Responses
 # Measured by validation/bench_cluster.py, with a margin.
 BYTES_PER_ENTRY = 125
 BYTES_PER_ANSWER = 400
-BYTES_PER_QUESTION_AND_PART = 150
+BYTES_PER_QUESTION_AND_PART = 320
 USUAL_PARTS = 5
 
 

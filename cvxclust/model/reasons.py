@@ -36,7 +36,7 @@ def no_optimum_reason(lowered: Lowered, outcome: Outcome) -> str:
         )
         for t in terms
     }
-    least = 1e-6 * max((size.max() for size in sizes.values()), default=0.0)
+    least = 1e-3 * max((size.max() for size in sizes.values()), default=0.0)
     rules = [
         r for r in lowered.rules if r.term in sizes and sizes[r.term][r.rows].max(initial=0) > least
     ]

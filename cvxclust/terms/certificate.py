@@ -129,7 +129,9 @@ class Certifier:
         value = program.constant + gains - sum(conjugates.values())
         sizes = program.slope_sizes(dual)
         beside = program.spread(program.by_block(sizes, np.maximum))
-        beside = np.maximum(beside, 1e-6 * self.duals.largest_worth(dual) / self.units.sizes)
+        beside = np.maximum(
+            beside, 1e-6 * self.duals.spreading.largest_worth(dual) / self.units.sizes
+        )
         beside = beside if program.cost is None else np.where(program.cost, sizes, beside)
         slope = largest(program.slope(dual) / np.maximum(beside, 1e-300))
         found = self.combine(at, DualPoint(dual, value, conjugates, over), moved, slope or 1e-300)

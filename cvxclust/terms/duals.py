@@ -22,17 +22,14 @@ import numpy as np
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.threshold import SMALL_SIDE
-from cvxclust.terms.atoms import Box, Kink, LargestRowSum, RowNorms, Squares
-from cvxclust.terms.atoms.base import ROUNDING, largest
+from cvxclust.terms.atoms import Box, Kink, LargestRowSum, NegativeEntropy, RowNorms, Squares
 from cvxclust.terms.bounds import Bounds
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.normal import NormalEquations
 from cvxclust.terms.program import Program, Term
+from cvxclust.terms.spreading import Spreading
 from cvxclust.terms.units import Units
 
 Dual = dict[str, Array]
-JUNK = 1e-12  # Of the largest dual. One under this is rounding, and is best set to zero.
-ROUNDS = 14  # Of least squares. A few do, unless the duals' domains leave no room.
 
 
 class DualPoint(NamedTuple):
@@ -64,7 +61,7 @@ class Duals:
     def __init__(self, program: Program, units: Units) -> None:
         self.program, self.units, self.bounds = program, units, Bounds(program)
         self._routes: dict[tuple[bool, frozenset[str]], Route] = {}
-        self._equations: dict[bytes, tuple[list[Term], NormalEquations]] = {}
+        self.spreading = Spreading(program, units)
 
     def admitted(self, given: Mapping[str, Array]) -> tuple[Dual, dict[str, float]]:
         """The given duals, moved into their domains where that is cheap; and how far."""
@@ -110,7 +107,7 @@ class Duals:
             held = self.bounds.boxed.copy() if by_entry else np.zeros(len(program.blocks), bool)
             able = [term for term in program.terms if term.argument.entries is not None]
             norms = [t for t in able if t.atom.spectral or _is_ball(t)]
-            losses = [term for term in able if isinstance(term.atom, Squares)]
+            losses = [term for term in able if isinstance(term.atom, Squares | NegativeEntropy)]
             gauges = [
                 term for term in able if isinstance(term.atom, Kink | RowNorms | LargestRowSum)
             ]
@@ -138,7 +135,7 @@ class Duals:
             slope = program.slope(dual) if len(fresh) < len(self.bounds.terms) else slope
         dual |= self.bounds.multipliers(slope)
         if route.loose.any():
-            if (found := self._spread(dual, slope, route)) is None:
+            if (found := self.spreading.level(dual, slope, route.loose, route.strict)) is None:
                 return None
             if found is not dual:
                 dual = {name: y for name, y in found.items() if name not in self.bound_names}
@@ -146,12 +143,6 @@ class Duals:
                 dual |= self.bounds.multipliers(slope)
         self._take(route, dual, slope)
         return dual
-
-    def largest_worth(self, dual: Dual) -> float:
-        """The most that any dual or cost makes of a row of the usual size."""
-        cost, metrics = self.program.cost, self._metrics
-        worths = [largest(y / np.sqrt(metrics[name])) for name, y in dual.items()]
-        return max([*worths, 0.0 if cost is None else largest(cost * self.units.sizes)])
 
     def _take(self, route: Route, dual: Dual, slope: Array) -> None:
         for term, inverse in route.sinks:
@@ -206,52 +197,6 @@ class Duals:
                 if max(excesses.values()) <= 0:
                     yield anchor, excesses
 
-    def _spread(self, dual: Dual, slope: Array, route: Route) -> Dual | None:
-        """Least squares on the loose variables' slope, each dual moving as it has room."""
-        program, free = self.program, self.program.spread(route.loose)
-        worst, top = math.inf, 0.0
-        for turn in range(ROUNDS):
-            left = np.where(free, slope, 0.0)
-            share = largest(left / np.maximum(program.slope_sizes(dual), 1e-300))
-            if share <= ROUNDING:
-                return dual
-            top = top or self.largest_worth(dual)
-            size = largest(left * self.units.sizes)
-            if not size < (worst if turn > 3 else math.inf):
-                return None
-            stuck, worst = size > 0.5 * worst, max(size, 0.5 * worst if turn else size)
-            dual = self._corrected(dual, left, free, stuck, top, route.strict)
-            slope = program.slope(dual)
-        return None
-
-    def _corrected(
-        self, dual: Dual, slope: Array, free: Array, stuck: bool, worth: float, strict: bool
-    ) -> Dual:
-        key = np.packbits(free).tobytes()
-        if key not in self._equations:
-            met = [(term, term.argument.restricted(free)) for term in self.program.terms]
-            terms, maps = [t for t, K in met if K.parts], [K for _, K in met if K.parts]
-            self._equations[key] = terms, NormalEquations(maps, self.program.width)
-        terms, equations = self._equations[key]
-        metrics = [self._metrics[term.name] for term in terms]
-        ys = [dual.get(term.name, _zero(term)) for term in terms]
-        top = max((largest(y / np.sqrt(m)) for y, m in zip(ys, metrics, strict=True)), default=0.0)
-        top = max(top, largest(slope * self.units.sizes))
-        weights = [
-            m * np.clip(t.atom.room(y) / np.sqrt(m) / top, 1e-3 * stuck, 1.0)
-            for t, y, m in zip(terms, ys, metrics, strict=True)
-        ]
-        equations.reweigh(1e-12 / self.units.sizes**2, weights)
-        step, dual = equations.solve(slope, 1e-8), dict(dual)
-        for term, K, y, m, W in zip(terms, equations.maps, ys, metrics, weights, strict=True):
-            moved = y - W * K.linear(step)
-            moved[np.abs(moved) <= 1e-7 * np.abs(y) + JUNK * worth * np.sqrt(m)] = 0.0
-            if strict or not term.atom.spectral:
-                inside = term.atom.admit(moved)  # Going as far again ends what would only converge.
-                moved = moved if inside is moved else term.atom.admit(2 * inside - moved)
-            dual[term.name] = moved
-        return dual
-
     def sink(self, term: Term, held: Array) -> list[Sink]:
         """The term as the sink of each variable that it reads whole, which it marks as ``held``."""
         program = self.program
@@ -289,10 +234,6 @@ class Duals:
     @cached_property
     def bound_names(self) -> set[str]:
         return {term.name for term in self.bounds.terms}
-
-    @cached_property
-    def _metrics(self) -> dict[str, Any]:
-        return {t.name: t.atom.metric(self.units.row_squares(t)) for t in self.program.terms}
 
 
 def _is_ball(term: Term) -> bool:

@@ -26,7 +26,7 @@ from cvxclust.terms.program import Program, Term
 from cvxclust.terms.units import Units
 
 CLEAR = 1e-9  # The least margin, beside the numbers that it is a sum of.
-NOISE = (0.0, 1e-6, 1e-2)  # Shares of a guess's largest entry, under which entries are dropped.
+NOISE = (1e-2, 1e-6, 0.0)  # Shares of a guess's largest entry, under which entries are dropped.
 
 
 class Ray(NamedTuple):
@@ -112,7 +112,7 @@ class Rays:
             z = term.argument.linear(guess / top)
             if largest((z - term.atom.prox(z, 1.0)) * np.sqrt(self._metric(term))) > 0.1:
                 return None
-        for noise in NOISE[::-1]:
+        for noise in NOISE:
             direction = guess * (sizes > noise * top) / top
             if self._rate(terms, direction) < 0 and (ray := self._polished(terms, direction)):
                 return ray

@@ -32,7 +32,7 @@ class RowMax(Atom):
         return np.maximum(y - water_level(y, self.weight), 0.0)
 
     def room(self, y: Array) -> Values:
-        return 0.0  # Its rows' sums are fixed, which a least squares step would not respect.
+        return y
 
     def extent(self, offset: Array) -> tuple[Values, bool]:
         return offset, True

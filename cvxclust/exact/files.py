@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -12,19 +13,14 @@ import numpy as np
 from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.base.limits import require_memory
 from cvxclust.base.saving import save_whole
-from cvxclust.exact import checker
-from cvxclust.exact.checker import Section, Verdict, integers, numbers
-from cvxclust.exact.limits import (
-    MAX_COMPARISONS,
-    MAX_ENTRIES,
-    MAX_FILE_BYTES,
-    MAX_SIDE,
-    require_provable,
-)
+from cvxclust.exact.checker.fields import Section, numbers
+from cvxclust.exact.checker.verdict import Verdict
+from cvxclust.exact.documents import VERSION, Subject, checked
+from cvxclust.exact.limits import MAX_FILE_BYTES, MAX_PROGRAM, MAX_SIDE
 
-FORMAT, VERSION = "cvxclust-proof", 1
+FORMAT = "cvxclust-proof"
 # No proof has more lists or numbers, and the parser needs far more memory for them than the file.
-_MAX_LISTS, _MAX_NUMBERS = 12 * MAX_SIDE, 14 * MAX_ENTRIES + 6 * MAX_COMPARISONS
+_MAX_LISTS, _MAX_NUMBERS = 15 * MAX_SIDE, 5 * MAX_PROGRAM
 _SECTIONS = ("instance", "claim", "witness", "results")
 
 
@@ -36,22 +32,24 @@ def write(document: Section, verdict: Verdict, path: Path, overwrite: bool) -> N
         raise InputError(f"There is no folder {path.parent} for the proof. Create it first.")
     if os.path.lexists(path) and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or pass overwrite=True.")
-    content = {"format": FORMAT, "version": VERSION, "results": _results(verdict)}
+    content = {"format": FORMAT, "version": int(document["version"]), "results": _results(verdict)}
     content |= {name: section for name, section in document.items() if name not in content}
     if "results" in document:  # Saving again must not launder what a file overstated.
         content["results"] = document["results"]
-    save_whole(path, (_json(content) + "\n").encode())
+    text = (_json(content) + "\n").encode()
+    _require_readable(text, len(text), "This proof's file")
+    save_whole(path, text)
 
 
 def _results(verdict: Verdict) -> dict[str, Any]:
     # Rounded outwards, so that they hold as decimals too, and under any release of Arb.
     lower, upper = float(verdict.lower), float(verdict.upper)
     return {
-        "lower": lower - 1e-15 * max(1.0, abs(lower)),
-        "upper": upper + 1e-15 * max(1.0, abs(upper)),
+        "lower": lower - 1e-15 * abs(lower) - 1e-300 if math.isfinite(lower) else lower,
+        "upper": upper + 1e-15 * abs(upper) + 1e-300,
         "signs": int(np.count_nonzero(verdict.signs)),
         "unique": verdict.unique,
-        "claim": verdict.claim,
+        "claim": verdict.outcome,
     }
 
 
@@ -62,19 +60,16 @@ def _json(value: Any, indent: str = "") -> str:
         lines = (f"{inner}{json.dumps(key)}: {_json(item, inner)}" for key, item in value.items())
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    text = json.dumps(plain, separators=(",", ":"))
+    if '"' in (text := json.dumps(plain, separators=(",", ":"))):
+        return text
     return text.replace("-Infinity", '"-inf"').replace("Infinity", '"inf"')
 
 
-def read(path: Path) -> tuple[Section, Verdict]:
-    """A file's document and the checker's verdict on it."""
+def read(path: Path, tol: float) -> tuple[Section, Verdict, Subject]:
+    """A file's document, and the checker's verdict on it."""
     try:
         document = _parse(path)
-        instance = document["instance"]
-        shape = integers(instance, "shape", (2,), 1, 2**31).tolist()
-        comparisons = instance.get("user")
-        require_provable(shape, len(comparisons) if isinstance(comparisons, list) else 0)
-        return document, checker.check(document)
+        return document, *checked(document, tol)
     except TooLargeError:
         raise
     except InputError as error:
@@ -88,12 +83,7 @@ def _parse(path: Path) -> Section:
             content = file.read(0 if size > MAX_FILE_BYTES else size or MAX_FILE_BYTES)
     except OSError as error:
         raise InputError(error.strerror) from None
-    lists, values = content.count(b"[") + content.count(b"{"), content.count(b",")
-    if size > MAX_FILE_BYTES or lists > _MAX_LISTS or values > _MAX_NUMBERS:
-        raise TooLargeError(
-            f"{path} is larger than any proof: the limits are {MAX_FILE_BYTES // 10**6} MB, "
-            f"{_MAX_LISTS:,} lists and {_MAX_NUMBERS:,} numbers."
-        )
+    values = _require_readable(content, size, str(path))
     require_memory(2 * len(content) + 40 * values, f"Reading {path}", "Use a larger machine.")
     try:
         # As floats, integers of a million digits cost nothing, and are out of range.
@@ -106,12 +96,24 @@ def _parse(path: Path) -> Section:
         raise InputError(f"it is not JSON, or is cut short ({error})") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'it lacks "format": "{FORMAT}"')
-    if (version := float(numbers(document, "version", (), 1))) != VERSION:
-        raise InputError(f"it has version {version:g}, and this release reads {VERSION}. Upgrade")
+    document["version"] = version = float(numbers(document, "version", (), 1))
+    if version not in range(1, VERSION + 1):
+        raise InputError(f"it has version {version:g}, and this release reads 1 and 2. Upgrade")
     for name in _SECTIONS:
         if not isinstance(document.get(name), dict):
             raise InputError(f"it has no {name!r} section")
     return document
+
+
+def _require_readable(content: bytes, size: int, name: str) -> int:
+    """About how many numbers it holds."""
+    lists, values = content.count(b"[") + content.count(b"{"), content.count(b",")
+    if size > MAX_FILE_BYTES or lists > _MAX_LISTS or values > _MAX_NUMBERS:
+        raise TooLargeError(
+            f"{name} is larger than any proof may be: the limits are {MAX_FILE_BYTES // 10**6} MB, "
+            f"{_MAX_LISTS:,} lists and {_MAX_NUMBERS:,} numbers."
+        )
+    return values
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import html
 import math
 import os
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cvxclust.base.answers import Labels
+from cvxclust.base.errors import InputError, UnsupportedError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.plurals import counted
 from cvxclust.exact import files
 from cvxclust.exact.brute import BruteForce, in_order_of_appearance
-from cvxclust.exact.checker import PROVED, REFUTED, UNDECIDED, Section, Verdict
+from cvxclust.exact.checker.fields import Section
+from cvxclust.exact.checker.verdict import PROVED, REFUTED, UNDECIDED, Bound, Verdict
+from cvxclust.exact.documents import Subject, claimed_tol, is_about
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cvxclust.model.model import Model
 
 
 class Finding(NamedTuple):
@@ -31,17 +38,21 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proof:
-    """An instance, a witness, and what the checker found them to show."""
+    """An instance, a witness, and what the checker found them to show.
+
+    The bounds are in the problem's own sense, around a maximum for ``Maximize``.
+    """
 
     document: Section
     verdict: Verdict
+    subject: Subject
     labels: Labels | None = None
     brute_force: BruteForce | None = None
 
     @property
     def outcome(self) -> str:
         """Of the claim: "proved", "refuted" or "undecided"."""
-        return self.verdict.claim
+        return self.verdict.outcome
 
     @property
     def reason(self) -> str:
@@ -50,19 +61,28 @@ class Proof:
     @property
     def lower(self) -> Fraction | float:
         """At most the optimum: a Fraction, or -inf if the witness gives no bound."""
-        return self.verdict.lower
+        return -self.verdict.upper if self.subject.maximise else self.verdict.lower
 
     @property
     def upper(self) -> Fraction | float:
-        """At least the optimum: a Fraction, or inf if the witness has no feasible point."""
-        return self.verdict.upper
+        """At least the optimum: a Fraction, or inf if the witness gives no bound."""
+        return -self.verdict.lower if self.subject.maximise else self.verdict.upper
+
+    @property
+    def digest(self) -> str:
+        """The SHA-256 of the instance: its data, its terms and their weights."""
+        return self.subject.digest
 
     @property
     def width(self) -> float:
         """``(upper - lower) / max(1, |lower|, |upper|)``."""
+        return float(self._width)
+
+    @property
+    def _width(self) -> Bound:
         if not (isinstance(self.lower, Fraction) and isinstance(self.upper, Fraction)):
             return math.inf
-        return float((self.upper - self.lower) / max(-self.lower, self.upper, Fraction(1)))
+        return (self.upper - self.lower) / max(-self.lower, self.upper, Fraction(1))
 
     @property
     def signs(self) -> Array:
@@ -71,7 +91,7 @@ class Proof:
 
     @property
     def unique(self) -> bool:
-        """Proved to have one optimum only. For answers, that optimum is ``signs``."""
+        """Proved to have one optimum only. For plain answers, that optimum is ``signs``."""
         return self.verdict.unique
 
     def people(self) -> pd.DataFrame:
@@ -82,6 +102,8 @@ class Proof:
         """
         import pandas as pd
 
+        if self.verdict.signs.ndim != 2:
+            raise UnsupportedError("people() is for a matrix with a row a person. Use signs.")
         signs, groups = self._groups()
         counts = np.count_nonzero(signs, axis=1)
         columns = {"signs_proved": counts, "signs_undecided": signs.shape[1] - counts}
@@ -91,6 +113,8 @@ class Proof:
         return frame
 
     def findings(self) -> list[Finding]:
+        if claimed_tol(self.document) is None:
+            return [self._claim()]
         rows = [self._claim(), self._bounds(), self._signs(), self._uniqueness()]
         if self._has_answers:
             rows.insert(3, self._grouping())
@@ -106,14 +130,20 @@ class Proof:
         """Write the proof file. It holds every answer of the study, and no ids."""
         files.write(self.document, self.verdict, Path(path), overwrite)
 
+    def is_about(self, model: Model[Any]) -> bool:
+        """Is this the model's own instance? Of a version 1 proof, only the data are compared."""
+        from cvxclust.exact.statement import stated
+
+        return is_about(self.document, self.subject, stated(model.lowered, model))
+
     @property
     def _has_answers(self) -> bool:
-        return self.document["instance"]["formulation"] != "one_bit"
+        return self.subject.answers is not None
 
     def _groups(self) -> tuple[Array, Array]:
         signs = self.verdict.signs
-        if self._has_answers:
-            signs = signs[:, np.asarray(self.document["instance"]["A"], float).any(axis=0)]
+        if self.subject.answers is not None:
+            signs = signs[:, self.subject.answers.any(axis=0)]
         groups, whole = np.full(len(signs), -1), signs.all(axis=1) & (signs.size > 0)
         if whole.any():
             keys = np.array([row.tobytes() for row in signs[whole]])
@@ -121,32 +151,43 @@ class Proof:
         return signs, groups
 
     def _claim(self) -> Finding:
-        tol, value = float(self.document["claim"]["tol"]), self.verdict.claim_objective
-        what = f"solution optimal to {tol:g}" if tol else "claimed matrix the only optimum"
-        above = f"its objective, {value:.12g}, is {value - self.upper:.2g} above the upper bound"
-        if self.verdict.unsupported:
-            names = ", ".join(self.verdict.unsupported)
-            reason = f"the file states results that its witness does not support: {names}"
-        elif self.outcome == PROVED:
-            distance = max(0.0, value - self.lower)
-            reason = f"its objective, {value:.12g}, is at most {distance:.2g} above the optimum"
-            reason = reason if tol else "it is the matrix of exact recovery"
-        elif self.outcome == REFUTED:
-            reason = "it breaks a constraint" if self.verdict.claim_infeasible else above
-        elif tol or self.width > 1e-6:
-            reason = "the bounds are too wide to tell; more polishing (max_iter) may narrow them"
+        if (tol := claimed_tol(self.document)) is None:
+            what, reason = "no feasible point", _OF_INFEASIBILITY[self.verdict.claim.outcome]
         else:
-            reason = "it is as good as the best point found, but other optima are not ruled out"
-        return Finding(what, self.outcome, reason)
+            what = f"solution optimal to {tol!r}" if tol else "claimed matrix the only optimum"
+            reason = self._of_point(tol)
+        return Finding(what, self.outcome, self.verdict.objection or reason)
+
+    def _of_point(self, tol: float) -> str:
+        (lower, upper, *_), claim = self.verdict, self.verdict.claim
+        maximise = self.subject.maximise
+        side = "below" if maximise else "above"
+        low, high = (-claim.high, -claim.low) if maximise else (claim.low, claim.high)
+        objective = f"its objective, in [{_down(low, 12)}, {_up(high, 12)}],"
+        if claim.outcome == PROVED and not tol:
+            return "it is the matrix of exact recovery"
+        if claim.outcome == PROVED:
+            distance = _up(max(claim.high - lower, Fraction(0)), 2)
+            return f"{objective} is at most {distance} {side} the optimum"
+        if claim.broken:
+            return f"it breaks {_constraint(claim.broken)}"
+        if claim.outcome == REFUTED:
+            return f"{objective} is at least {_down(claim.low - upper, 2)} {side} the optimum"
+        if claim.doubtful:
+            return f"it is not shown to meet {_constraint(claim.doubtful)}"
+        if self.width > (tol / 100 or 1e-6):
+            return "the bounds are too wide to tell; more polishing (max_iter) may narrow them"
+        if tol:
+            return "it is too near the edge of the tolerance to tell"
+        return "it is as good as the best point found, but other optima are not ruled out"
 
     def _bounds(self) -> Finding:
-        lower, upper = _decimal(self.lower, ROUND_FLOOR), _decimal(self.upper, ROUND_CEILING)
-        reason = f"{lower} <= optimum <= {upper}"
-        if self.upper == math.inf:
-            return Finding("bounds", UNDECIDED, f"{reason}: the witness breaks a constraint")
-        if self.lower == -math.inf:
-            return Finding("bounds", UNDECIDED, f"{reason}: the witness gives no lower bound")
-        return Finding("bounds", PROVED, f"{reason}, relative width {self.width:.1e}")
+        reason = f"{_down(self.lower, 15)} <= optimum <= {_up(self.upper, 15)}"
+        if self.verdict.upper == math.inf:
+            return Finding("bounds", UNDECIDED, f"{reason}: no point is shown exactly feasible")
+        if self.verdict.lower == -math.inf:
+            return Finding("bounds", UNDECIDED, f"{reason}: no dual is shown exactly feasible")
+        return Finding("bounds", PROVED, f"{reason}, relative width {_up(self._width, 2)}")
 
     def _signs(self) -> Finding:
         count, size = np.count_nonzero(self.verdict.signs), self.verdict.signs.size
@@ -161,30 +202,47 @@ class Proof:
         return Finding("everyone's group", PROVED if count == len(groups) else UNDECIDED, reason)
 
     def _uniqueness(self) -> Finding:
-        if not self._has_answers:
-            reason = "the objective is strictly convex, since mu > 0"
-            reason = reason if self.unique else "the proof needs mu > 0 and a feasible point"
-            return Finding("unique optimum", PROVED if self.unique else UNDECIDED, reason)
+        if self.verdict.recovered and self._has_answers and self.verdict.signs.all():
+            return Finding("exact recovery", PROVED, "the best point is the one and only optimum")
         if self.unique:
-            return Finding("exact recovery", PROVED, "a +-1 matrix is the one and only optimum")
-        best = np.asarray(self.document["witness"]["L"], float)
-        if inside := np.count_nonzero(np.abs(np.abs(best) - 1) > 1e-6):
-            reason = f"the best point found is not a +-1 matrix: {inside:,} entries differ"
-        else:
-            reason = "the dual has too little margin to rule out other optima"
-        return Finding("exact recovery", UNDECIDED, reason)
+            reason = "every move raises the objective at once"
+            reason = reason if self.verdict.recovered else "the objective is strictly convex"
+            return Finding("unique optimum", PROVED, reason)
+        if self._has_answers:
+            reason = "the best point is not a +-1 matrix with a margin to rule out other optima"
+            return Finding("exact recovery", UNDECIDED, reason)
+        reason = "the proof needs a feasible point, and squares that hold every variable"
+        return Finding("unique optimum", UNDECIDED, reason)
+
+    def _title(self) -> str:
+        name, lam, digest, *_ = self.subject
+        shape = " x ".join(map(str, self.verdict.signs.shape))
+        return f"{name}, {shape}{'' if lam is None else f', lam = {lam!r}'}, digest {digest[:16]}"
 
     def __repr__(self) -> str:
-        instance = self.document["instance"]
-        rows, columns = self.verdict.signs.shape
-        title = f"{instance['formulation']}, {rows} x {columns}, lam = {float(instance['lam'])!r}"
         lines = (f"{outcome:<10}{what}: {reason}" for what, outcome, reason in self.findings())
-        return "\n".join([title, *lines])
+        return "\n".join([self._title(), *lines])
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._title())}</p>{self.table().to_html(justify='left')}"
 
 
-def check_proof(path: str | os.PathLike[str]) -> Proof:
-    """Check a proof file again, with no solver."""
-    return Proof(*files.read(Path(path)))
+_OF_INFEASIBILITY = {
+    PROVED: "a sum of the constraints, with exact multipliers, is a contradiction",
+    REFUTED: "the witness has an exactly feasible point",
+    UNDECIDED: "the solver's ray could not be made exact",
+}
+
+
+def check_proof(path: str | os.PathLike[str], *, tol: float = 1e-4) -> Proof:
+    """Check a proof file again, with no solver. A claim looser than ``tol`` is undecided."""
+    if not (isinstance(tol, Real) and 0 < tol < 1):
+        raise InputError(f"tol must be a number between 0 and 1, not {tol!r}.")
+    return Proof(*files.read(Path(path), tol))
+
+
+def _constraint(name: str) -> str:
+    return name if "constraint" in name else f"the constraint {name!r}"
 
 
 def _partition(search: BruteForce) -> Finding:
@@ -193,8 +251,16 @@ def _partition(search: BruteForce) -> Finding:
     return Finding(f"relaxation's {search.clusters} groups the best", outcome, reason)
 
 
-def _decimal(bound: Fraction | float, rounding: str) -> str:
-    """Rounded outwards, so that the printed bound is true too."""
+def _down(bound: Bound, digits: int) -> str:
+    return _decimal(bound, Context(digits, ROUND_FLOOR))
+
+
+def _up(bound: Bound, digits: int) -> str:
+    return _decimal(bound, Context(digits, ROUND_CEILING))
+
+
+def _decimal(bound: Bound, rounding: Context) -> str:
+    """Rounded one way, so that the printed bound is true too."""
     if isinstance(bound, float):
         return str(bound)
-    return f"{Context(15, rounding).divide(bound.numerator, bound.denominator):g}"
+    return f"{rounding.divide(bound.numerator, bound.denominator):g}"

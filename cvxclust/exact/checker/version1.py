@@ -1,4 +1,4 @@
-"""The proof checker. It alone decides what a proof shows, and it runs no solver.
+"""The checker of version 1 proof files, under the rules that they were made under.
 
 The three formulations are cases of one program, whose data are float64 numbers taken exactly:
 
@@ -7,43 +7,38 @@ The three formulations are cases of one program, whose data are float64 numbers 
 
 ``loss(X)`` is ``-<A, X>`` for answers. For comparisons, ``(B X)_t = X[user, winner] - X[user,
 loser]`` and the loss is ``1/2 ||(g - B X)_+||^2``, or the constraint ``B X >= g`` if ``hard``.
-w is an outer product. S is zero except in outlier merge. docs/proofs.md derives the rest.
+w is an outer product. S is zero except in outlier merge.
 
-Every computed number is a ball, which Arb guarantees to contain the true value. ``x < y`` is true
-only if it holds throughout both balls, so a conclusion always rests on a comparison that is true,
-never on one that is false. No witness is trusted: a poor one only gives wide bounds.
-
-Start at ``check``. The classes above it only read the document.
+A claim holds if its point meets each constraint to ``tol * max(1, right-hand side)``, and its
+objective is at most ``tol * max(1, |optimum|, |objective|)`` above the optimum. The theorems on
+signs and recovery are those of docs/proofs.md, for this one program.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from fractions import Fraction
-from operator import contains
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb, arb_mat, ctx, fmpz_mat
-from numpy.typing import NDArray
+from flint import arb, ctx, fmpz_mat
 
 from cvxclust.base.errors import InputError
-
-Array = NDArray[Any]
-Section = Mapping[str, Any]
-PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
-
-
-class Verdict(NamedTuple):
-    lower: Fraction | float  # lower <= optimum <= upper; an infinity where there is no bound.
-    upper: Fraction | float
-    signs: Array  # +1 or -1 where L has that sign in every optimum, else 0.
-    unique: bool  # There is one optimum only. For answers, it is ``signs``.
-    claim: str  # PROVED, REFUTED or UNDECIDED.
-    claim_objective: float  # For messages only.
-    claim_infeasible: bool
-    unsupported: list[str]  # Results that the document states and its witness does not give.
+from cvxclust.exact.checker.balls import (
+    BITS,
+    balls,
+    dot,
+    factors,
+    has_singular_values_over,
+    length,
+    nuclear_above,
+    nuclear_below,
+    product,
+    rational,
+    sign,
+    spectral_bound,
+)
+from cvxclust.exact.checker.fields import Array, Section, integers, numbers
+from cvxclust.exact.checker.verdict import Claim, Verdict
 
 
 class Program:
@@ -121,7 +116,7 @@ class Bound(NamedTuple):
 
 def check(document: Section) -> Verdict:
     """Decide everything about a proof document, or raise ``InputError`` if it is malformed."""
-    with ctx.workprec(128):
+    with ctx.workprec(BITS):
         p, witness, claim = Program(document["instance"]), document["witness"], document["claim"]
         tol = balls(numbers(claim, "tol", (), 0, 1))
         best, claimed, dual = Point(p, witness), Point(p, claim), Dual(p, witness)
@@ -142,32 +137,17 @@ def check(document: Section) -> Verdict:
             holds = recovered and claimed.S is None and np.array_equal(claimed.floats, signs)
         else:
             holds = (excess <= tol).all() and value <= ceiling(lower, value, tol)
-        infeasible = bool((excess > tol).any())
-        fails = infeasible or value > ceiling(upper, value, tol)
-        outcome = PROVED if holds else REFUTED if fails else UNDECIDED
+        broken = "a constraint" if (excess > tol).any() else ""
+        found = Claim.of(holds, value > ceiling(upper, value, tol), value, broken)
         bounds = rational(lower, -math.inf), rational(upper, math.inf)
-        verdict = Verdict(*bounds, signs, bool(unique), outcome, float(value), infeasible, [])
-    return against(verdict, document["results"]) if "results" in document else verdict
-
-
-def against(verdict: Verdict, stated: Section) -> Verdict:
-    """Compare the results that a file states. If it overstates any, its claim is not proved."""
-    supported = {
-        "lower": float(numbers(stated, "lower", (), -math.inf, math.inf)) <= verdict.lower,
-        "upper": float(numbers(stated, "upper", (), -math.inf, math.inf)) >= verdict.upper,
-        "signs": numbers(stated, "signs", ()) <= np.count_nonzero(verdict.signs),
-        "unique": numbers(stated, "unique", (), 0, 1) <= verdict.unique,
-        "claim": stated.get("claim") in (verdict.claim, UNDECIDED),
-    }
-    unsupported = [name for name, holds in supported.items() if not holds]
-    claim = UNDECIDED if unsupported and verdict.claim == PROVED else verdict.claim
-    return verdict._replace(claim=claim, unsupported=unsupported)
+        return Verdict(*bounds, signs, bool(unique), recovered, found)
 
 
 def evaluate(p: Program, x: Point) -> tuple[arb, Array]:
     """The objective at x, and each constraint's excess over ``max(1, right-hand side)``."""
     T, X = p.w * x.L, x.L if x.S is None else x.L + x.S
-    value = p.lam * nuclear_norm(T, x.U, x.s, x.V) + p.mu * dot(T, T) / 2
+    norm = nuclear_below(T, x.U, x.V).union(nuclear_above(T, x.U, x.s, x.V))
+    value = p.lam * norm + p.mu * dot(T, T) / 2
     excess = (abs(X).ravel() - p.b) / p.b.max(1) if p.b.is_finite() else np.empty(0, object)
     if p.gamma is not None and x.S is not None:
         sizes, held = np.array([length(row) for row in x.S]), p.gamma >= arb(math.inf)
@@ -227,10 +207,7 @@ def is_only_optimum(p: Program, x: Point, signs: Array, bound: Bound, gap: arb) 
     margin = min(m.lower() for m in (*abs(bound.G).flat, *bound.slack) if m.is_finite())
     if not (margin > 0 and fmpz_mat(signs.tolist()).rank() <= len(x.s)):
         return False
-    # sigma > needed, if ||L V z|| > needed ||V z|| for all z: a dominant diagonal shows that.
-    needed, image = 4 * p.lam * gap / (margin * margin), product(x.L, x.V)
-    form = product(image.T, image) - needed * needed * product(x.V.T, x.V)
-    return bool((2 * form.diagonal() > abs(form).sum(axis=1)).all())
+    return has_singular_values_over(x.L, x.V, 4 * p.lam * gap / (margin * margin))
 
 
 def inner_signs(p: Program, x: Point, dual: Dual, bound: Bound, upper: arb) -> Array:
@@ -250,72 +227,5 @@ def inner_signs(p: Program, x: Point, dual: Dual, bound: Bound, upper: arb) -> A
     return proved * sign(x.L)
 
 
-def nuclear_norm(T: Array, U: Array, s: Array, V: Array) -> arb:
-    """A ball around ``||T||_*``: from below by ``<T, U V'>``, from above by the triangle rule."""
-    below = dot(U, product(T, V)) / (spectral_bound(U) * spectral_bound(V)).max(1)
-    above = sum(abs(s[k]) * length(U[:, k]) * length(V[:, k]) for k in range(len(s)))
-    return below.union(above + arb(min(T.shape)).sqrt() * length(T - product(U * s, V.T)))
-
-
-def spectral_bound(M: Array) -> arb:
-    """At least ``||M||_2``, by Gershgorin's theorem on M'M. Added rows never lower the norm."""
-    return max(total.upper() for total in abs(product(M.T, M)).sum(axis=1)).sqrt().upper()
-
-
 def ceiling(bound: arb, value: arb, tol: arb) -> arb:
     return bound + tol * abs(bound).max(abs(value)).max(1)
-
-
-def product(a: Array, b: Array) -> Array:
-    entries = (arb_mat(a.tolist()) * arb_mat(b.tolist())).entries()
-    return np.fromiter(entries, object).reshape(len(a), -1)
-
-
-def dot(a: Array, b: Array) -> Any:
-    return a.ravel() @ b.ravel()
-
-
-def length(a: Array) -> arb:
-    return dot(a, a).nonnegative_part().sqrt()
-
-
-def sign(a: Array) -> Array:
-    return (a > 0).astype(np.int8) - (a < 0)
-
-
-def rational(exact: arb, otherwise: float) -> Fraction | float:
-    if not abs(exact) < 1e300:
-        return otherwise
-    mantissa, exponent = exact.man_exp()
-    return int(mantissa) * Fraction(2) ** int(exponent)
-
-
-def balls(floats: Array) -> Any:
-    return np.frompyfunc(arb, 1, 1)(floats)
-
-
-def factors(section: Section, left: str, right: str, shape: tuple[int, int]) -> tuple[Array, Array]:
-    first = numbers(section, left, (shape[0], range(1, min(shape) + 1)))
-    return balls(first), balls(numbers(section, right, (shape[1], first.shape[1])))
-
-
-def integers(section: Section, key: str, shape: tuple[Any, ...], low: int, high: int) -> Array:
-    if ((array := numbers(section, key, shape, low, high)) % 1).any():
-        raise InputError(f"{key!r} must be whole")
-    return array.astype(int)
-
-
-def numbers(
-    section: Section, key: str, shape: tuple[Any, ...], low: float = -1e100, high: float = 1e100
-) -> Array:
-    """``section[key]`` as float64 in [low, high]. A side of ``shape`` may be a range."""
-    try:
-        array = np.asarray(section[key], dtype=np.float64)
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{key!r} is missing, or is not an array of numbers") from None
-    sides = [side if isinstance(side, range) else [side] for side in shape]
-    if array.ndim != len(shape) or not all(map(contains, sides, array.shape)):
-        raise InputError(f"{key!r} has shape {array.shape}, not {shape}")
-    if not ((low <= array) & (array <= high)).all():
-        raise InputError(f"{key!r} must lie between {low:g} and {high:g}")
-    return array

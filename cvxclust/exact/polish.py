@@ -1,0 +1,101 @@
+"""From a solution to a pair that is optimal nearly to rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.engines.own import Own
+from cvxclust.engines.status import Record, Settings, Status
+from cvxclust.exact.answers import Answers
+from cvxclust.exact.hints import factors_of
+from cvxclust.exact.recovery import strict_dual
+from cvxclust.model.solution import Solution
+from cvxclust.pair import Pair
+from cvxclust.terms.affine import Affine
+from cvxclust.terms.atoms import Box
+from cvxclust.terms.lowering.lowered import Lowered
+from cvxclust.terms.maps import Entries
+from cvxclust.terms.program import Term
+
+POLISH_TOL = 2e-10
+CLOSED = 1e-11  # A guess at the optimum with this gap needs no polishing.
+
+
+def polishing_job(
+    solution: Solution, max_iter: int | None, callback: Callable[[Record], None] | None
+) -> Job:
+    """On the program as the checker has it, where auxiliary variables are held to their cones."""
+    lowered = solution.lowered
+    program = lowered.program
+    entries = max(block.size for block in program.blocks)
+    budget = int(np.clip(5e8 / entries, 300, 20_000)) if max_iter is None else max_iter
+    settings = Settings(min(POLISH_TOL, solution.tol), budget, None, callback)
+    if program.definitions:
+        terms = tuple(replace(term, internal=False) for term in program.terms)
+        lowered = replace(lowered, program=replace(program, terms=terms, definitions=()))
+    return replace(solution.model.job(settings, solution.outcome), lowered=lowered)
+
+
+def best_pair(job: Job, solution: Solution, answers: Answers | None) -> Pair:
+    """An exact optimum if there is one to guess; else the solver's best within its budget."""
+    given = Pair(solution.pair.primal, job.completed(solution.pair.dual))
+    if guess := _guess(job, given, answers, 0.05):
+        return guess
+    found = Own().solve(job)
+    pair = given
+    if found.pair is not None and np.isfinite(found.assessment.objective):
+        is_worse = solution.status.solved and found.assessment.error > solution.outcome.assessment.error
+        pair = given if is_worse else found.pair
+    pair = Pair(pair.primal, job.completed(pair.dual))
+    return _guess(job, pair, answers, 1e-3) or Pair(pair.primal, _bounding(job, pair))
+
+
+def _bounding(job: Job, pair: Pair) -> dict[str, Array]:
+    return dict(job.lowered.certifier.assess(pair, job.settings.tol).dual)
+
+
+def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:
+    """Zero or the signs of L, with the other variables at zero, if L is that near to them."""
+    if answers is None:
+        return None
+    blocks, norm = job.lowered.program.blocks, answers.norm
+    L, dual = pair.primal[blocks[0].name], {}
+    if np.abs(L).max() <= distance and norm is not None:
+        L, dual = np.zeros_like(L), {norm.name: answers.A}
+    elif np.abs(L).min() < 1 - distance:
+        return None
+    elif norm is None:
+        L = np.sign(L)
+    else:
+        L, start, lam = np.sign(L), pair.dual.get(norm.name, answers.A), float(norm.rule.weight)
+        if (Y := strict_dual(answers.A, L, factors_of(L), lam, start)) is None:
+            return None
+        dual = {norm.name: Y}
+    primal = {block.name: np.zeros(block.real.shape) for block in blocks} | {blocks[0].name: L}
+    found, closed = job.lowered.certifier.assess(Pair(primal, job.completed(dual)), CLOSED)
+    return Pair(primal, closed) if found.proves(CLOSED) else None
+
+
+def completed_point(solution: Solution, job: Job) -> Array:
+    """The solution's x. A nested atom gets its true value, and its cones' variables are solved for."""
+    program = solution.lowered.program
+    x = program.point(solution.pair.primal)
+    free = program.spread(np.array([block.auxiliary for block in program.blocks]))
+    for definition in program.definitions:
+        free[definition.span] = False
+    if not free.any():
+        return x
+    held = np.flatnonzero(~free)
+    fixed = Term("fixed", Box(0.0, 0.0), Affine(held.shape, (Entries(held),), -x[held]))
+    flat = job.lowered.program
+    pairs = zip(flat.terms, program.terms, strict=True)
+    terms = (*(term for term, own in pairs if own.internal or not term.atom.constrains), fixed)
+    start = Outcome(Status.INACCURATE, Pair(program.values(x), {}))
+    settings = Settings(solution.tol / 100, 3000)
+    pair = Own().solve(Job(Lowered(replace(flat, terms=terms)), settings, start)).pair
+    return x if pair is None else np.where(free, flat.point(pair.primal), x)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from cvxclust.terms.maps import Entries
 from cvxclust.terms.program import Term
 
 POLISH_TOL = 2e-10
+SETTLED, PATIENCE = 5e-12, 100  # A residual, and the iteration from which it ends polishing.
 CLOSED = 1e-11  # A guess at the optimum with this gap needs no polishing.
 
 
@@ -46,17 +48,31 @@ def best_pair(job: Job, solution: Solution, answers: Answers | None) -> Pair:
     given = Pair(solution.pair.primal, job.completed(solution.pair.dual))
     if guess := _guess(job, given, answers, 0.05):
         return guess
-    found = Own().solve(job)
-    pair = given
-    if found.pair is not None and np.isfinite(found.assessment.objective):
-        is_worse = solution.status.solved and found.assessment.error > solution.outcome.assessment.error
-        pair = given if is_worse else found.pair
-    pair = Pair(pair.primal, job.completed(pair.dual))
-    return _guess(job, pair, answers, 1e-3) or Pair(pair.primal, _bounding(job, pair))
+    certifier, tol = job.lowered.certifier, job.settings.tol
+    pair = _polished(job) or given
+    found = certifier.assess(Pair(pair.primal, job.completed(pair.dual)), tol)
+    own, now = solution.outcome.assessment, found.assessment
+    if own.error < now.error and (now.bounded or not now.feasible(solution.tol)):
+        pair, found = given, certifier.assess(given, tol)
+    pair = Pair(pair.primal, found.dual)
+    return _guess(job, pair, answers, 1e-3) or pair
 
 
-def _bounding(job: Job, pair: Pair) -> dict[str, Array]:
-    return dict(job.lowered.certifier.assess(pair, job.settings.tol).dual)
+class _Settled(Exception):
+    """The iterates have converged, though the float64 certificate may have found no bound."""
+
+
+def _polished(job: Job) -> Pair | None:
+    def watch(record: Any) -> None:
+        if job.settings.callback:
+            job.settings.callback(record)
+        if record.iteration >= PATIENCE and record.primal_residual <= SETTLED:
+            raise _Settled(record.pair)
+
+    try:
+        return Own().solve(replace(job, settings=replace(job.settings, callback=watch))).pair
+    except _Settled as settled:
+        return settled.args[0]
 
 
 def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:

@@ -70,7 +70,7 @@ def _affine(K: Affine, width: int) -> dict[str, Any]:
         columns = np.concatenate([part.indices for part in parts])
         weights = np.concatenate([np.broadcast_to(part.weights, K.size) for part in parts])
         return section | {"rows": rows, "columns": columns, "weights": _compact(weights)}
-    matrix = K.sparse(width).tocoo()
+    matrix = K.sparse(width).tocoo(copy=True)
     return section | {"rows": matrix.row, "columns": matrix.col, "weights": _compact(matrix.data)}
 
 

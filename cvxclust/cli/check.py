@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from cvxclust.base.errors import CvxclustError
+from cvxclust.cli.candidates import CandidateOption, expected_order, read_candidate
 from cvxclust.cli.folder import optional_folder
 from cvxclust.cli.models import Program, ProgramOption, model_for
 from cvxclust.cli.options import Files, Lam, Tol, number_or_auto
@@ -25,31 +27,39 @@ def check(
     lam: Lam = "auto",
     tol: Tol = 1e-4,
     budget: Annotated[float, typer.Option(help="Seconds allowed to each backend.")] = 120.0,
+    candidate: CandidateOption = None,
     *,
     how: HowToRead,
 ) -> None:
-    """Solve a study on every backend and compare the optima."""
-    from cvxclust.model.crosscheck import cross_check
+    """Solve a study on every backend and compare the optima, and a candidate of yours."""
+    from cvxclust.model.crosscheck import BACKENDS, Solver, cross_check
 
     with (
-        optional_folder("check", out, [TABLE], [*files, how.labels]) as folder,
+        optional_folder("check", out, [TABLE], [*files, how.labels, candidate]) as folder,
         progress() as report,
     ):
         report("Reading")
         model = model_for(how.read(files).data, number_or_auto(lam), formulation)
+        backends: list[Solver] = [*BACKENDS]
+        if candidate is not None:
+            backends.append(_returning(read_candidate(candidate, model, how.encoding)))
         report("Solving on each backend")
-        table = cross_check(model, tol=tol, budget=budget)
+        table = cross_check(model, backends, tol=tol, budget=budget)
         if folder:
             write_csv(table, folder / TABLE, index=True)
     print(repr(model)[1:-1])
-    shown = table.drop(columns="note").astype(object)
-    shown[shown.isna()] = "-"
-    print(shown.to_string(float_format="{:.8g}".format))
-    for backend, note in table["note"].items():
-        if note:
-            print(f"{backend}: {note}")
+    print(table)
+    if candidate is not None and table.loc["candidate", "status"] == "inaccurate":
+        print(expected_order(model))
     verdicts = table["agrees"].dropna()
     if not verdicts.all():
         failed = ", ".join(verdicts.index[~verdicts])
         raise CvxclustError(f"No agreement from {failed}: see the table.")
     print("The backends agree." if len(verdicts) else "Nothing was compared: too few backends ran.")
+
+
+def _returning(values: Any) -> Callable[[Any], Any]:
+    def candidate(model: Any) -> Any:
+        return values
+
+    return candidate

@@ -9,8 +9,9 @@ import typer
 from typer import Option
 
 from cvxclust.base.errors import InputError
+from cvxclust.cli.candidates import CandidateOption, expected_order, read_candidate
 from cvxclust.cli.folder import optional_folder
-from cvxclust.cli.models import Program, ProgramOption, model_for
+from cvxclust.cli.models import Program, ProgramOption, model_for, model_of_proof
 from cvxclust.cli.options import Backend, Lam, Tol, number_or_auto
 from cvxclust.cli.output import progress, write_csv
 from cvxclust.cli.reading import HowToRead, reads_study
@@ -30,7 +31,7 @@ def verify(
         list[Path] | None, typer.Argument(metavar="[FILE]...", help="The study's files.")
     ] = None,
     proof: Annotated[
-        Path | None, Option(metavar="FILE", help="Check this proof file again, with no solver.")
+        Path | None, Option(metavar="FILE", help="Check this proof, and that it is about any FILE.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help=f"Write {PROOF} and {PEOPLE}.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier proof.")] = False,
@@ -44,6 +45,7 @@ def verify(
     max_iter: Annotated[
         int | None, Option(min=1, help="Polishing iterations; by default from the size.")
     ] = None,
+    candidate: CandidateOption = None,
     *,
     how: HowToRead,
 ) -> None:
@@ -52,22 +54,29 @@ def verify(
     The exit code is 0 for proved, 3 for refuted and 4 for undecided.
     """
     if proof is not None:
-        _finish(_recheck(proof, context))
+        _finish(*_recheck(proof, files, tol, how, context))
     if not files:
         raise InputError("Name the study's file, or a proof to check with --proof FILE.")
     _refuse_proofs(files)
+    if candidate is not None and "backend" in _typed(context):
+        raise InputError("--candidate takes the place of a solve, so it takes no --backend.")
     if out and (out / PROOF).exists() and not overwrite:
         raise InputError(f"{out / PROOF} exists. Choose another --out, or add --overwrite.")
 
     from cvxclust.exact import prover
+    from cvxclust.model.certify import certify
 
-    with optional_folder("verify", out, [PROOF, PEOPLE], files) as folder, progress() as report:
+    inputs = [*files, how.labels, candidate]
+    with optional_folder("verify", out, [PROOF, PEOPLE], inputs) as folder, progress() as report:
         report("Reading")
         weight = number_or_auto(lam)
         model = model_for(_within_limits(how.read(files).data), weight, formulation)
         prover.require_verifiable(model, clusters)
         report("Solving")
-        solution = model.solve(backend, tol=tol)
+        if candidate is None:
+            solution = model.solve(backend, tol=tol)
+        else:
+            solution = certify(model, read_candidate(candidate, model, how.encoding), tol=tol)
         report("Proving")
         found = prover.verify(
             solution,
@@ -78,7 +87,11 @@ def verify(
         if folder:
             found.save(folder / PROOF)
             write_csv(found.people().rename_axis("person"), folder / PEOPLE, index=True)
-    _finish(found, f"Check it again with: cvxclust verify --proof {out / PROOF}" if out else "")
+    notes = [expected_order(model)] if candidate and found.outcome == "refuted" else []
+    if out:
+        looser = f" --tol {tol!r}" if tol > 1e-4 else ""
+        notes.append(f"Check it again with: cvxclust verify --proof {out / PROOF}{looser}")
+    _finish(found, *notes)
 
 
 def _within_limits(study: Votes | Triplets | Comparisons) -> Votes | Comparisons:
@@ -94,18 +107,37 @@ def _within_limits(study: Votes | Triplets | Comparisons) -> Votes | Comparisons
     return votes
 
 
-def _recheck(path: Path, context: typer.Context) -> Proof:
+def _typed(context: typer.Context) -> list[str]:
+    """The options that the user gave."""
+    sources = ((name, context.get_parameter_source(name)) for name in context.params)
+    return [name for name, source in sources if source and source.name == "COMMANDLINE"]
+
+
+def _recheck(
+    path: Path, files: list[Path] | None, tol: float, how: HowToRead, context: typer.Context
+) -> tuple[Proof, str]:
     from cvxclust.exact.proof import check_proof
 
-    for name, value in context.params.items():
-        source = context.get_parameter_source(name)
-        if name != "proof" and value and source and source.name == "COMMANDLINE":
-            given = "FILE" if name == "files" else f"--{name.replace('_', '-')}"
-            raise InputError(
-                f"--proof checks a file that holds its own instance, so it takes no {given}. "
-                "To write a proof, use: cvxclust verify FILE --out DIR"
-            )
-    return check_proof(path)
+    taken = {"proof", "files", "tol", *(vars(how) if files else ())}
+    for name in (name for name in _typed(context) if name not in taken):
+        raise InputError(
+            f"--proof checks a file that holds its own instance, so it takes no "
+            f"--{name.replace('_', '-')}. To write a proof, use: cvxclust verify FILE --out DIR"
+        )
+    proof = check_proof(path, tol=tol)
+    if not files:
+        return proof, ""
+    _refuse_proofs(files)
+    model, names = (
+        model_of_proof(_within_limits(how.read(files).data), proof),
+        ", ".join(map(str, files)),
+    )
+    if model is None or not proof.is_about(model):
+        raise InputError(
+            f"{path} is not about {names}: its data differ, or it is of a model that this command "
+            "does not make. For such a model, use check_proof(path).is_about(model) in Python."
+        )
+    return proof, f"It is about {names}."
 
 
 def _refuse_proofs(files: list[Path]) -> None:
@@ -116,6 +148,6 @@ def _refuse_proofs(files: list[Path]) -> None:
                     raise InputError(f"{path} is a proof. Use: cvxclust verify --proof {path}")
 
 
-def _finish(proof: Proof, note: str = "") -> None:
-    print("\n".join(filter(None, [repr(proof), f"Outcome: {proof.outcome}", note])))
+def _finish(proof: Proof, *notes: str) -> None:
+    print("\n".join(filter(None, [repr(proof), f"Outcome: {proof.outcome}", *notes])))
     raise typer.Exit(EXIT_CODES[proof.outcome])

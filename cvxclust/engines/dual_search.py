@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import replace
+from typing import Any
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
@@ -11,7 +13,10 @@ from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
 from cvxclust.engines.status import Status
 from cvxclust.pair import Pair
+from cvxclust.terms.assessment import NO_POINT
 from cvxclust.terms.certificate import Certified, PrimalPoint
+
+_UNJUDGED = Certified(NO_POINT, {})
 
 
 class _Proved(Exception):
@@ -32,14 +37,15 @@ class DualSearch:
         """The candidate's primal point with the best dual. Its own duals may be few, or none."""
         at, began = self.certifier.primal(candidate.primal), time.perf_counter()
         known = self.job.completed(self._gradients(at) | dict(candidate.dual))
-        self.best = self.certifier.judge(at, known, self.tol)
-        feasible = self.best.assessment.feasible(self.tol)
-        if feasible or search_if_infeasible:
-            start = Outcome(Status.INACCURATE, Pair(candidate.primal, known))
-            for share in tuning.DUAL_SEARCH:
-                if self.best.assessment.proves(self.tol) or self._settled(at):
-                    break
-                self._run(at, start, share, time.perf_counter() - began)
+        searches = search_if_infeasible or all(check.passes(self.tol) for check in at.checks)
+        self.best = self.certifier.judge(at, known, self.tol) if known else _UNJUDGED
+        start = Outcome(Status.INACCURATE, Pair(candidate.primal, known))
+        for share in tuning.DUAL_SEARCH if searches and math.isfinite(at.objective) else ():
+            if self.best.assessment.proves(self.tol) or self._settled(at):
+                break
+            self._run(at, start, share, time.perf_counter() - began)
+        if self.best is _UNJUDGED:
+            self.best = self.certifier.judge(at, known, self.tol)
         found, dual = self.best
         return Outcome(Status.INACCURATE, Pair(candidate.primal, dual), found)
 
@@ -60,15 +66,27 @@ class DualSearch:
         return clear or found.proves(self.tol)
 
     def _run(self, at: PrimalPoint, start: Outcome, share: float, spent: float) -> None:
+        due = 0 if all(check.passes(self.tol) for check in at.checks) else math.inf
+        enough = 0.9 * self.tol * abs(at.objective)
+
         def referee(pair: Pair) -> Certified:
             self._try(at, pair)
             if self.best.assessment.proves(self.tol):
                 raise _Proved
             return self.certifier.assess(pair, share * self.tol)
 
+        def watch(record: Any) -> None:
+            """The engine's bound may suffice for the candidate before it does for its own point."""
+            nonlocal due
+            if record.iteration >= due and abs(at.objective - record.lower_bound) <= enough:
+                due = 2 * record.iteration
+                self._try(at, record.pair)
+                if self.best.assessment.proves(self.tol):
+                    raise _Proved
+
         limit = self.job.settings.time_limit
         left = None if limit is None else max(limit - spent, 1e-3)
-        settings = replace(self.job.settings, tol=share * self.tol, time_limit=left)
+        settings = replace(self.job.settings, tol=share * self.tol, time_limit=left, callback=watch)
         job = replace(self.job, settings=settings, warm=self.reference or start, referee=referee)
         try:
             self.reference = Own().solve(job)
@@ -77,7 +95,7 @@ class DualSearch:
 
     def _try(self, at: PrimalPoint, pair: Pair) -> None:
         found = self.certifier.judge(at, self.job.completed(pair.dual), self.tol)
-        if _merit(found, self.tol) > _merit(self.best, self.tol):
+        if self.best is _UNJUDGED or _merit(found, self.tol) > _merit(self.best, self.tol):
             self.best = found
 
 

@@ -13,7 +13,7 @@ from cvxclust.exact.checker.rules import Box
 
 
 class Answers(NamedTuple):
-    """The first variable, L, earns ``<A, L>`` in a box from -1 to 1, at the cost of its ``norm``."""
+    """The first variable, L, earns ``<A, L>`` in a box from -1 to 1, and pays its ``norm``."""
 
     A: Array
     norm: Term | None
@@ -25,7 +25,9 @@ def answers_of(program: Program) -> Answers | None:
     if not (len(L.shape) == 2 and L.size == program.counts[0] and _is_first(program, L.columns)):
         return None
     plain = [t for t in program.terms if t.argument.is_unweighted and not t.argument.offset.any()]
-    plain = [t for t in plain if t.argument.shape == L.shape and _is_first(program, t.argument.columns)]
+    plain = [
+        t for t in plain if t.argument.shape == L.shape and _is_first(program, t.argument.columns)
+    ]
     boxes = (term.rule for term in plain if isinstance(term.rule, Box))
     if not any((box.lower == -1).all() and (box.upper == 1).all() for box in boxes):
         return None

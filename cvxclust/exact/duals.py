@@ -43,7 +43,9 @@ class Duals:
         limited = interval is not None and any(np.isfinite(end).any() for end in interval)
         return 2 * self.is_curved(term) + limited, not isinstance(term.atom, Box)
 
-    def near(self, dual: Dual, anchor: Dual | None = None, split: bool = False) -> Iterator[Section]:
+    def near(
+        self, dual: Dual, anchor: Dual | None = None, split: bool = False
+    ) -> Iterator[Section]:
         """First a hair's breadth towards the ``anchor``, then ever further inside."""
         dual = self._whole(dual)
         if anchor is None:
@@ -164,4 +166,6 @@ class Duals:
         return elimination.corrections(rows, columns, weights, slope, freedom)
 
     def _parts(self, flat: Array) -> list[Array]:
-        return np.split(flat, np.cumsum([t.argument.size for t in self.program.terms], dtype=int)[:-1])
+        return np.split(
+            flat, np.cumsum([t.argument.size for t in self.program.terms], dtype=int)[:-1]
+        )

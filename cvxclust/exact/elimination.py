@@ -53,7 +53,7 @@ def _solve(
     np.add.at(dense, (i, j), weights * freedom[columns])
     dense /= np.maximum(np.abs(dense).max(axis=1, keepdims=True), 1e-300)
     upper, by_column = qr(dense, mode="r", pivoting=True)
-    rank = np.count_nonzero(np.abs(upper.diagonal()) > 1e-11 * abs(upper[0, 0]))
+    rank = int(np.count_nonzero(np.abs(upper.diagonal()) > 1e-11 * abs(upper[0, 0])))
     if not 0 < rank <= MOST_EQUATIONS:
         return {}
     by_row = np.arange(rank)

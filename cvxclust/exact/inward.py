@@ -40,7 +40,9 @@ def inward(equations: Any, sides: Array, pieces: Sequence[Piece]) -> Iterator[tu
 
     def on_sets(v: Array, margin: float) -> Array:
         parts = zip(pieces, np.split(v, ends), strict=True)
-        return np.concatenate([p.project(x.reshape(p.start.shape), margin).ravel() for p, x in parts])
+        return np.concatenate(
+            [p.project(x.reshape(p.start.shape), margin).ravel() for p, x in parts]
+        )
 
     def apart(a: Array, b: Array) -> float:
         return float(np.abs((a - b) / sizes).max())
@@ -69,7 +71,9 @@ def _affine_projection(equations: Any, sides: Array, sizes: Array) -> Callable[[
     weights = 1 / np.where(lengths > 0, lengths, np.inf)
     scaled, (count, width) = sparse.diags_array(weights) @ scaled, scaled.shape
     ridge = -1e-13 * sparse.eye_array(count)  # Equations may repeat each other.
-    system = sparse.block_array([[sparse.eye_array(width), scaled.T], [scaled, ridge]], format="csc")
+    system = sparse.block_array(
+        [[sparse.eye_array(width), scaled.T], [scaled, ridge]], format="csc"
+    )
     factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
 
     def project(v: Array) -> Array:

@@ -98,7 +98,7 @@ def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pa
 
 
 def completed_point(solution: Solution, job: Job) -> Array:
-    """The solution's x. A nested atom gets its true value, and its cones' variables are solved for."""
+    """The solution's x, with each nested atom's true value and its cones' variables solved for."""
     program = solution.lowered.program
     x = program.point(solution.pair.primal)
     free = program.spread(np.array([block.auxiliary for block in program.blocks]))

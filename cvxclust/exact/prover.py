@@ -83,7 +83,12 @@ def require_verifiable(model: Model[Any], clusters: int | None = None) -> None:
 def _proof(
     solution: Solution, program: Program, claim: Section, witness: Section, verdict: Verdict
 ) -> Proof:
-    document = {"version": VERSION, "instance": program.instance, "claim": claim, "witness": witness}
+    document = {
+        "version": VERSION,
+        "instance": program.instance,
+        "claim": claim,
+        "witness": witness,
+    }
     return Proof(document, verdict, subject_of(program), solution.model.labels)
 
 
@@ -99,7 +104,7 @@ def _witness(job: Job, pair: Pair, program: Program, claim: Section) -> tuple[Se
     if split and anchor is not None:
         others = replace(certifier.program, terms=tuple(t for t in terms if t is not norm))
         witness["anchor"] = Duals(others, certifier.units, program).settled(anchor)
-    verdict, better = check(program, claim, witness), {}
+    verdict, better = check(program, claim, witness), dict[str, Section]()
     with ctx.workprec(BITS):
         if verdict.upper == np.inf:
             better |= _first("point", points, lambda point: not Point(program, point).outside())
@@ -154,7 +159,9 @@ def _clusters(answers: Answers | None, clusters: int | None) -> int | None:
     """Two groups are enumerated unasked where that takes a moment."""
     if answers is None or not answers.is_alone or not np.array_equal(answers.A, np.sign(answers.A)):
         if clusters is not None:
-            raise UnsupportedError("Brute force is for metric_clustering, with no weights or additions.")
+            raise UnsupportedError(
+                "Brute force is for metric_clustering, with no weights or additions."
+            )
         return None
     people, questions = answers.A.shape
     if clusters is not None:
@@ -166,7 +173,7 @@ def _clusters(answers: Answers | None, clusters: int | None) -> int | None:
 def _claimed_matrix(claim: Any, answers: Answers | None, model: Model[Any]) -> Array:
     if answers is None or answers.A.size != model.lowered.program.width:
         raise UnsupportedError(
-            f"A claimed matrix is for metric_clustering with no other variable, not this {model.name}."
+            f"A claimed matrix is for metric_clustering with one variable, not this {model.name}."
         )
     try:
         matrix = answer_matrix(claim).astype(np.float64)

@@ -41,7 +41,9 @@ def _matrix(lowered: Lowered) -> Affine:
     if lowered.subject is not None:
         return lowered.subject.real
     terms = lowered.program.terms
-    return terms[0].argument if isinstance(terms[0].atom, Nuclear) else lowered.program.blocks[0].real
+    return (
+        terms[0].argument if isinstance(terms[0].atom, Nuclear) else lowered.program.blocks[0].real
+    )
 
 
 def _term(term: Term, width: int) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -121,8 +121,10 @@ class BuiltIn(Model[S]):
     def _named(self, lowered: Lowered) -> Mapping[str, cp.Variable]:
         return lowered.variables or self.variables
 
-    def _own_duals(self) -> dict[str, Any]:
-        return {name: rule.dual_value for name, rule in self.statement.constraints.items()}
+    def term_duals(self, lowered: Lowered, value_of: Callable[[Any], Any]) -> dict[str, Any]:
+        own = {name: value_of(rule) for name, rule in self.statement.constraints.items()}
+        given = all(value is not None for value in own.values())
+        return lowered.term_duals(value_of) | (own if given else {})
 
     def _on_own_variables(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
         """Another model's variable would pass for a free one, and constrain nothing here."""

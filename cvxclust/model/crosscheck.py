@@ -6,8 +6,11 @@ So a fault in our own lowering shows as a disagreement.
 
 from __future__ import annotations
 
+import time
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,6 +41,14 @@ class _Entry(NamedTuple):
     is_reference: bool
 
 
+class _Absence(NamedTuple):
+    """Why a backend has no solution. One that was skipped neither agrees nor disagrees."""
+
+    status: str
+    note: str
+    agrees: bool | None = None
+
+
 def cross_check(
     model: Model[Any],
     backends: Sequence[Solver] = BACKENDS,
@@ -51,9 +62,12 @@ def cross_check(
     it reached a verdict, and no other has a different one or a feasible point that is better by
     over ``2 tol``. Duals are not unique, so they are not compared. Backends that would not fit in
     memory, or in ``budget`` seconds each, are skipped. ``agrees`` is missing for those, and for a
-    backend that had no other to agree with.
+    backend that had no other to agree with. A function that raises an error, or returns no
+    candidate, has the status "failed".
     """
     import pandas as pd
+
+    from cvxclust.terms.table import Table
 
     if not isinstance(model, Model):
         raise InputError(
@@ -64,41 +78,70 @@ def cross_check(
         raise InputError(f"budget must be a positive number of seconds, not {budget!r}.")
     Settings(tol)
     chosen = [backends] if isinstance(backends, str) or callable(backends) else backends
-    attempts: dict[str, _Entry | str] = {}
-    for backend in dict.fromkeys(b if callable(b) else str(b).lower() for b in chosen):
-        name = backend if isinstance(backend, str) else getattr(backend, "__name__", "solver")
+    attempts: dict[str, _Entry | _Absence] = {}
+    for backend in {id(b) if callable(b) else str(b).lower(): b for b in chosen}.values():
+        name = _name_of(backend)
         while name in attempts:
             name += "'"
-        attempts[name] = _attempt(model, backend, tol, budget)
-    entries = [entry for entry in attempts.values() if not isinstance(entry, str)]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # The table reports it.
+            attempts[name] = (
+                _judged(model, backend, name, tol, budget)
+                if callable(backend)
+                else _solved(model, name, tol, budget)
+            )
+    entries = [entry for entry in attempts.values() if isinstance(entry, _Entry)]
     rows: list[dict[str, Any]] = []
     for entry in attempts.values():
-        if isinstance(entry, str):
-            rows.append({"status": "skipped", "note": entry})
+        if isinstance(entry, _Absence):
+            rows.append(entry._asdict())
             continue
         found, (agrees, note) = entry.solution, _standing(entry, entries, tol)
         row = {"status": str(found.status), "agrees": agrees, "note": note or found.reason}
-        rows.append(row | {key: getattr(found, key) for key in _FIGURES})
+        row |= {key: getattr(found, key) for key in _FIGURES}
+        rows.append(row if entry.is_reference else row | {"iterations": None})
     index = pd.Index(list(attempts), name="backend")
-    frame = pd.DataFrame(rows, index=index, columns=["status", *_FIGURES, "agrees", "note"])
+    frame = Table(rows, index=index, columns=["status", *_FIGURES, "agrees", "note"])
     return frame.astype({"agrees": "boolean", "iterations": "Int64"})
 
 
-def _attempt(model: Model[Any], backend: Solver, tol: float, budget: float) -> _Entry | str:
-    """The backend's solution, or why it was skipped."""
+def _name_of(backend: Solver) -> str:
+    if not callable(backend):
+        return str(backend).lower()
+    function = backend.func if isinstance(backend, partial) else backend
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _solved(model: Model[Any], name: str, tol: float, budget: float) -> _Entry | _Absence:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # The table reports it.
-            if callable(backend):
-                return _entry(certify(model, backend(model), tol=tol, time_limit=budget), False)
-            chosen, job = backend_named(backend), model.job(Settings(tol))
-            chosen.require(job)
-            if (expected := chosen.seconds(job)) > budget:
-                return f"It would take about {expected:,.0f} s; the budget is {budget:g} s."
-            limit = budget if chosen.takes_limits else None
-            return _entry(model.solve(backend, tol=tol, time_limit=limit, warm_start=False), True)
+        chosen, job = backend_named(name), model.job(Settings(tol))
+        chosen.require(job)
+        if (expected := chosen.seconds(job)) > budget:
+            note = f"It would take about {expected:,.0f} s; the budget is {budget:g} s."
+            return _Absence("skipped", note)
+        limit = budget if chosen.takes_limits else None
+        return _entry(model.solve(name, tol=tol, time_limit=limit, warm_start=False), True)
     except (TooLargeError, UnsupportedError) as refusal:
-        return str(refusal)
+        return _Absence("skipped", str(refusal))
+
+
+def _judged(
+    model: Model[Any], solver: Callable[[Any], Any], name: str, tol: float, budget: float
+) -> _Entry | _Absence:
+    """Its seconds are the function's own, without those that certifying takes."""
+    began = time.perf_counter()
+    try:
+        candidate = solver(model)
+    except Exception as error:  # A fault in the user's solver is a finding, not our failure.
+        return _Absence("failed", f"It raised {type(error).__name__}: {error}", False)
+    seconds = time.perf_counter() - began
+    try:
+        judged = certify(model, candidate, tol=tol, time_limit=budget)
+    except TooLargeError as refusal:
+        return _Absence("skipped", str(refusal))
+    except InputError as error:
+        return _Absence("failed", str(error), False)
+    return _entry(replace(judged, backend=name, seconds=seconds), False)
 
 
 def _entry(solution: Solution, is_reference: bool) -> _Entry:

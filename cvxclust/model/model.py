@@ -164,6 +164,10 @@ class Model(ABC, Generic[S]):
         """With the duals that the formulation derives from these."""
         return dual
 
+    def term_duals(self, lowered: Lowered, value_of: Callable[[Any], Any]) -> dict[str, Any]:
+        """The duals that follow from ``value_of(constraint)``, in CVXPY's convention."""
+        return lowered.term_duals(value_of)
+
     def solution(self, job: Job, backend: str, outcome: Outcome, began: float) -> S:
         kind: Any = self.solution_type
         seconds = time.perf_counter() - began
@@ -184,17 +188,12 @@ class Model(ABC, Generic[S]):
             primal = {
                 name: dense_value(variable) for name, variable in self._named(lowered).items()
             }
-            return Pair(
-                primal, lowered.term_duals(lambda rule: rule.dual_value) | self._own_duals()
-            )
+            return Pair(primal, self.term_duals(lowered, lambda rule: rule.dual_value))
 
         return Stated(self.problem, read_pair)
 
     def _named(self, lowered: Lowered) -> Mapping[str, cp.Variable]:
         return lowered.variables
-
-    def _own_duals(self) -> dict[str, Any]:
-        return {}
 
     def _on_own_variables(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
         return items

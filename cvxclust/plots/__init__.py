@@ -1,5 +1,6 @@
 """The report's plots. Each returns a Matplotlib figure, and draws into ``ax`` if given one."""
 
+from cvxclust.plots.convergence import convergence
 from cvxclust.plots.diagnostics import lambda_choice, outliers
 from cvxclust.plots.groups import answer_matrix, clusters_choice, people_map
 from cvxclust.plots.items import embedding, metric
@@ -8,6 +9,7 @@ from cvxclust.plots.ranking import item_map, rating_matrix, shared_order, top_it
 __all__ = [
     "answer_matrix",
     "clusters_choice",
+    "convergence",
     "embedding",
     "item_map",
     "lambda_choice",

@@ -92,9 +92,9 @@ NO_POINT = Assessment(math.nan, -math.inf, (Check("primal feasibility", math.nan
 
 
 def table(rows: Iterable[Row]) -> pd.DataFrame:
-    import pandas as pd
+    from cvxclust.terms.table import Table
 
-    return pd.DataFrame(list(rows), columns=list(Row._fields)).set_index("condition")
+    return Table(list(rows), columns=list(Row._fields)).set_index("condition")
 
 
 def kkt_table(checks: Sequence[Check], tol: float) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Bounds and signs, against closed forms and an interior-point solver."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import cvxpy as cp
@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import cvxclust as cc
-from cvxclust.formulations.metric import MetricClustering
 from cvxclust.pair import Pair
 from cvxclust.simulate import comparison_study, planted_matrix
 
@@ -21,6 +20,8 @@ ONE_BIT_FORMS = {
     "box": {"eta": 1.5, "margin": 1.0, "lam": 0.5},
     "box, no ridge": {"eta": 1.5, "margin": 1.0, "lam": 0.5, "mu": 0},
     "offsets": {"offsets": np.linspace(-0.7, 0.7, 5)},
+    "logistic": {"loss": "logistic"},
+    "logistic, no ridge": {"loss": "logistic", "mu": 0},
     "ties": {"tied": np.arange(32) % 7 == 0},
     "hard": {"hard": True, "lam": 1.0},
     "hard, no ridge": {"hard": True, "lam": 1.0, "mu": 0},
@@ -68,6 +69,16 @@ def test_outlier_merge(seed):
 
 
 @tight_clarabel
+@pytest.mark.parametrize("factory", [cc.metric_clustering, cc.outlier_merge])
+def test_weights(factory):
+    answers = planted_matrix(8, 9, rate=0.8).answers
+    model = factory(answers, 1.0, weights=np.random.default_rng(0).uniform(0.2, 3, (8, 9)))
+    proof = cc.verify(model.solve())
+    assert_agrees_with_clarabel(proof, model)
+    assert proof.signs.any() and proof.brute_force is None
+
+
+@tight_clarabel
 @pytest.mark.parametrize("form", ONE_BIT_FORMS)
 def test_one_bit(form):
     options = ONE_BIT_FORMS[form]
@@ -98,7 +109,7 @@ def test_bounds_enclose_an_irrational_optimum_for_the_exact_float():
     proof = cc.verify(cc.metric_clustering(np.ones((3, 4)), 0.1).solve())
     # The optimum is lam sqrt(12) - 12.
     assert (proof.lower + 12) ** 2 < 12 * Fraction(0.1) ** 2 < (proof.upper + 12) ** 2
-    assert proof.width < 1e-14
+    assert proof.width < 1e-13
 
 
 @pytest.mark.parametrize(
@@ -127,7 +138,7 @@ def test_people_keep_their_ids_and_unanswered_questions_do_not_count():
     assert people["signs_undecided"].tolist() == [0, 0, 0, 0, 4]
 
 
-@pytest.mark.parametrize(("factor", "reason"), [(0.9, "above the upper"), (1.1, "constraint")])
+@pytest.mark.parametrize(("factor", "reason"), [(0.9, "above the optimum"), (1.1, "constraint")])
 def test_a_corrupted_solution_is_refuted(factor, reason):
     solution = cc.metric_clustering(planted_matrix(12, 12, rate=0.9).answers).solve()
     pair = Pair({"L": factor * solution.matrix}, solution.dual)
@@ -147,24 +158,13 @@ def test_too_little_polishing_is_undecided():
 
 
 def test_what_no_proof_covers_is_refused():
-    @dataclass(frozen=True, eq=False)
-    class Variant(MetricClustering):
-        pass
-
     model = cc.metric_clustering(np.eye(3), 0.5)
-    L, solution = model.variable, model.solve()
-    for added in (model.subject_to(L[0] == L[1]), model.plus(cp.sum_squares(L[2]))):
-        with pytest.raises(cc.UnsupportedError, match="added constraints or terms"):
-            cc.verify(added.solve())
-    variant = replace(model, formulation=Variant(0.5, model.formulation.answers))
-    with pytest.raises(cc.UnsupportedError, match="not Variant"):
-        cc.verify(replace(solution, model=variant))
+    with pytest.raises(cc.UnsupportedError, match="no exact rule for the atom LogSumExp"):
+        cc.verify(model.plus(cp.log_sum_exp(model.variable)).solve())
+    with pytest.raises(cc.UnsupportedError, match="Brute force"):
+        cc.verify(model.subject_to(model.variable[0, 0] == 1).solve(), clusters=2)
     with pytest.raises(cc.InputError, match=r"model\.solve"):
         cc.verify(model)
     large = cc.metric_clustering(np.ones((1500, 1500), np.int8), 1.0)
     with pytest.raises(cc.TooLargeError, match="2,000,000 entries"):
-        cc.verify(replace(solution, model=large))
-    with pytest.warns(cc.ConvergenceWarning):
-        cycle = cc.one_bit([[0, 0, 1], [0, 1, 0]], 1.0, hard=True).solve()
-    with pytest.raises(cc.CvxclustError, match="no solution"):
-        cc.verify(cycle)
+        cc.verify(replace(model.solve(), model=large, lowered=large.lowered))

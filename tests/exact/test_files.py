@@ -109,7 +109,7 @@ def test_another_lambda_is_reported_and_never_proved(tmp_path, name, value):
 @pytest.mark.parametrize(
     ("section", "key", "value", "message"),
     [
-        (None, "version", "2", "version 2"),
+        (None, "version", "3", "version 3"),
         (None, "format", '"other"', "lacks"),
         (None, "witness", "[]", "no 'witness' section"),
         (None, "claim", '{"tol": 0, "tol": 1}', "repeated"),
@@ -184,17 +184,18 @@ def test_files_that_are_not_proofs(tmp_path, monkeypatch):
         cc.check_proof(METRIC)
 
 
-def test_checking_loads_no_solver():
+@pytest.mark.parametrize("path", [METRIC, SAMPLES.parent / "version-2" / "added.json"])
+def test_checking_loads_no_solver(path):
     script = (
         "import sys; from cvxclust.cli import main\n"
         "try: main(['verify', '--proof', sys.argv[1]])\n"
         "finally: print(*sys.modules)"
     )
-    done = subprocess.run([sys.executable, "-c", script, METRIC], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
     assert done.returncode == 0 and "Outcome: proved" in done.stdout
     solvers = {
-        "cvxclust.engines.admm",
-        "cvxclust.engines.conic",
+        "cvxclust.engines",
+        "cvxclust.terms",
         "cvxpy",
         "numba",
         "scipy",
@@ -236,8 +237,42 @@ def test_command_exit_codes_and_misuse(tmp_path, capsys):
     for arguments, message in (
         ([], "Name the study's file"),
         ([METRIC], "Use: cvxclust verify --proof"),
-        (["votes.csv", "--proof", METRIC], "takes no FILE"),
+        (["--proof", METRIC, "--zero", "no"], "takes no --zero"),
         (["--proof", METRIC, "--lam", 1], "takes no --lam"),
     ):
         code, text = verify(capsys, *arguments)
         assert code == 1 and message in text
+
+
+@pytest.mark.parametrize("formulation", ["metric", "outlier", "one-bit"])
+def test_a_proof_is_tied_to_its_study(tmp_path, capsys, formulation):
+    study, other, out = tmp_path / "study.csv", tmp_path / "other.csv", tmp_path / "out"
+    pairs = "user,winner,loser\nu,a,b\nu,b,c\nv,c,a\n"
+    text = pairs if formulation == "one-bit" else VOTES
+    study.write_text(text)
+    other.write_text(text.replace("v,c,a", "v,a,c").replace("d,1,1,-1,-1", "d,1,-1,1,-1"))
+    assert verify(capsys, study, "--formulation", formulation, "--lam", 0.3, "--out", out)[0] == 0
+    code, shown = verify(capsys, study, "--proof", out / "proof.json")
+    assert code == 0 and cc.check_proof(out / "proof.json").digest[:16] in shown
+    code, shown = verify(capsys, other, "--proof", out / "proof.json")
+    assert code == 1 and "is not about" in shown
+
+
+def test_version_1_is_tied_to_its_data():
+    A = np.array(json.loads(METRIC.read_text())["instance"]["A"])
+    proof = cc.check_proof(METRIC)
+    assert proof.is_about(cc.metric_clustering(A)) and not proof.is_about(cc.metric_clustering(-A))
+    proof = cc.check_proof(SAMPLES / "one_bit.json")
+    rows = np.array([proof.document["instance"][key] for key in ("user", "winner", "loser")], int).T
+    assert proof.is_about(cc.one_bit(rows, 1.0))
+    assert not proof.is_about(cc.one_bit(rows[:, [0, 2, 1]], 1.0))
+
+
+@pytest.mark.parametrize(
+    "source", [SAMPLES / "one_bit.json", SAMPLES.parent / "version-2/added.json"]
+)
+def test_a_claim_looser_than_was_asked_for_is_undecided(tmp_path, capsys, source):
+    code, text = verify(capsys, "--proof", edited(tmp_path, "claim", "tol", "1", source))
+    assert code == 4 and "looser than the 0.0001" in text
+    path = edited(tmp_path, "claim", "tol", "0.01", source)
+    assert verify(capsys, "--proof", path, "--tol", 0.01)[0] == 0

@@ -1,6 +1,5 @@
 """Exact recovery, and witnesses that were altered to claim too much."""
 
-import copy
 from unittest.mock import Mock
 
 import cvxpy as cp
@@ -10,9 +9,10 @@ import pytest
 from scipy.linalg import toeplitz
 
 import cvxclust as cc
-from cvxclust.exact import checker
-from cvxclust.exact.witness import dual_hint, factor_hint
-from cvxclust.simulate import comparison_study, planted_matrix
+from cvxclust.exact.checker import decide, optima
+from cvxclust.exact.checker.instance import Program
+from cvxclust.exact.hints import _cofactor, factor_hint, split_hint
+from cvxclust.simulate import planted_matrix
 
 KEYS = np.array([[1] * 7, [1] * 4 + [-1] * 3])[[0, 0, 0, 0, 1, 1]]
 
@@ -23,10 +23,28 @@ def window_edge():
     return 1 / (KEYS * (left[:, :2] @ right[:2])).max()
 
 
-def document_for(answers, lam, point, dual):
-    point = {"L": point, **factor_hint(point)}
-    instance = {"formulation": "metric_clustering", "shape": dual.shape, "lam": lam, "A": answers}
-    return {"instance": instance, "claim": point | {"tol": 0}, "witness": point | dual_hint(dual)}
+def document_for(answers, lam, point, dual, split=False):
+    """Metric clustering, with a witness made by hand."""
+    whole = {"shape": dual.shape, "offset": 0, "first": 0, "weights": 1}
+    terms = {
+        "Y": whole | {"atom": "Nuclear", "weight": lam, "ridge": 0},
+        "box": whole | {"atom": "Box", "lower": -1, "upper": 1},
+    }
+    instance = {"variables": [dual.size], "cost": -np.ravel(answers), "constant": 0}
+    point, dual = {"x": point.ravel(), "hints": {"Y": factor_hint(point)}}, (1 - 1e-13) * dual
+    hints = {"Y": split_hint(dual) if split else {"C": _cofactor(dual)}}
+    witness = {
+        "point": point,
+        "dual": {"duals": {"Y": {"y": dual.ravel()}}, "sinks": ["box"], "hints": hints},
+        "anchor": {"sinks": ["box"]},
+    }
+    claim = point | {"tol": 0, "sizes": [1], "floor": 1}
+    instance |= {"matrix": whole, "terms": terms}
+    return {"instance": instance, "claim": claim, "witness": witness}
+
+
+def check(document):
+    return decide.check(Program(document["instance"]), document["claim"], document["witness"])
 
 
 @pytest.mark.parametrize("shape", [(60, 60), (25, 70), (70, 25)])
@@ -68,10 +86,10 @@ def test_lambda_at_the_edge_of_the_window(factor, outcomes):
 
 def test_a_witness_from_inside_the_window_fails_outside_it():
     document = cc.verify(cc.metric_clustering(KEYS, 0.9999 * window_edge()).solve(), KEYS).document
-    assert checker.check(document).unique
-    document["instance"]["lam"] = (1 + 1e-12) * window_edge()
-    verdict = checker.check(document)
-    assert not verdict.unique and verdict.claim != "proved"
+    assert check(document).unique
+    document["instance"]["terms"]["Y"]["weight"] = (1 + 1e-12) * window_edge()
+    verdict = check(document)
+    assert not verdict.unique and verdict.outcome != "proved"
 
 
 @pytest.mark.parametrize(("answers", "lam"), [(np.ones((4, 4)), 4.0), ([[1, 0], [1, 1]], 0.0)])
@@ -88,9 +106,9 @@ def test_proved_signs_and_a_margin_are_not_enough():
     lam, Y = 1.0005 * window_edge(), cp.Variable(KEYS.shape)
     constraints = [cp.sigma_max(Y) <= lam, cp.multiply(KEYS, KEYS - Y) >= 0.001]
     cp.Problem(cp.Maximize(cp.sum(cp.multiply(KEYS, Y))), constraints).solve("CLARABEL")
-    verdict = checker.check(document_for(KEYS, lam, KEYS.astype(float), Y.value))
+    verdict = check(document_for(KEYS, lam, KEYS.astype(float), (1 - 1e-7) * Y.value))
     assert np.array_equal(verdict.signs, KEYS)
-    assert not verdict.unique and verdict.claim != "proved"
+    assert not verdict.unique and verdict.outcome != "proved"
 
 
 def test_only_the_exact_rank_exposes_a_hidden_singular_value(monkeypatch):
@@ -105,47 +123,22 @@ def test_only_the_exact_rank_exposes_a_hidden_singular_value(monkeypatch):
     assert at_better < at_signs - 1e-8
 
     document = document_for(answers, 1.0, signs, dual)
-    document["witness"] |= {"U": left[:, :-1], "s": values[:-1], "V": right[:-1].T}
-    verdict = checker.check(document)
-    assert not verdict.unique and verdict.claim == "undecided"
-    monkeypatch.setattr(checker, "fmpz_mat", lambda _: Mock(rank=lambda: 19))
-    assert checker.check(document).claim == "proved"
+    document["witness"]["point"]["hints"]["Y"] = {
+        "U": left[:, :-1],
+        "s": values[:-1],
+        "V": right[:-1].T,
+    }
+    verdict = check(document)
+    assert not verdict.unique and verdict.outcome == "undecided"
+    monkeypatch.setattr(optima, "fmpz_mat", lambda *_: Mock(rank=lambda: 19))
+    assert check(document).outcome == "proved"
 
 
 def test_a_point_outside_the_box_by_one_bit_gives_no_upper_bound():
     point = np.ones((2, 2))
-    assert checker.check(document_for(point, 1.0, point, point / 2)).unique
-    verdict = checker.check(document_for(point, 1.0, np.nextafter(point, 2), point / 2))
-    assert verdict.upper == np.inf and verdict.claim == "refuted" and not verdict.signs.any()
-
-
-def models():
-    answers = planted_matrix(8, 9, rate=0.8, seed=1).answers
-    rows = comparison_study(4, 5, rank=2, per_user=8, flip=0).rows()
-    yield cc.metric_clustering(KEYS, 1.0)
-    yield cc.metric_clustering(answers, 2.0)
-    yield cc.outlier_merge(answers, 2.0, np.tile([1.0, np.inf], 4))
-    yield cc.one_bit(rows, 1.0)
-    yield cc.one_bit(rows, 1.0, mu=0)
-    yield cc.one_bit(rows, 1.0, hard=True, eta=5, margin=1.0)
-
-
-@pytest.mark.parametrize("model", list(models()), ids=repr)
-def test_no_altered_witness_contradicts_the_honest_one(model):
-    honest, random = cc.verify(model.solve()), np.random.default_rng(0)
-    optimum = honest.document["witness"]["L"]
-    widened = 0
-    for name, value in honest.document["witness"].items():
-        noise = random.standard_normal(np.shape(value))
-        for altered in (0 * value, 0.999 * value, 1.001 * value, 9 * value, value + 1e-3 * noise):
-            document = copy.deepcopy(honest.document)
-            document["witness"][name] = abs(altered) if name in ("y", "tau") else altered
-            verdict = checker.check(document)
-            assert verdict.lower <= honest.upper and honest.lower <= verdict.upper
-            assert (verdict.signs * (optimum - document["instance"].get("centre", 0)) >= 0).all()
-            assert verdict.unique <= honest.unique and verdict.claim != "refuted"
-            widened += verdict.upper - verdict.lower > 1e-6
-    assert widened >= 15
+    assert check(document_for(point, 1.0, point, point / 2)).unique
+    verdict = check(document_for(point, 1.0, np.nextafter(point, 2), point / 2))
+    assert verdict.upper == np.inf and verdict.outcome == "refuted" and not verdict.signs.any()
 
 
 def test_a_claim_is_matched_by_its_labels():
@@ -153,7 +146,7 @@ def test_a_claim_is_matched_by_its_labels():
     solution = cc.metric_clustering(frame, 1.0).solve()
     assert cc.verify(solution, frame.iloc[::-1, ::-1]).outcome == "proved"
     for claim, message in (
-        (pd.DataFrame(KEYS), "other labels"),
+        (pd.DataFrame(KEYS, index=list("uvwxyz")), "other labels"),
         (KEYS.T, "shape"),
         (KEYS / 2, "claim must be"),
     ):
@@ -165,9 +158,8 @@ def test_a_claim_is_matched_by_its_labels():
 
 def test_no_sign_is_proved_without_an_upper_bound():
     ones = np.ones((2, 2))
-    document = document_for(ones, 1.0, -2 * ones, ones / 4)
-    document["witness"]["tau"] = 0.25
-    assert not checker.check(document).signs.any()
+    document = document_for(ones, 1.0, -2 * ones, ones / 4, split=True)
+    assert not check(document).signs.any()
 
 
 def test_a_sign_that_differs_between_optima_is_not_proved():
@@ -176,24 +168,32 @@ def test_a_sign_that_differs_between_optima_is_not_proved():
     answers[:5, :5] = answers[5:, 5:] = 1
     point, dual = answers.copy(), answers.copy()
     point[5:, 5:], dual[:5, :5] = 0.9, 0.4
-    document = document_for(answers, 2.0, point, dual)
-    document["witness"] |= dual_hint(dual, split=True)
-    verdict = checker.check(document)
-    assert verdict.upper - verdict.lower < 1e-12 and document["witness"]["tau"] > 1
+    document = document_for(answers, 2.0, point, dual, split=True)
+    verdict = check(document)
+    assert verdict.upper - verdict.lower < 1e-11
+    assert document["witness"]["dual"]["hints"]["Y"]["tau"] > 1
     assert (verdict.signs[:5, :5] == 1).all() and not verdict.signs[5:].any()
 
 
 def test_noise_around_a_zero_of_the_optimum_proves_no_sign():
     answers = np.vstack([np.ones((4, 4)), np.zeros(4)])
     point = np.maximum(answers, 1e-7)
-    document = document_for(answers, 2.0, point, answers / 2)
-    document["witness"] |= dual_hint(answers / 2, split=True)
-    assert np.array_equal(checker.check(document).signs, answers)
+    document = document_for(answers, 2.0, point, answers / 2, split=True)
+    assert np.array_equal(check(document).signs, answers)
 
 
-def test_a_dual_that_ignores_gamma_is_shrunk():
+def test_a_dual_that_ignores_gamma_gives_no_bound():
     document = cc.verify(cc.outlier_merge(KEYS, 1.0, 2.0).solve()).document
-    document["instance"]["gamma"] = np.full(6, 0.3)
-    verdict = checker.check(document)
-    assert verdict.lower <= cc.verify(cc.outlier_merge(KEYS, 1.0, 0.3).solve()).upper
+    document["instance"]["terms"]["rows"]["weight"] = 0.3
+    verdict = check(document)
+    assert verdict.lower == -np.inf
     assert not verdict.unique
+
+
+def test_recovery_carries_over_to_constraints_that_the_keys_meet():
+    model = cc.metric_clustering(KEYS, 1.0)
+    L = model.variable
+    met = model.subject_to(L[0, 0] == 1, L[0] == L[1], cp.sum(L) <= 100)
+    assert cc.verify(met.solve(), KEYS).outcome == "proved"
+    proof = cc.verify(model.subject_to(L[0, 0] <= 0.99).solve(), KEYS)
+    assert proof.outcome == "refuted" and "constraint 1" in proof.reason

@@ -18,7 +18,11 @@ _SMALL = np.array([arb(0), arb(1), arb(-1)])
 
 
 def balls(floats: Array) -> Any:
-    if floats.size > 99 and floats.flat[0] in (-1, 0, 1) and np.array_equal(floats, np.sign(floats)):
+    if (
+        floats.size > 99
+        and floats.flat[0] in (-1, 0, 1)
+        and np.array_equal(floats, np.sign(floats))
+    ):
         return _SMALL[floats.astype(np.int8)]
     return np.frompyfunc(arb, 1, 1)(floats)
 
@@ -55,7 +59,7 @@ def total(weights: Any, values: Array) -> arb:
     return weights * values.sum() if isinstance(weights, arb) else (weights * values).sum()
 
 
-def greatest(values: Array) -> arb:
+def greatest(values: Array) -> Any:
     return np.frompyfunc(arb.max, 2, 1).reduce(values.ravel())
 
 

@@ -113,7 +113,9 @@ def _data_floor(program: Program) -> float:
     sizes = np.repeat(_data_sizes(program), program.counts)
     if program.cost.any():
         return float(np.abs(program.cost) @ sizes / np.count_nonzero(program.cost))
-    worths = (t.rule.size * _typical(t.argument, sizes).mean() ** t.rule.degree for t in program.terms)
+    worths = (
+        t.rule.size * _typical(t.argument, sizes).mean() ** t.rule.degree for t in program.terms
+    )
     return float(min((worth for worth in worths if 0 < worth < math.inf), default=0.0))
 
 

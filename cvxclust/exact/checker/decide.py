@@ -29,9 +29,13 @@ def check(program: Program, claim: Section, witness: Section) -> Verdict:
             proved = ray is not None and ray.bound > 0
             outcome = PROVED if proved else UNDECIDED if upper is None else REFUTED
             top = math.inf if upper is None else rational(upper, math.inf)
-            return Verdict(math.inf if proved else -math.inf, top, signs, False, False, Claim(outcome))
+            return Verdict(
+                math.inf if proved else -math.inf, top, signs, False, False, Claim(outcome)
+            )
 
-        dual = lower_bound(program, witness["dual"], program.terms) if part(witness, "dual") else None
+        dual = (
+            lower_bound(program, witness["dual"], program.terms) if part(witness, "dual") else None
+        )
         recovered = False
         if point is not None and upper is not None and dual is not None:
             signs = proved_signs(point, dual, upper, part(witness, "anchor"))

@@ -41,7 +41,9 @@ class Affine:
         if "first" in section:
             columns = integers(section, "first", (), 0, width - size) + np.arange(size)
         else:
-            columns = integers(section, "columns", (ANY if "rows" in section else size,), 0, width - 1)
+            columns = integers(
+                section, "columns", (ANY if "rows" in section else size,), 0, width - 1
+            )
         listed = "rows" in section
         rows = integers(section, "rows", columns.shape, 0, size - 1) if listed else np.arange(size)
         weights = np.broadcast_to(one_or_each(section, "weights", columns.shape), columns.shape)
@@ -53,7 +55,10 @@ class Affine:
             if self.offset.ndim:
                 self.offset = np.triu(self.offset) + np.triu(self.offset, 1).T
         if not weights.all():
-            rows, columns, weights, listed = *(a[weights != 0] for a in (rows, columns, weights)), True
+            rows, columns, weights, listed = (
+                *(a[weights != 0] for a in (rows, columns, weights)),
+                True,
+            )
         self.rows, self.columns, self.weights = rows, columns, weights
         self.is_diagonal = "first" in section and not listed  # Row i reads column first + i.
         self.is_unweighted = bool((weights == 1).all())
@@ -150,4 +155,6 @@ def _term(name: str, section: Section, width: int) -> Term:
     if not name.isprintable():
         raise InputError("a term's name is not plain text")
     argument = Affine(section, width, symmetric=RULES[atom] is matrix_rules.Semidefinite)
-    return Term(name, RULES[atom](section, argument.shape), argument, section.get("internal") is True)
+    return Term(
+        name, RULES[atom](section, argument.shape), argument, section.get("internal") is True
+    )

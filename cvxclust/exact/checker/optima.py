@@ -92,12 +92,13 @@ def _is_plain_norm(term: Term) -> bool:
 
 def _rank(z: Array) -> float:
     """Infinite unless the balls are exact."""
-    whole = list(map(arb.unique_fmpz, z.flat))
+    rows, columns = z.shape
+    whole: list[Any] = list(map(arb.unique_fmpz, z.flat))
     if not all(map(arb.is_exact, z.flat)):
         return math.inf
     if not any(entry is None for entry in whole):
-        return fmpz_mat(*z.shape, whole).rank()
-    return fmpq_mat(*z.shape, [m * fmpq(2) ** e for m, e in map(arb.man_exp, z.flat)]).rank()
+        return fmpz_mat(rows, columns, whole).rank()
+    return fmpq_mat(rows, columns, [m * fmpq(2) ** e for m, e in map(arb.man_exp, z.flat)]).rank()
 
 
 def _drift_of(K: Affine, radii: Array) -> Array:

@@ -21,6 +21,7 @@ from cvxclust.exact.checker.balls import (
     lengths,
     positive_part,
     total,
+    zeros,
 )
 from cvxclust.exact.checker.fields import Array, Section, one_or_each
 
@@ -100,7 +101,9 @@ class Constraint(Rule):
 
 def within(values: Array, limits: tuple[Any, Any], places: Any = slice(None)) -> Array:
     inside = np.ones(values.size, bool)
-    for limit, compare in zip(map(np.asarray, limits), (np.greater_equal, np.less_equal), strict=True):
+    for limit, compare in zip(
+        map(np.asarray, limits), (np.greater_equal, np.less_equal), strict=True
+    ):
         if np.isfinite(limit).any():
             inside &= compare(values.ravel(), balls(limit.ravel()[places] if limit.ndim else limit))
     return inside
@@ -312,7 +315,7 @@ class SecondOrderCone(Constraint):
     def excess(self, z: Array, hint: Section) -> Array:
         t, size = z[:, :1], lengths(z[:, 1:])
         outside = lengths(positive_part(np.hstack([size - t, -size - t]))) / arb(2).sqrt()
-        return np.where(size <= t, arb(0), outside)
+        return np.where(size <= t, zeros(t.shape), outside)
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
         return arb(0) if self.contains(-y, hint) else None

@@ -32,6 +32,7 @@ class DualSearch:
     def __init__(self, job: Job) -> None:
         self.job, self.certifier, self.tol = job, job.lowered.certifier, job.settings.tol
         self.reference: Outcome | None = None
+        self._iterations = 0  # Of the first solve.
 
     def judge(self, candidate: Pair, *, search_if_infeasible: bool = True) -> Outcome:
         """The candidate's primal point with the best dual. Its own duals may be few, or none."""
@@ -63,7 +64,9 @@ class DualSearch:
         self._try(at, reference.pair)
         found, above = self.best.assessment, at.objective - reference.assessment.objective
         clear = not found.feasible(self.tol) or abs(above) > 2 * self.tol * found.scale
-        return clear or found.proves(self.tol)
+        # A tighter solve rarely gains a bound where this one has none.
+        enough = found.proves if reference.assessment.bounded else found.passes
+        return clear or enough(self.tol)
 
     def _run(self, at: PrimalPoint, start: Outcome, share: float, spent: float) -> None:
         due = 0 if all(check.passes(self.tol) for check in at.checks) else math.inf
@@ -87,11 +90,16 @@ class DualSearch:
         limit = self.job.settings.time_limit
         left = None if limit is None else max(limit - spent, 1e-3)
         settings = replace(self.job.settings, tol=share * self.tol, time_limit=left, callback=watch)
+        if self.reference is not None:  # A tighter solve that stalls would settle nothing.
+            settings = replace(settings, max_iter=tuning.patience(self._iterations))
         job = replace(self.job, settings=settings, warm=self.reference or start, referee=referee)
         try:
-            self.reference = Own().solve(job)
+            found = Own().solve(job)
         except _Proved:
             return
+        self._iterations = self._iterations or len(found.history)
+        if self.reference is None or found.assessment.passes(self.tol):
+            self.reference = found
 
     def _try(self, at: PrimalPoint, pair: Pair) -> None:
         found = self.certifier.judge(at, self.job.completed(pair.dual), self.tol)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.outcome import Job, Outcome
-from cvxclust.engines.own import Own
+from cvxclust.engines.settling import settled_pair
 from cvxclust.engines.status import Record, Settings, Status
 from cvxclust.exact.answers import Answers
 from cvxclust.exact.hints import factors_of
@@ -49,30 +48,13 @@ def best_pair(job: Job, solution: Solution, answers: Answers | None) -> Pair:
     if guess := _guess(job, given, answers, 0.05):
         return guess
     certifier, tol = job.lowered.certifier, job.settings.tol
-    pair = _polished(job) or given
+    pair = settled_pair(job, SETTLED, PATIENCE) or given
     found = certifier.assess(Pair(pair.primal, job.completed(pair.dual)), tol)
     own, now = solution.outcome.assessment, found.assessment
     if own.error < now.error and (now.bounded or not now.feasible(solution.tol)):
         pair, found = given, certifier.assess(given, tol)
     pair = Pair(pair.primal, found.dual)
     return _guess(job, pair, answers, 1e-3) or pair
-
-
-class _Settled(Exception):
-    """The iterates have converged, though the float64 certificate may have found no bound."""
-
-
-def _polished(job: Job) -> Pair | None:
-    def watch(record: Any) -> None:
-        if job.settings.callback:
-            job.settings.callback(record)
-        if record.iteration >= PATIENCE and record.primal_residual <= SETTLED:
-            raise _Settled(record.pair)
-
-    try:
-        return Own().solve(replace(job, settings=replace(job.settings, callback=watch))).pair
-    except _Settled as settled:
-        return settled.args[0]
 
 
 def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:
@@ -113,5 +95,5 @@ def completed_point(solution: Solution, job: Job) -> Array:
     terms = (*(term for term, own in pairs if own.internal or not term.atom.constrains), fixed)
     start = Outcome(Status.INACCURATE, Pair(program.values(x), {}))
     settings = Settings(solution.tol / 100, 3000)
-    pair = Own().solve(Job(Lowered(replace(flat, terms=terms)), settings, start)).pair
+    pair = settled_pair(Job(Lowered(replace(flat, terms=terms)), settings, start), SETTLED, 10)
     return x if pair is None else np.where(free, flat.point(pair.primal), x)

@@ -10,6 +10,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
+from cvxclust.engines.settling import settled_pair
 from cvxclust.engines.status import Status
 from cvxclust.model.candidates import Given
 from cvxclust.pair import Pair
@@ -56,7 +57,8 @@ def _solved(job: Job, program: Program, start: Array) -> Array | None:
     warm = Outcome(Status.INACCURATE, Pair(program.values(start), {}))
     for share in SHARES:
         settings = replace(job.settings, tol=share * job.settings.tol, max_iter=MOST_ITERATIONS)
-        if (pair := Own().solve(Job(Lowered(program), settings, warm)).pair) is not None:
+        pair = settled_pair(Job(Lowered(program), settings, warm), settings.tol / 1000, patience=3)
+        if pair is not None:
             return program.point(pair.primal)
     return None
 

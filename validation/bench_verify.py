@@ -1,14 +1,19 @@
 """Time proofs beside uncertified conic solves, and count how often they succeed.
 
-    python validation/bench_verify.py [small] [large] [unique] [width] [--scs-seconds N]
+    python validation/bench_verify.py [small] [large] [unique] [width] [programs] [certify]
 
-A proof's time includes the ADMM solve that it starts from. Exits with 1 if a target is missed.
+--models FILE adds the MODELS of a file, by name and of (n, seed), to the gallery's. A proof's
+time includes the solve that it starts from. Exits with 1 if a target is missed.
 """
 
 import argparse
+import runpy
 import sys
 import warnings
+from functools import partial
+from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 from timing import timed
 
@@ -17,11 +22,13 @@ from cvxclust.simulate import comparison_study, planted_matrix
 from cvxclust.theory import TwoGroups
 
 
+def header(*columns):
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+
+
 def race(side, designs, solver, **options):
-    print(
-        f"\n{side} x {side}: mismatch, r, q | lambda | proof s | {solver} s | ratio | width | "
-        "signs proved | people proved | unique"
-    )
+    columns = "Size", "Mismatch, r, q", "Lambda", "Proof, s", "Peer, s", "Ratio", "Width"
+    header(*columns, "Signs proved", "People with all signs proved", "Unique")
     passed = True
     for (mismatch, rate, flip), rule in designs:
         planted = planted_matrix(side, side, mismatch=mismatch, rate=rate, flip=flip, seed=7)
@@ -34,9 +41,10 @@ def race(side, designs, solver, **options):
         status = problem.solver_stats.extra_stats["info"]["status"] if solver == "SCS" else ""
         more = ">" if "time_limit" in status else ""
         print(
-            f"{mismatch}, {rate}, {flip} | {rule} | {ours:.3f} | {more}{theirs:.1f} | "
+            f"| {side} x {side} | {mismatch}, {rate}, {flip} | {rule} | {ours:.3f} | "
+            f"{solver} {more}{theirs:.1f} | "
             f"{more}{theirs / ours:.1f} | {proof.width:.0e} | {np.mean(proof.signs != 0):.1%} | "
-            f"{proof.people()['group'].notna().mean():.0%} | {proof.unique}",
+            f"{proof.people()['group'].notna().mean():.0%} | {proof.unique} |",
             flush=True,
         )
         passed &= ours < theirs and proof.outcome == "proved"
@@ -90,7 +98,7 @@ def width(settings):
     def scaled(model):
         return model.with_lam(model.lam * random.uniform(0.3, 1.2))
 
-    print("\nSides up to 30: model | instances | median width | worst | at most 1e-9")
+    header("Model", "Instances", "Median width", "Worst", "At most 1e-9")
     for name, make in {
         "metric_clustering": lambda: cc.metric_clustering(answers()),
         "outlier_merge": lambda: cc.outlier_merge(answers(), gamma=random.uniform(1, 4)),
@@ -99,12 +107,69 @@ def width(settings):
     }.items():
         widths = [cc.verify(scaled(make()).solve()).width for _ in range(settings.instances // 5)]
         narrow = np.count_nonzero(np.less_equal(widths, 1e-9))
-        print(f"{name} | {len(widths)} | {np.median(widths):.0e} | {max(widths):.0e} | {narrow}")
+        figures = f"{np.median(widths):.0e} | {max(widths):.0e} | {narrow}"
+        print(f"| {name} | {len(widths)} | {figures} |")
         passed &= narrow == len(widths)
     return passed
 
 
-PARTS = {part.__name__: part for part in (small, large, unique, width)}
+def gallery(size):
+    paths = sorted(Path(__file__).parents[1].glob("problems/*.py"))
+    return {path.stem: partial(runpy.run_path(str(path))["build"], size) for path in paths}
+
+
+def as_model(built):
+    return cc.from_problem(built) if isinstance(built, cp.Problem) else built
+
+
+def programs(settings):
+    """At n = 12, an enclosure of relative width 1e-6 in the time of 100 Clarabel solves."""
+    sets = {"The gallery": (gallery(12), 1.0)}
+    if settings.models:
+        models = runpy.run_path(settings.models)["MODELS"].items()
+        sets["Models"] = {name: partial(make, 12, settings.seed) for name, make in models}, 0.9
+    header("Set", "Models", "Enclosed", "Median width", "Worst", "Median time", "Worst", "The rest")
+    passed = True
+    for title, (makers, share) in sets.items():
+        found = {}
+        for name, make in makers.items():
+            if any(variable.is_complex() for variable in as_model(make()).problem.variables()):
+                continue
+            try:
+                cc.verify(as_model(make()).solve(), max_iter=5)  # Loads its compiled loops.
+                proof, ours = timed(lambda model=make(): cc.verify(as_model(model).solve()))  # noqa: B008
+            except cc.UnsupportedError:
+                found[name] = np.inf, np.inf
+                continue
+            size = max(abs(proof.lower), abs(proof.upper))  # No floor of 1, unlike proof.width.
+            relative = float((proof.upper - proof.lower) / size) if size < np.inf else np.inf
+            found[name] = relative, ours / timed(as_model(make()).problem.solve, "CLARABEL")[1]
+        good = {name: pair for name, pair in found.items() if pair[0] <= 1e-6 and pair[1] < 100}
+        widths, ratios = np.array(list(good.values())).T
+        rest = ", ".join(f"{name} ({found[name][0]:.0e})" for name in found if name not in good)
+        print(
+            f"| {title} | {len(found)} | {len(good)} | {np.median(widths):.0e} | "
+            f"{widths.max():.0e} | {np.median(ratios):.1f} | {ratios.max():.0f} | {rest} |"
+        )
+        passed &= len(good) >= share * len(found)
+    return passed
+
+
+def certify(settings):
+    """A candidate that was solved to 1e-6, beside a cold solve. The least of three times."""
+    header("Problem", "Cold solve, s", "Certify, s", "Ratio", "Status")
+    passed = True
+    for name, make in gallery(settings.certify_side).items():
+        model = as_model(make())
+        good = dict(model.solve(tol=1e-6).pair.primal)
+        runs = [(timed(model.solve)[1], *timed(cc.certify, model, good)) for _ in range(3)]
+        cold, ours, status = min(r[0] for r in runs), min(r[2] for r in runs), runs[0][1].status
+        print(f"| {name} | {cold:.3f} | {ours:.3f} | {ours / cold:.2f} | {status} |", flush=True)
+        passed &= ours <= cold and status == "optimal"
+    return passed
+
+
+PARTS = {part.__name__: part for part in (small, large, unique, width, programs, certify)}
 
 
 def main():
@@ -113,6 +178,9 @@ def main():
     parser.add_argument("--side", type=int, default=500, help="of the large instances")
     parser.add_argument("--instances", type=int, default=500)
     parser.add_argument("--scs-seconds", type=float, help="cut SCS off after this long")
+    parser.add_argument("--models", metavar="FILE")
+    parser.add_argument("--seed", type=int, default=0, help="of the models")
+    parser.add_argument("--certify-side", type=int, default=200)
     settings = parser.parse_args()
     if unknown := set(settings.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

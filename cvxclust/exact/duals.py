@@ -16,6 +16,7 @@ from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.hints import dual_hints, on_grid
 from cvxclust.exact.limits import most_bits
 from cvxclust.terms.atoms import Box, Nuclear, RowMax
+from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.program import Program, Term
 from cvxclust.terms.units import Units
 
@@ -51,8 +52,8 @@ class Duals:
         if anchor is None:
             yield self.settled(dual, 0.0, split)
         else:
-            sides = [min(t.argument.shape) for t in self.program.terms if self.is_curved(t)]
-            share, anchor = 3e-14 + 5e-16 * max(sides, default=0), self._whole(anchor)
+            shares = [_hair(term) for term in self.program.terms if self.is_curved(term)]
+            share, anchor = max(shares, default=0.0), self._whole(anchor)
             mixed = {name: y + share * (anchor[name] - y) for name, y in dual.items()}
             yield self.settled(mixed, 0.0, split)
         if self.program.terms:
@@ -169,3 +170,8 @@ class Duals:
         return np.split(
             flat, np.cumsum([t.argument.size for t in self.program.terms], dtype=int)[:-1]
         )
+
+
+def _hair(term: Term) -> float:
+    """How far outside its domain, for its size, the certificate's dual or its hint may be."""
+    return 3e-14 + 5e-16 * min(term.argument.shape) + (0 if term.atom.spectral else 2 * ROUNDING)

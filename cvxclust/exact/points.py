@@ -16,6 +16,7 @@ from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.hints import on_grid, point_hints
 from cvxclust.exact.limits import most_bits
 from cvxclust.terms.atoms import Box
+from cvxclust.terms.atoms.base import largest
 from cvxclust.terms.certificate import Certifier
 
 ROUNDS = 6  # Of holding further rows to their bounds.
@@ -68,6 +69,8 @@ class Points:
                 break
             point = x.copy()
             rest = elimination.absorbed(point, self._corrections(x, targets))
+            if turn > 1:  # Rows are giving way one after another: hold all that are within reach.
+                closeness = max(closeness, 3 * largest((point - x) / self.units.sizes))
         denominator = elimination.common_denominator(rest)
         section = {"x": point, "hints": point_hints(self.program, point)}
         if rest and denominator.bit_length() <= most_bits(self.stated.entries):

@@ -87,7 +87,9 @@ class OutlierMerge(MetricClustering):
         """With nothing added, the box has the rest of A."""
         if "Y" not in known or "box" in known or not self.separable.any():
             return super().duals(known)
-        return {**known, "box": self.rewards - known["Y"]}
+        # The certificate derives the rows' dual only where that term reads all of S.
+        rows = {} if self.separable.all() else {"rows": known["Y"][self.separable]}
+        return {**known, **rows, "box": self.rewards - known["Y"]}
 
     def kernel(self) -> Kernel:
         if not self.separable.any():

@@ -31,6 +31,7 @@ CASES = {
     "Huber": lambda X: (cp.sum(cp.huber(X - M, 0.3)), [cp.sum(X, axis=0) == 1 / 3]),
     "Logistic": lambda X: (cp.sum(cp.logistic(cp.multiply(M, X))) + cp.normNuc(X) / 5, []),
     "RowMax": lambda X: (cp.max(X - M) + cp.sum_squares(X), []),
+    "LargestRowSum": lambda X: (cp.norm(X, 1) + cp.sum_squares(X - M), []),
     "RowNorms": lambda X: (cp.sum(cp.norm(X - M, axis=1)), [X[0] + X[1] == 0.1]),
     "RowBalls": lambda X: (cp.sum(cp.multiply(M, X)), [cp.sum_squares(X - B) <= 2]),
     "NormBudget": lambda X: (cp.sum_squares(X - M), [cp.norm1(X) <= 3]),
@@ -229,8 +230,8 @@ def test_a_file_cannot_loosen_its_claim_by_its_scales():
 
 def test_a_candidate_is_judged_on_the_true_value_of_a_nested_atom():
     X = cp.Variable((4, 4))
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - M) + 2 * cp.norm(X, 1)))
-    best = cc.solve(problem, "clarabel", tol=1e-6)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - M) + 2 * cp.max(cp.sum(cp.abs(X), axis=0))))
+    best = cc.solve(problem, tol=1e-5)
     assert cc.verify(cc.certify(problem, best.matrix)).outcome == "proved"
     assert cc.verify(cc.certify(problem, 1.1 * best.matrix)).outcome == "refuted"
 

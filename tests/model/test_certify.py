@@ -80,7 +80,7 @@ def further_variables():
     hankel = cp.vstack([y[i : i + 5] for i in range(5)])
     for cost, rules in (
         (cp.normNuc(L) + cp.sum(cp.abs(S)) / 2, [L + S == M]),
-        (cp.normNuc(L) + cp.norm(S, 1), [L + S == M]),
+        (cp.normNuc(L) + 3 * cp.max(cp.norm(S, axis=0)), [L + S == M]),
         (cp.normNuc(L - np.ones((5, 1)) @ b) + cp.sum_squares(L - M), []),
         (cp.normNuc(hankel) + cp.sum_squares(y - np.arange(9)), []),
     ):
@@ -89,7 +89,7 @@ def further_variables():
 
 @pytest.mark.parametrize("model", list(further_variables()), ids=repr)
 def test_a_matrix_is_enough_where_there_are_further_variables(model):
-    best = model.solve("clarabel", tol=1e-6)
+    best = model.solve(tol=1e-5)
     for factor in (1.0, 0.8):
         judged = cc.certify(model, factor * best.matrix)
         assert judged.status.solved == (factor == 1)

@@ -23,7 +23,7 @@ RULES: dict[str, type[Rule]] = {
     rule.__name__: rule
     for rule in (
         *(rules.Box, rules.Kink, rules.Squares, rules.SquaredHinge, rules.Huber, rules.Logistic),
-        *(rules.RowMax, rules.RowNorms, rules.RowBalls, rules.NormBudget),
+        *(rules.RowMax, rules.LargestRowSum, rules.RowNorms, rules.RowBalls, rules.NormBudget),
         *(rules.SecondOrderCone, rules.PowerCone, matrix_rules.Semidefinite),
         *(matrix_rules.Nuclear, matrix_rules.NuclearBall),
         *(matrix_rules.Spectral, matrix_rules.SpectralBall),

@@ -240,6 +240,18 @@ class RowMax(Rule):
         return super().conjugate(y, hint) if whole else None
 
 
+class LargestRowSum(Rule):
+    """``weight max_i sum_j |z_ij|``."""
+
+    splits = "whole"
+
+    def value(self, z: Array, hint: Section) -> arb:
+        return self.weight * greatest(abs(z).sum(axis=1))
+
+    def conjugate(self, y: Array, hint: Section) -> arb | None:
+        return arb(0) if sum(map(greatest, abs(y))) <= self.weight else None
+
+
 class RowNorms(Rule):
     """``sum_i weight_i ||z_i||``."""
 

@@ -15,6 +15,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.maps import Entries, Map, Product, Sparse
 
 MOST_ENTRY_PARTS = 4  # More of them are quicker as one sparse matrix.
+TINY = 3000  # Entries, under which making a sparse matrix costs more than it could ever save.
 THIN = 4  # A product is written out if it has at most this many entries a row or a column.
 
 
@@ -63,7 +64,9 @@ class Affine:
 
     def magnitudes(self, power: int) -> Affine:
         """The map with ``|K_ij|^power`` for entries, part by part, and no offset."""
-        return Affine(self.shape, tuple(part.magnitudes(power) for part in self.parts))
+        if power not in (known := vars(self).setdefault("_magnitudes", {})):
+            known[power] = Affine(self.shape, tuple(part.magnitudes(power) for part in self.parts))
+        return known[power]
 
     def restricted(self, kept: Array) -> Affine:
         """K on the columns that are ``kept``, and no offset."""
@@ -213,14 +216,24 @@ def concatenate(pieces: Sequence[Affine]) -> Affine:
                 weights[end - size : end] = found[slot].weights
         parts.append(Entries(columns, 1.0 if (weights == 1).all() else weights))
     written: list[tuple[Any, int]] = []
+    dense: list[tuple[Array, int]] = []
     for piece, size, end in zip(pieces, sizes, ends.tolist(), strict=True):
         for part in piece.parts:
             if isinstance(part, Product) and len(pieces) <= 2 * MOST_ENTRY_PARTS:
                 rows = np.arange(count) - (end - size)
                 inside = (rows >= 0) & (rows < size)
                 parts.append(part.then(Entries(rows * inside, 1.0 * inside)))
+            elif isinstance(part, Product) and size == 1 and (row := _only_row(part)) is not None:
+                dense.append((row, end - 1))
             elif not isinstance(part, Entries):
                 written.append((part.sparse(), end - size))
+    if dense:
+        lengths = np.bincount([at for _, at in dense], [len(row) for row, _ in dense], count)
+        columns = np.concatenate([np.arange(len(row)) for row, _ in dense])
+        starts = np.append(0, np.cumsum(lengths)).astype(np.int64)
+        written.append(
+            (Sparse.of(np.concatenate([row for row, _ in dense]), columns, starts).matrix, 0)
+        )
     if written:
         parts.append(_joined([matrix for matrix, _ in written], count, [at for _, at in written]))
     if any(piece.shifted for piece in pieces):
@@ -235,6 +248,18 @@ def joined_values(values: Iterable[float | Array], sizes: Sequence[int]) -> Any:
         joined[start : start + size] = value if isinstance(value, float) else value.ravel()
         start += size
     return joined
+
+
+def _only_row(product: Product) -> Array | None:
+    """The one row of a product near the start of x. Loops make these by the thousand."""
+    inner: Map = product
+    while isinstance(inner, Product):
+        inner = inner.inner
+    if not isinstance(inner, Entries) or (width := int(inner.indices.max()) + 1) > TINY:
+        return None
+    row = np.zeros(width)
+    product.add_adjoint(np.ones(1), row)
+    return row
 
 
 def _picked(outer: Any, values: Array) -> Array:
@@ -305,6 +330,12 @@ def _written_out(left: Any, columns: int) -> Entries | Sparse | None:
     from scipy import sparse
 
     if not sparse.issparse(left) and np.count_nonzero(left) > THIN * max(left.shape):
+        return None
+    if (
+        not sparse.issparse(left)
+        and left.size * columns <= TINY
+        and np.count_nonzero(left) > len(left)
+    ):
         return None
     matrix = sparse.csr_array(left, dtype=float)
     counts = np.diff(matrix.indptr)

@@ -26,6 +26,7 @@ from cvxclust.terms.program import Program, Term
 from cvxclust.terms.units import Units
 
 CLEAR = 1e-9  # The least margin, beside the numbers that it is a sum of.
+NEAR = 1e-2  # Of a direction's largest entry: one further from its cones is not worth polishing.
 NOISE = (1e-2, 1e-6, 0.0)  # Shares of a guess's largest entry, under which entries are dropped.
 
 
@@ -41,6 +42,7 @@ class Rays:
         self.program, self.units = program, units
         self.constraints = program.feasibility()
         self.duals = Duals(self.constraints, units)
+        self._metrics: dict[tuple[str, str], float | Array] = {}
 
     @np.errstate(all="ignore")
     def infeasibility(self, guess: Mapping[str, Array], near: Array) -> Ray | None:
@@ -108,15 +110,20 @@ class Rays:
         if not 0 < (top := largest(sizes)) < math.inf:
             return None
         terms = [replace(term, atom=term.atom.recession()) for term in self.program.terms]
-        for term in (term for term in terms if term.atom.constrains and not term.atom.spectral):
-            z = term.argument.linear(guess / top)
-            if largest((z - term.atom.prox(z, 1.0)) * np.sqrt(self._metric(term))) > 0.1:
-                return None
         for noise in NOISE:
             direction = guess * (sizes > noise * top) / top
-            if self._rate(terms, direction) < 0 and (ray := self._polished(terms, direction)):
+            if self._is_near(terms, direction) and (ray := self._polished(terms, direction)):
                 return ray
         return None
+
+    def _is_near(self, terms: list[Term], direction: Array) -> bool:
+        """Does the direction nearly stay in every cone, and go down? Cheap terms are asked first."""
+        for term in sorted(terms, key=lambda term: term.atom.spectral):
+            if term.atom.constrains:
+                z = term.argument.linear(direction)
+                if largest((z - term.atom.prox(z, 1.0)) * np.sqrt(self._metric(term))) > NEAR:
+                    return False
+        return self._rate(terms, direction) < 0
 
     def directions(self) -> Program:
         """The program whose optimum is the steepest endless descent, within x's own sizes."""
@@ -140,7 +147,7 @@ class Rays:
         closed = [term for term in terms if term.atom.constrains]
         equations = NormalEquations([term.argument for term in closed], self.program.width)
         held = [np.zeros(term.argument.shape, dtype=bool) for term in closed]
-        for _ in range(40):
+        for _ in range(8 if any(term.atom.spectral for term in closed) else 40):
             pull, worst = np.zeros(len(direction)), 0.0
             for term, rows in zip(closed, held, strict=True):
                 z = term.argument.linear(direction)
@@ -172,7 +179,9 @@ class Rays:
         return float(cost.sum() + values.sum()) / size if size else 0.0
 
     def _metric(self, term: Term) -> float | Array:
-        return Atom.metric(term.atom, self.units.row_squares(term))
+        if (key := (term.name, term.atom.splits)) not in self._metrics:
+            self._metrics[key] = Atom.metric(term.atom, self.units.row_squares(term))
+        return self._metrics[key]
 
 
 def _by_part(atom: Atom, values: Array) -> Array:

@@ -111,7 +111,9 @@ class Units:
             if program.definitions and not wanted.all():
                 trial = program.spread(np.where(np.isfinite(sizes), sizes, 0.0))
                 trial *= np.random.default_rng(0).uniform(0.5, 1.5, len(trial))
-                found = np.sqrt(program.by_block(program.defined(trial) ** 2) / program.counts)
+                values = (program.defined(sign * trial) for sign in (1, -1))
+                squares = (np.where(np.abs(x) < 1e100, x, 0.0) ** 2 for x in values)  # In domain.
+                found = np.sqrt(program.by_block(np.maximum(*squares)) / program.counts)
                 usable = defined & np.isinf(sizes) & np.isfinite(found) & (found > 0)
                 sizes[usable] = found[usable]
         return sizes

@@ -64,8 +64,8 @@ class Admm:
         if count > 1:
             move = self.residual
             if self.anderson is not None:
-                move = self.anderson.step(tuning.RELAXATION * move, self.apart)
-            relax = 1.0 if self.anderson or count <= tuning.PLAIN_STEPS else tuning.RELAXATION
+                move = self.anderson.step(move, self.apart)
+            relax = 1.0 if count <= tuning.PLAIN_STEPS else tuning.RELAXATION
             for split, span in zip(self.splits, self.spans, strict=True):
                 split.advance(move[span], relax)
         self._solve_for_x()
@@ -111,6 +111,7 @@ class Admm:
     def fell_short(self, found: Assessment) -> None:
         self._expect(found.error if found.bounded else max(found.error, 4 * self.tol))
         self.failures += 1
+        self.rays.may_fall &= not found.bounded
         if self.failures > 1:
             for split in self.splits:
                 split.prox.sharpen()

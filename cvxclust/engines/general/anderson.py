@@ -12,44 +12,50 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
+from cvxclust.engines.general import kernels
 
 
 class Anderson:
+    """The history is in units of the first residual."""
+
     def __init__(self, size: int, memory: int) -> None:
-        precision = np.float64 if size < 10_000 else np.float32  # Large ones wait on memory.
+        precision = np.float64 if size <= tuning.SHORT_STATE else np.float32  # Memory is the cost.
         self.turns, self.moves = np.zeros((2, memory, size), precision)
-        self.gram = np.zeros((memory, memory))
+        self.before, self.moved = np.zeros((2, size))
+        self.gram, self.pulls = np.zeros((memory, memory)), np.zeros(memory)
         self.reset()
 
     def reset(self) -> None:
-        self.count, self.size = 0, math.inf
-        self.last: tuple[Array, Array] | None = None
+        self.count, self.size = -1, math.inf
 
     def rejects(self, size: float) -> bool:
         """Will the next step undo the last one, which led to a residual of this size?"""
-        return bool(self.count) and not size <= tuning.GUARD * self.size
+        return self.count > 0 and not size <= tuning.GUARD * self.size
 
     def step(self, residual: Array, size: float) -> Array:
         """The move from the point with this residual, whose norm is ``size``."""
-        if self.last is None:
-            self.last, self.size = (residual.copy(), residual.copy()), size
-            self.unit = size or 1.0
-            return residual
-        before, moved = self.last
         if self.rejects(size):
             self.reset()
-            return before - moved
-        slot, self.count = self.count % len(self.gram), self.count + 1
-        turn, used = residual - before, min(self.count, len(self.gram))
-        np.multiply(turn, 1 / self.unit, out=self.turns[slot], casting="same_kind")
-        np.multiply(turn + moved, 1 / self.unit, out=self.moves[slot], casting="same_kind")
+            return self.before - self.moved
+        self.count, self.size = self.count + 1, min(size, self.size)
+        if not self.count:
+            self.before[:] = self.moved[:] = residual
+            self.unit = size or 1.0
+            return residual
+        slot, used = (self.count - 1) % len(self.gram), min(self.count, len(self.gram))
         turns, kind = self.turns[:used], self.turns.dtype
-        self.gram[slot, :used] = self.gram[:used, slot] = turns @ turns[slot]
-        gram = self.gram[:used, :used]
-        ridge = (
-            100 * np.finfo(kind).eps * gram.diagonal() + 1e-14 * (size / self.unit) ** 2 + 1e-300
+        own = kernels.remember(
+            residual, self.before, self.moved, turns[slot], self.moves[slot], 1 / self.unit
         )
-        shares = np.linalg.solve(gram + np.diag(ridge), turns @ (residual / self.unit).astype(kind))
-        move = residual - self.unit * (shares.astype(kind) @ self.moves[:used]).astype(float)
-        self.last, self.size = (residual.copy(), move), min(size, self.size)
-        return move
+        self.gram[slot, :used] = self.gram[:used, slot] = overlaps = turns @ turns[slot]
+        if kind == np.float64:
+            self.pulls[:used] = turns @ residual / self.unit
+        else:  # The residual is the last one plus its turn, which spares a pass.
+            self.pulls[:used] += overlaps
+            self.pulls[slot] = own
+        gram = self.gram[:used, :used].copy()
+        gram.flat[:: used + 1] *= 1 + 100 * np.finfo(kind).eps
+        gram.flat[:: used + 1] += 1e-14 * (size / self.unit) ** 2 + 1e-300
+        shares = np.linalg.solve(gram, self.pulls[:used]).astype(kind)
+        kernels.combine(residual, shares @ self.moves[:used], self.unit, self.moved)
+        return self.moved

@@ -46,3 +46,22 @@ def advance(v: Array, step: Array, root: Array, length: float) -> None:
     else:
         for i in range(len(v)):
             v[i] += length * step[i] / root[i]
+
+
+@kernel
+def remember(
+    residual: Array, before: Array, moved: Array, turn: Array, move: Array, scale: float
+) -> float:
+    """Store the residual's scaled change, and that plus the last move; return its overlap."""
+    overlap = 0.0
+    for i in range(len(residual)):
+        change = scale * (residual[i] - before[i])
+        turn[i], move[i], before[i] = change, change + scale * moved[i], residual[i]
+        overlap += change * residual[i]
+    return scale * overlap
+
+
+@kernel
+def combine(residual: Array, correction: Array, unit: float, out: Array) -> None:
+    for i in range(len(residual)):
+        out[i] = residual[i] - unit * correction[i]

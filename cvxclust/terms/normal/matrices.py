@@ -43,7 +43,7 @@ class MatrixSystem:
             self.method = "diagonal Schur complement"
         elif min(shape) <= FEW or self.dense:
             self.method = "dense Schur complement"
-        elif matrix.nnz < CALL and self._factor_cost < 300 * CALL:
+        elif matrix.nnz < CALL and self._factor_cost < 3000 * CALL:
             self.method = "sparse LDL"
         self.spent, self.factor = 0.0, None
 
@@ -128,7 +128,7 @@ class MatrixSystem:
 
     @cached_property
     def _factor_cost(self) -> float:
-        """A factorisation's work, by the envelope of a banded ordering. Its own does better."""
+        """The work of a solve's several factorisations, by a banded ordering's envelope."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
         upper = self._system(self.matrix)
@@ -139,7 +139,7 @@ class MatrixSystem:
         places = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
         firsts = np.minimum.reduceat(places[graph.indices], graph.indptr[:-1])
         widths = places - firsts + float(hubs.sum())
-        return float(widths @ widths) / 10 if widths.sum() < MOST_FILL else np.inf
+        return float(widths @ widths) if widths.sum() < MOST_FILL else np.inf
 
 
 def _inverse(gram: Array) -> Callable[[Array], Array]:

@@ -16,8 +16,7 @@ def patience(count: int) -> int:
 
 # The general engine
 
-RELAXATION = 1.6  # Over-relaxed steps save about a third of the iterations,
-PLAIN_STEPS = 3  # but the first are long, and would overshoot.
+RELAXATION = 1.6  # Over-relaxed steps save about a third of the iterations.
 FIRST_RHO = 3.0  # Puts the first threshold at a third of the norm that the data suggest.
 FIRST_TUNING = 5  # Step sizes are first set after this iteration,
 TUNING_SHARE = (
@@ -27,6 +26,9 @@ LARGEST_CHANGE = 5.0  # Of a step size at one time, since a few iterations' trav
 # The common step size stays this near the ratio of the dual's size to the primal's. Where one of
 # them stands still, their travel would drive it until the other had no digits left.
 BELOW, ABOVE = 100.0, 300.0
+# From this iteration on, a feasible point with an open gap caps the step size at 1 / BRAKE of what
+# it was; the cap then rises by RELEASE at each tuning. It cuts the longest solves, and slows others.
+FIRST_BRAKE, BRAKE, RELEASE = 130, 2.0, 1.1
 SPREAD = 30.0  # How far a term's own step size strays from the common one, unless the solve stalls.
 EQUALITY = 1e3  # An equality's step size over the common one: it has no prox to wait for.
 EQUALITY_IF_ITERATIVE = 30.0  # More would slow conjugate gradients by more than it saves.
@@ -34,7 +36,8 @@ STIFFEST = 1e11  # Beyond this ratio of step sizes, the linear step loses all it
 RIDGE = 1e-7  # Keeps the linear step definite where no term holds a variable.
 LINEAR_ACCURACY = 0.02  # An iterative linear step leaves this share of its residual.
 MARGIN = 0.3  # The share of the tolerance spent on keeping duals strictly inside their domains.
-WORTHWHILE = 2.0  # A smaller change of step size gains less than the acceleration's history loses.
+# The least change of step size that is made: without acceleration, and with a history to lose.
+WORTHWHILE = (1.4, 2.0)
 # From which iteration Anderson acceleration runs, and how many steps it combines: on a long state,
 # where it costs half an iteration; and on one of up to SHORT_STATE entries, where it is free.
 ACCELERATION, SHORT_STATE = ((25, 8), (6, 25)), 5000
@@ -43,7 +46,7 @@ FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
 FIRST_SIDE_SOLVE = 100  # A stalled solve asks for a ray alone from here, and then at 3 times it;
 FAR = 30.0  # for a descent, only once x is this many times the size that the data suggest.
 FEW_ENTRIES = 4  # So few fixed entries are given their exact values, which leaves the rank low.
-FIRST_TRIAL = 2.0  # The certificate is first tried at a relative residual of this many tolerances.
+FIRST_TRIAL = 4.0  # The certificate is first tried at a relative residual of this many tolerances.
 
 # The factored engine
 

@@ -65,9 +65,8 @@ class Admm:
             move = self.residual
             if self.anderson is not None:
                 move = self.anderson.step(move, self.apart)
-            relax = 1.0 if count <= tuning.PLAIN_STEPS else tuning.RELAXATION
             for split, span in zip(self.splits, self.spans, strict=True):
-                split.advance(move[span], relax)
+                split.advance(move[span], tuning.RELAXATION)
         self._solve_for_x()
         for split, span in zip(self.splits, self.spans, strict=True):
             split.measure(self.x, self.residual[span])
@@ -87,6 +86,7 @@ class Admm:
         self.rays.feasible |= violation <= self.tol
         if violation > self.tol:
             self._expect(violation)
+            self.steps.ceiling *= tuning.BRAKE
         return Estimate(objective, math.nan, math.nan, violation)
 
     def pair(self) -> Pair:
@@ -111,6 +111,8 @@ class Admm:
     def fell_short(self, found: Assessment) -> None:
         self._expect(found.error if found.bounded else max(found.error, 4 * self.tol))
         self.failures += 1
+        if found.feasible(self.tol) and self.last_trial >= tuning.FIRST_BRAKE:
+            self.steps.brake()
         self.rays.may_fall &= not found.bounded
         if self.failures > 1:
             for split in self.splits:
@@ -128,10 +130,9 @@ class Admm:
         self.steps.equality = (
             tuning.EQUALITY if self.equations.direct else tuning.EQUALITY_IF_ITERATIVE
         )
-        wanted = self.steps.rhos()
+        wanted, least = self.steps.rhos(), tuning.WORTHWHILE[self.anderson is not None]
         if any(
-            not 1 / tuning.WORTHWHILE < rho / s.rho < tuning.WORTHWHILE
-            for s, rho in zip(self.splits, wanted, strict=True)
+            not 1 / least < rho / s.rho < least for s, rho in zip(self.splits, wanted, strict=True)
         ):
             for split, rho, span in zip(self.splits, wanted, self.spans, strict=True):
                 split.set_rho(rho, self._rebalanced(split))

@@ -34,6 +34,7 @@ class Steps:
         self.shares = [1.0] * len(splits)
         self.stalled, self.last_residual = False, math.inf
         self.equality = tuning.EQUALITY
+        self.ceiling = math.inf
         self.x: Array | None = None
 
     def rhos(self) -> list[float]:
@@ -42,6 +43,10 @@ class Steps:
             for s, share in zip(self.splits, self.shares, strict=True)
         ]
         return [self.rho * min(share, tuning.STIFFEST) for share in found]
+
+    def brake(self) -> None:
+        """The point is feasible and the gap is open, which a smaller step size closes sooner."""
+        self.ceiling = self.rho / tuning.BRAKE
 
     def update(self, residual: float, x: Array) -> None:
         """x is in its own units."""
@@ -52,11 +57,13 @@ class Steps:
             primal = float(np.vdot(x - self.x, x - self.x))
         self.x = x
         wanted = self.rho * _change(self.rho * primal, dual / self.rho)
+        natural = wanted / self.rho
         sizes = sum(split.dual_size * split.rho for split in self.splits), float(x @ x)
         if all(sizes):
             balance = math.sqrt(sizes[0] / sizes[1])
             wanted = min(max(wanted, balance / tuning.BELOW), balance * tuning.ABOVE)
             wanted = min(max(wanted, self.rho / 10), self.rho * 10)
+        wanted, self.ceiling = min(wanted, self.ceiling), tuning.RELEASE * self.ceiling
         change = min(max(wanted, 1e-9 * self.first), 1e9 * self.first) / self.rho
         self.rho *= change
         self.stalled, self.last_residual = residual > 0.7 * self.last_residual, residual
@@ -66,7 +73,7 @@ class Steps:
             if split.is_equality:
                 self.shares[k] *= tuning.LARGEST_CHANGE if blocking else 1.0
             elif len(moving) > 1:
-                wanted = self.shares[k] * _change(split.rho * z, y / split.rho) / change
+                wanted = self.shares[k] * _change(split.rho * z, y / split.rho) / natural
                 most = tuning.STIFFEST if blocking else max(tuning.SPREAD, self.shares[k])
                 least = 1 / tuning.STIFFEST if blocking else min(1 / tuning.SPREAD, self.shares[k])
                 self.shares[k] = min(max(wanted, least), most)

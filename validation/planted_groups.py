@@ -2,7 +2,9 @@
 
     python validation/planted_groups.py [--trials 10] [--only count|triplets|outliers]
 
-Exits with 1 if a target is missed.
+Exits with 1 unless K is right in 90% of the studies, one group is split in at most 5%, sparse
+triplets reach an adjusted Rand index of 0.9, and 95% of the outliers, but at most 1% of the
+others, are flagged.
 """
 
 import argparse
@@ -67,7 +69,7 @@ def count(trials, first):
     for value in ("right", "ari"):
         print(value, table.pivot_table(value, "design", "groups", sort=False).round(2), sep="\n")
     right, split = table["right"].mean(), 1 - table.query("groups == 1")["right"].mean()
-    print(f"K right in {right:.1%} of {len(table)} (target 90%); one group split {split:.1%} (5%)")
+    print(f"K right in {right:.1%} of {len(table)}; one group split {split:.1%}")
     return right >= 0.9 and split <= 0.05
 
 
@@ -81,7 +83,7 @@ def sparse_triplets(trials, first):
     found, match = np.transpose(rows)
     print(
         f"Sparse triplets: K = 2 in {np.mean(found == 2):.0%} of {trials}; adjusted Rand index "
-        f"{match.mean():.3f} on average (target 0.9), {match.min():.3f} at worst"
+        f"{match.mean():.3f} on average, {match.min():.3f} at worst"
     )
     return match.mean() >= 0.9
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import spectral_norm
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.settling import settled_pair
 from cvxclust.engines.status import Record, Settings, Status
@@ -73,7 +74,9 @@ def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pa
         L, start, lam = np.sign(L), pair.dual.get(norm.name, answers.A), float(norm.rule.weight)
         if (Y := strict_dual(answers.A, L, factors_of(L), lam, start)) is None:
             return None
-        dual = {norm.name: Y}
+        dual = {norm.name: Y * min(1.0, lam / spectral_norm(Y))}
+        if answers.is_alone:
+            return Pair({blocks[0].name: L}, dual)
     primal = {block.name: np.zeros(block.real.shape) for block in blocks} | {blocks[0].name: L}
     found, closed = job.lowered.certifier.assess(Pair(primal, job.completed(dual)), CLOSED)
     return Pair(primal, closed) if found.proves(CLOSED) else None

@@ -68,7 +68,8 @@ def verify(
     job = polishing_job(solution, max_iter, callback)
     claimed = _claim(solution, job, answers, claim)
     pair = best_pair(job, solution, answers)
-    proof = _proof(solution, program, claimed, *_witness(job, pair, program, claimed))
+    anchor = {} if answers and answers.is_alone else _anchor(job)  # A lone box takes all the cost.
+    proof = _proof(solution, program, claimed, *_witness(job, pair, program, claimed, anchor))
     if answers is None or clusters is None:
         return proof
     L = job.lowered.matrix(pair.primal)
@@ -92,9 +93,11 @@ def _proof(
     return Proof(document, verdict, subject_of(program), solution.model.labels)
 
 
-def _witness(job: Job, pair: Pair, program: Program, claim: Section) -> tuple[Section, Verdict]:
+def _witness(
+    job: Job, pair: Pair, program: Program, claim: Section, anchor: Mapping[str, Array] | None
+) -> tuple[Section, Verdict]:
     """The first candidates mostly do. Others are tried only for the bound that is missing."""
-    certifier, anchor = job.lowered.certifier, _anchor(job)
+    certifier = job.lowered.certifier
     terms, x = certifier.program.terms, certifier.program.point(pair.primal)
     norm = next((t for t in terms if isinstance(t.atom, Nuclear) and not t.atom.ridge), None)
     split = anchor is not None and norm is not None and not np.array_equal(x, np.sign(x))

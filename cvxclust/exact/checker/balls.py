@@ -100,7 +100,10 @@ def factors(section: Section, left: str, right: str, shape: tuple[int, ...]) -> 
 def nuclear_above(T: Array, U: Array, s: Array, V: Array) -> arb:
     """At least ``||T||_*``, by the triangle rule."""
     ones = sum(abs(s[k]) * length(U[:, k]) * length(V[:, k]) for k in range(len(s)))
-    return ones + arb(min(T.shape)).sqrt() * length(T - product(U * s, V.T))
+    rest = arb_mat(T.tolist()) - arb_mat((U * s).tolist()) * arb_mat(V.T.tolist())
+    column = arb_mat(T.size, 1, rest.entries())
+    squares = (column.transpose() * column)[0, 0]
+    return ones + (min(T.shape) * squares).nonnegative_part().sqrt()
 
 
 def nuclear_below(T: Array, U: Array, V: Array) -> arb:

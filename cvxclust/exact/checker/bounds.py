@@ -36,8 +36,10 @@ class Point:
         return part(self.hints, term.name)
 
     def linear(self) -> arb:
-        used = np.flatnonzero(self.program.cost)
-        return arb(dot(self.program.costs[used], self.numerators[used])) / self.denominator
+        cost, x = self.program.cost, self.numerators
+        rest = (cost != 0) & (np.abs(cost) != 1)  # Answers are +-1, and need no product.
+        found = x[cost == 1].sum() - x[cost == -1].sum() + dot(self.program.costs[rest], x[rest])
+        return arb(found) / self.denominator
 
     def outside(self) -> list[Term]:
         """The constraints that it is not shown to meet exactly."""

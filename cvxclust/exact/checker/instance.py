@@ -90,7 +90,11 @@ class Affine:
 
     def add_adjoint(self, y: Array, out: Array) -> None:
         y = y.ravel()[self.rows]
-        np.add.at(out, self.columns, y if self.is_unweighted else y * self._weights)
+        y = y if self.is_unweighted else y * self._weights
+        if self.is_diagonal:
+            out[self.columns[0] : self.columns[-1] + 1] += y
+        else:
+            np.add.at(out, self.columns, y)
 
     def sums(self, values: Array) -> Array:
         """A float for each coefficient, added up by row."""

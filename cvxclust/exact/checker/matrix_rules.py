@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb
+from flint import arb, ctx
 
 from cvxclust.base.errors import InputError
 from cvxclust.exact.checker.balls import (
@@ -89,7 +89,10 @@ class Nuclear(Rule):
         if (split := split_of(self.shape, hint)) is None:
             norm = spectral_above(y, hint)
         else:
-            norm = spectral_above(y - product(split.tau * split.P, split.Q.T), hint) + split.tau
+            edge = product(split.tau * split.P, split.Q.T)
+            with ctx.workprec(58):  # Short balls multiply in half the time.
+                W = y - edge
+            norm = spectral_above(W, hint) + split.tau
         return arb(0) if norm <= self.weight else None
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq, fmpq_mat, fmpz_mat
 
-from cvxclust.exact.checker.balls import UP, above, ends, has_singular_values_over
+from cvxclust.exact.checker.balls import UP, above, balls, ends, has_singular_values_over
 from cvxclust.exact.checker.bounds import Dual, Point, lower_bound
 from cvxclust.exact.checker.fields import Array, Section, part
 from cvxclust.exact.checker.instance import Affine, Program, Term
@@ -91,14 +91,13 @@ def _is_plain_norm(term: Term) -> bool:
 
 
 def _rank(z: Array) -> float:
-    """Infinite unless the balls are exact."""
-    rows, columns = z.shape
-    whole: list[Any] = list(map(arb.unique_fmpz, z.flat))
-    if not all(map(arb.is_exact, z.flat)):
+    """Infinite unless the balls are floats."""
+    floats = z.astype(float)
+    if not (z == balls(floats)).all():
         return math.inf
-    if not any(entry is None for entry in whole):
-        return fmpz_mat(rows, columns, whole).rank()
-    return fmpq_mat(rows, columns, [m * fmpq(2) ** e for m, e in map(arb.man_exp, z.flat)]).rank()
+    if np.array_equal(floats, np.sign(floats)):
+        return fmpz_mat(floats.astype(int).tolist()).rank()
+    return fmpq_mat([[fmpq(*x.as_integer_ratio()) for x in row] for row in floats.tolist()]).rank()
 
 
 def _drift_of(K: Affine, radii: Array) -> Array:

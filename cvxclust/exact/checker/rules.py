@@ -143,7 +143,7 @@ class Box(Constraint):
         return UP * np.minimum(self.upper - self.lower, gap / least_size(y))
 
     def sharpness(self, z: Array, y: Array) -> Any:
-        pushed = np.where(y > arb(0), self.upper, self.lower)
+        pushed = np.where(y.astype(float) > 0, self.upper, self.lower)
         sizes, equal = least_size(y), self.lower == self.upper
         idle = (sizes == 0) & ~equal
         if (y[idle] == 0).all() and (idle | (z == balls(pushed))).all():

@@ -83,11 +83,13 @@ def walk(
         )
         for form, rows in zip(forms, held_out, strict=True)
     ]
-    entries = math.prod(forms[0].shape)
+    entries, at_least = math.prod(forms[0].shape), 1
     if lams is None:
         y = forms[0].loss.gradient(forms[0].margins)
         # Above the noise of Z = 0 a lower lambda is always better, so the path starts about there.
-        first = min(0.85 * pull_norm(forms[0], y), 1.12 * noise_norm(forms[0], y))
+        top, noise = 0.85 * pull_norm(forms[0], y), 1.12 * noise_norm(forms[0], y)
+        # Where no pattern stands above that noise, the first steps gain little, but later ones may.
+        first, at_least = (top, 4) if top <= noise else (noise, 2 if entries > HUGE else 3)
         lams = (SHORT_STEPS if entries > HUGE else STEPS) * (
             first / folds[0].scale or forms[0].margin
         )
@@ -97,7 +99,7 @@ def walk(
         _log_loss,
         tol=SEARCH_GAP,
         worthwhile=WORTHWHILE_IF_LARGE if entries > LARGE else WORTHWHILE,
-        at_least=2 if entries > LARGE else 3,
+        at_least=at_least,
         most_rank=HUGE_RANK if entries > HUGE else math.inf,
     )
 

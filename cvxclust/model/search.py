@@ -47,14 +47,15 @@ def search_lam(
     *,
     tol: float,
     worthwhile: float,
+    relative: bool = True,
     at_least: int = 1,
     most_rank: float = np.inf,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Search:
     """Try ``at_least`` of the descending ``lams``, and more while each lowers the leads' ``loss``.
 
-    A step must lower it by the share ``worthwhile`` for the search to go on, and by a tenth of
-    that to be the best, since low lambdas are slow. Passing ``most_rank`` ends it too.
+    A step must lower it by ``worthwhile``, a share if ``relative``, for the search to go on, and by
+    a tenth of that to be the best, since low lambdas are slow. Passing ``most_rank`` ends it too.
     """
     steps: list[Step] = []
     last: list[Solution] = []
@@ -69,7 +70,7 @@ def search_lam(
         step = Step(lam, leads, loss(leads), int(np.nan_to_num(last[0].outcome.history[-1].rank)))
         if not steps:
             best, solutions = step, last
-        gain = 1 - step.loss / best.loss if steps and best.loss else 0.0
+        gain = (best.loss - step.loss) / (best.loss if relative and best.loss else 1.0)
         if gain > worthwhile / 10:
             best, solutions = step, last
         steps.append(step)

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 STEPS = 0.74 ** np.arange(16)  # From the first lambda.
 # Under the noise the rank soars, which a huge matrix cannot afford: it takes short steps, and ends.
 HUGE, SHORT_STEPS, HUGE_RANK = 20_000_000, 0.88 ** np.arange(1, 12), 32
-# The share of the log loss to go on for. Low lambdas are slow, so large matrices ask for more.
-WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.006, 0.025, 2_000_000
+# The fall in log loss to go on for. Low lambdas are slow, so large matrices ask for more.
+WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.003, 0.01, 2_000_000
 DENSE = 8  # Entries a comparison, under which products with the whole matrix are quicker.
 SEARCH_GAP = 1e-3  # Most of the objective is loss that no Z removes, so 1e-2 can pass Z = 0.
 
@@ -99,6 +99,7 @@ def walk(
         _log_loss,
         tol=SEARCH_GAP,
         worthwhile=WORTHWHILE_IF_LARGE if entries > LARGE else WORTHWHILE,
+        relative=False,
         at_least=at_least,
         most_rank=HUGE_RANK if entries > HUGE else math.inf,
     )

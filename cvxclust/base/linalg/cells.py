@@ -6,7 +6,7 @@ Its adjoint ``S'y`` is a sparse matrix, of which only products with thin blocks 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -92,10 +92,11 @@ class Pull(NamedTuple):
         return self.transposed_times(self.times(padded(right)))[:, : right.shape[1]]
 
     def sparse(self) -> sparse.csr_array:
+        """It shares the cells' columns, so it must not be sorted or summed in place."""
         from scipy import sparse
 
-        index: Any = np.int32 if len(self.columns) < 2**31 else np.int64
-        places = self.columns.astype(index), self.starts.astype(index)
+        index = np.int32 if len(self.columns) < 2**31 else np.int64
+        places = self.columns.view(np.int32), self.starts.astype(index)
         return sparse.csr_array((self.data, *places), self.shape)
 
 

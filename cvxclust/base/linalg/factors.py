@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+SINGLE_FROM = 200  # A side from which float32 saves more than a change to SciPy's threads costs,
+SINGLE_RANGE = 1e4  # and the spread of squared singular values that it resolves.
+
 
 class Factors(NamedTuple):
     """``left @ diag(values) @ right.T``: (m, k), (k,) descending, (n, k)."""
@@ -63,9 +66,8 @@ def gram_svd(matrix: Array, smallest: float) -> Factors:
     if matrix.shape[0] < matrix.shape[1]:
         right, values, left = gram_svd(matrix.T, smallest)
         return Factors(left, values, right)
-    precise = matrix.astype(np.float64, copy=False)
     try:
-        squares, vectors = np.linalg.eigh(precise.T @ precise)
+        squares, vectors = _gram_eigenpairs(matrix, smallest)
     except np.linalg.LinAlgError:
         return svd(matrix)
     # Squaring costs a factor (largest / smallest)^2 of accuracy.
@@ -74,6 +76,19 @@ def gram_svd(matrix: Array, smallest: float) -> Factors:
     values = np.sqrt(np.maximum(squares[::-1], squares[-1] * 1e-30 + 1e-60)).astype(matrix.dtype)
     right = vectors[:, ::-1].astype(matrix.dtype)
     return Factors(matrix @ (right / values), values, right)
+
+
+def _gram_eigenpairs(tall: Array, smallest: float) -> tuple[Array, Array]:
+    """In float32, which NumPy does not offer and is twice as fast, where that is accurate."""
+    if tall.dtype == np.float32 and tall.shape[1] >= SINGLE_FROM:
+        gram = tall.T @ tall
+        if np.linalg.norm(gram) < SINGLE_RANGE * smallest**2:
+            from scipy.linalg import eigh
+
+            squares, vectors = eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
+            return squares.astype(np.float64), vectors
+    precise = tall.astype(np.float64, copy=False)
+    return np.linalg.eigh(precise.T @ precise)
 
 
 def product_svd(left: Array, right: Array) -> Factors:

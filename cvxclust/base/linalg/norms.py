@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, random_block, svd
+
+LANCZOS_FROM = 400  # A side from which an estimate and a Cholesky factor beat all the eigenvalues.
+LANCZOS_STEPS = 60  # They find an excess of a thousandth over the noise's edge.
 
 
 def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
@@ -75,33 +79,59 @@ def spectral_norm(matrix: Array) -> float:
 
 
 def spectral_bound(matrix: Array, radius: float) -> float:
-    """``max(radius, ||matrix||_2)``.
+    """``max(radius, ||matrix||_2)``; of a large matrix, it may overstate the excess by a tenth.
 
     A Cholesky factor of ``radius^2 I - Y'Y`` shows that Y is inside the ball, in a fifth of the
     time of its singular values.
     """
-    inside = _inside_ball if min(matrix.shape) <= 2000 else _inside_ball_in_place
-    return radius if inside(matrix, radius) else max(radius, spectral_norm(matrix))
-
-
-def _inside_ball(matrix: Array, radius: float) -> bool:
     slack = _gram(matrix)
     slack *= -1.0
     slack.flat[:: len(slack) + 1] += radius**2
-    try:
-        np.linalg.cholesky(slack.T)
-    except np.linalg.LinAlgError:
-        return False
+    if has_cholesky(slack):
+        return radius
+    for start in range(0, len(slack), step := _panel(slack)):  # Put back what that overwrote.
+        slack[start + step :, start : start + step] = slack[start : start + step, start + step :].T
+    if len(slack) >= LANCZOS_FROM and (excess := -1.1 * _least_eigenvalue(slack)) > 0:
+        slack.flat[:: len(slack) + 1] += excess
+        if has_cholesky(slack):
+            return math.sqrt(radius**2 + excess)
+        slack.flat[:: len(slack) + 1] -= excess
+    return math.sqrt(radius**2 + max(0.0, -float(np.linalg.eigvalsh(slack, "U")[0])))
+
+
+def _least_eigenvalue(matrix: Array) -> float:
+    """An estimate from above, by Lanczos's method."""
+    basis, images = np.empty((2, LANCZOS_STEPS, len(matrix)))
+    vector = random_block(len(matrix), 1, np.float64)[:, 0]
+    for step in range(LANCZOS_STEPS):
+        for _ in range(2):  # The second pass removes what the first one's rounding left.
+            vector = vector - (basis[:step] @ vector) @ basis[:step]
+        basis[step] = vector / (np.linalg.norm(vector) or 1.0)
+        vector = images[step] = matrix @ basis[step]
+    return float(np.linalg.eigvalsh(basis @ images.T)[0])
+
+
+def has_cholesky(lower: Array) -> bool:
+    """Is the symmetric matrix with this lower triangle positive definite?
+
+    What lies under the diagonal panels is overwritten. It works by panels,
+    since NumPy's own factorisation makes two copies, and SciPy's threads stall NumPy's.
+    """
+    for start in range(0, len(lower), step := _panel(lower)):
+        end = start + step
+        panel = lower[start:, start:end] - lower[start:, :start] @ lower[start:end, :start].T
+        try:
+            corner = np.linalg.cholesky(panel[:step])
+        except np.linalg.LinAlgError:
+            return False
+        if not np.isfinite(corner[-1, -1]):
+            return False
+        np.matmul(panel[step:], np.linalg.inv(corner).T, out=lower[end:, start:end])
     return True
 
 
-def _inside_ball_in_place(matrix: Array, radius: float) -> bool:
-    """In a third of the memory. Only for large matrices: SciPy's threads stall NumPy's briefly."""
-    from scipy.linalg import blas, lapack
-
-    slack = blas.dsyrk(-1.0, matrix.T, trans=matrix.shape[0] < matrix.shape[1], lower=True)
-    slack[np.diag_indices_from(slack)] += radius**2
-    return lapack.dpotrf(slack, lower=True, overwrite_a=True, clean=False)[1] == 0
+def _panel(matrix: Array) -> int:
+    return min(max(len(matrix) // 16, 48), 256)
 
 
 def _gram(matrix: Array) -> Array:

@@ -15,11 +15,11 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.jit import kernel
 from cvxclust.base.linalg.lanes import LANES
+from cvxclust.base.linalg.norms import has_cholesky
 
 Operator = Callable[[Array], Array]
 
 DENSE_FROM = 0.2  # Of the cells. From here BLAS makes the Gram matrix sooner than a sparse loop.
-IN_PLACE_FROM = 700  # SciPy factorises in place, but its threads briefly stall NumPy's.
 LANCZOS_FROM = 300  # A side. Under it all the eigenvalues cost less than importing ARPACK.
 CHANCE = 1e-15  # That one randomised bound is wrong.
 
@@ -58,8 +58,8 @@ def ritz(image: Array) -> tuple[Array, Array]:
     return np.sqrt(np.maximum(squares[::-1], 0.0)), rotation[:, ::-1].astype(image.dtype)
 
 
-def lower_gram(matrix: Any) -> Array:
-    """``G'G``, of which only the lower triangle may be read."""
+def lower_gram(matrix: Any, sign: float = 1.0) -> Array:
+    """``sign G'G``, of which only the lower triangle may be read."""
     rows, side = matrix.shape
     gram = np.zeros((side, side))
     by_column = matrix.tocsc()
@@ -69,11 +69,11 @@ def lower_gram(matrix: Any) -> Array:
         for start in range(0, rows, step):
             block = (matrix[start : start + step] if step < rows else matrix).toarray()
             gram += block.T @ block
-        return gram
+        return np.multiply(gram, sign, out=gram)
     ends, starts = by_column.indptr.astype(np.uint64), matrix.indptr.astype(np.uint64)
     lists = np.empty(matrix.nnz, np.uint32), np.empty(matrix.nnz)
-    owners = by_column.indices.astype(np.uint32)
-    _add_gram(ends, owners, by_column.data, starts, starts.copy(), *lists, gram)
+    owners = by_column.indices.astype(np.int32, copy=False).view(np.uint32)
+    _add_gram(ends, owners, by_column.data, starts, starts.copy(), *lists, sign, gram)
     return gram
 
 
@@ -86,6 +86,7 @@ def _add_gram(
     filled: Array,
     columns: Array,
     values: Array,
+    sign: float,
     gram: Array,
 ) -> None:
     """Column by column, so that one row of the result stays in the cache.
@@ -99,7 +100,7 @@ def _add_gram(
             columns[filled[i]], values[filled[i]] = j, entry
             filled[i] += np.uint64(1)
             for other in range(starts[i], filled[i]):
-                out[columns[other]] += entry * values[other]
+                out[columns[other]] += sign * entry * values[other]
 
 
 def sparse_norm(matrix: Any) -> float:
@@ -118,19 +119,13 @@ def sparse_norm(matrix: Any) -> float:
 def holds(matrix: Any, ceiling: Ceiling) -> bool:
     """Does the claim's right side less its left have a Cholesky factor?"""
     radius, values, vectors = ceiling
-    slack, lift = lower_gram(matrix), vectors * np.sqrt(values**2 - radius**2)
-    slack.flat[:: len(slack) + 1] -= radius**2
-    if len(slack) >= IN_PLACE_FROM:
-        from scipy.linalg import blas, lapack
-
-        lift = lift if lift.size else np.zeros((len(slack), 1))
-        upper = blas.dsyrk(1.0, lift, beta=-1.0, c=slack.T, overwrite_c=True)
-        return lapack.dpotrf(upper, overwrite_a=True, clean=False)[1] == 0
-    try:
-        np.linalg.cholesky(np.subtract(lift @ lift.T, slack, out=slack))
-    except np.linalg.LinAlgError:
-        return False
-    return True
+    slack, lift = lower_gram(matrix, -1.0), vectors * np.sqrt(values**2 - radius**2)
+    slack.flat[:: len(slack) + 1] += radius**2
+    for start in range(0, len(slack) if lift.size else 0, 256):
+        slack[start : start + 256, : start + 256] += (
+            lift[start : start + 256] @ lift[: start + 256].T
+        )
+    return has_cholesky(slack)
 
 
 def probable_excess(gram: Operator, ceiling: Ceiling, accuracy: float) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Factors
 from cvxclust.base.linalg.threshold import Thresholder
+from cvxclust.engines import tuning
 from cvxclust.engines.driver import Estimate, Residuals
 from cvxclust.engines.fused import step_kernels as kernels
 from cvxclust.engines.fused.base import Iterate, Kernel
@@ -21,8 +22,6 @@ from cvxclust.engines.fused.schedule import Schedule
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
 from cvxclust.terms.assessment import Assessment
-
-FLOAT32_FLOOR = 1e-5  # Errors under this need float64 iterations.
 
 
 class DouglasRachford:
@@ -87,7 +86,9 @@ class DouglasRachford:
         return found._replace(error=found.error / 0.97)
 
     def tune(self, count: int, estimate: Estimate | None) -> None:
-        if estimate and (estimate.error < FLOAT32_FLOOR or self._primal < 3e-7 or count > 300):
+        if estimate and (
+            estimate.error < tuning.FLOAT32_FLOOR or self._primal < 3e-7 or count > 300
+        ):
             self.use_float64()
         if count == self.schedule.due:
             self.schedule.update(estimate)
@@ -114,6 +115,8 @@ class DouglasRachford:
 
 def _distance(a: Factors, b: Factors) -> float:
     """``||a - b||_F``: b's part inside a's row space, then the part outside it."""
+    if a.rank + b.rank > len(a.right) // 2:
+        return float(np.linalg.norm(a.dense() - b.dense()))
     overlap = b.right.T @ a.right
     scaled = b.left * b.values
     inside = a.left * a.values - scaled @ overlap

@@ -31,7 +31,7 @@ from cvxclust.terms.sampled.pair import FactoredPair, Point
 from cvxclust.terms.units import Units
 
 EXACT_SIDE = 150  # Up to here all the eigenvalues cost no more than the calls of a bound.
-GRAM_BYTES_PER_CELL = 48  # The sparse dual by row and by column, beside its Gram matrix.
+GRAM_BYTES_PER_CELL = 32  # The sparse dual by row and by column, beside its Gram matrix.
 FINEST_SLACK = 1e-13
 
 
@@ -41,9 +41,9 @@ def assess(certifier: Certifier, point: Point) -> Certified:
     form, losses, atom = point.form, point.form.losses, point.form.atom
     if not all(np.isfinite(x.sum()) for x in (*point.factors, point.effects, point.y)):
         return Certified(NO_POINT, FactoredPair.of(point).dual)
-    at, read = _primal(point)
     y, moved = _level(point)
     ceiling, proved = leading_bounds(replace(point, y=y))
+    at, read = _primal(point)
     share = min(1.0, atom.weight / ceiling.radius)  # Zero is inside every dual's domain.
     y = share * y
     dual = form.by_name(y)
@@ -94,7 +94,8 @@ def _level(point: Point) -> tuple[Array, dict[str, float]]:
         dual = duals.level(dual, duals.route(by_entry=True)) or {}
         if not dual or any(term.atom.excess(dual[term.name]) > 0 for term in losses.terms):
             return np.zeros_like(point.y), moved
-    return np.concatenate([dual[term.name] for term in losses.terms]), moved
+    parts = [dual[term.name] for term in losses.terms]
+    return np.concatenate(parts) if len(parts) > 1 else parts[0], moved
 
 
 def leading_bounds(point: Point) -> tuple[Ceiling, bool]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 # All engines
 
 MAX_ITER = 30_000  # The slowest solves that still end take some thousands.
@@ -47,6 +49,58 @@ FIRST_SIDE_SOLVE = 100  # A stalled solve asks for a ray alone from here, and th
 FAR = 30.0  # for a descent, only once x is this many times the size that the data suggest.
 FEW_ENTRIES = 4  # So few fixed entries are given their exact values, which leaves the rank low.
 FIRST_TRIAL = 4.0  # The certificate is first tried at a relative residual of this many tolerances.
+
+# The fused engine. It shares RELAXATION and FIRST_TUNING with the general one.
+
+BOX_RHO = 0.4  # The first step size, over the root of the answer rate: near where it settles.
+FUSED_PLAIN_STEPS = 4  # Without over-relaxation. A clear study ends within them.
+RHO_STEP = 3.0  # The largest change of the step size at one time.
+FIRST_BRAKE = 15  # From this iteration a rising step size is held back,
+STALLED = 0.7  # if the error is still over this share of the last.
+RISEN = 5.0  # A step size this far over its default shows a degenerate solve,
+CYCLE_IF_RISEN, CYCLE_FROM = 60, 400  # which cycles it from the first of these; any other, later.
+CYCLING_RELAXATION = 1.9  # Nearly Peaceman-Rachford, on which cycles work best.
+CYCLE_FLOOR = 0.2  # A cycle goes down to this share of the default step size,
+CYCLE_PACE = 15  # and up to the iteration over this, so that slower solves try wider swings.
+CYCLE_GAIN = 0.8  # One that brought the error under this share of the last
+WIDER, NARROWER, NARROWEST = 1.2, 0.6, 0.3  # widens the next, on a log scale. Another narrows it.
+FUSED_MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
+NEAR_ENOUGH = 0.9  # Of the tolerance. Under it no dearer way into the box is tried.
+REFLECT_RANK, REFLECT_REACH = (
+    40,
+    30,
+)  # Reflecting pays up to this rank, and gains up to this much.
+CLIP_RANK, CLIP_REACH = 10, 8  # Clipping pays from this rank, and gains up to this factor.
+SAFE_ESTIMATE = 0.97  # Of the tolerance, since the estimate is in float32.
+FLOAT32_RESIDUAL = 3e-7  # A residual this small is float32's rounding,
+FLOAT32_ITERATIONS = 300  # which also holds back a solve this long.
+
+
+def estimate_wait(excess: float, count: int) -> int:
+    """An estimate costs a few iterations, so it is rare while the error is ``excess`` too large."""
+    decades = math.log10(min(max(excess, 1.0), 1e4)) if math.isfinite(excess) else 4.0
+    return min(1 + int(decades * (1.5 + count / 15)), 25)
+
+
+def balancing_wait(count: int) -> int:
+    """Iterations between step sizes: ever more, so that they settle."""
+    return max(3, count // 8)
+
+
+def cycling_wait(count: int) -> int:
+    """Long enough at each step size to damp the errors that it suits."""
+    return max(8, count // 35)
+
+
+def hinge_rho(density: float, shrink: float) -> float:
+    """The loss's curvature: comparisons an entry, fewer of them active at a low lambda."""
+    return 3.5 * density * max(shrink, 0.01) ** 0.75
+
+
+def hinge_sweeps(comparisons: int, density: float, hard: bool) -> int:
+    """Sweeps stop once they gain little, and are cheap where comparisons are few or sparse."""
+    return max(10 if hard else 3, min(1000, 200_000 // comparisons), min(20, int(0.5 / density)))
+
 
 # The factored engine
 

@@ -84,6 +84,8 @@ class Duals:
         yield (found := self._point(dual, first))
         bounded = found.bound > -math.inf
         del found
+        if bounded and has_norms and not first.sinks and self.bound_names <= missing:
+            return  # The bounds took it all. The other way would put the whole cost on the norms.
         second = self.route(not has_norms, missing)
         if [sink.term for sink in first.sinks] != [sink.term for sink in second.sinks]:
             yield (found := self._point(dual, second))

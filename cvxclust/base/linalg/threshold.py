@@ -12,10 +12,17 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Factors, gram_svd, random_block, subspace_step
 
 SMALL_SIDE = 40  # Up to here a full decomposition costs no more than the calls of a power step.
+WIDEST = 0.6  # Of the side. A wider block's step costs as much as a full decomposition.
 
 
 def _block_size(rank: int) -> int:
+    """The values crowd as the rank grows, so a fifth more vectors keep the step convergent."""
     return rank + 4 + rank // 5
+
+
+def _least_block(rank: int) -> int:
+    """With fewer vectors under the threshold, one above it may have been missed."""
+    return rank + 2 + rank // 12
 
 
 class Thresholder:
@@ -35,13 +42,13 @@ class Thresholder:
         basis = np.empty((columns, 0)) if self.basis is None else self.basis
         basis = basis.astype(matrix.dtype, copy=False)
         size = max(basis.shape[1], _block_size(2 if self.basis is None else 0))
-        while side > SMALL_SIDE and size < 0.6 * side:
+        while side > SMALL_SIDE and size < WIDEST * side:
             if size > basis.shape[1]:
                 fresh = random_block(columns, size - basis.shape[1], matrix.dtype)
                 basis = subspace_step(matrix, np.hstack([basis, fresh]), threshold).right
             found = subspace_step(matrix, basis, threshold)
             rank = found.above(threshold).rank
-            if size - rank >= 2 + rank // 12:
+            if size >= _least_block(rank):
                 return found
             basis, size = found.right, 2 * size if rank == size else _block_size(rank) + 2
         return gram_svd(matrix, threshold)

@@ -14,15 +14,13 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, subspace_step
 from cvxclust.base.linalg.norms import singular_values
+from cvxclust.engines import tuning
 from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import box_kernels
 from cvxclust.engines.fused.base import Iterate
 from cvxclust.pair import Pair, relative_gap
 
 Repair = Literal["scale", "reflect", "clip", "sign"]
-
-MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
-CLIP_RANK, REFLECT_RANK = 10, 40  # Clipping pays from the first, and reflecting up to the second.
 
 
 class BoxKernel:
@@ -32,11 +30,11 @@ class BoxKernel:
         self.answers, self.lam, self.unit = answers, lam, unit  # One answer's mean weight.
         self.merged = np.ones(len(answers), dtype=bool)  # The rows of L that the box binds.
         self.count = max(1, int(np.count_nonzero(answers)))
-        self.margin = MARGIN / self.count
+        self.margin = tuning.FUSED_MARGIN / self.count
         self.repair: Repair = "scale"  # The best at the last estimate.
 
     def default_rho(self) -> float:
-        return 0.4 * self.unit * float(np.sqrt(self.count / self.answers.size))
+        return tuning.BOX_RHO * self.unit * float(np.sqrt(self.count / self.answers.size))
 
     def start(self, rho: float, warm: Pair | None) -> Array:
         if warm is None or "Y" not in warm.dual:
@@ -54,7 +52,7 @@ class BoxKernel:
         sums = box_kernels.dual_sums(at.state, at.low_rank, self.answers, scales, self.merged)
         bound, slack, undecided = -sums[0], sums[1], sums[2]
         # Shrinking Y costs the bound about that share of ||A||_1, which can dwarf the objective.
-        self.margin = MARGIN * min(1.0, max(1e-3, -bound / self.unit) / self.count)
+        self.margin = tuning.FUSED_MARGIN * min(1.0, max(1e-3, -bound / self.unit) / self.count)
         self.repair, objective = self._best_repair(at, tol, bound, undecided > 0)
         share = slack / (objective - bound) if objective > bound else 0.0
         gap = relative_gap(objective, bound, self.unit)
@@ -82,14 +80,17 @@ class BoxKernel:
         def excess() -> float:
             return relative_gap(min(found.values()), bound, self.unit) / tol if found else np.inf
 
+        def is_within(reach: float) -> bool:
+            return tuning.NEAR_ENOUGH < excess() < reach
+
         plain = self.merged.all()
         if plain and not undecided and np.isfinite(signs := self._sign_objective(at)):
             found["sign"] = signs
-        if excess() > 0.9:
+        if excess() > tuning.NEAR_ENOUGH:
             found["scale"] = self._scaled_objective(at)
-        if plain and 0 < at.factors.rank <= REFLECT_RANK and 0.9 < excess() < 30:
+        if plain and 0 < at.factors.rank <= tuning.REFLECT_RANK and is_within(tuning.REFLECT_REACH):
             found["reflect"] = self._scaled_objective(_reflected(at, np.empty_like(at.low_rank)))
-        if plain and at.factors.rank >= CLIP_RANK and 0.9 < excess() < 8:
+        if plain and at.factors.rank >= tuning.CLIP_RANK and is_within(tuning.CLIP_REACH):
             found["clip"] = self._clipped_objective(at)
         return min(found.items(), key=lambda item: item[1])
 

@@ -156,22 +156,3 @@ def row_distances(X: Array, L: Array) -> Array:
             squares += (X[i, j] - L[i, j]) * (X[i, j] - L[i, j])
         lengths[i] = np.sqrt(squares)
     return lengths
-
-
-@kernel
-def certificate_sums(A: Array, Z: Array, Y: Array, shrink: float) -> tuple[float, ...]:
-    """``<A, Z>``, ``<shrink Y, Z>``, ``||A - shrink Y||_1`` and ``max(|Z| - 1, 0)``, in float64."""
-    gained = pairing = distance = 0.0
-    peaks = np.ones(Z.shape[1])
-    for i in range(Z.shape[0]):
-        row_gained = row_pairing = row_distance = 0.0
-        for j in range(Z.shape[1]):
-            a, y = np.float64(A[i, j]), shrink * Y[i, j]
-            row_gained += a * Z[i, j]
-            row_pairing += y * Z[i, j]
-            row_distance += abs(a - y)
-            peaks[j] = max(peaks[j], abs(Z[i, j]))
-        gained += row_gained
-        pairing += row_pairing
-        distance += row_distance
-    return gained, pairing, distance, max(peaks) - 1

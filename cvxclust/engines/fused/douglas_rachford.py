@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Factors
+from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.threshold import Thresholder
 from cvxclust.engines import tuning
 from cvxclust.engines.driver import Estimate, Residuals
@@ -32,12 +32,9 @@ class DouglasRachford:
         self.default_rho: float = resume.get("default_rho") or term.default_rho()
         self.rho: float = resume.get("rho", self.default_rho)
         self.threshold = Thresholder(resume.get("basis"))
-        self.state = term.start(self.rho, warm.pair if warm else None).astype("f4", copy=False)
-        self.low_rank = np.empty_like(self.state)
-        self._split()
+        self._hold(term.start(self.rho, warm.pair if warm else None), np.float32)
         self._first_size = max(1.0, float(np.linalg.norm(self.state)))
         self._primal_mark: Factors | None = None
-        self._dual_mark = np.zeros(self.state.shape, self.state.dtype)
         self.schedule, self._next_estimate, self._failures, self._primal = Schedule(self), 2, 0, 1.0
 
     def resume(self) -> dict[str, Any]:
@@ -73,22 +70,20 @@ class DouglasRachford:
 
     def use_float64(self) -> None:
         if self.state.dtype != np.float64:
-            self.state = self.state.astype(np.float64)
-            self.low_rank = np.empty_like(self.state)
-            self._dual_mark = self._dual_mark.astype(np.float64)
-            self._split()
+            mark = self._dual_mark
+            self._hold(self.state, np.float64)
+            self._dual_mark[:] = mark
 
     def estimate(self, count: int) -> Estimate | None:
         if count < self._next_estimate and not self.schedule.needs_estimate(count):
             return None
         found = self.term.estimate(self.iterate, self.tol)
-        self._next_estimate = count + _wait(found.error / self.tol, count)
-        return found._replace(error=found.error / 0.97)
+        self._next_estimate = count + tuning.estimate_wait(found.error / self.tol, count)
+        return found._replace(error=found.error / tuning.SAFE_ESTIMATE)
 
     def tune(self, count: int, estimate: Estimate | None) -> None:
-        if estimate and (
-            estimate.error < tuning.FLOAT32_FLOOR or self._primal < 3e-7 or count > 300
-        ):
+        stalled = self._primal < tuning.FLOAT32_RESIDUAL or count > tuning.FLOAT32_ITERATIONS
+        if estimate and (estimate.error < tuning.FLOAT32_FLOOR or stalled):
             self.use_float64()
         if count == self.schedule.due:
             self.schedule.update(estimate)
@@ -100,13 +95,19 @@ class DouglasRachford:
             self._split(exact=True)
 
     def recover(self) -> None:
-        self.state, self.threshold = np.zeros_like(self.state), Thresholder()
+        self.state[:], self.threshold = 0.0, Thresholder()
 
     def pair(self) -> Pair:
         # A second power step on the same state, in float64, puts Y on the ball to high order.
         state = self.state.astype(np.float64)
         factors = Thresholder(self.threshold.basis)(state, self.lam / self.rho)
         return self.term.pair(Iterate(state, factors.dense(), factors, self.rho), self.tol)
+
+    def _hold(self, state: Array, dtype: Any) -> None:
+        """One workspace for the whole solve, since each new array costs its page faults."""
+        self.state, self.low_rank, self._dual_mark = np.empty((3, *state.shape), dtype)
+        self.state[:], self._dual_mark[:] = state, 0.0
+        self._split()
 
     def _split(self, *, exact: bool = False) -> None:
         self.factors = self.threshold(self.state, self.lam / self.rho, exact=exact)
@@ -122,9 +123,3 @@ def _distance(a: Factors, b: Factors) -> float:
     inside = a.left * a.values - scaled @ overlap
     outside = (b.right - a.right @ overlap.T) * b.values
     return math.sqrt(float(np.vdot(inside, inside)) + float(np.vdot(outside, outside)))
-
-
-def _wait(excess: float, count: int) -> int:
-    """Iterations until the next estimate: more while the error is far above the tolerance."""
-    decades = math.log10(min(max(excess, 1.0), 1e4)) if math.isfinite(excess) else 4.0
-    return min(1 + int(decades * (1.5 + count / 15)), 25)

@@ -12,15 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxclust.base.limits import require_matrix
 from cvxclust.base.linalg.factors import Array, Factors, leading_factors, subspace_step
 from cvxclust.base.linalg.norms import singular_values
 from cvxclust.base.linalg.threshold import SMALL_SIDE
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
+from cvxclust.engines import tuning
 from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import hinge_kernels
 from cvxclust.engines.fused.base import Iterate
 from cvxclust.pair import Pair, relative_gap
+
+BYTES_PER_ENTRY = 64  # Of users x items, at the peak of a solve.
 
 
 class Hinge(NamedTuple):
@@ -41,23 +45,22 @@ class HingeKernel:
     def __init__(self, hinge: Hinge, lam: float, name: str) -> None:
         self.f, self.lam, self.name = hinge, lam, name
         B = hinge.comparisons
+        require_matrix(B.shape, BYTES_PER_ENTRY)
         self.rows = B.by_user
         self.weights = hinge.scaling.rows, hinge.scaling.columns
         self.kappa, self.boxed = 0.0 if hinge.hard else 1.0, math.isfinite(hinge.bound)
         self.y = np.zeros(len(B))
         self.S = np.zeros(B.shape if self.boxed else (0, 0))
         self.G = np.zeros(B.shape, np.float32)
-        # Sweeps stop once they gain little, and are cheap where comparisons are few or sparse.
         self.density = len(B) / math.prod(B.shape)
-        cheap = max(min(1000, 200_000 // len(B)), min(20, int(0.5 / self.density)))
-        self.sweeps = max(10 if hinge.hard else 3, cheap)
+        self.sweeps = tuning.hinge_sweeps(len(B), self.density, hinge.hard)
         # Under the norm of the noise in the gradient at Z = 0, the residuals shrink with lambda.
         first = np.maximum(hinge.margins, 0.0)
         noise = math.sqrt(2 * (first @ first)) * sum(side**-0.5 for side in B.shape)
         self.shrink = lam / noise if noise > lam else 1.0
 
     def default_rho(self) -> float:
-        return 3.5 * self.density * max(self.shrink, 0.01) ** 0.75
+        return tuning.hinge_rho(self.density, self.shrink)
 
     def start(self, rho: float, warm: Pair | None) -> Array:
         if warm is None:

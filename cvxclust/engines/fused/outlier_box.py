@@ -45,8 +45,10 @@ class OutlierBoxKernel(BoxKernel):
     def _answered(self, at: Iterate) -> tuple[Array, Array]:
         """The rows that are not merged, and ``L + S`` on them."""
         apart = np.flatnonzero(~self.merged)
-        pushed = self.answers[apart] / self.steps[apart, None].astype(at.state.dtype)
-        pushed += 2 * at.low_rank[apart] - at.state[apart]
+        pushed = np.divide(self.answers[apart], self.steps[apart, None], dtype=at.state.dtype)
+        low_rank = at.low_rank[apart]
+        pushed += low_rank
+        pushed += np.subtract(low_rank, at.state[apart], out=low_rank)
         return apart, np.clip(pushed, -1, 1, out=pushed)
 
     def _dual_scales(self, at: Iterate, tol: float) -> Array:

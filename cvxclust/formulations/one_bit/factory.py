@@ -16,6 +16,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.pairwise.inputs import comparison_matrix
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
+from cvxclust.engines.fused.hinge import BYTES_PER_ENTRY
 from cvxclust.formulations.one_bit.form import OneBit
 from cvxclust.formulations.one_bit.noise import RIDGE, default_weights
 from cvxclust.formulations.one_bit.validation import PathPoint, path_table, validated_lam
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cvxclust.base.pairwise.connections import Connections
-
-DENSE_BYTES_PER_ENTRY = 64  # Of users x items, at the peak of the fused engine.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +137,7 @@ def one_bit(
     rows, labels = comparison_matrix(comparisons_in(comparisons), shape, tied)
     users, items = rows.shape
     if hard or eta is not None:  # These forms have no factored engine.
-        require_matrix(rows.shape, DENSE_BYTES_PER_ENTRY)
+        require_matrix(rows.shape, BYTES_PER_ENTRY)
     eta = None if eta is None else positive("eta", eta)
     if margin is None:
         margin = 1.0 if eta is None or logistic else eta / (4 * (items - 1) if hard else 8)

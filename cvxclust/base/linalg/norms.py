@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, random_block, svd
 
+IN_PLACE_FROM = 1000  # A side. SciPy factorises with no copies, but its threads stall NumPy's.
 LANCZOS_FROM = 400  # A side from which an estimate and a Cholesky factor beat all the eigenvalues.
 LANCZOS_STEPS = 60  # They find an excess of a thousandth over the noise's edge.
 
@@ -89,8 +90,6 @@ def spectral_bound(matrix: Array, radius: float) -> float:
     slack.flat[:: len(slack) + 1] += radius**2
     if has_cholesky(slack):
         return radius
-    for start in range(0, len(slack), step := _panel(slack)):  # Put back what that overwrote.
-        slack[start + step :, start : start + step] = slack[start : start + step, start + step :].T
     if len(slack) >= LANCZOS_FROM and (excess := -1.1 * _least_eigenvalue(slack)) > 0:
         slack.flat[:: len(slack) + 1] += excess
         if has_cholesky(slack):
@@ -100,7 +99,10 @@ def spectral_bound(matrix: Array, radius: float) -> float:
 
 
 def _least_eigenvalue(matrix: Array) -> float:
-    """An estimate from above, by Lanczos's method."""
+    """An estimate from above, by Lanczos's method, from the upper triangle, which it mirrors."""
+    for rows in row_blocks(matrix.shape):
+        matrix[rows, : rows.start] = matrix[: rows.start, rows].T
+        matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
     basis, images = np.empty((2, LANCZOS_STEPS, len(matrix)))
     vector = random_block(len(matrix), 1, np.float64)[:, 0]
     for step in range(LANCZOS_STEPS):
@@ -111,27 +113,23 @@ def _least_eigenvalue(matrix: Array) -> float:
     return float(np.linalg.eigvalsh(basis @ images.T)[0])
 
 
-def has_cholesky(lower: Array) -> bool:
+def has_cholesky(matrix: Array) -> bool:
     """Is the symmetric matrix with this lower triangle positive definite?
 
-    What lies under the diagonal panels is overwritten. It works by panels,
-    since NumPy's own factorisation makes two copies, and SciPy's threads stall NumPy's.
+    The triangle under the diagonal may be overwritten.
     """
-    for start in range(0, len(lower), step := _panel(lower)):
-        end = start + step
-        panel = lower[start:, start:end] - lower[start:, :start] @ lower[start:end, :start].T
-        try:
-            corner = np.linalg.cholesky(panel[:step])
-        except np.linalg.LinAlgError:
-            return False
-        if not np.isfinite(corner[-1, -1]):
-            return False
-        np.matmul(panel[step:], np.linalg.inv(corner).T, out=lower[end:, start:end])
-    return True
+    if len(matrix) >= IN_PLACE_FROM:
+        from scipy.linalg import lapack
 
-
-def _panel(matrix: Array) -> int:
-    return min(max(len(matrix) // 16, 48), 256)
+        diagonal = matrix.diagonal().copy()
+        failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)[1]
+        finite = bool(np.isfinite(matrix[-1, -1]))
+        np.fill_diagonal(matrix, diagonal)
+        return finite and not failed
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(matrix.T, upper=True)[-1, -1]))
+    except np.linalg.LinAlgError:
+        return False
 
 
 def _gram(matrix: Array) -> Array:

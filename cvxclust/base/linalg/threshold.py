@@ -13,6 +13,9 @@ from cvxclust.base.linalg.factors import Array, Factors, gram_svd, random_block,
 
 SMALL_SIDE = 40  # Up to here a full decomposition costs no more than the calls of a power step.
 WIDEST = 0.6  # Of the side. A wider block's step costs as much as a full decomposition.
+CROWDED = (
+    0.5  # Noise of this mean square, over the threshold's, has a fifth of its values above it.
+)
 
 
 def _block_size(rank: int) -> int:
@@ -23,6 +26,14 @@ def _block_size(rank: int) -> int:
 def _least_block(rank: int) -> int:
     """With fewer vectors under the threshold, one above it may have been missed."""
     return rank + 2 + rank // 12
+
+
+def _is_crowded(matrix: Array, values: Array, threshold: float) -> bool:
+    """Are the other singular values so large on average that a block would double many times?"""
+    others = float(np.vdot(matrix, matrix)) - float(values @ values)
+    # A few strong directions that the block missed can do that too, but not with a flat end.
+    flat = values[-1] > 0.8 * values[len(values) // 2] and values[-1] ** 2 < others / 20
+    return bool(flat and others > CROWDED * threshold**2 * min(matrix.shape))
 
 
 class Thresholder:
@@ -50,5 +61,7 @@ class Thresholder:
             rank = found.above(threshold).rank
             if size >= _least_block(rank):
                 return found
+            if rank == size and _is_crowded(matrix, found.values, threshold):
+                break
             basis, size = found.right, 2 * size if rank == size else _block_size(rank) + 2
         return gram_svd(matrix, threshold)

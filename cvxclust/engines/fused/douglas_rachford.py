@@ -46,11 +46,16 @@ class DouglasRachford:
         return Iterate(self.state, self.low_rank, self.factors, self.rho)
 
     def step(self, count: int) -> Residuals:
-        before = self.factors
-        apart = math.sqrt(self.term.advance(self.iterate, self.schedule.relax(count)))
+        before, high = self.factors, self.factors.rank > tuning.HIGH_RANK * min(self.state.shape)
+        dense = self.low_rank.copy() if high else None  # Then quicker to compare than factors.
+        apart = math.sqrt(self.term.advance(self.iterate, self.schedule.relax(count, high)))
         self._split()
+        if dense is None:
+            moved = _distance(before, self.factors)
+        else:
+            moved = float(np.linalg.norm(np.subtract(dense, self.low_rank, out=dense)))
         size = max(self._first_size, math.sqrt(self.factors.values @ self.factors.values))
-        self._primal, dual = apart / size, _distance(before, self.factors) / size
+        self._primal, dual = apart / size, moved / size
         return Residuals(self._primal, dual, self.rho, self.factors.rank)
 
     def balanced_rho(self) -> float:
@@ -90,8 +95,9 @@ class DouglasRachford:
 
     def fell_short(self, found: Assessment) -> None:
         self._failures += 1
-        if self._failures > 1 or not found.passes(2 * self.tol):
+        if self._failures > 1:
             self.use_float64()
+        if self._failures > 1 or not found.passes(2 * self.tol):  # A direction may be missing.
             self._split(exact=True)
 
     def recover(self) -> None:
@@ -116,8 +122,6 @@ class DouglasRachford:
 
 def _distance(a: Factors, b: Factors) -> float:
     """``||a - b||_F``: b's part inside a's row space, then the part outside it."""
-    if a.rank + b.rank > len(a.right) // 2:
-        return float(np.linalg.norm(a.dense() - b.dense()))
     overlap = b.right.T @ a.right
     scaled = b.left * b.values
     inside = a.left * a.values - scaled @ overlap

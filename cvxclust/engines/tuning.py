@@ -59,8 +59,7 @@ FIRST_BRAKE = 15  # From this iteration a rising step size is held back,
 STALLED = 0.7  # if the error is still over this share of the last.
 RISEN = 5.0  # A step size this far over its default shows a degenerate solve,
 CYCLE_IF_RISEN, CYCLE_FROM = 60, 400  # which cycles it from the first of these; any other, later.
-STRONG_RELAXATION = 1.9  # Nearly Peaceman-Rachford. It suits cycles,
-STRONG_STEPS, HIGH_RANK = 30, 0.25  # and these first iterations, at this share of full rank.
+CYCLING_RELAXATION = 1.9  # Nearly Peaceman-Rachford, on which cycles work best.
 CYCLE_FLOOR = 0.2  # A cycle goes down to this share of the default step size,
 CYCLE_PACE = 15  # and up to the iteration over this, so that slower solves try wider swings.
 CYCLE_GAIN = 0.8  # One that brought the error under this share of the last
@@ -72,6 +71,7 @@ REFLECT_RANK, REFLECT_REACH = (
     30,
 )  # Reflecting pays up to this rank, and gains up to this much.
 CLIP_RANK, CLIP_REACH = 30, 8  # Clipping pays from this rank, and gains up to this factor.
+HIGH_RANK = 0.25  # Of the side. From here two matrices are quicker to compare than their factors.
 SAFE_ESTIMATE = 0.97  # Of the tolerance, since the estimate is in float32.
 FLOAT32_RESIDUAL = 3e-7  # A residual this small is float32's rounding,
 FLOAT32_ITERATIONS = 300  # which also holds back a solve this long.
@@ -116,6 +116,7 @@ FIRST_STEPS = 3  # Of descent, plus two an iteration: few while the rank is stil
 USUAL_STEPS = 10  # then these between convex steps,
 MOST_STEPS = 40  # and up to these in a long solve, which is ill conditioned.
 ENOUGH = 1e-3  # Descent also stops when its squared gradient has fallen to this share.
+LEAST_CURVATURE = 0.02  # Of slope over argument. Without it a straight loss gives endless steps.
 DESCENT_MEMORY = 3  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
 OVERSHOOT = 0.8  # A step is shortened if it ends climbing at this share of its first slope,
 BACKTRACKS = 6  # up to this many times.

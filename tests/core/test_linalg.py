@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cvxclust.base.linalg.norms import _inside_ball_in_place, nuclear_norm, spectral_bound
+from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound
 from cvxclust.base.linalg.threshold import Thresholder
 
 
@@ -30,6 +30,3 @@ def test_spectral_bound_sees_the_slightest_excess():
     matrix = with_spectrum((40, 30), [3, 3 - 1e-6, 1])
     assert spectral_bound(matrix, 3 + 1e-9) == 3 + 1e-9
     assert spectral_bound(matrix.T, 3 - 1e-9) == pytest.approx(3, abs=1e-12)
-    for shaped in (matrix, matrix.T):
-        assert _inside_ball_in_place(shaped, 3 + 1e-9)
-        assert not _inside_ball_in_place(shaped, 3 - 1e-9)

@@ -105,6 +105,14 @@ def test_full_rank_and_small_lambdas(options):
     assert_certified(completion(**options).solve())
 
 
+def test_a_loss_that_starts_straight():
+    assert_certified(completion("huber", (70, 60), unit=300.0, lam=0.01, noise=0.001).solve())
+
+
+def test_a_ridge_at_full_rank():
+    assert_certified(comparisons((1500, 3), 6, 2.0, loss="logistic").solve())
+
+
 def test_a_weighted_and_shifted_norm():
     rng, X = np.random.default_rng(0), cp.Variable((70, 80))
     weights, prior, M = rng.uniform(0.5, 2, X.shape), *rng.standard_normal((2, *X.shape))

@@ -59,7 +59,6 @@ def _add_curves(
     stiffness.add_transposed_times(U * U, by_right)
     if by_effect.size:
         sums = np.zeros(len(by_effect))
-        floored = curvature.astype(float) + 1e-3 * float(curvature.mean())
         for term, span in at.form.rows:
-            term.argument.magnitudes(2).add_adjoint(floored[span], sums)
+            term.argument.magnitudes(2).add_adjoint(curvature[span].astype(float), sums)
         by_effect[:] = np.where(sums > 0, sums, np.inf)

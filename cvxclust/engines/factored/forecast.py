@@ -45,7 +45,8 @@ def forecast(at: Iterate, spare: Array, lam: float, tol: float, degree: int = 0)
     spend = tuning.SLACK * tol * abs(objective)
     slack = min(spend / (abs(pairing) or 1e-300), math.sqrt(spend / (loss or 1e-300)) / 2, 0.1)
     sigma = np.maximum(sigma * (1 + 1.1 * slack), atom.weight)
-    shares = np.linspace(atom.weight / sigma[0], atom.weight / sigma[-1], 17 if atom.ridge else 1)
+    most = 1.0 if len(sigma) == len(Q) else atom.weight / sigma[-1]  # The rest must be inside.
+    shares = np.linspace(atom.weight / sigma[0], most, 17 if atom.ridge else 1)
     gaps = penalty - shares * pairing + loss * (1 - shares) ** 2
     gaps += [atom.conjugate_of_values(share * sigma) for share in shares]
     share = float(shares[np.argmin(gaps)])

@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxclust.base.linalg.cells import Pull
 from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.engines import tuning
 from cvxclust.terms.sampled.form import Sampled
 
 
@@ -41,6 +42,10 @@ class Iterate:
         return self.form.cells.adjoint(self.y)
 
     def curvature(self) -> Array:
-        """The losses' second derivative, smoothed over a typical argument."""
-        gradient, width = self.form.gradient, 0.5 * float(np.abs(self.z).mean()) or 1e-3
-        return (gradient(self.z + width) - gradient(self.z - width)) / (2 * width)
+        """The losses' second derivative, smoothed over a typical argument.
+
+        Where a loss is straight, a little of its slope over that argument stands in.
+        """
+        gradient, typical = self.form.gradient, float(np.abs(self.z).mean()) or 1e-3
+        smoothed = (gradient(self.z + typical / 2) - gradient(self.z - typical / 2)) / typical
+        return smoothed + tuning.LEAST_CURVATURE * float(np.abs(self.y).mean()) / typical

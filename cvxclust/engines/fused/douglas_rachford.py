@@ -47,8 +47,8 @@ class DouglasRachford:
 
     def step(self, count: int) -> Residuals:
         before, high = self.factors, self.factors.rank > tuning.HIGH_RANK * min(self.state.shape)
-        dense = self.low_rank.copy() if high else None  # Then quicker to compare than factors.
-        apart = math.sqrt(self.term.advance(self.iterate, self.schedule.relax(count, high)))
+        dense = self.low_rank.copy() if high else None
+        apart = math.sqrt(self.term.advance(self.iterate, self.schedule.relax(count)))
         self._split()
         if dense is None:
             moved = _distance(before, self.factors)

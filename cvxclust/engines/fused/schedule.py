@@ -37,13 +37,10 @@ class Schedule:
         self._ahead: list[float] = []
         self._best, self._best_before, self._width = math.inf, math.inf, 1.0
 
-    def relax(self, iteration: int, high_rank: bool) -> float:
-        if iteration <= tuning.FUSED_PLAIN_STEPS:
-            return 1.0
-        strong = self._cycling or (
-            high_rank and self.splitting.may_cycle and iteration <= tuning.STRONG_STEPS
-        )
-        return tuning.STRONG_RELAXATION if strong else tuning.RELAXATION
+    def relax(self, iteration: int) -> float:
+        if self._cycling:
+            return tuning.CYCLING_RELAXATION
+        return 1.0 if iteration <= tuning.FUSED_PLAIN_STEPS else tuning.RELAXATION
 
     def needs_estimate(self, iteration: int) -> bool:
         return iteration == self.due > tuning.FIRST_BRAKE

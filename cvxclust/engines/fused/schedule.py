@@ -43,7 +43,7 @@ class Schedule:
         return 1.0 if iteration <= tuning.FUSED_PLAIN_STEPS else tuning.RELAXATION
 
     def needs_estimate(self, iteration: int) -> bool:
-        return iteration == self.due > tuning.FIRST_BRAKE
+        return iteration == self.due > tuning.FUSED_BRAKE
 
     def update(self, estimate: Estimate | None) -> None:
         risen = self.balanced > tuning.RISEN * self.splitting.default_rho

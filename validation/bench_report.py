@@ -80,7 +80,7 @@ def conic():
     for people in (4, 150):  # The first loads the code.
         study = triplet_study(people, 50, per_person=100, dimensions=6, seed=15)
         data = study.triplets, study.labels, study.features
-        runs = {b: timed(cc.group_metrics, *data, backend=b) for b in ("gradient", "clarabel")}
+        runs = {b: timed(cc.group_metrics, *data, backend=b) for b in ("admm", "clarabel")}
     for backend, (found, seconds) in runs.items():
         print(f"{backend}: {seconds:.3f} s, objective {found.summary()['objective'].sum():.2f}")
 

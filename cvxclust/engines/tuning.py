@@ -29,7 +29,7 @@ LARGEST_CHANGE = 5.0  # Of a step size at one time, since a few iterations' trav
 # them stands still, their travel would drive it until the other had no digits left.
 BELOW, ABOVE = 100.0, 300.0
 # From this iteration on, a feasible point with an open gap caps the step size at 1 / BRAKE of what
-# it was; the cap then rises by RELEASE at each tuning. It cuts the longest solves, and slows others.
+# it was; the cap then rises by RELEASE at each tuning. It ends the longest solves far sooner.
 FIRST_BRAKE, BRAKE, RELEASE = 130, 2.0, 1.1
 SPREAD = 30.0  # How far a term's own step size strays from the common one, unless the solve stalls.
 EQUALITY = 1e3  # An equality's step size over the common one: it has no prox to wait for.
@@ -128,6 +128,10 @@ MOST_CARE = 5  # Each failed certificate adds to both degrees, up to this multip
 SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist.
 WEAKEST_KEPT = 1e-4  # Of the largest singular value, in a warm start from a dense matrix.
 FACTOR_COPIES = 24  # Of the factors, at the peak of a descent.
+
+# Projected gradients
+
+RECENT_OBJECTIVES = 10  # A step need only beat the worst of these, which lets long steps through.
 
 # Finding a dual for someone else's point
 

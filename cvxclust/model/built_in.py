@@ -56,7 +56,9 @@ class BuiltIn(Model[S]):
         shared = self._shared
         if not shared.variables:
             for name in self.formulation.variable_names:
-                shared.variables[name] = cp.Variable(self.shape, name=name)
+                shared.variables[name] = cp.Variable(
+                    self.shape, name, **self.formulation.attributes
+                )
                 setattr(shared.variables[name], _MARK, True)
             self._hand_over()
         return shared.variables
@@ -113,10 +115,10 @@ class BuiltIn(Model[S]):
 
     def _hand_over(self) -> None:
         for name, variable in self._shared.variables.items():
+            from cvxclust.terms.lowering.internals import set_value
+
             value = self._shared.primal.get(name)
-            variable.value = (
-                None if value is None or not np.isfinite(value).all() else np.array(value)
-            )
+            set_value(variable, None if value is None else np.array(value))
 
     def _named(self, lowered: Lowered) -> Mapping[str, cp.Variable]:
         return lowered.variables or self.variables

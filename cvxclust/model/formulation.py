@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from cvxclust.base.arguments import moderate
 from cvxclust.base.errors import InputError
@@ -37,7 +37,7 @@ class Obstacle(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Formulation(ABC):
-    """A built-in program with its data: ``lam ||T||_*`` and other terms. It is immutable.
+    """A built-in program with its data. ``lam`` weighs its penalty. It is immutable.
 
     A formulation of your own needs none of this: ``from_problem`` makes a model of any problem.
     """
@@ -45,6 +45,7 @@ class Formulation(ABC):
     lam: float
 
     name: ClassVar[str]
+    attributes: ClassVar[Mapping[str, Any]] = {}  # Of its CVXPY variables.
 
     def __post_init__(self) -> None:
         if not (isinstance(self.lam, Real) and 0 <= self.lam < math.inf):

@@ -70,6 +70,14 @@ class Block:
         span = slice(start, start + math.prod(shape))
         return cls(name, span, Affine(shape, (Entries(span),)))
 
+    @classmethod
+    def symmetric(cls, name: str, start: int, side: int) -> Block:
+        """x holds the upper triangle."""
+        upper = np.triu(np.ones((side, side), dtype=bool))
+        places = np.where(upper, np.cumsum(upper).reshape(side, side) - 1, 0)
+        columns = Entries(start + np.maximum(places, places.T).ravel())
+        return cls(name, slice(start, start + int(upper.sum())), Affine((side, side), (columns,)))
+
     @property
     def size(self) -> int:
         return self.span.stop - self.span.start
@@ -109,8 +117,9 @@ class Definition(NamedTuple):
 class Program:
     """``cost`` has an entry for each of x's, of any real type, or is None.
 
-    ``floor`` is the gap's least denominator, where the data have a unit of their own. ``inside`` is
-    a hint at duals that carry the whole cost, and leave the others zero. It is not trusted.
+    Where the data have a unit of their own, ``floor`` is the gap's least denominator and ``sizes``
+    has a typical entry of each variable. ``inside`` is a hint at duals that carry the whole cost,
+    and leave the others zero. It is not trusted.
     """
 
     blocks: tuple[Block, ...]
@@ -119,6 +128,7 @@ class Program:
     constant: float = 0.0
     definitions: tuple[Definition, ...] = ()
     floor: float | None = None
+    sizes: tuple[float, ...] | None = None
     inside: Mapping[str, Array] = field(default_factory=dict)
 
     @property

@@ -117,7 +117,7 @@ class Rays:
         return None
 
     def _is_near(self, terms: list[Term], direction: Array) -> bool:
-        """Does the direction nearly stay in every cone, and go down? Cheap terms are asked first."""
+        """Does the direction nearly stay in every cone, and go down? Cheap terms go first."""
         for term in sorted(terms, key=lambda term: term.atom.spectral):
             if term.atom.constrains:
                 z = term.argument.linear(direction)

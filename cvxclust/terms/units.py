@@ -28,6 +28,8 @@ class Units:
         Data that push it from zero count first, then bounds, then the variables that it meets.
         """
         program = self.program
+        if program.sizes is not None:
+            return np.array(program.sizes)
         masses = [self._masses(term) for term in program.terms]
         logs, votes = np.zeros((2, len(program.blocks)))
         sizes = np.full(len(program.blocks), np.inf)

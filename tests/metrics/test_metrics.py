@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import cvxclust as cc
+from cvxclust.pair import Pair
 from cvxclust.simulate import triplet_study
 
 STUDY = triplet_study(300, 50, per_person=50, mismatch=0.4, seed=1)
@@ -38,37 +39,44 @@ def test_the_objective_is_the_stated_one_in_the_users_units():
         return np.einsum("ti,ij,tj->t", sides, metric.matrix, sides)
 
     loss = np.logaddexp(0, distance(a - near) - distance(a - far)).sum()
-    assert metric.assessment.objective == pytest.approx(loss + np.square(metric.whitened).sum() / 2)
+    assert metric.solution.objective == pytest.approx(loss + np.square(metric.whitened).sum() / 2)
 
 
 @pytest.mark.parametrize("backend", ["clarabel", "scs"])
 def test_the_cvxpy_problem_has_the_same_optimum(backend):
     fast, conic = fit(tol=1e-8)[1], fit(backend=backend)[1]
     assert conic.status == "optimal"
-    assert fast.assessment.objective == pytest.approx(conic.problem.value, rel=1e-5)
+    assert fast.solution.objective == pytest.approx(conic.problem.value, rel=1e-5)
     np.testing.assert_allclose(fast.matrix, conic.matrix, atol=2e-3)
+
+
+def test_the_general_engine_agrees_with_the_gradient_steps():
+    metric = fit(tol=1e-7)[0]
+    general = metric.model.plus(0.0).solve(tol=1e-7)
+    assert metric.model.plus(0.0).explain().engine.iloc[0] == "general"
+    assert general.objective == pytest.approx(metric.solution.objective, rel=1e-6)
 
 
 def test_a_user_can_constrain_the_matrix():
     metric = fit()[0]
     diagonal = cp.upper_tri(metric.variable) == 0
     problem = cp.Problem(metric.problem.objective, [*metric.problem.constraints, diagonal])
-    assert problem.solve("CLARABEL") > metric.assessment.objective
+    assert problem.solve("CLARABEL") > metric.solution.objective
     assert np.abs(np.triu(metric.variable.value, 1)).max() < 1e-6 < metric.variable.value.trace()
 
 
 def test_the_certificate_rejects_corrupted_answers_and_its_bound_stays_true():
     metric = fit(tol=1e-8)[0]
     for wrong in (1.3 * metric.whitened, np.eye(3), np.zeros((3, 3)), metric.whitened - 9):
-        found = metric.program.assess(wrong)
+        found = metric.model.assess(Pair({"M": wrong}, metric.solution.dual))
         assert not found.passes(1e-4)
-        assert found.lower_bound <= metric.assessment.objective
+        assert found.lower_bound <= metric.solution.objective
     assert not found.feasible(1e-4)
 
 
 def test_stopping_early_warns():
     with pytest.warns(cc.ConvergenceWarning, match="not certified"):
-        assert fit(max_iter=1)[0].status == "inaccurate"
+        assert fit(max_iter=1)[0].status == "iteration_limit"
 
 
 def test_units_row_order_and_redundant_features_change_no_distance():

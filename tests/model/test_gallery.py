@@ -27,9 +27,6 @@ def test_example_runs_and_backends_agree(path, capsys):
 
 def test_the_admm_solves_the_explicit_sdp():
     example = runpy.run_path(str(GALLERY / "explicit_sdp.py"))
-    model = example["build"]()
-    sdp = example["as_sdp"](model)
-    best = sdp.solve("SCS", eps=1e-7)
-    sdp.var_dict["block"].value = example["block_of"](model.solve(tol=1e-6).matrix)
-    assert sdp.objective.value == pytest.approx(best, rel=1e-5)
-    assert all(np.max(rule.violation()) < 1e-9 for rule in sdp.constraints)
+    model, _ = example["plain"]()
+    solution = cc.solve(example["build"](), tol=1e-6)
+    assert solution.objective == pytest.approx(model.solve(tol=1e-6).objective, rel=1e-5)

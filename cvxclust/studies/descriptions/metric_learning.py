@@ -1,144 +1,137 @@
 """Metric learning from triplets, the downstream step of Tatli and Vinayak. X is items x d.
 
-    primal   min  sum_t n_t log(1 + exp(-<K_t, M>)) + ridge / 2 ||M||_F^2      s.t. M >= 0
-    dual     max  sum_t n_t H(y_t) - ||G_+||_F^2 / (2 ridge),    G = sum_t n_t y_t K_t
+    minimise  sum_t n_t log(1 + exp(-<K_t, M>)) + lam / 2 ||M||_F^2    subject to M >= 0
 
-``<K_t, M> = |x_anchor - x_far|_M^2 - |x_anchor - x_near|_M^2``, n_t counts the responses, H is the
-binary entropy, and G_+ is G without its negative eigenvalues. Any y in [0, 1] gives a true lower
-bound, and ``y_t = 1 / (1 + exp(<K_t, M>))`` closes the gap at the optimum.
+``<K_t, M> = |x_anchor - x_far|_M^2 - |x_anchor - x_near|_M^2``, and n_t counts the responses.
 """
 
 from __future__ import annotations
 
-from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
-from cvxclust.engines.backends import backend_named
+from cvxclust.engines.fused.projected_gradient import ProjectedGradient
+from cvxclust.model.formulation import Formulation, Statement
 from cvxclust.studies.descriptions.triplet_loss import TripletTally
-from cvxclust.terms.assessment import Assessment, Check
+from cvxclust.terms.affine import Affine
+from cvxclust.terms.atoms import Logistic, Semidefinite, Squares
+from cvxclust.terms.maps import Entries, Map, Sparse
+from cvxclust.terms.program import NORM_ROWS, Block, Program, Rows, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-MAX_ITER = 5000
+    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.outcome import Job
+
 _BYTES_PER_COEFFICIENT = 200  # What CVXPY and a conic solver take for one entry of the data.
 
 
-class _Point(NamedTuple):
-    matrix: Array
-    margins: Array
-    objective: float
-    weights: Array  # n_t y_t
+@dataclass(frozen=True, eq=False)
+class MetricLearning(Formulation):
+    """``lam`` is the weight of the ridge."""
+
+    features: Array
+    tally: TripletTally
+
+    name = "metric_learning"
+    attributes: ClassVar[Mapping[str, Any]] = {"PSD": True}
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.features.shape[1], self.features.shape[1]
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        return ("M",)
+
+    def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
+        """Each pair's distance is a variable, which keeps the triplets' rows sparse."""
+        import cvxpy as cp
+
+        M, tally, distance = variables["M"], self.tally, cp.Variable(len(self.tally.first))
+        loss = tally.count @ cp.logistic(distance[tally.near] - distance[tally.far])
+        rule = distance == _pair_products(self.features, tally) @ cp.vec(M, order="C")
+        return Statement(loss + self.lam / 2 * cp.sum_squares(M), {"distances": rule})
+
+    def program(self) -> Program:
+        M = Block.symmetric("M", 0, self.shape[0])
+        shortfall = Shortfalls(self.features, self.tally, M.real)
+        terms = (
+            Term("y", Logistic(self.tally.count), Affine((shortfall.rows,), (shortfall,))),
+            Term("ridge", Squares(self.lam), M.real, NORM_ROWS),
+            Term("cone", Semidefinite(), M.real, Rows("M >= 0")),
+        )
+        return Program((M,), terms, floor=1.0, sizes=(1.0,))
+
+    def fused(self) -> Callable[[Job], Iteration]:
+        return ProjectedGradient
 
 
 @dataclass(frozen=True, eq=False)
-class MetricLearning:
+class Shortfalls(Map):
+    """``-<K_t, M>`` for each triplet, through the items' points. Its matrix is triplets x d^2."""
+
     features: Array
     tally: TripletTally
-    ridge: float
+    matrix: Affine
+
+    @property
+    def rows(self) -> int:
+        return len(self.tally.count)
+
+    @property
+    def nonzeros(self) -> float:
+        return len(self.tally.first) * self.matrix.size
+
+    def apply(self, x: Array) -> Array:
+        return -self.tally.margins(self.features, self.features @ self.matrix(x))
+
+    def add_adjoint(self, y: Array, out: Array) -> None:
+        self.matrix.add_adjoint(-self.features.T @ self.tally.push(self.features, y), out)
+
+    def magnitudes(self, power: int) -> Any:
+        return self._written_out.magnitudes(power)
+
+    def restricted(self, kept: Array) -> Map | None:
+        return self._written_out.restricted(kept)
+
+    def then(self, outer: Entries | Sparse) -> Map:
+        return self._written_out.then(outer)
+
+    def sparse(self, width: int | None = None) -> Any:
+        return self._written_out.sparse(width)
+
+    def describe(self) -> str:
+        return "differences of squared distances"
 
     @cached_property
-    def variable(self) -> cp.Variable:
-        import cvxpy as cp
+    def _written_out(self) -> Sparse:
+        """For added constraints and for proofs."""
+        from scipy import sparse
 
-        return cp.Variable((self.features.shape[1],) * 2, PSD=True, name="M")
+        products = _pair_products(self.features, self.tally)
+        rows = sparse.csr_array(products[self.tally.near] - products[self.tally.far])
+        whole = replace(self.matrix, shape=(self.matrix.size,)).then(Sparse(rows), (self.rows,))
+        return Sparse(whole.parts[0].sparse())
 
-    @cached_property
-    def problem(self) -> cp.Problem:
-        """The primal. Each pair's distance is a variable, which keeps the triplets' rows sparse."""
-        import cvxpy as cp
 
-        tally, size = self.tally, self.features.shape[1] ** 2
-        require_memory(
-            _BYTES_PER_COEFFICIENT * (len(tally.first) * size + 20 * len(tally.count)),
-            f"Stating a metric with {len(tally.count):,} triplets in CVXPY",
-            "Use the 'gradient' backend, which solves the same problem.",
-        )
-        sides = self.features[tally.first] - self.features[tally.second]
-        outer = (sides[:, :, None] * sides[:, None, :]).reshape(-1, size)
-        distance = cp.Variable(len(sides), name="distance")
-        loss = tally.count @ cp.logistic(distance[tally.near] - distance[tally.far])
-        return cp.Problem(
-            cp.Minimize(loss + self.ridge / 2 * cp.sum_squares(self.variable)),
-            [distance == outer @ cp.vec(self.variable, order="C")],
-        )
-
-    def assess(self, matrix: Array) -> Assessment:
-        """The objective at ``matrix``, and the dual bound that it implies, whoever found it."""
-        values = np.linalg.eigvalsh(matrix)
-        margins = self.tally.margins(self.features @ root(matrix))
-        if values[0] < 0:
-            margins -= self.tally.margins(self.features @ root(-matrix))
-        point = self._point(matrix, margins)
-        violation = Check("M >= 0", max(0.0, -values[0]), max(1.0, values[-1]), primal=True)
-        return Assessment(
-            point.objective,
-            self._bound(point, self._pull(point)),
-            (violation,),
-            max(1.0, point.objective),
-        )
-
-    def solve(self, backend: str, tol: float, max_iter: int = MAX_ITER) -> Array:
-        """M, from the fast path ("gradient") or a CVXPY solver. ``assess`` judges it."""
-        if backend == "gradient":
-            return self._descend(tol, max_iter)
-        import cvxpy as cp
-
-        name = backend_named(backend).name.upper()
-        try:
-            self.problem.solve(name, **({"eps": tol / 1000} if name == "SCS" else {}))
-        except cp.SolverError as error:
-            message = f"{name} could not solve this metric. Use the 'gradient' backend."
-            raise UnsupportedError(message) from error
-        factor = root(np.asarray(self.variable.value))
-        return factor @ factor.T
-
-    def _descend(self, tol: float, max_iter: int) -> Array:
-        """The spectral projected gradient method (Birgin, Martinez and Raydan 2000)."""
-        size, count = self.features.shape[1], self.tally.count
-        point = self._point(np.zeros((size, size)), np.zeros(len(count)))
-        pull, recent = self._pull(point), deque([point.objective], maxlen=10)
-        length = size**2 / count.sum()
-        for iteration in range(max_iter):
-            if point.objective - self._bound(point, pull) <= tol / 2 * max(1.0, point.objective):
-                break
-            gradient = self.ridge * point.matrix - pull
-            factor = root(point.matrix - length * gradient)
-            trial = self._point(factor @ factor.T, self.tally.margins(self.features @ factor))
-            while trial.objective > max(recent) * (1 + 1e-12):
-                trial = self._point(
-                    (point.matrix + trial.matrix) / 2, (point.margins + trial.margins) / 2
-                )
-            moved, point, pull = trial.matrix - point.matrix, trial, self._pull(trial)
-            turned = self.ridge * point.matrix - pull - gradient
-            if (curvature := np.vdot(moved, turned)) <= 0:
-                break  # Rounding has stopped all progress.
-            long, short = np.vdot(moved, moved) / curvature, curvature / np.vdot(turned, turned)
-            length = long if iteration % 2 else short
-            recent.append(point.objective)
-        return point.matrix
-
-    def _point(self, matrix: Array, margins: Array) -> _Point:
-        loss, weights = self.tally.loss(margins)
-        return _Point(matrix, margins, loss + self.ridge / 2 * np.square(matrix).sum(), weights)
-
-    def _pull(self, point: _Point) -> Array:
-        """G."""
-        product = self.features.T @ self.tally.push(self.features, point.weights)
-        return (product + product.T) / 2
-
-    def _bound(self, point: _Point, pull: Array) -> float:
-        # At this y, H(y_t) = log(1 + exp(-margin_t)) + y_t margin_t.
-        loss = point.objective - self.ridge / 2 * np.square(point.matrix).sum()
-        positive = np.maximum(np.linalg.eigvalsh(pull), 0)
-        return float(loss + point.weights @ point.margins - positive @ positive / (2 * self.ridge))
+def _pair_products(features: Array, tally: TripletTally) -> Array:
+    """Pairs x d^2: each pair's squared distance, as a function of M."""
+    size = features.shape[1] ** 2
+    require_memory(
+        _BYTES_PER_COEFFICIENT * (len(tally.first) + len(tally.count) / 4) * size,
+        f"Writing out a metric with {len(tally.count):,} triplets",
+        "Use the 'admm' backend with nothing added, which never does.",
+    )
+    sides = features[tally.first] - features[tally.second]
+    return (sides[:, :, None] * sides[:, None, :]).reshape(-1, size)
 
 
 def root(matrix: Array) -> Array:

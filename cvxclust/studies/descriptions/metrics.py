@@ -1,12 +1,11 @@
 """Each group's metric over item features: ``d(a, b)^2 = (x_a - x_b)' M (x_a - x_b)``, M >= 0.
 
 The features are whitened first, so the result does not depend on their units, and M is turned
-back into those units. ``metric_learning`` states the convex problem and its dual.
+back into those units. ``metric_learning`` states the convex problem.
 """
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,13 +14,14 @@ import numpy as np
 import pandas as pd
 
 from cvxclust.base.arguments import positive
-from cvxclust.base.errors import ConvergenceWarning, InputError, TooLargeError
+from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.base.linalg.factors import Array, svd
 from cvxclust.base.observations import Triplets, Votes
 from cvxclust.engines.status import Settings, Status
-from cvxclust.studies.descriptions.metric_learning import MAX_ITER, MetricLearning, root
+from cvxclust.model.built_in import BuiltIn
+from cvxclust.model.solution import Solution
+from cvxclust.studies.descriptions.metric_learning import MetricLearning, root
 from cvxclust.studies.descriptions.triplet_loss import checked_triplets, group_tallies
-from cvxclust.terms.assessment import Assessment, bound_rows, table
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -34,11 +34,18 @@ class Metric:
     """One group's metric, with its certificate."""
 
     features: pd.DataFrame
-    program: MetricLearning
+    solution: Solution
     whitening: Array  # Features x whitened features.
-    whitened: Array  # The program's M.
-    assessment: Assessment
-    tol: float
+
+    @property
+    def model(self) -> BuiltIn[Solution]:
+        """The model in whitened features, with every backend, table and addition."""
+        model: Any = self.solution.model
+        return model
+
+    @property
+    def whitened(self) -> Array:
+        return self.solution.matrix
 
     @property
     def matrix(self) -> pd.DataFrame:
@@ -48,16 +55,16 @@ class Metric:
 
     @property
     def problem(self) -> cp.Problem:
-        return self.program.problem
+        return self.model.problem
 
     @property
     def variable(self) -> cp.Expression:
         """``matrix``, as an expression in ``problem``'s variable, for constraints of your own."""
-        return self.whitening @ self.program.variable @ self.whitening.T
+        return self.whitening @ self.model.variable @ self.whitening.T
 
     @property
     def status(self) -> Status:
-        return Status.OPTIMAL if self.assessment.passes(self.tol) else Status.INACCURATE
+        return self.solution.status
 
     @property
     def importance(self) -> pd.Series:
@@ -68,20 +75,23 @@ class Metric:
     @property
     def points(self) -> pd.DataFrame:
         """The items, placed so that Euclidean distance is the metric; the widest axis first."""
-        points = self.program.features @ root(self.whitened)
+        points = self._form.features @ root(self.whitened)
         return pd.DataFrame(points, self.features.index)
 
     @property
     def agreement(self) -> float:
         """The share of the group's own responses, those it was fitted to, that it reproduces."""
-        return self.program.tally.agreement(self.points.to_numpy())
+        return self._form.tally.agreement(self.points.to_numpy())
 
     def certificate(self) -> pd.DataFrame:
-        rows = [check.row(self.tol) for check in self.assessment.checks]
-        return table(bound_rows(self.assessment, self.tol) + rows)
+        return pd.concat([self.solution.certificate(), self.solution.kkt()])
+
+    @property
+    def _form(self) -> Any:
+        return self.model.formulation
 
     def __repr__(self) -> str:
-        features, gap = self.features.shape[1], self.assessment.gap
+        features, gap = self.features.shape[1], self.solution.gap
         return f"<Metric {self.status}: {features} features, gap {gap:.1e}>"
 
 
@@ -113,11 +123,11 @@ class GroupMetrics(Mapping[int, Metric]):
         rows = [
             {
                 "cluster": group,
-                "responses": int(metric.program.tally.count.sum()),
+                "responses": int(metric._form.tally.count.sum()),
                 "agreement": metric.agreement,
-                "objective": metric.assessment.objective,
-                "lower_bound": metric.assessment.lower_bound,
-                "gap": metric.assessment.gap,
+                "objective": metric.solution.objective,
+                "lower_bound": metric.solution.lower_bound,
+                "gap": metric.solution.gap,
                 "status": str(metric.status),
             }
             for group, metric in self.items()
@@ -137,9 +147,9 @@ def group_metrics(
     features: Any,
     *,
     ridge: float = 1.0,
-    backend: str = "gradient",
+    backend: str = "admm",
     tol: float = 1e-4,
-    max_iter: int = MAX_ITER,
+    max_iter: int | None = None,
 ) -> GroupMetrics:
     """A positive semidefinite matrix for each group, certified given the groups.
 
@@ -148,9 +158,9 @@ def group_metrics(
         labels: Each person's group, from 0; -1 leaves a person out.
         features: A DataFrame indexed by item, or an array in the order of ``triplets.items``.
         ridge: The weight of ``||M||_F^2 / 2``, for whitened features of total variance 1.
-        backend: "gradient", the fast path, or a CVXPY solver such as "clarabel" or "scs".
+        backend: "admm", our own, or a CVXPY solver such as "clarabel" or "scs".
         tol: The relative gap to certify.
-        max_iter: The most steps of the fast path.
+        max_iter: The most iterations.
     """
     Settings(tol, max_iter)
     ridge = positive("ridge", ridge)
@@ -160,13 +170,8 @@ def group_metrics(
     whitened, whitening = _whiten(frame.to_numpy())
     metrics = {}
     for group, tally in tallies.items():
-        program = MetricLearning(whitened, tally, ridge)
-        matrix = program.solve(backend, tol, max_iter)
-        metric = Metric(frame, program, whitening, matrix, program.assess(matrix), tol)
-        if metric.status != Status.OPTIMAL:
-            message = f"Group {group}'s metric is not certified: gap {metric.assessment.gap:.1e}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        metrics[group] = metric
+        model: BuiltIn[Solution] = BuiltIn(MetricLearning(ridge, whitened, tally))
+        metrics[group] = Metric(frame, model.solve(backend, tol=tol, max_iter=max_iter), whitening)
     return GroupMetrics(metrics)
 
 

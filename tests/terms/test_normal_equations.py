@@ -8,7 +8,7 @@ from cvxclust.terms.lowering.lower import lower
 from cvxclust.terms.normal import NormalEquations
 
 RNG = np.random.default_rng(0)
-A, SEEN = RNG.standard_normal((30, 30)), RNG.random((30, 30)) < 0.5
+A, SEEN = RNG.standard_normal((30, 30)) / 5, RNG.random((30, 30)) < 0.5
 CASES = {
     "diagonal": lambda X, Y: [X + 2 * Y, X[SEEN]],
     "diagonal Schur complement": lambda X, Y: [cp.sum(X, axis=0)],

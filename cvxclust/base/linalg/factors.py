@@ -55,6 +55,8 @@ def svd(matrix: Array) -> Factors:
     try:
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
     except np.linalg.LinAlgError:
+        if not np.isfinite(matrix).all():
+            raise
         import scipy.linalg
 
         left, values, right = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")

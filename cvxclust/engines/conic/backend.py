@@ -139,11 +139,14 @@ class Conic:
             yield tol
 
     def _scalings(self, compiled: Compiled) -> Iterator[Scaling | None]:
-        """The data as they are; and if that fails, in units that do not depend on the user's."""
-        yield None
-        if self.accuracy_options:
-            from cvxclust.engines.conic.scaling import Scaling
+        """The data as they are, and in units that do not depend on the user's: the likelier first."""
+        from cvxclust.engines.conic.scaling import Scaling, is_ordinary
 
+        rescales, ordinary = bool(self.accuracy_options), is_ordinary(compiled.data)
+        if rescales and not ordinary:
+            yield Scaling.of(compiled.data, compiled.cone_sizes())
+        yield None
+        if rescales and ordinary:
             yield Scaling.of(compiled.data, compiled.cone_sizes())
 
     def _start(self, warm: Outcome | None, compiled: Compiled) -> Mapping[str, Any]:

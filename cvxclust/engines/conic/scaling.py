@@ -16,6 +16,8 @@ from scipy.sparse.linalg import lsqr
 
 from cvxclust.base.linalg.factors import Array
 
+ORDINARY = 1e3
+
 
 class Scaling(NamedTuple):
     data: Mapping[str, Any]
@@ -61,3 +63,9 @@ class Scaling(NamedTuple):
 
     def dual(self, y: Array) -> Array:
         return self.y_units * y
+
+
+def is_ordinary(data: Mapping[str, Any]) -> bool:
+    """Is each of A, b and c of a size that the solvers' own scaling mends?"""
+    sizes = [np.abs(part).max(initial=0.0) or 1.0 for part in (data["A"].data, data["b"], data["c"])]
+    return all(1 / ORDINARY < size < ORDINARY for size in sizes)

@@ -91,7 +91,13 @@ class Shortfalls(Map):
         return len(self.tally.first) * self.matrix.size
 
     def apply(self, x: Array) -> Array:
-        return -self.tally.margins(self.features, self.features @ self.matrix(x))
+        values, vectors = np.linalg.eigh(self.matrix(x))
+        found = np.zeros(self.rows)
+        for sign in (1, -1):  # Each part of M is a Euclidean distance between mapped points.
+            if (kept := sign * values > 1e-14 * np.abs(values).max()).any():
+                points = self.features @ (vectors[:, kept] * np.sqrt(sign * values[kept]))
+                found -= sign * self.tally.margins(points)
+        return found
 
     def add_adjoint(self, y: Array, out: Array) -> None:
         self.matrix.add_adjoint(-self.features.T @ self.tally.push(self.features, y), out)

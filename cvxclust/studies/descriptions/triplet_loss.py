@@ -56,10 +56,8 @@ class TripletTally:
             count=self.count[kept],
         )
 
-    def margins(self, points: Array, images: Array | None = None) -> Array:
-        """With ``images = points @ M``, the distances are those of the metric M."""
-        both = (np.ascontiguousarray(x) for x in (points, points if images is None else images))
-        distances = _distances(*both, self.first, self.second)
+    def margins(self, points: Array) -> Array:
+        distances = _distances(np.ascontiguousarray(points), self.first, self.second)
         return distances[self.far] - distances[self.near]
 
     def loss(self, margins: Array) -> tuple[float, Array]:
@@ -119,13 +117,12 @@ def group_tallies(triplets: Triplets, labels: Any) -> dict[int, TripletTally]:
 
 
 @kernel
-def _distances(points: Array, images: Array, first: Array, second: Array) -> Array:
+def _distances(points: Array, first: Array, second: Array) -> Array:
     distances = np.empty(len(first))
     for pair in range(len(first)):
         one, other, total = first[pair], second[pair], 0.0
         for axis in range(points.shape[1]):
-            side = points[one, axis] - points[other, axis]
-            total += side * (images[one, axis] - images[other, axis])
+            total += (points[one, axis] - points[other, axis]) ** 2
         distances[pair] = total
     return distances
 

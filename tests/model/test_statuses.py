@@ -105,6 +105,12 @@ def test_a_tiny_slope_over_a_long_way_is_not_rounding():
         assert solution.objective == pytest.approx(optimum, rel=3e-4)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_data_beyond_floating_point_are_refused(unit):
+    with pytest.raises(cc.InputError, match="other units"):
+        cc.solve(cp.Problem(cp.Minimize(cp.normNuc(cp.Variable((6, 6)) - unit * M))))
+
+
 def test_an_optimum_of_zero_ends():
     X = cp.Variable((6, 6))
     for cost in (cp.sum_squares((X - 1e-5 * M)[SEEN]), cp.norm1(X - M), cp.normNuc(X)):

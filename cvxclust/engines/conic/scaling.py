@@ -67,5 +67,7 @@ class Scaling(NamedTuple):
 
 def is_ordinary(data: Mapping[str, Any]) -> bool:
     """Is each of A, b and c of a size that the solvers' own scaling mends?"""
-    sizes = [np.abs(part).max(initial=0.0) or 1.0 for part in (data["A"].data, data["b"], data["c"])]
+    sizes = [
+        np.abs(part).max(initial=0.0) or 1.0 for part in (data["A"].data, data["b"], data["c"])
+    ]
     return all(1 / ORDINARY < size < ORDINARY for size in sizes)

@@ -14,10 +14,12 @@ from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.affine import Affine, concatenate, joined_values
 from cvxclust.terms.atoms import Atom, Box
+from cvxclust.terms.atoms.base import largest
 from cvxclust.terms.lowering.lowered import Rule
 from cvxclust.terms.maps import Entries, Map, Product, Sparse
 from cvxclust.terms.program import ADDED_ROWS, Block, Definition, Program, Rows, Term
 
+EXTREME = 1e40
 MANY = 12  # More terms of one kind than this become one, so that no loop runs over them.
 BYTES_PER_ENTRY = 120  # Of x, and of each term's argument, in the general engine.
 
@@ -144,8 +146,14 @@ class Builder:
 
     def _require_finite(self, argument: Affine, *others: Any) -> None:
         numbers = [argument.offset, *others, *(x for part in argument.parts for x in _data(part))]
-        if all(math.isfinite(x) if isinstance(x, float) else np.isfinite(x).all() for x in numbers):
+        sizes = [abs(x) if isinstance(x, float) else largest(x) for x in numbers]
+        if all(size == 0 or 1 / EXTREME < size < EXTREME for size in sizes):
             return
+        if all(map(math.isfinite, sizes)):
+            raise InputError(
+                f"There are numbers beyond 1e-40 to 1e40 in {self.origin()}, whose squares "
+                "floating point cannot weigh. Use other units, or np.inf for a bound that is absent."
+            )
         if any(np.isnan(x).any() for x in numbers):
             raise InputError(f"There is a NaN in {self.origin()}. Leave those entries out.")
         raise InputError(

@@ -145,6 +145,12 @@ class Sparse(Map):
 
     matrix: sparse.csr_array
 
+    def __post_init__(self) -> None:
+        """SciPy would sort it in place later, under the compiled loops' copy of its indices."""
+        if not self.matrix.has_canonical_format:
+            object.__setattr__(self, "matrix", self.matrix.copy())
+            self.matrix.sum_duplicates()
+
     @classmethod
     def of(cls, data: Array, columns: Array, starts: Array) -> Sparse:
         """From compressed rows, which are copied. They may hold zeros and repeats."""

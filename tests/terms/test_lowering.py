@@ -125,6 +125,18 @@ def test_a_variables_form_is_kept(attribute):
     )
 
 
+def test_a_kink_on_fixed_entries_gets_its_own_slope():
+    X = cp.Variable((6, 7))
+    solution = cc.solve(cp.Problem(cp.Minimize(cp.sum(cp.abs(X)) / 2), [X + M == 0]))
+    assert solution.objective == pytest.approx(np.abs(M).sum() / 2)
+
+
+def test_a_budget_is_one_atom():
+    X = cp.Variable((6, 7))
+    rules = [cp.sum(cp.abs(X)) <= 3, 2 * cp.sum(cp.norm(X, axis=0)) <= 3]
+    assert set(cc.from_problem(cp.Problem(cp.Minimize(0), rules)).explain().atom) == {"NormBudget"}
+
+
 def test_a_product_and_a_symmetric_variable_stay_small():
     X, F = cp.Variable((400, 400), symmetric=True), RNG.standard_normal((400, 400))
     table = cc.from_problem(

@@ -214,13 +214,10 @@ class Admm:
             z = term.argument(self.x)
             y = (term.argument(self.free) - z) / step
             if (clipped := z != term.argument(self.unclipped)).any():
-                near = z + 1e-7 * step * y  # A tiny prox step gives the subgradient nearest to y.
-                slope = term.atom.gradient(z)
-                slope = (
-                    (near - term.atom.prox(near, 1e-7 * step)) / (1e-7 * step)
-                    if slope is None
-                    else slope
-                )
+                if (slope := term.atom.gradient(z)) is None:
+                    # A tiny prox step gives the subgradient that is nearest to y.
+                    tiny = 1e-7 * np.minimum(step, 1 / (self.steps.first * self._metric(term)))
+                    slope = (z + tiny * y - term.atom.prox(z + tiny * y, tiny)) / tiny
                 y = np.where(clipped, slope, y)
             duals.append(term.atom.admit(y))
             term.argument.add_adjoint(-duals[-1], self.held)

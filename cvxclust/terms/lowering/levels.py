@@ -29,7 +29,7 @@ class Found(NamedTuple):
 def level_set(read: Expressions, excess: Any) -> Found | None:
     """The term for ``excess <= 0``, if that is ``factor * node <= level`` for a known node."""
     node, factor, level = excess, 1.0, np.zeros(excess.shape)
-    while isinstance(node, internals.Linear):
+    while isinstance(node, internals.Linear) and not isinstance(node, cp.Sum):
         varying = [part for part in node.args if not part.is_constant()]
         others = [read.constant(part) for part in node.args if part.is_constant()]
         if len(varying) != 1 or varying[0].size != node.size:

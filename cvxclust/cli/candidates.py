@@ -105,8 +105,9 @@ def _from_table(
 
     def starts_matrix(row: Sequence[str]) -> bool:
         cells = [cell.strip() for cell in row if cell.strip()]
-        fits = all(cell in ids or _NUMBER.fullmatch(cell) for cell in cells[1:])
-        return fits and len(cells) >= columns
+        others = [cell for cell in cells if not (cell in ids or _NUMBER.fullmatch(cell))]
+        is_split = not re.search("[;\t|]", "".join(others))  # Not at its decimal commas.
+        return is_split and len(row) >= columns and 2 * (len(cells) - len(others)) >= columns
 
     table = parse_table(str(path), content, starts_matrix, encoding)
     codes, text = table.encode(range(len(table.header)))
@@ -116,6 +117,12 @@ def _from_table(
         lines = np.append(lines[0] - 1 if len(lines) else 1, lines)
     filled = cells != ""
     cells, lines = cells[np.ix_(filled.any(axis=1), filled.any(axis=0))], lines[filled.any(axis=1)]
+    people = {str(name) for name in model.labels[0]} if model.labels else set()
+    keys = [j for j, column in enumerate(cells.T) if people and people <= set(column[1:])]
+    if keys and ids <= set(cells[0]):  # Ids tell the matrix from whatever else the table holds.
+        kept = [0, *(i for i in range(1, len(cells)) if cells[i, keys[0]] in people)]
+        asked = [keys[0], *(j for j, name in enumerate(cells[0]) if name in ids and j != keys[0])]
+        cells, lines = cells[np.ix_(kept, asked)], lines[kept]
     top, left = len(cells) - rows, cells.shape[1] - columns
     if not {top, left} <= {0, 1}:
         raise InputError(

@@ -23,7 +23,9 @@ ROUNDS = 6  # Of holding further rows to their bounds.
 
 
 class Points:
-    def __init__(self, certifier: Certifier, stated: instance.Program) -> None:
+    def __init__(self, certifier: Certifier, stated: instance.Program, spare_bits: int = 0) -> None:
+        """With ``spare_bits``, every point is rounded to that much coarser a grid."""
+        self.spare_bits = spare_bits
         self.program, self.units, self.stated = certifier.program, certifier.units, stated
         self.bounds = certifier.duals.bounds
         self.maps = {term.name: term.argument for term in stated.terms}
@@ -31,9 +33,10 @@ class Points:
 
     def near(self, x: Array) -> Iterator[Section]:
         """First with the rows that x breaks held to their bounds, then ever further inside."""
-        yield self._pinned(self._clipped(on_grid(x, spare_bits=1)), 0.0)
+        yield self._pinned(self._clipped(on_grid(x, self.spare_bits or 1)), 0.0)
         for margin, point in self._inside(x):
-            yield self._pinned(self._clipped(point[: len(x)]), margin / 50)
+            near = on_grid(point[: len(x)], self.spare_bits) if self.spare_bits else point[: len(x)]
+            yield self._pinned(self._clipped(near), margin / 50)
 
     def _clipped(self, x: Array) -> Array:
         return np.clip(x, *self.bounds.ends) if self.bounds.terms else x

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from cvxclust.engines.outcome import Job
 from cvxclust.engines.status import Record, Status
 from cvxclust.exact import brute
 from cvxclust.exact.answers import Answers, answers_of
+from cvxclust.exact.centred import centred_points
 from cvxclust.exact.checker.balls import BITS
 from cvxclust.exact.checker.bounds import Point, lower_bound
 from cvxclust.exact.checker.decide import check
@@ -69,7 +70,9 @@ def verify(
     claimed = _claim(solution, job, answers, claim)
     pair = best_pair(job, solution, answers)
     anchor = {} if answers and answers.is_alone else _anchor(job)  # A lone box takes all the cost.
-    proof = _proof(solution, program, claimed, *_witness(job, pair, program, claimed, anchor))
+    proof = _proof(
+        solution, program, claimed, *_witness(model, job, pair, program, claimed, anchor)
+    )
     if answers is None or clusters is None:
         return proof
     L = job.lowered.matrix(pair.primal)
@@ -94,14 +97,19 @@ def _proof(
 
 
 def _witness(
-    job: Job, pair: Pair, program: Program, claim: Section, anchor: Mapping[str, Array] | None
+    model: Model[Any],
+    job: Job,
+    pair: Pair,
+    program: Program,
+    claim: Section,
+    anchor: Mapping[str, Array] | None,
 ) -> tuple[Section, Verdict]:
     """The first candidates mostly do. Others are tried only for the bound that is missing."""
     certifier = job.lowered.certifier
     terms, x = certifier.program.terms, certifier.program.point(pair.primal)
     norm = next((t for t in terms if isinstance(t.atom, Nuclear) and not t.atom.ridge), None)
     split = anchor is not None and norm is not None and not np.array_equal(x, np.sign(x))
-    points = Points(certifier, program).near(x)
+    points: Iterator[Section] = Points(certifier, program).near(x)
     duals = Duals(certifier.program, certifier.units, program).near(pair.dual, anchor, split)
     witness = {"point": next(points), "dual": next(duals)}
     if split and anchor is not None:
@@ -110,6 +118,7 @@ def _witness(
     verdict, better = check(program, claim, witness), dict[str, Section]()
     with ctx.workprec(BITS):
         if verdict.upper == np.inf:
+            points = chain(islice(centred_points(job, model, pair), 4), points)
             better |= _first("point", points, lambda point: not Point(program, point).outside())
         if verdict.lower == -np.inf:
             better |= _first("dual", duals, lambda y: lower_bound(program, y, program.terms))

@@ -17,14 +17,13 @@ from cvxclust.pair import Pair
 from cvxclust.terms.affine import Affine, concatenate
 from cvxclust.terms.atoms import Box
 from cvxclust.terms.atoms.base import largest
+from cvxclust.terms.feasibility import feasibility_checks
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.normal import NormalEquations
 from cvxclust.terms.program import Definition, Program, Term
 
-SHARES = (
-    0.1,
-    1.0,
-)  # Of the tolerance: the second is for a candidate that is itself barely feasible.
+ACCURACY = 0.1  # Of the tolerance.
+SLACKS = (0.03, 0.5)  # Of what a constraint is allowed, for a candidate that is barely feasible.
 MOST_ITERATIONS = 5000
 
 
@@ -46,7 +45,10 @@ def completed(job: Job, given: Given) -> dict[str, Array]:
         rest = replace(program, terms=(*program.terms, Term("candidate", Box(0.0, 0.0), held)))
     best = _solved(job, rest, x)
     if best is None and (reference := Own().solve(job).pair) is not None:
-        best = program.point(reference.primal)  # None will do, and these show what is broken.
+        # If no values will do, those of the optimum show what is broken.
+        x = np.where(free, program.point(reference.primal), x)
+        found = (_solved(job, _loosened(job, rest, x, slack), x) for slack in SLACKS)
+        best = next((point for point in found if point is not None), None)
     x = x if best is None else np.where(free, best, x)
     if given.matrix is not None:
         x = _nearest(matrix, x, job.settings.tol)
@@ -54,13 +56,27 @@ def completed(job: Job, given: Given) -> dict[str, Array]:
 
 
 def _solved(job: Job, program: Program, start: Array) -> Array | None:
+    lowered, tol = Lowered(program), ACCURACY * job.settings.tol
+    # A constraint that the candidate breaks by a hair would pass for the size of the rest.
+    lowered.certifier.units.by_block = job.lowered.certifier.units.by_block
+    settings = replace(job.settings, tol=tol, max_iter=MOST_ITERATIONS)
     warm = Outcome(Status.INACCURATE, Pair(program.values(start), {}))
-    for share in SHARES:
-        settings = replace(job.settings, tol=share * job.settings.tol, max_iter=MOST_ITERATIONS)
-        pair = settled_pair(Job(Lowered(program), settings, warm), settings.tol / 1000, patience=3)
-        if pair is not None:
-            return program.point(pair.primal)
-    return None
+    pair = settled_pair(Job(lowered, settings, warm), tol / 1000, patience=3)
+    return None if pair is None else program.point(pair.primal)
+
+
+def _loosened(job: Job, rest: Program, x: Array, share: float) -> Program:
+    """With each box widened by a share of what the certificate allows it at x."""
+    stated = {term.name: term for term in job.lowered.program.terms if not term.internal}
+    units, terms = job.lowered.certifier.units, []
+    for term in rest.terms:
+        if isinstance(box := term.atom, Box) and (own := stated.get(term.name)):
+            (check,) = feasibility_checks(units, [own], x, {own.name: own.argument(x)})
+            scale = check.each[1].reshape(own.argument.shape) if check.each else check.scale
+            slack = share * job.settings.tol * scale
+            term = replace(term, atom=Box(box.lower - slack, box.upper + slack))
+        terms.append(term)
+    return replace(rest, terms=tuple(terms))
 
 
 def _substituted(program: Program, x: Array, free: Array) -> Program:

@@ -146,6 +146,19 @@ def test_the_point_meets_an_equality_in_rationals():
     assert verdict_on(floats_only).upper == np.inf
 
 
+def test_a_centred_gram_matrix_has_a_feasible_point_on_the_edge_of_its_cone():
+    K = cp.Variable((4, 4), PSD=True)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(K - M @ M.T)), [cp.sum(K) == 0])
+    proof = cc.verify(cc.solve(problem))
+    centre = np.eye(4) - 1 / 4
+    optimum = np.square(centre @ M @ M.T @ centre - M @ M.T).sum()
+    assert proof.lower - 1e-12 <= optimum <= proof.upper + 1e-12 <= optimum * (1 + 1e-6)
+    document = copy.deepcopy(proof.document)
+    document["instance"]["terms"].pop("constraint 1")
+    document["witness"]["point"]["x"] -= 1e-3  # Now 1 is an eigenvector, of a negative eigenvalue.
+    assert verdict_on(document).upper == np.inf
+
+
 def test_equalities_that_only_floats_meet_give_no_upper_bound():
     x = cp.Variable(2)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x)), [x == [0.1, 0.2], cp.sum(x) == 0.3])

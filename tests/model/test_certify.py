@@ -97,6 +97,13 @@ def test_a_matrix_is_enough_where_there_are_further_variables(model):
         assert judged.outcome.assessment.feasible(1e-4)
 
 
+def test_a_candidate_a_hair_outside_leaves_the_other_variables_their_room():
+    merge, slack = cc.outlier_merge(ANSWERS, 2.0, 1.0), cp.Variable(8, bounds=[-0.3, 0.3])
+    plain = cc.metric_clustering(ANSWERS, 2.0)
+    for model in (merge, plain.subject_to(plain.variable[0] == slack)):
+        assert cc.certify(model, (1 + 1e-6) * model.solve(tol=1e-7).matrix).status == "optimal"
+
+
 def test_a_bare_array_beside_a_norm_of_an_expression():
     X = cp.Variable((5, 6), name="X")
     problem = cp.Problem(cp.Minimize(cp.normNuc(X - M) + cp.sum_squares(X)))
@@ -189,6 +196,7 @@ SAVERS = {
     "bare.csv": lambda path, frame: np.savetxt(path, frame, delimiter=","),
     "numbered.csv": lambda path, frame: pd.DataFrame(frame.to_numpy()).to_csv(path),
     "labelled.csv": lambda path, frame: frame.iloc[::-1, ::-1].to_csv(path),
+    "notes.csv": lambda path, frame: frame.assign(id=frame.index, n=1).to_csv(path, index=False),
     "german.csv": lambda path, frame: frame.to_csv(path, sep=";", decimal=",", header=False),
 }
 

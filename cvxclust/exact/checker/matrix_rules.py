@@ -155,8 +155,13 @@ class Semidefinite(Constraint):
 
 
 def _most_negative(z: Array, hint: Section) -> arb:
-    """At least minus the least eigenvalue, by Gershgorin's theorem on ``z - R R'``."""
+    """At least minus the least eigenvalue, by Gershgorin's theorem on ``z - R R'``.
+
+    An exact ``null`` vector's eigenvalue is raised first, which leaves the others as they are.
+    """
     R = balls(numbers(hint, "R", z.shape))
+    if "null" in hint and ((z @ (null := balls(numbers(hint, "null", z.shape[:1])))) == 0).all():
+        return _most_negative(z + np.outer(null, null), {"R": hint["R"]}).max(0)
     rest = z - product(R, R.T)
     diagonal = rest.diagonal().copy()
     np.fill_diagonal(rest, arb(0))

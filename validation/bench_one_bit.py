@@ -1,78 +1,110 @@
-"""Time the one-bit ADMM to a certified gap of 1e-4, beside CVXPY + SCS in the same run.
+"""One-bit comparisons to a certified gap of 1e-4: beside CVXPY + SCS, and at scale.
 
-    python validation/bench_one_bit.py [--side 500] [--scs CASE ... | --scs] [--eps E] [--cpu-time]
+    python validation/bench_one_bit.py [small] [scs] [scale] [--cpu-time]
 
-Each case is rank 5, at the lambda that "auto" picks, given as a number. Both times run from the
-array of comparisons to a solution. SCS runs once at CVXPY's default settings, and its answer is
-then judged by the same certificate. Exits with 1 if the optima disagree or, at the full size, if
-a ratio is under 250.
+Each study has rank 5. A time runs from the array of comparisons to a solution, at the lambda that
+"auto" picks, given as a number. SCS runs once, at CVXPY's default settings. Each size of "scale"
+runs in a process of its own, whose peak memory includes the study. Exits with 1 if a solve is not
+certified, if the optima disagree, or if the ratio to SCS is under 250.
 """
 
 import argparse
 import itertools
+import multiprocessing
+import resource
+import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import pandas as pd
-from timing import repeated
+from timing import repeated, timed
 
 import cvxclust as cc
 
-TARGET, TOL = 250, 1e-4
-CASES = list(itertools.product((100, 400), (0.1, 0.0), (0.0, 1.0)))  # per user, flipped, Zipf
+TARGET, TOL, RANK = 250, 1e-4, 5
+SMALL = list(itertools.product((100, 400), (0.1, 0.0), (0.0, 1.0)))  # A user, flipped, Zipf.
+SCALE = [(4_000, 4_000, 100), (7_000, 10_000, 143), (70_000, 10_000, 143)]
 
 
-def time_admm(rows, lam, shape, clock, repeats):
-    def solve():
-        return cc.one_bit(rows, lam, shape=shape).solve(tol=TOL)
+def small_case(per_user, flip, zipf, options):
+    shape = 500, 500
+    rows = cc.simulate.comparison_study(
+        *shape, rank=RANK, per_user=per_user, flip=flip, zipf=zipf, seed=options.seed
+    ).rows()
+    lam = cc.one_bit(rows, shape=shape).lam
+    solution, times = repeated(lambda: cc.one_bit(rows, lam, shape=shape).solve(), 5, options.clock)
+    return solution, statistics.median(times)
 
-    solution, times = repeated(solve, repeats, clock)
-    return solution, float(np.median(times))
+
+def small(options):
+    print("| Comparisons a user | Flipped | Items | Engine | ms |\n|--:|--:|---|---|--:|")
+    passed = True
+    for per_user, flip, zipf in SMALL:
+        solution, seconds = small_case(per_user, flip, zipf, options)
+        passed &= solution.status == "optimal"
+        items, engine = "Zipf" if zipf else "uniform", solution.model.explain().engine.iloc[0]
+        print(f"| {per_user} | {flip:.0%} | {items} | {engine} | {1e3 * seconds:.0f} |", flush=True)
+    return passed
 
 
-def time_scs(rows, lam, shape, clock, eps):
-    import cvxpy  # noqa: F401  (The import is not timed.)
+def scs(options):
+    solution, seconds = small_case(*SMALL[0], options)
+    value, slow = timed(solution.model.problem.solve, "SCS", clock=options.clock)
+    apart = abs(value / solution.objective - 1)
+    print(f"{1e3 * seconds:.0f} ms; SCS {slow:.0f} s; ratio {slow / seconds:,.0f}; {apart = :.0e}")
+    return apart < 2 * TOL and slow / seconds >= TARGET
 
-    began = clock()
-    model = cc.one_bit(rows, lam, shape=shape)
-    model.problem.solve("SCS", **({"eps": eps} if eps else {}))
-    seconds = clock() - began
-    return model.assess(model.formulation.read_pair(model.variables, model.statement)), seconds
+
+def draw(left, right, per_user, rng):
+    """Comparisons of which a tenth are flipped, with no users x items matrix."""
+    user = np.repeat(np.arange(len(left), dtype=np.int32), per_user)
+    first = rng.integers(len(right), size=len(user), dtype=np.int32)
+    second = (first + rng.integers(1, len(right), size=len(user), dtype=np.int32)) % len(right)
+    lead = sum(a[user] * (b[first] - b[second]) for a, b in zip(left.T, right.T, strict=True))
+    wins = (lead > 0) ^ (rng.random(len(user)) < 0.1)
+    return np.column_stack([user, np.where(wins, first, second), np.where(wins, second, first)])
+
+
+def large_case(users, items, per_user, options):
+    small_case(*SMALL[0], options)  # Loads the compiled loops.
+    rng = np.random.default_rng(options.seed)
+    truth = rng.standard_normal((users, RANK)), rng.standard_normal((items, RANK))
+    rows, began = draw(*truth, per_user, rng), options.clock()
+    lam = cc.one_bit(rows).lam
+    choosing, began = options.clock() - began, options.clock()
+    solution = cc.one_bit(rows, lam).solve()
+    seconds, iterating = options.clock() - began, solution.outcome.history[-1].seconds
+    user, winner, loser = draw(*truth, 5, rng).T
+    right = np.mean(solution.entries(user, winner) > solution.entries(user, loser))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(
+        f"| {users:,} x {items:,} | {len(rows):,} | {solution.factors.rank} | {choosing:.1f} "
+        f"| {seconds:.1f} | {iterating:.2f} | {peak:.2f} | {right:.1%} |",
+        flush=True,
+    )
+    return solution.status == "optimal"
+
+
+def scale(options):
+    columns = "Comparisons | Rank | Lambda, s | Solve, s | Its iterations, s | Peak, GB | Right"
+    print(f"| Users x items | {columns} |\n|---|{'--:|' * 7}", flush=True)
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        passed = [pool.submit(large_case, *size, options).result() for size in SCALE]
+    return all(passed)
 
 
 def main():
+    parts = {"small": small, "scs": scs, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--side", type=int, default=500)
-    parser.add_argument("--scs", type=int, nargs="*", default=[0], choices=range(len(CASES)))
-    parser.add_argument("--eps", type=float, help="SCS's tolerance, if not CVXPY's default.")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--cpu-time", action="store_true", help="For a busy machine.")
     options = parser.parse_args()
-    clock = time.process_time if options.cpu_time else time.perf_counter
-    shape, lines, failed = (options.side,) * 2, [], False
-    for number, (per_user, flip, zipf) in enumerate(CASES):
-        rows = cc.simulate.comparison_study(
-            *shape, rank=5, per_user=per_user, flip=flip, zipf=zipf, seed=options.seed
-        ).rows()
-        lam = cc.one_bit(rows, shape=shape).lam
-        solution, seconds = time_admm(rows, lam, shape, clock, options.repeats)
-        failed |= solution.status != "optimal"
-        line = {"per_user": per_user, "flip": flip, "zipf": zipf, "lam": lam}
-        line |= {"iterations": solution.iterations, "gap": solution.gap, "admm_ms": 1e3 * seconds}
-        if number in options.scs:
-            scs, slow = time_scs(rows, lam, shape, clock, options.eps)
-            apart = abs(scs.objective - solution.objective) / solution.objective
-            line |= {"scs_s": slow, "scs_gap": scs.gap, "apart": apart, "ratio": slow / seconds}
-            failed |= apart > TOL + scs.gap or (options.side >= 500 and line["ratio"] < TARGET)
-        lines.append(line)
-    table = pd.DataFrame(lines).rename_axis("case")
-    print(table.to_string(float_format="{:.4g}".format, na_rep="-"))
-    if options.scs:
-        worst = 1e3 * table["scs_s"].min() / table["admm_ms"].max()
-        print(f"The fastest SCS solve over the slowest ADMM case: {worst:.0f}x (target {TARGET}x).")
-    return int(failed)
+    options.clock = time.process_time if options.cpu_time else time.perf_counter
+    passed = [parts[name](options) for name in options.parts]
+    return int(not all(passed))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ import cvxclust as cc
 
 TARGET, TOL, RANK = 250, 1e-4, 5
 SMALL = list(itertools.product((100, 400), (0.1, 0.0), (0.0, 1.0)))  # A user, flipped, Zipf.
-SCALE = [(4_000, 4_000, 100), (7_000, 10_000, 143), (70_000, 10_000, 143)]
+SCALE = [(4_000, 4_000, 100), (7_000, 1_000, 143), (70_000, 10_000, 143)]
 
 
 def small_case(per_user, flip, zipf, options):

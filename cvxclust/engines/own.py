@@ -14,6 +14,7 @@ from cvxclust.terms.sampled.form import norm_and_block
 
 BYTES_PER_ENTRY = 150  # Of x and of each term's argument, in the general engine.
 BYTES_PER_COEFFICIENT = 100  # Of a sparse map.
+FUSED_BYTES_PER_ENTRY = 36  # Of x, at low rank.
 BYTES_PER_READ = 70  # Of an entry by a loss, in the factored engine.
 
 
@@ -26,7 +27,8 @@ class Engine(NamedTuple):
 
 def fused(job: Job) -> Engine | None:
     reason = "The formulation has a compiled kernel for its terms, and nothing was added to them."
-    return Engine("fused", reason, job.fused) if job.fused else None
+    memory = FUSED_BYTES_PER_ENTRY * job.lowered.program.width
+    return Engine("fused", reason, job.fused, memory) if job.fused else None
 
 
 def factored(job: Job) -> Engine | None:

@@ -63,12 +63,17 @@ class Bounds:
         below, above = self.multipliers(unit.copy()), self.multipliers(-unit)
         return {name: below[name] + above[name] for name in below}
 
-    def multipliers(self, slope: Array) -> dict[str, Array]:
-        """The duals that cancel as much of ``slope`` as they can, which is done to it in place."""
+    def multipliers(self, slope: Array, *, spend: bool = False) -> dict[str, Array]:
+        """The duals that cancel as much of ``slope`` as they can, which is done to it in place.
+
+        With ``spend``, a dual may take over its memory instead.
+        """
         if (only := self._only) is not None:
             columns = _entries(only).columns
-            y = only.atom.admit(np.negative(slope[columns]).reshape(only.argument.shape))
-            slope[columns] += y.ravel()
+            y = np.negative(slope[columns], out=slope[columns] if spend else None)
+            y = only.atom.admit(y.reshape(only.argument.shape))
+            if not spend:
+                slope[columns] += y.ravel()
             return {only.name: y}
         duals = {}
         for term, (least, most) in zip(self.terms, self._reaches, strict=True):

@@ -135,7 +135,7 @@ class Duals:
             self._take(route, dual, slope)
             dual = {name: y for name, y in dual.items() if name not in self.bound_names}
             slope = program.slope(dual) if len(fresh) < len(self.bounds.terms) else slope
-        dual |= self.bounds.multipliers(slope)
+        dual |= self.bounds.multipliers(slope, spend=not route.sinks and not route.loose.any())
         if route.loose.any():
             if (found := self.spreading.level(dual, slope, route.loose, route.strict)) is None:
                 return None
@@ -148,9 +148,11 @@ class Duals:
 
     def _take(self, route: Route, dual: Dual, slope: Array) -> None:
         for term, inverse in route.sinks:
-            change = np.negative(inverse.apply(slope)).reshape(term.argument.shape)
-            if term is not route.sinks[-1].term or not route.rebound:
-                term.argument.add_adjoint(change, slope)
+            change = inverse.apply(slope).reshape(term.argument.shape)
+            if route.rebound and isinstance(inverse.columns, slice):  # That slope is done with.
+                np.negative(change, out=change)
+            else:
+                term.argument.add_adjoint(change := -change, slope)
             dual[term.name] = (
                 np.add(dual[term.name], change, out=change) if term.name in dual else change
             )

@@ -159,8 +159,7 @@ class Program:
                 parts.append(np.zeros(block.size))
             else:
                 raise InputError(f"There is no value for the variable {block.name}.")
-        x = parts[0] if len(parts) == 1 else np.concatenate([*parts, np.zeros(0)])
-        return self.defined(x)
+        return self.defined(_joined(parts))
 
     def defined(self, x: Array) -> Array:
         """x with each nested atom's true value in the variable that stands for it."""
@@ -193,3 +192,15 @@ class Program:
         domains = ((term, term.atom.domain()) for term in self.terms)
         terms = tuple(replace(term, atom=atom) for term, atom in domains if atom is not None)
         return Program(self.blocks, terms, definitions=self.definitions, floor=1.0)
+
+
+def _joined(parts: list[Array]) -> Array:
+    """With no copy, if they are already the whole of one array, in order."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = parts[0].base if parts else None
+    if isinstance(whole, np.ndarray) and whole.dtype == float and whole.flags.c_contiguous:
+        starts = whole.ctypes.data + np.cumsum([0, *(part.nbytes for part in parts)])
+        if starts.tolist() == [*(x.ctypes.data for x in parts), whole.ctypes.data + whole.nbytes]:
+            return whole.ravel()
+    return np.concatenate([*parts, np.zeros(0)])

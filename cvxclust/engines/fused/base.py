@@ -25,6 +25,7 @@ class Kernel(Protocol):
     """One solve's working copy of f. It may keep state between calls."""
 
     may_cycle: bool  # Whether rho may swing widely: true where the prox is exact.
+    variables: int  # How many matrices a pair has. They lie in the ``base`` of its ``low_rank``.
 
     def default_rho(self) -> float:
         """A first step size, from the data."""

@@ -24,7 +24,7 @@ Repair = Literal["scale", "reflect", "clip", "sign"]
 
 
 class BoxKernel:
-    may_cycle = True
+    may_cycle, variables = True, 1
 
     def __init__(self, answers: Array, lam: float, unit: float) -> None:
         self.answers, self.lam, self.unit = answers, lam, unit  # One answer's mean weight.

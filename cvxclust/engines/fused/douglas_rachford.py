@@ -107,12 +107,15 @@ class DouglasRachford:
         # A second power step on the same state, in float64, puts Y on the ball to high order.
         state = self.state.astype(np.float64)
         factors = Thresholder(self.threshold.basis)(state, self.lam / self.rho)
-        return self.term.pair(Iterate(state, factors.dense(), factors, self.rho), self.tol)
+        point = np.zeros(
+            (self.term.variables, *state.shape)
+        )  # Side by side, as the x of a program.
+        return self.term.pair(Iterate(state, factors.dense(point[0]), factors, self.rho), self.tol)
 
     def _hold(self, state: Array, dtype: Any) -> None:
         """One workspace for the whole solve, since each new array costs its page faults."""
-        self.state, self.low_rank, self._dual_mark = np.empty((3, *state.shape), dtype)
-        self.state[:], self._dual_mark[:] = state, 0.0
+        self.state, self.low_rank, self._dual_mark = np.zeros((3, *state.shape), dtype)
+        self.state[:] = state
         self._split()
 
     def _split(self, *, exact: bool = False) -> None:

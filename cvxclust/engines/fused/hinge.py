@@ -40,7 +40,7 @@ class Hinge(NamedTuple):
 
 
 class HingeKernel:
-    may_cycle = False
+    may_cycle, variables = False, 1
 
     def __init__(self, hinge: Hinge, lam: float, name: str) -> None:
         self.f, self.lam, self.name = hinge, lam, name

@@ -19,6 +19,8 @@ from cvxclust.pair import Pair
 
 
 class OutlierBoxKernel(BoxKernel):
+    variables = 2
+
     def __init__(self, answers: Array, lam: float, unit: float, gamma: Array) -> None:
         super().__init__(answers, lam, unit)
         self.gamma = np.clip(gamma, 1 / EXTREME, EXTREME)  # The kernels need finite numbers.
@@ -32,7 +34,7 @@ class OutlierBoxKernel(BoxKernel):
         self._row_steps(at)
         apart, answered = self._answered(at)
         pair = super().pair(at, tol)
-        deviation = np.zeros(at.state.shape)
+        deviation = np.asarray(at.low_rank.base)[1]
         deviation[apart] = answered - pair.primal["L"][apart]
         return Pair({**pair.primal, "S": deviation}, pair.dual)
 

@@ -30,8 +30,7 @@ def subject_of(program: Program) -> Subject:
     name, answers = program.instance.get("name"), answers_of(program)
     if not (isinstance(name, str) and name.isidentifier()):
         raise InputError("its 'name' is not one word")
-    maximise = program.instance.get("maximise") is True
-    return Subject(name, lam_of(program), program.digest, answers and answers.A, maximise)
+    return Subject(name, lam_of(program), program.digest, answers and answers.A, program.maximise)
 
 
 def checked(document: Section, tol: float) -> tuple[Verdict, Subject]:

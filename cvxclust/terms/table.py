@@ -33,7 +33,7 @@ class Table(pd.DataFrame):
         notes = shown.pop("note") if "note" in shown and shown.shape[1] > 1 else pd.Series()
         if shown.empty or shown.index.nlevels > 1:
             return repr(pd.DataFrame(self))
-        room = max(16, WIDTH - len(shown.set_axis([""] * len(shown)).to_string().split("\n")[0]))
+        room = max(12, WIDTH - len(shown.set_axis([""] * len(shown)).to_string().split("\n")[0]))
         shown.index = shown.index.map(lambda name: _shortened(str(name), room))
         lines = [f"{name}: {note}" for name, note in notes.items() if note]
         return "\n".join([shown.to_string(max_rows=pd.get_option("display.max_rows")), *lines])
@@ -46,7 +46,7 @@ class Table(pd.DataFrame):
 
     def to_latex(self, *arguments: Any, **options: Any) -> Any:
         """Numbers keep their significant digits, and text is escaped unless ``escape=False``."""
-        text = str if options.pop("escape", True) is False else lambda x: str(x).translate(_LATEX)
+        text = str if options.pop("escape", True) is False else _escaped
         shown = self._shown(_format(options, _latex_number), text)
         shown = shown.rename(index=text, columns=text)
         if not {"columns", "index"} & set(options):
@@ -68,7 +68,12 @@ class Table(pd.DataFrame):
             is_float = isinstance(value, Real) and not isinstance(value, Integral)
             return number(float(value)) if is_float else text(value)
 
-        return pd.DataFrame(self).astype(object).map(cell)
+        plain = pd.DataFrame(self).astype(object)
+        for name in {"gap", "seconds"} & set(plain.columns):
+            plain[name] = plain[name].map(
+                lambda x: float(f"{x:.3g}") if isinstance(x, float) else x
+            )
+        return plain.map(cell)
 
 
 def _format(options: dict[str, Any], usual: Callable[[float], str]) -> Callable[[float], str]:
@@ -84,6 +89,10 @@ def _number(value: float) -> str:
 def _latex_number(value: float) -> str:
     mantissa, _, exponent = _number(value).replace("inf", r"\infty").partition("e")
     return f"${mantissa} \\times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"
+
+
+def _escaped(text: Any) -> str:
+    return str(text).translate(_LATEX).replace("$<$=", r"$\le$").replace("$>$=", r"$\ge$")
 
 
 def _shortened(name: str, room: int) -> str:

@@ -111,7 +111,10 @@ class Term(NamedTuple):
 
 
 class Program:
-    """``matrix`` is the array whose signs are sought. ``counts`` are the variables' sizes."""
+    """``matrix`` is the array whose signs are sought. ``counts`` are the variables' sizes.
+
+    With ``maximise``, the user's objective is minus this one.
+    """
 
     def __init__(self, instance: Section) -> None:
         self.counts = integers(instance, "variables", (range(1, 2**31),), 1, 2**31)
@@ -125,7 +128,7 @@ class Program:
         self.matrix = Affine(instance["matrix"], width)
         self.terms = [_term(name, section, width) for name, section in terms.items()]
         self.constraints = [term for term in self.terms if isinstance(term.rule, Constraint)]
-        self.instance = instance
+        self.instance, self.maximise = instance, instance.get("maximise") is True
 
     @cached_property
     def costs(self) -> Array:
@@ -140,7 +143,7 @@ class Program:
             for array in (np.asarray(array, dtype="<f8") + 0.0 for array in arrays):
                 found.update(repr(array.shape).encode() + array.astype("<f8").tobytes())
 
-        add(self.counts, self.cost, self.constant)
+        add(self.counts, self.cost, self.constant, self.maximise)
         for K in (self.matrix, *(term.argument for term in self.terms)):
             add(K.shape, K.rows, K.columns, K.weights, K.offset)
         for term in self.terms:

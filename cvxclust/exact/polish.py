@@ -49,7 +49,8 @@ def best_pair(job: Job, solution: Solution, answers: Answers | None) -> Pair:
     if guess := _guess(job, given, answers, 0.05):
         return guess
     certifier, tol = job.lowered.certifier, job.settings.tol
-    pair = settled_pair(job, SETTLED, PATIENCE) or given
+    # A fused kernel always has a bound, and its dual may still be moving when its residual is not.
+    pair = settled_pair(job, -1.0 if job.fused else SETTLED, PATIENCE) or given
     found = certifier.assess(Pair(pair.primal, job.completed(pair.dual)), tol)
     own, now = solution.outcome.assessment, found.assessment
     if own.error < now.error and (now.bounded or not now.feasible(solution.tol)):

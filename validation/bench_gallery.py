@@ -39,8 +39,10 @@ def measure(name, side, size, tol, limit):
             found = cc.solve(built, tol=tol) if own else built.solve(tol=tol)
             value, status, iterations = found.objective, found.status, found.iterations
         else:
-            problem = built if own else example.get("as_sdp", lambda model: model.problem)(built)
-            value = problem.solve("SCS", eps_abs=tol, eps_rel=tol, time_limit_secs=limit)
+            problem = built if own else built.problem
+            value = problem.solve(
+                "SCS", eps_abs=tol, eps_rel=tol, time_limit_secs=limit, canon_backend="SCIPY"
+            )
             status, iterations = problem.status, problem.solver_stats.num_iters
         seconds = time.perf_counter() - began
     memory = {"peak": peak_memory(), "added": max(peak_memory() - idle, 1.0)}

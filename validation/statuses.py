@@ -10,6 +10,9 @@ import argparse
 import sys
 import warnings
 from collections import Counter
+from functools import partial
+from itertools import chain
+from multiprocessing import Pool
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -78,9 +81,12 @@ def main():
     parser.add_argument("--first", type=int, default=100_000, help="the first seed")
     parser.add_argument("--backend", default="admm")
     parser.add_argument("--max-iter", type=int)
+    parser.add_argument("--workers", type=int, default=2)
     options, results = parser.parse_args(), []
-    for seed in range(options.first, options.first + options.problems):
-        for result in check(seed, options.backend, max_iter=options.max_iter):
+    seeds = range(options.first, options.first + options.problems)
+    one = partial(check, backend=options.backend, max_iter=options.max_iter)
+    with Pool(options.workers) as pool:
+        for result in chain.from_iterable(pool.imap(one, seeds, 10)):
             results.append(result)
             if result.fault or result.status != result.truth:
                 print(result, file=sys.stderr, flush=True)

@@ -48,6 +48,7 @@ FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
 FIRST_SIDE_SOLVE = 100  # A stalled solve asks for a ray alone from here, and then at 3 times it;
 FAR = 30.0  # for a descent, only once x is this many times the size that the data suggest.
 FEW_ENTRIES = 4  # So few fixed entries are given their exact values, which leaves the rank low.
+INFLATION = 0.5  # Clipping adds to a nuclear norm about this share of its rows' lengths.
 FIRST_TRIAL = 4.0  # The certificate is first tried at a relative residual of this many tolerances.
 
 # The fused engine. It shares RELAXATION and FIRST_TUNING with the general one.

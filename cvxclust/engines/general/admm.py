@@ -50,7 +50,8 @@ class Admm:
         self.layout = layout = Layout(self.program, self.bounds)
         self.splits = [Split(term, self._metric(term)) for term in layout.split + layout.of_bounds]
         self.points = Points(certifier, self.substitution, self.bounds, self.splits, self.tol)
-        maps = [term.argument for term in (*(s.term for s in self.splits), *layout.squares)]
+        terms = (*(split.term for split in self.splits), *layout.squares)
+        maps = [term.argument for term in terms if term not in layout.rows]
         self.equations = NormalEquations(maps, self.program.width)
         self.steps = Steps(self.splits, first_rho(self.units))
         ends = np.cumsum([0, *(split.term.argument.size for split in self.splits)]).tolist()
@@ -195,6 +196,14 @@ class Admm:
             term.argument.add_adjoint(weight * term.argument(self.x), pull)
         x = self.equations.solve(pull, tuning.LINEAR_ACCURACY)
         x += self.x
+        if layout.boxed_rows is not None:
+            known = {
+                split.term: split.s - split.term.argument.offset
+                for split in self.splits
+                if split.term in layout.rows
+            }
+            images = [known[t] if t in known else t.argument.linear(self.x) for t in layout.rows]
+            layout.boxed_rows.correct(x, np.concatenate(images, axis=None))
         self.free, self.x = x, x.copy() if layout.inner else x
         for term, step in zip(layout.inner, self.inner_steps, strict=True):
             entries: Any = term.argument.entries
@@ -226,10 +235,16 @@ class Admm:
     def _reweigh(self) -> None:
         squares: list[Any] = [term.atom for term in self.layout.squares]
         self.against = [-atom.weight for atom in squares]
-        weights = [split.weight for split in self.splits] + [atom.weight for atom in squares]
+        weights = {split.term: split.weight for split in self.splits}
+        weights |= {
+            term: atom.weight for term, atom in zip(self.layout.squares, squares, strict=True)
+        }
+        by_row = [np.broadcast_to(weights.pop(t), t.argument.shape) for t in self.layout.rows]
         stiffest = max((split.rho for split in self.splits), default=0.0)
         ridge = max(tuning.RIDGE * self.steps.rho, stiffest / tuning.STIFFEST / 10)
-        self.equations.reweigh(ridge / self.units.sizes**2, weights)
+        self.equations.reweigh(ridge / self.units.sizes**2, list(weights.values()))
+        if self.layout.boxed_rows is not None:
+            self.layout.boxed_rows.reweigh(self.equations.inverse, by_row)
         steps = [t.argument.magnitudes(2).linear(self.equations.inverse) for t in self.layout.inner]
         self.inner_steps = [
             1 / t.atom.metric(s) for t, s in zip(self.layout.inner, steps, strict=True)

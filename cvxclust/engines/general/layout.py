@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.engines.general.boxed_rows import BoxedRows
 from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Box, Squares
 from cvxclust.terms.bounds import Bounds
@@ -20,7 +21,7 @@ from cvxclust.terms.program import Program, Term
 
 
 class Layout:
-    """``box`` is for the uncoupled entries. The bounds of the others are split terms."""
+    """``box`` is the x step's. Bounds on coupled entries are split terms, but for ``boxed_rows``."""
 
     def __init__(self, program: Program, bounds: Bounds) -> None:
         self.program = program
@@ -44,9 +45,16 @@ class Layout:
                 self.split.append(term)
         self.box: tuple[Array, Array] | None = None
         self.of_bounds: list[Term] = []
+        self.rows: list[Term] = []
+        self.boxed_rows: BoxedRows | None = None
         if bounds.terms:
             lower, upper = bounds.ends
             bounded, fixed = np.isfinite(lower) | np.isfinite(upper), lower == upper
+            joining = [t for t in self.split + self.squares if t.argument.entries is None]
+            maps = [term.argument for term in joining]
+            if (bounded & coupled).any() and BoxedRows.fits(maps, program.width):
+                self.rows, self.boxed_rows = joining, BoxedRows(maps, lower, upper)
+                coupled[:] = False
             if (bounded & ~coupled).any():
                 self.box = np.where(coupled, -np.inf, lower), np.where(coupled, np.inf, upper)
             for name, chosen in (("fixed entries", fixed), ("bounded entries", bounded & ~fixed)):

@@ -60,7 +60,7 @@ class RaySearch:
         reach, self.reach = self.reach, float(np.abs(x / self.rays.units.sizes).max())
         if side := count >= self.side_due and not self.job.is_side_solve:
             self.side_due = 3 * count
-        if not self.feasible:
+        if not self.feasible and (stalled or len(x) <= tuning.SHORT_STATE):
             held = [split for split in splits if split.term.atom.domain() is not None]
             moves = {split.term.name: split.weight * (split.s - split.z) for split in held}
             for guess in (moves, {split.term.name: split.y for split in held}):

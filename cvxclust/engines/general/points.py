@@ -11,9 +11,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_norms
 from cvxclust.engines import tuning
 from cvxclust.engines.general.split import Split
 from cvxclust.engines.general.substitution import Substitution
+from cvxclust.terms.atoms import Nuclear
 from cvxclust.terms.bounds import Bounds
 from cvxclust.terms.certificate import Certifier
 from cvxclust.terms.feasibility import feasibility_checks
@@ -43,13 +45,15 @@ class Points:
     def choose(self, x: Array) -> float:
         """Find the first candidate that is feasible, or else the nearest; return its violation."""
         best = np.inf
-        for candidate, exact in self._candidates(x):
+        for candidate, exact, harm in self._candidates(x):
+            if harm >= best:
+                continue
             point = self.program.defined(self.substitution.point(candidate))
             terms = [t for t in self.program.terms if not t.internal and t.name not in exact]
             terms = [term for term in terms if term.atom.domain() is not None]
             arguments = {term.name: term.argument(point) for term in terms}
             checks = feasibility_checks(self.units, terms, point, arguments)
-            if (violation := max((check.error for check in checks), default=0.0)) <= best:
+            if (violation := max([harm, *(check.error for check in checks)])) <= best:
                 best, self.chosen = violation, (x, point)
             if best <= self.tol:
                 break
@@ -60,17 +64,27 @@ class Points:
             self.choose(x)
         return self.chosen[1] if self.chosen else x
 
-    def _candidates(self, x: Array) -> Iterator[tuple[Array, set[str]]]:
-        """Each with the terms that it is known to meet."""
+    def _candidates(self, x: Array) -> Iterator[tuple[Array, set[str], float]]:
+        """Each with the terms that it is known to meet, and about what it adds to the gap."""
         low_rank = x.copy()
         for split, inverse in self.sources:
-            entries = inverse.indices[np.broadcast_to(inverse.weights != 0, inverse.rows)]
-            low_rank[entries] = 0.0
+            whole = np.all(inverse.weights != 0)
+            low_rank[inverse.columns if whole else inverse.indices[inverse.weights != 0]] = 0.0
             inverse.add_adjoint((split.z - split.term.argument.offset).ravel(), low_rank)
         if 0 < len(self.fixed) <= tuning.FEW_ENTRIES:
             pinned = low_rank.copy()
             pinned[self.fixed] = self.bounds.ends[0][self.fixed]
-            yield pinned, set()
-        yield low_rank, self.exact
+            yield pinned, set(), 0.0
+        yield low_rank, self.exact, 0.0
         if self.bounds.terms:
-            yield np.clip(low_rank, *self.bounds.ends), set()
+            clipped = np.clip(low_rank, *self.bounds.ends)
+            yield clipped, set(), self._inflation(clipped - low_rank)
+
+    def _inflation(self, change: Array) -> float:
+        """About the share by which this change raises a nuclear norm."""
+        for split, _ in self.sources:
+            if isinstance(split.term.atom, Nuclear) and split.prox.mass:
+                moved = split.term.argument.linear(change)
+                bound = min(row_norms(moved).sum(), row_norms(moved.T).sum())
+                return tuning.INFLATION * float(bound) / split.prox.mass
+        return 0.0

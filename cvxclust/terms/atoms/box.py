@@ -55,9 +55,14 @@ class Box(Constraint):
         return math.inf if self.is_bounded else np.minimum(y - least, most - y)
 
     def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        below, above = self.lower - z, z - self.upper
-        side = np.where(below > above, self.lower, self.upper) - offset
-        return np.maximum(np.maximum(below, above), 0.0), _where_finite(side, side, 0.0)
+        lower, upper = self.lower - offset, self.upper - offset
+        nearest = self.prox(z, 1.0)
+        if np.all((np.abs(lower) == np.abs(upper)) | (lower == -math.inf)):
+            side = upper
+        else:
+            side = np.where(self.lower - z > z - self.upper, lower, upper)
+        nearest -= z
+        return np.abs(nearest, out=nearest), _where_finite(side, side, 0.0)
 
     def extent(self, offset: Array) -> tuple[Values, bool]:
         if np.any(outside := self.violation(offset, offset)[0]):

@@ -15,7 +15,7 @@ from cvxclust.exact.checker.balls import EXACT_BITS, balls
 from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.hints import dual_hints, on_grid
 from cvxclust.exact.limits import most_bits
-from cvxclust.terms.atoms import Box, Nuclear, RowMax
+from cvxclust.terms.atoms import Box, LogSumExp, Nuclear, RowMax
 from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.program import Program, Term
 from cvxclust.terms.units import Units
@@ -30,7 +30,7 @@ class Duals:
         self.program, self.units, self.stated = program, units, stated
         self.maps = {term.name: term.argument for term in stated.terms}
         self.intervals = {term.name: term.rule.interval for term in stated.terms}
-        able = [term for term in program.terms if not isinstance(term.atom, RowMax)]
+        able = [term for term in program.terms if not isinstance(term.atom, RowMax | LogSumExp)]
         self.sinks = sorted(able, key=self._strictness)
 
     def is_curved(self, term: Term) -> bool:
@@ -83,7 +83,7 @@ class Duals:
             pieces.append(inward.Piece(dual[term.name], sizes, project))
             blocks.append(sparse.coo_array((K.weights, (K.columns, K.rows)), (width, K.size)))
             sums.append(sparse.coo_array((0, K.size)))
-            if isinstance(term.atom, RowMax):
+            if isinstance(term.atom, RowMax | LogSumExp):
                 sums[-1] = sparse.kron(sparse.eye_array(K.shape[0]), np.ones((1, K.shape[1])))
                 sides.append(np.broadcast_to(term.atom.weight, (K.shape[0], 1)).ravel())
         equations = sparse.vstack([sparse.hstack(blocks), sparse.block_diag(sums)], format="csr")
@@ -139,7 +139,7 @@ class Duals:
         lower, upper = interval
         close = closeness and closeness / inward.row_sizes(term, self.units)
         y = np.where(y < lower + close, lower, np.where(y > upper - close, upper, y))
-        if isinstance(term.atom, RowMax):  # On this grid, each row's sum is exact.
+        if isinstance(term.atom, RowMax | LogSumExp):  # On this grid, each row's sum is exact.
             step = np.spacing(term.atom.weight)
             y = np.floor(y / step) * step
             largest = np.arange(len(y)), y.argmax(axis=1)

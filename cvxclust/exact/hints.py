@@ -10,7 +10,14 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, svd
 from cvxclust.base.linalg.norms import factorise, spectral_norm
-from cvxclust.terms.atoms import Nuclear, NuclearBall, Semidefinite, Spectral, SpectralBall
+from cvxclust.terms.atoms import (
+    NegativeLogDet,
+    Nuclear,
+    NuclearBall,
+    Semidefinite,
+    Spectral,
+    SpectralBall,
+)
 from cvxclust.terms.program import Program, Term
 
 Hint = dict[str, Any]
@@ -104,11 +111,13 @@ _OF_ARGUMENT: dict[type, Callable[[Array], Hint]] = {
     Spectral: _spectral_hint,
     SpectralBall: _spectral_hint,
     Semidefinite: _root_hint,
+    NegativeLogDet: _root_hint,
 }
 _OF_DUAL: dict[type, Callable[[Array], Hint]] = {
     Nuclear: _ceiling_hint,
     NuclearBall: _ceiling_hint,
     Spectral: factor_hint,
     SpectralBall: factor_hint,
-    Semidefinite: lambda y: {"R": _root_hint(-y)["R"]},
+    Semidefinite: lambda y: _root_hint(-y),
+    NegativeLogDet: lambda y: _root_hint(-y),
 }

@@ -159,8 +159,8 @@ def test_too_little_polishing_is_undecided():
 
 def test_what_no_proof_covers_is_refused():
     model = cc.metric_clustering(np.eye(3), 0.5)
-    with pytest.raises(cc.UnsupportedError, match="no exact rule for the atom LogSumExp"):
-        cc.verify(model.plus(cp.log_sum_exp(model.variable)).solve())
+    with pytest.raises(cc.UnsupportedError, match="no exact rule for the atom ExponentialCone"):
+        cc.verify(model.subject_to(cp.log_sum_exp(model.variable) <= 2.3).solve())
     with pytest.raises(cc.UnsupportedError, match="Brute force"):
         cc.verify(model.subject_to(model.variable[0, 0] == 1).solve(), clusters=2)
     with pytest.raises(cc.InputError, match=r"model\.solve"):

@@ -46,6 +46,8 @@ def judge(
             if not term.internal and (excess > allowed(np.maximum(own, stated))).any():
                 broken = broken or term.name
 
+    if not value.is_finite():
+        doubtful = doubtful or "domain of the objective"
     holds = is_optimum
     if tol > 0 and lower is not None and not doubtful:
         size = abs(value).max(abs(lower))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.errors import InputError
-from cvxclust.exact.checker import matrix_rules, rules
+from cvxclust.exact.checker import exponential_rules, matrix_rules, rules
 from cvxclust.exact.checker.balls import balls, zeros
 from cvxclust.exact.checker.fields import ANY, Array, Section, integers, numbers, one_or_each, part
 from cvxclust.exact.checker.rules import Constraint, Rule
@@ -27,6 +27,8 @@ RULES: dict[str, type[Rule]] = {
         *(rules.SecondOrderCone, rules.PowerCone, matrix_rules.Semidefinite),
         *(matrix_rules.Nuclear, matrix_rules.NuclearBall),
         *(matrix_rules.Spectral, matrix_rules.SpectralBall),
+        *(exponential_rules.Exp, exponential_rules.NegativeLog, exponential_rules.NegativeEntropy),
+        *(exponential_rules.LogSumExp, exponential_rules.NegativeLogDet),
     )
 }
 
@@ -161,7 +163,7 @@ def _term(name: str, section: Section, width: int) -> Term:
         raise InputError("a term's 'atom' has no rule")
     if not name.isprintable():
         raise InputError("a term's name is not plain text")
-    argument = Affine(section, width, symmetric=RULES[atom] is matrix_rules.Semidefinite)
+    argument = Affine(section, width, symmetric=RULES[atom].is_symmetric)
     return Term(
         name, RULES[atom](section, argument.shape), argument, section.get("internal") is True
     )

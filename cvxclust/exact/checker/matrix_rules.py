@@ -133,17 +133,16 @@ class SpectralBall(NormBudget):
 
 
 class Semidefinite(Constraint):
-    """No eigenvalue of z is negative. z is symmetric, since only its upper triangle is read."""
+    """No eigenvalue of z is negative."""
 
-    splits, is_cone = "whole", True
+    splits, is_cone, is_symmetric = "whole", True, True
 
     def read(self, section: Section) -> None:
-        if self.shape[0] != self.shape[1]:
-            raise InputError("a semidefinite matrix is not square")
+        require_square(self.shape)
 
     def excess(self, z: Array, hint: Section) -> Array:
         v = balls(numbers(hint, "v", self.shape[:1]))
-        most = _most_negative(z, hint)
+        most = most_negative(z, hint)
         least = -dot(v, z @ v) / dot(v, v) if dot(v, v) > 0 else arb(0)
         return np.array([[most if most <= 0 else least.union(most)]])
 
@@ -151,17 +150,22 @@ class Semidefinite(Constraint):
         return np.abs(offset).max()
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return arb(0) if _most_negative(-(y + y.T) / 2, hint) <= 0 else None
+        return arb(0) if most_negative(-(y + y.T) / 2, hint) <= 0 else None
 
 
-def _most_negative(z: Array, hint: Section) -> arb:
+def require_square(shape: tuple[int, ...]) -> None:
+    if shape[0] != shape[1]:
+        raise InputError("a symmetric matrix is not square")
+
+
+def most_negative(z: Array, hint: Section) -> arb:
     """At least minus the least eigenvalue, by Gershgorin's theorem on ``z - R R'``.
 
     An exact ``null`` vector's eigenvalue is raised first, which leaves the others as they are.
     """
     R = balls(numbers(hint, "R", z.shape))
     if "null" in hint and ((z @ (null := balls(numbers(hint, "null", z.shape[:1])))) == 0).all():
-        return _most_negative(z + np.outer(null, null), {"R": hint["R"]}).max(0)
+        return most_negative(z + np.outer(null, null), {"R": hint["R"]}).max(0)
     rest = z - product(R, R.T)
     diagonal = rest.diagonal().copy()
     np.fill_diagonal(rest, arb(0))

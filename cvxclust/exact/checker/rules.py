@@ -32,6 +32,7 @@ class Rule:
     """A ``hint`` is the witness's help with a norm. It can only make bounds tighter."""
 
     splits: ClassVar[str] = "entries"  # Or "rows" or "whole", of a matrix.
+    is_symmetric: ClassVar[bool] = False  # Then only the upper triangle of z is read.
     degree: ClassVar[int] = 1  # f grows about as ``size * z^degree``.
     size = 0.0
     interval: tuple[Any, Any] | None = None  # The domain of f*, if that is one for each entry.

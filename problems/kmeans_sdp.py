@@ -14,7 +14,7 @@ def build(size=14, clusters=4):
     rng = np.random.default_rng(0)
     points = 6 * np.eye(clusters)[np.arange(size) % clusters] + rng.normal(size=(size, clusters))
     Z = cp.Variable((size, size), PSD=True, name="Z")
-    rules = [Z >= 0, cp.sum(Z, axis=1) == 1, cp.trace(Z) == clusters]
+    rules = [Z >= 0, (cp.sum(Z, axis=1) == 1).set_label("rows"), cp.trace(Z) == clusters]
     return cp.Problem(cp.Minimize(cp.vdot(cdist(points, points, "sqeuclidean"), Z)), rules)
 
 

@@ -59,9 +59,8 @@ def main():
     )
     options = parser.parse_args()
     found = runpy.run_path(str(options.file))
-    print(
-        "| Model | Ours, s | SCS, s | Speed-up | Status | Iterations | Right |\n|---|--:|--:|--:|---|--:|---|"
-    )
+    print("| Model | Ours, s | SCS, s | Speed-up | Status | Iterations | Right |")
+    print("|---|--:|--:|--:|---|--:|---|")
     ratios, optimal, right = {}, [], []
     warnings.simplefilter("ignore", cc.ConvergenceWarning)
     for name in options.only or found["MODELS"]:
@@ -87,9 +86,7 @@ def main():
     large = [ratio for (name, _), ratio in ratios.items() if name not in found["SMALL"]] or [np.nan]
     print(f"\n{sum(right)} of {len(right)} right, {sum(optimal)} optimal.")
     print(f"Geometric mean {np.exp(np.mean(np.log(list(ratios.values())))):.1f}x.", end=" ")
-    print(
-        f"Without the small ones {np.exp(np.mean(np.log(large))):.1f}x, the least {min(large):.1f}x."
-    )
+    print(f"Without the small ones {np.exp(np.mean(np.log(large))):.1f}x, least {min(large):.1f}x.")
     sys.exit(not all(right) or np.mean(optimal) < 0.9)
 
 

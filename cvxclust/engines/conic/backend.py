@@ -139,7 +139,7 @@ class Conic:
             yield tol
 
     def _scalings(self, compiled: Compiled) -> Iterator[Scaling | None]:
-        """The data as they are, and in units that do not depend on the user's: the likelier first."""
+        """The data as they are, and in units independent of the user's: the likelier first."""
         from cvxclust.engines.conic.scaling import Scaling, is_ordinary
 
         rescales, ordinary = bool(self.accuracy_options), is_ordinary(compiled.data)

@@ -21,7 +21,7 @@ from cvxclust.terms.program import Program, Term
 
 
 class Layout:
-    """``box`` is the x step's. Bounds on coupled entries are split terms, but for ``boxed_rows``."""
+    """``box`` is the x step's. Bounds on coupled entries are split terms, bar ``boxed_rows``."""
 
     def __init__(self, program: Program, bounds: Bounds) -> None:
         self.program = program

@@ -152,7 +152,7 @@ class Builder:
         if all(map(math.isfinite, sizes)):
             raise InputError(
                 f"There are numbers beyond 1e-40 to 1e40 in {self.origin()}, whose squares "
-                "floating point cannot weigh. Use other units, or np.inf for a bound that is absent."
+                "floating point cannot weigh. Use other units, or np.inf for no bound."
             )
         if any(np.isnan(x).any() for x in numbers):
             raise InputError(f"There is a NaN in {self.origin()}. Leave those entries out.")

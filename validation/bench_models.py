@@ -64,7 +64,8 @@ def main():
     ratios, optimal, right = {}, [], []
     warnings.simplefilter("ignore", cc.ConvergenceWarning)
     for name in options.only or found["MODELS"]:
-        cc.solve(found["MODELS"][name](50, 99), max_iter=30)  # Loads the compiled loops.
+        # Loads the compiled loops. The size decides the engine, and so which they are.
+        cc.solve(found["MODELS"][name](options.size, 99), max_iter=5)
         for seed in options.seeds:
 
             def build(name=name, seed=seed):

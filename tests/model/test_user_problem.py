@@ -183,3 +183,13 @@ def test_the_method_exists_only_once_registered(monkeypatch):
 def test_refusals_name_the_cause(objective, error, message):
     with pytest.raises(error, match=message):
         cc.solve(cp.Problem(cp.Minimize(objective(cp.Variable(M.shape)))))
+
+
+def test_the_point_is_inside_the_domain_of_an_entropy():
+    place = np.random.default_rng(0).normal(size=(2, 30, 1)) + 4 * (np.arange(30) % 2)[:, None]
+    P = cp.Variable((30, 30))
+    cost = cp.vdot((place[0] - place[1].T) ** 2, P) - cp.sum(cp.entr(P)) + cp.normNuc(P)
+    problem = cp.Problem(cp.Minimize(cost), [cp.sum(P, axis=0) == 1, cp.sum(P, axis=1) == 1])
+    solution = cc.solve(problem)
+    assert solution.status == "optimal"
+    assert problem.objective.value == pytest.approx(solution.objective)

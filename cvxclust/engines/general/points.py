@@ -7,6 +7,7 @@ term reads whole is taken from that term's z, which has low rank, unless that br
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,6 +41,12 @@ class Points:
         ]
         self.exact = {split.term.name for split, _ in self.sources}
         self.fixed = np.flatnonzero(np.equal(*bounds.ends)) if bounds.terms else np.zeros(0, int)
+        domains = [
+            replace(term, atom=domain)
+            for term in substitution.program.terms
+            if not term.atom.constrains and (domain := term.atom.domain()) is not None
+        ]
+        self.domain = Bounds(replace(substitution.program, terms=tuple(domains)))
         self.chosen: tuple[Array, Array] | None = None
 
     def choose(self, x: Array) -> float:
@@ -71,11 +78,14 @@ class Points:
             whole = np.all(inverse.weights != 0)
             low_rank[inverse.columns if whole else inverse.indices[inverse.weights != 0]] = 0.0
             inverse.add_adjoint((split.z - split.term.argument.offset).ravel(), low_rank)
+        exact = self.exact
+        if self.domain.terms:  # A hair outside, CVXPY would call the objective infinite.
+            low_rank, exact = np.clip(low_rank, *self.domain.ends), set()
         if 0 < len(self.fixed) <= tuning.FEW_ENTRIES:
             pinned = low_rank.copy()
             pinned[self.fixed] = self.bounds.ends[0][self.fixed]
             yield pinned, set(), 0.0
-        yield low_rank, self.exact, 0.0
+        yield low_rank, exact, 0.0
         if self.bounds.terms:
             clipped = np.clip(low_rank, *self.bounds.ends)
             yield clipped, set(), self._inflation(clipped - low_rank)

@@ -88,7 +88,7 @@ def main():
     print(f"\n{sum(right)} of {len(right)} right, {sum(optimal)} optimal.")
     print(f"Geometric mean {np.exp(np.mean(np.log(list(ratios.values())))):.1f}x.", end=" ")
     print(f"Without the small ones {np.exp(np.mean(np.log(large))):.1f}x, least {min(large):.1f}x.")
-    sys.exit(not all(right) or np.mean(optimal) < 0.9)
+    sys.exit(not all(right) or sum(optimal) < 0.9 * len(optimal))
 
 
 if __name__ == "__main__":

@@ -58,8 +58,6 @@ class Steps:
         self.x = x
         wanted = self.rho * _change(self.rho * primal, dual / self.rho)
         natural = wanted / self.rho
-        if natural > 0.99 * tuning.LARGEST_CHANGE:  # Only the dual moves: braking would freeze it.
-            self.ceiling = math.inf
         sizes = sum(split.dual_size * split.rho for split in self.splits), float(x @ x)
         if all(sizes):
             balance = math.sqrt(sizes[0] / sizes[1])

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import row_norms
 
 Values = float | Array  # One for all, or an array that broadcasts to z.
 Splits = Literal["entries", "rows", "whole"]
@@ -162,7 +163,7 @@ def largest(values: Values) -> float:
 
 def lengths(rows: Array) -> Array:
     """A column of the rows' Euclidean norms."""
-    return np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return row_norms(rows)[:, None]
 
 
 def weighted_sum(weights: Values, values: Array) -> float:

@@ -11,10 +11,11 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.jit import kernel
 from cvxclust.terms.atoms.base import Atom, Values, by_entry, weighted_sum
 from cvxclust.terms.atoms.box import Box
+from cvxclust.terms.atoms.steep_ramp import SteepRamp
 
 
 @dataclass(frozen=True, eq=False)
-class Exp(Atom):
+class Exp(SteepRamp):
     weight: Values
 
     def value(self, z: Array) -> float:
@@ -30,15 +31,6 @@ class Exp(Atom):
     def conjugate(self, y: Array) -> float:
         share = y / self.weight
         return weighted_sum(self.weight, x_log_x(share) - share)
-
-    def recession(self) -> Atom:
-        return Box(upper=0.0)
-
-    def admit(self, y: Array) -> Array:
-        return np.maximum(y, 0.0)
-
-    def room(self, y: Array) -> Values:
-        return y
 
     def extent(self, offset: Array) -> tuple[Values, bool]:
         return np.maximum(np.abs(offset), 1.0), True

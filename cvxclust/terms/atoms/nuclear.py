@@ -115,8 +115,8 @@ class _Threshold(Shrinking):
 
 
 @dataclass(frozen=True, eq=False)
-class NuclearBall(Constraint):
-    """``||z||_* <= radius``."""
+class MatrixBall(Constraint):
+    """A ball in a norm of the singular values. Its tracker does the projecting."""
 
     radius: float
 
@@ -126,11 +126,16 @@ class NuclearBall(Constraint):
     def prox(self, v: Array, step: Values) -> Array:
         return exactly(self, v, step)
 
-    def conjugate(self, y: Array) -> float:
-        return self.radius * spectral_norm(y)
-
     def recession(self) -> Atom:
         return Box(0.0, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class NuclearBall(MatrixBall):
+    """``||z||_* <= radius``."""
+
+    def conjugate(self, y: Array) -> float:
+        return self.radius * spectral_norm(y)
 
     def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
         return max(0.0, nuclear_norm(z) - self.radius), self.radius

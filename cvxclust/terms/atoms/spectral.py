@@ -12,9 +12,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound, spectral_norm
-from cvxclust.terms.atoms.base import ROUNDING, Atom, Constraint, Prox, Values
-from cvxclust.terms.atoms.box import Box
-from cvxclust.terms.atoms.nuclear import NuclearBall, Shrinking, exactly
+from cvxclust.terms.atoms.base import ROUNDING, Atom, Prox, Values
+from cvxclust.terms.atoms.nuclear import MatrixBall, NuclearBall, Shrinking, exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,22 +66,11 @@ class _Flatten(Shrinking):
 
 
 @dataclass(frozen=True, eq=False)
-class SpectralBall(Constraint):
+class SpectralBall(MatrixBall):
     """``||z||_2 <= radius``."""
-
-    radius: float
-
-    splits = "whole"
-    spectral = finite_conjugate = True
-
-    def prox(self, v: Array, step: Values) -> Array:
-        return exactly(self, v, step)
 
     def conjugate(self, y: Array) -> float:
         return self.radius * nuclear_norm(y)
-
-    def recession(self) -> Atom:
-        return Box(0.0, 0.0)
 
     def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
         return spectral_bound(z, self.radius) - self.radius, self.radius

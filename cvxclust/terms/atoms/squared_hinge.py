@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values, weighted_sum
-from cvxclust.terms.atoms.box import Box
+from cvxclust.terms.atoms.base import Values, weighted_sum
+from cvxclust.terms.atoms.steep_ramp import SteepRamp
 
 
 @dataclass(frozen=True, eq=False)
-class SquaredHinge(Atom):
+class SquaredHinge(SteepRamp):
     weight: Values
 
     def value(self, z: Array) -> float:
@@ -26,12 +26,3 @@ class SquaredHinge(Atom):
 
     def conjugate(self, y: Array) -> float:
         return weighted_sum(1 / self.weight, y * y) / 2
-
-    def recession(self) -> Atom:
-        return Box(upper=0.0)
-
-    def admit(self, y: Array) -> Array:
-        return np.maximum(y, 0.0)
-
-    def room(self, y: Array) -> Values:
-        return y

@@ -1,0 +1,22 @@
+"""What ``exp`` and the squared hinge share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.atoms.base import Atom, Values
+from cvxclust.terms.atoms.box import Box
+
+
+class SteepRamp(Atom):
+    """Flat far to the left, and ever steeper to the right: its slopes are all y >= 0."""
+
+    def recession(self) -> Atom:
+        return Box(upper=0.0)
+
+    def admit(self, y: Array) -> Array:
+        return np.maximum(y, 0.0)
+
+    def room(self, y: Array) -> Values:
+        return y

@@ -82,8 +82,7 @@ class Own:
         return next(filter(None, (offer(job) for offer in SPECIAL)), None) or general(job)
 
     def require(self, job: Job) -> None:
-        size = f"A problem of {job.lowered.program.width:,} variables"
-        require_memory(self.engine(job).memory, size, "Use a smaller problem.")
+        self._fitting_engine(job)
 
     def seconds(self, job: Job) -> float:
         return 0.0
@@ -92,5 +91,9 @@ class Own:
         return self.engine(job)[:2]
 
     def solve(self, job: Job) -> Outcome:
-        self.require(job)
-        return driver.run(self.engine(job).start, job)
+        return driver.run(self._fitting_engine(job).start, job)
+
+    def _fitting_engine(self, job: Job) -> Engine:
+        engine, size = self.engine(job), f"A problem of {job.lowered.program.width:,} variables"
+        require_memory(engine.memory, size, "Use a smaller problem.")
+        return engine

@@ -21,9 +21,7 @@ def patience(count: int) -> int:
 RELAXATION = 1.6  # Over-relaxed steps save about a third of the iterations.
 FIRST_RHO = 3.0  # Puts the first threshold at a third of the norm that the data suggest.
 FIRST_TUNING = 5  # Step sizes are first set after this iteration,
-TUNING_SHARE = (
-    6  # and then after a further 1 / this of the count: ever more rarely, so they settle.
-)
+TUNING_SHARE = 6  # then after a further 1 / this of the count: ever more rarely, so they settle.
 LARGEST_CHANGE = 5.0  # Of a step size at one time, since a few iterations' travel is noisy.
 # The common step size stays this near the ratio of the dual's size to the primal's. Where one of
 # them stands still, their travel would drive it until the other had no digits left.
@@ -67,10 +65,7 @@ CYCLE_GAIN = 0.8  # One that brought the error under this share of the last
 WIDER, NARROWER, NARROWEST = 1.2, 0.6, 0.3  # widens the next, on a log scale. Another narrows it.
 FUSED_MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its ball.
 NEAR_ENOUGH = 0.9  # Of the tolerance. Under it no dearer way into the box is tried.
-REFLECT_RANK, REFLECT_REACH = (
-    40,
-    30,
-)  # Reflecting pays up to this rank, and gains up to this much.
+REFLECT_RANK, REFLECT_REACH = 40, 30  # Reflecting pays up to this rank, and gains up to this much.
 CLIP_RANK, CLIP_REACH = 30, 8  # Clipping pays from this rank, and gains up to this factor.
 HIGH_RANK = 0.25  # Of the side. From here two matrices are quicker to compare than their factors.
 SAFE_ESTIMATE = 0.97  # Of the tolerance, since the estimate is in float32.

@@ -81,5 +81,3 @@ kernel = _compiler(fastmath=True)
 
 # For inputs that may be infinite.
 strict_kernel = _compiler()
-
-inlined = njit(inline="always")

@@ -16,11 +16,6 @@ def softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def softmax(logits: Array) -> Array:
-    odds = np.exp(logits - logits.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
-
-
 def log_loss(leads: Array, counts: Array, lapse: float = 0.0) -> tuple[float, Array]:
     """``-counts @ log(lapse + (1 - 2 lapse) logistic(leads))``, and its slope in each lead.
 

@@ -14,7 +14,7 @@ from cvxclust.engines import tuning
 from cvxclust.engines.outcome import Job, NoOptimum, Outcome
 from cvxclust.engines.status import Record, Status
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Assessment
+from cvxclust.terms.certificates.assessment import Assessment
 
 
 class Residuals(NamedTuple):

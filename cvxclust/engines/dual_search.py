@@ -13,8 +13,8 @@ from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
 from cvxclust.engines.status import Status
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import NO_POINT
-from cvxclust.terms.certificate import Certified, PrimalPoint
+from cvxclust.terms.certificates.assessment import NO_POINT
+from cvxclust.terms.certificates.certifier import Certified, PrimalPoint
 
 _UNJUDGED = Certified(NO_POINT, {})
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.status import Record, Settings, Status
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import NO_POINT, Assessment
-from cvxclust.terms.certificate import Certified
+from cvxclust.terms.certificates.assessment import NO_POINT, Assessment
+from cvxclust.terms.certificates.certifier import Certified
+from cvxclust.terms.certificates.rays import Ray
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.rays import Ray
 from cvxclust.terms.sampled.certificate import assess
 
 if TYPE_CHECKING:

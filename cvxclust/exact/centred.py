@@ -20,11 +20,11 @@ from cvxclust.exact.polish import PATIENCE, SETTLED
 from cvxclust.exact.statement import stated
 from cvxclust.model.model import Model
 from cvxclust.pair import Pair
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Box, Semidefinite
 from cvxclust.terms.atoms.base import largest
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Term
 from cvxclust.terms.maps import Sparse
-from cvxclust.terms.program import Term
 
 CENTRED = 1e-4  # The rows' sums, beside the largest entry. They go as the root of a solve's error.
 SPARE_BITS = 8  # Then the corrections to the sums are floats, as the checker's test of them needs.

@@ -17,8 +17,8 @@ from cvxclust.exact.hints import dual_hints, on_grid
 from cvxclust.exact.limits import most_bits
 from cvxclust.terms.atoms import Box, LogSumExp, Nuclear, RowMax
 from cvxclust.terms.atoms.base import ROUNDING
-from cvxclust.terms.program import Program, Term
-from cvxclust.terms.units import Units
+from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.units import Units
 
 Dual = Mapping[str, Array]
 

@@ -18,7 +18,7 @@ from cvxclust.terms.atoms import (
     Spectral,
     SpectralBall,
 )
-from cvxclust.terms.program import Program, Term
+from cvxclust.terms.form.program import Program, Term
 
 Hint = dict[str, Any]
 _MOST_SPLIT = 32  # At a higher rank the pinned entries no longer hold the rest.

@@ -15,8 +15,8 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Atom, PowerCone, Semidefinite
 from cvxclust.terms.atoms.base import Cone
-from cvxclust.terms.program import Term
-from cvxclust.terms.units import Units
+from cvxclust.terms.form.program import Term
+from cvxclust.terms.form.units import Units
 
 LEAST_MARGIN, MOST_MARGIN, GROWTH = 1e-12, 1e-3, 20
 STEPS = 300

@@ -17,7 +17,7 @@ from cvxclust.exact.hints import on_grid, point_hints
 from cvxclust.exact.limits import most_bits
 from cvxclust.terms.atoms import Box
 from cvxclust.terms.atoms.base import largest
-from cvxclust.terms.certificate import Certifier
+from cvxclust.terms.certificates.certifier import Certifier
 
 ROUNDS = 6  # Of holding further rows to their bounds.
 

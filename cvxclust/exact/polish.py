@@ -17,11 +17,11 @@ from cvxclust.exact.hints import factors_of
 from cvxclust.exact.recovery import strict_dual
 from cvxclust.model.solution import Solution
 from cvxclust.pair import Pair
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Box
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Term
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.program import Term
 
 POLISH_TOL = 2e-10
 SETTLED, PATIENCE = 5e-12, 100  # A residual, and the iteration from which it ends polishing.

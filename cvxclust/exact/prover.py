@@ -36,7 +36,7 @@ from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
 from cvxclust.pair import Pair
 from cvxclust.terms.atoms import Nuclear
-from cvxclust.terms.feasibility import form_checks
+from cvxclust.terms.certificates.feasibility import form_checks
 
 
 def verify(

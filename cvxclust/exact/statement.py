@@ -11,11 +11,11 @@ from cvxclust.base.errors import UnsupportedError
 from cvxclust.exact.checker.instance import RULES, Program
 from cvxclust.exact.limits import require_program
 from cvxclust.model.model import Model
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Nuclear
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Term
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.program import Term
 
 
 def stated(lowered: Lowered, model: Model[Any]) -> Program:

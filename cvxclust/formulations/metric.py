@@ -25,7 +25,7 @@ from cvxclust.model.formulation import Formulation, Statement
 from cvxclust.model.solution import Solution
 from cvxclust.readers.sources import answers_in
 from cvxclust.terms.atoms import Box, Nuclear
-from cvxclust.terms.program import NORM_ROWS, Block, Program, Term
+from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -28,9 +28,9 @@ from cvxclust.formulations.outliers.screening import gamma_for, suspects
 from cvxclust.model.built_in import BuiltIn
 from cvxclust.model.formulation import Statement
 from cvxclust.model.solution import Solution
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Box, RowNorms
-from cvxclust.terms.program import Block, Program, Rows, Term
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Block, Program, Rows, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -15,8 +15,8 @@ from cvxclust.engines.status import Settings, Status
 from cvxclust.model.formulation import Formulation, Statement
 from cvxclust.model.model import Model, S
 from cvxclust.pair import Pair
+from cvxclust.terms.certificates.rays import Rays
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.rays import Rays
 
 if TYPE_CHECKING:
     import cvxpy as cp

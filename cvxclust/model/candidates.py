@@ -12,8 +12,8 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
+from cvxclust.terms.form.program import Block
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.program import Block
 
 
 class Given(NamedTuple):

@@ -14,13 +14,13 @@ from cvxclust.engines.settling import settled_pair
 from cvxclust.engines.status import Status
 from cvxclust.model.candidates import Given
 from cvxclust.pair import Pair
-from cvxclust.terms.affine import Affine, concatenate
 from cvxclust.terms.atoms import Box
 from cvxclust.terms.atoms.base import largest
-from cvxclust.terms.feasibility import feasibility_checks
+from cvxclust.terms.certificates.feasibility import feasibility_checks
+from cvxclust.terms.form.affine import Affine, concatenate
+from cvxclust.terms.form.program import Definition, Program, Term
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.normal import NormalEquations
-from cvxclust.terms.program import Definition, Program, Term
 
 ACCURACY = 0.1  # Of the tolerance.
 SLACKS = (0.03, 0.5)  # Of what a constraint is allowed, for a candidate that is barely feasible.

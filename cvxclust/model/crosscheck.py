@@ -67,7 +67,7 @@ def cross_check(
     """
     import pandas as pd
 
-    from cvxclust.terms.table import Table
+    from cvxclust.terms.certificates.table import Table
 
     if not isinstance(model, Model):
         raise InputError(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from cvxclust.engines.driver import Iteration
     from cvxclust.engines.outcome import Job
-    from cvxclust.terms.program import Program
+    from cvxclust.terms.form.program import Program
 
 
 class Statement(NamedTuple):

@@ -18,7 +18,7 @@ from cvxclust.engines.status import Record, Settings
 from cvxclust.model.solution import Solution
 from cvxclust.model.tables import explanation, printing
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Assessment
+from cvxclust.terms.certificates.assessment import Assessment
 from cvxclust.terms.lowering.lowered import Lowered, dense_value
 from cvxclust.terms.sampled.certificate import assess
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxclust.engines.outcome import Outcome
 from cvxclust.engines.status import Status
-from cvxclust.terms.assessment import Check
+from cvxclust.terms.certificates.assessment import Check
 from cvxclust.terms.lowering.lowered import Lowered
 
 MOST_NAMES = 4

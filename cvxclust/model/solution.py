@@ -18,9 +18,9 @@ from cvxclust.engines.outcome import Outcome
 from cvxclust.engines.status import Record, Status
 from cvxclust.model.reasons import named_ray, no_optimum_reason, shortfall
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import bound_rows, kkt_table, table
+from cvxclust.terms.certificates.assessment import bound_rows, kkt_table, table
+from cvxclust.terms.certificates.structure import factored_rows, structure_rows
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.structure import factored_rows, structure_rows
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,7 +12,7 @@ from scipy import sparse
 import cvxclust as cc
 from cvxclust.pair import Pair
 from cvxclust.simulate import planted_matrix
-from cvxclust.terms.structure import structure_rows
+from cvxclust.terms.certificates.structure import structure_rows
 
 BACKENDS = ["admm", "scs", "clarabel"]
 

@@ -7,7 +7,7 @@ import statuses
 
 import cvxclust as cc
 from cvxclust.engines.general.admm import Admm
-from cvxclust.terms.rays import Rays
+from cvxclust.terms.certificates.rays import Rays
 
 BACKENDS = ["admm", "scs", "clarabel"]
 M = np.random.default_rng(0).random((6, 2)) @ np.random.default_rng(1).random((2, 6))

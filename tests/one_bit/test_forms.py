@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import cvxclust as cc
 from cvxclust.pair import Pair
-from cvxclust.terms.structure import structure_rows
+from cvxclust.terms.certificates.structure import structure_rows
 
 FORMS = {
     "soft": {},

@@ -22,7 +22,7 @@ from cvxclust.engines.factored.iterate import Iterate
 from cvxclust.engines.factored.widening import Widening
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Assessment
+from cvxclust.terms.certificates.assessment import Assessment
 from cvxclust.terms.sampled.form import Sampled
 from cvxclust.terms.sampled.pair import FactoredPair, Point
 

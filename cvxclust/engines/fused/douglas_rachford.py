@@ -21,7 +21,7 @@ from cvxclust.engines.fused.base import Iterate, Kernel
 from cvxclust.engines.fused.schedule import Schedule
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Assessment
+from cvxclust.terms.certificates.assessment import Assessment
 
 
 class DouglasRachford:

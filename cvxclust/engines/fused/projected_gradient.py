@@ -17,7 +17,7 @@ from cvxclust.engines import tuning
 from cvxclust.engines.driver import Estimate, Residuals
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Assessment
+from cvxclust.terms.certificates.assessment import Assessment
 
 
 class _Point(NamedTuple):

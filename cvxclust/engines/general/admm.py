@@ -27,11 +27,11 @@ from cvxclust.engines.general.steps import Steps, first_rho
 from cvxclust.engines.general.substitution import Substitution
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Assessment
 from cvxclust.terms.atoms import PowerCone
-from cvxclust.terms.bounds import Bounds
+from cvxclust.terms.certificates.assessment import Assessment
+from cvxclust.terms.form.bounds import Bounds
+from cvxclust.terms.form.program import Term
 from cvxclust.terms.normal import NormalEquations
-from cvxclust.terms.program import Term
 
 
 class Admm:

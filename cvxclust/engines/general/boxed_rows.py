@@ -12,8 +12,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.jit import strict_kernel
-from cvxclust.terms.affine import Affine, joined_values
 from cvxclust.terms.atoms.base import Values
+from cvxclust.terms.form.affine import Affine, joined_values
 from cvxclust.terms.maps import Product
 
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.general.boxed_rows import BoxedRows
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Box, Squares
-from cvxclust.terms.bounds import Bounds
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.bounds import Bounds
+from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.maps import Entries
 from cvxclust.terms.normal.equations import column_squares
-from cvxclust.terms.program import Program, Term
 
 
 class Layout:

@@ -18,10 +18,10 @@ from cvxclust.engines.general.substitution import Substitution
 from cvxclust.engines.outcome import Job, NoOptimum, Outcome
 from cvxclust.engines.status import Status
 from cvxclust.terms.atoms import LogSumExp, RowMax
-from cvxclust.terms.bounds import Bounds
+from cvxclust.terms.certificates.rays import Rays
+from cvxclust.terms.form.bounds import Bounds
+from cvxclust.terms.form.program import Program
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.program import Program
-from cvxclust.terms.rays import Rays
 
 FALLING = RowMax | LogSumExp  # The atoms that have directions of endless descent.
 

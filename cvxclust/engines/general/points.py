@@ -17,9 +17,9 @@ from cvxclust.engines import tuning
 from cvxclust.engines.general.split import Split
 from cvxclust.engines.general.substitution import Substitution
 from cvxclust.terms.atoms import Nuclear
-from cvxclust.terms.bounds import Bounds
-from cvxclust.terms.certificate import Certifier
-from cvxclust.terms.feasibility import feasibility_checks
+from cvxclust.terms.certificates.certifier import Certifier
+from cvxclust.terms.certificates.feasibility import feasibility_checks
+from cvxclust.terms.form.bounds import Bounds
 
 
 class Points:

@@ -10,7 +10,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.general import kernels
 from cvxclust.terms.atoms import Box
 from cvxclust.terms.atoms.base import Values
-from cvxclust.terms.program import Term
+from cvxclust.terms.form.program import Term
 
 
 class Split:

@@ -14,7 +14,7 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
 from cvxclust.engines.general.split import Split
-from cvxclust.terms.units import Units
+from cvxclust.terms.form.units import Units
 
 
 def first_rho(units: Units) -> float:

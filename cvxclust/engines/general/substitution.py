@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Box
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.maps import Entries
 from cvxclust.terms.normal.equations import column_squares
-from cvxclust.terms.program import Program, Term
 
 
 class Solved(NamedTuple):

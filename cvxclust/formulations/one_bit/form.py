@@ -30,11 +30,11 @@ from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.engines.fused.douglas_rachford import DouglasRachford
 from cvxclust.engines.fused.hinge import Hinge, HingeKernel
 from cvxclust.model.formulation import Formulation, Obstacle, Statement
-from cvxclust.terms.affine import Affine, Weighted
 from cvxclust.terms.atoms import Box, Logistic, Nuclear, SquaredHinge
+from cvxclust.terms.form.affine import Affine, Weighted
+from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Rows, Term
+from cvxclust.terms.form.units import NEAR_ZERO
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.program import NORM_ROWS, Block, Program, Rows, Term
-from cvxclust.terms.units import NEAR_ZERO
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -19,10 +19,10 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.fused.projected_gradient import ProjectedGradient
 from cvxclust.model.formulation import Formulation, Statement
 from cvxclust.studies.descriptions.triplet_loss import TripletTally
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Logistic, Semidefinite, Squares
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Rows, Term
 from cvxclust.terms.maps import Entries, Map, Sparse
-from cvxclust.terms.program import NORM_ROWS, Block, Program, Rows, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -27,7 +27,7 @@ from cvxclust.studies.descriptions.metrics import GroupMetrics
 from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.ranking.result import Ranking
 from cvxclust.studies.report import groups, ranking, wording
-from cvxclust.terms.assessment import bound_rows, table
+from cvxclust.terms.certificates.assessment import bound_rows, table
 
 MAX_STRUCTURE_WORK = 5e8  # Rows x columns x the shorter side.
 

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms import kernels
 from cvxclust.terms.atoms.base import Constraint, Values, weighted_sum
+from cvxclust.terms.maps import kernels
 
 
 @dataclass(frozen=True, eq=False)

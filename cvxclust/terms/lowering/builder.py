@@ -12,12 +12,12 @@ import numpy as np
 from cvxclust.base.errors import InputError
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine, concatenate, joined_values
 from cvxclust.terms.atoms import Atom, Box
 from cvxclust.terms.atoms.base import largest
+from cvxclust.terms.form.affine import Affine, concatenate, joined_values
+from cvxclust.terms.form.program import ADDED_ROWS, Block, Definition, Program, Rows, Term
 from cvxclust.terms.lowering.lowered import Rule
 from cvxclust.terms.maps import Entries, Map, Product, Sparse
-from cvxclust.terms.program import ADDED_ROWS, Block, Definition, Program, Rows, Term
 
 EXTREME = 1e40
 MANY = 12  # More terms of one kind than this become one, so that no loop runs over them.

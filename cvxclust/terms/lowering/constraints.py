@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.terms import atoms
-from cvxclust.terms.affine import Affine, concatenate
+from cvxclust.terms.form.affine import Affine, concatenate
 from cvxclust.terms.lowering import internals, prices
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.levels import Found, level_set

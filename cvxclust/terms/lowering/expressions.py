@@ -11,12 +11,12 @@ from scipy import sparse
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine, concatenate, total
+from cvxclust.terms.form.affine import Affine, concatenate, total
+from cvxclust.terms.form.program import Block
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.variables import declare
 from cvxclust.terms.maps import Sparse
-from cvxclust.terms.program import Block
 
 Complex = tuple[Affine, Affine | None]  # The real and the imaginary part.
 _BILINEAR = (cp.MulExpression, internals.Divide, cp.kron, cp.convolve, cp.conv)

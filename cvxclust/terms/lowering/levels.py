@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms import atoms
-from cvxclust.terms.affine import Affine
+from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.lowering import internals, prices
 from cvxclust.terms.lowering.expressions import Expressions, by_row
 from cvxclust.terms.lowering.variables import as_real_matrix

@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxclust.terms.atoms import Box
+from cvxclust.terms.form.program import ADDED_ROWS, Program
 from cvxclust.terms.lowering import internals, prices
 from cvxclust.terms.lowering.builder import MANY, Builder
 from cvxclust.terms.lowering.constraints import read_constraint, single_entry
@@ -18,7 +19,6 @@ from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.lowered import Lowered, Rule, Subject, describe
 from cvxclust.terms.lowering.nesting import lift
 from cvxclust.terms.lowering.objective import Objective
-from cvxclust.terms.program import ADDED_ROWS, Program
 
 
 def lower(

@@ -11,10 +11,10 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.pair import Pair
-from cvxclust.terms.affine import Affine
-from cvxclust.terms.assessment import Check
-from cvxclust.terms.certificate import Certifier
-from cvxclust.terms.program import Program
+from cvxclust.terms.certificates.assessment import Check
+from cvxclust.terms.certificates.certifier import Certifier
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Program
 from cvxclust.terms.sampled.form import Sampled, sampled
 from cvxclust.terms.sampled.pair import FactoredPair, Point
 

@@ -15,11 +15,11 @@ import numpy as np
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms import atoms
-from cvxclust.terms.affine import Affine, concatenate
+from cvxclust.terms.form.affine import Affine, concatenate
+from cvxclust.terms.form.program import Definition
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.constraints import add_unnamed, real_version
 from cvxclust.terms.lowering.expressions import Expressions, by_row
-from cvxclust.terms.program import Definition
 
 FAR = 1e150  # In place of an infinity, which compiled loops must not meet.
 

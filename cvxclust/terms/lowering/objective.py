@@ -15,13 +15,13 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms import atoms
-from cvxclust.terms.affine import Affine, concatenate
+from cvxclust.terms.form.affine import Affine, concatenate
+from cvxclust.terms.form.program import NORM_ROWS
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.constraints import add_unnamed, real_version, symmetric
 from cvxclust.terms.lowering.expressions import Expressions, by_row
 from cvxclust.terms.lowering.variables import as_real_matrix
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.program import NORM_ROWS
 
 LARGE_MASK = 10_000  # Entries. From here the passes over a whole mask cost more than the calls.
 

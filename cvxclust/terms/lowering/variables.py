@@ -11,12 +11,12 @@ from scipy import sparse
 
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine, concatenate
 from cvxclust.terms.atoms import Box, Semidefinite
+from cvxclust.terms.form.affine import Affine, concatenate
+from cvxclust.terms.form.program import Block
 from cvxclust.terms.lowering import internals, prices
 from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.program import Block
 
 
 def declare(builder: Builder, variable: cp.Variable) -> Block:

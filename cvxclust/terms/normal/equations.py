@@ -13,8 +13,8 @@ from dataclasses import replace
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms.base import Values
+from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.maps import Entries, Product
 from cvxclust.terms.normal.matrices import MatrixSystem
 from cvxclust.terms.normal.products import ProductSystem

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine, joined_values
 from cvxclust.terms.atoms.base import Values
+from cvxclust.terms.form.affine import Affine, joined_values
 from cvxclust.terms.maps import Sparse
 from cvxclust.terms.normal.gradients import conjugate_gradients
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms.base import Values
+from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.maps import Entries, Product, sandwich
 from cvxclust.terms.normal.gradients import conjugate_gradients
 

@@ -24,11 +24,11 @@ from cvxclust.base.linalg.spectrum import (
     probable_excess,
     ritz,
 )
-from cvxclust.terms.assessment import NO_POINT, Assessment
-from cvxclust.terms.certificate import Certified, Certifier, PrimalPoint
-from cvxclust.terms.duals import DualPoint, Duals
+from cvxclust.terms.certificates.assessment import NO_POINT, Assessment
+from cvxclust.terms.certificates.certifier import Certified, Certifier, PrimalPoint
+from cvxclust.terms.certificates.dual_repair import DualPoint, Duals
+from cvxclust.terms.form.units import Units
 from cvxclust.terms.sampled.pair import FactoredPair, Point
-from cvxclust.terms.units import Units
 
 EXACT_SIDE = 150  # Up to here all the eigenvalues cost no more than the calls of a bound.
 GRAM_BYTES_PER_CELL = 32  # The sparse dual by row and by column, beside its Gram matrix.

@@ -14,10 +14,10 @@ import numpy as np
 
 from cvxclust.base.linalg.cells import Cells, Reads
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine, Weighted
 from cvxclust.terms.atoms import Huber, Logistic, Nuclear, SquaredHinge, Squares
+from cvxclust.terms.form.affine import Affine, Weighted
+from cvxclust.terms.form.program import Block, Program, Term
 from cvxclust.terms.maps import Entries, Map, Sparse
-from cvxclust.terms.program import Block, Program, Term
 
 SMOOTH = Squares | SquaredHinge | Huber | Logistic
 MOST_READS = 8  # Entries of x that a loss's row reads, on average. More are a dense map's.

@@ -12,7 +12,7 @@ import numpy as np
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array, Factors, product_svd
 from cvxclust.pair import Pair
-from cvxclust.terms.affine import Weighted
+from cvxclust.terms.form.affine import Weighted
 from cvxclust.terms.sampled.form import Sampled
 
 

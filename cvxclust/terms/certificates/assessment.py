@@ -92,7 +92,7 @@ NO_POINT = Assessment(math.nan, -math.inf, (Check("primal feasibility", math.nan
 
 
 def table(rows: Iterable[Row]) -> pd.DataFrame:
-    from cvxclust.terms.table import Table
+    from cvxclust.terms.certificates.table import Table
 
     return Table(list(rows), columns=list(Row._fields)).set_index("condition")
 

@@ -23,11 +23,11 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.threshold import SMALL_SIDE
 from cvxclust.terms.atoms import Box, Kink, LargestRowSum, NegativeEntropy, RowNorms, Squares
-from cvxclust.terms.bounds import Bounds
+from cvxclust.terms.certificates.least_squares import Spreading
+from cvxclust.terms.form.bounds import Bounds
+from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.units import Units
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.program import Program, Term
-from cvxclust.terms.spreading import Spreading
-from cvxclust.terms.units import Units
 
 Dual = dict[str, Array]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Squares
-from cvxclust.terms.program import Program, Term
+from cvxclust.terms.form.program import Program, Term
 
 NEAR_ZERO = 1e-4  # Of a size that the data suggest.
 

@@ -17,12 +17,12 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.pair import Pair, gap_scale, spans_zero
-from cvxclust.terms.assessment import NO_POINT, Assessment, Check
 from cvxclust.terms.atoms.base import largest
-from cvxclust.terms.duals import Dual, DualPoint, Duals
-from cvxclust.terms.feasibility import feasibility_checks, form_checks
-from cvxclust.terms.program import ADDED_ROWS, Program, Rows
-from cvxclust.terms.units import NEAR_ZERO, Units
+from cvxclust.terms.certificates.assessment import NO_POINT, Assessment, Check
+from cvxclust.terms.certificates.dual_repair import Dual, DualPoint, Duals
+from cvxclust.terms.certificates.feasibility import feasibility_checks, form_checks
+from cvxclust.terms.form.program import ADDED_ROWS, Program, Rows
+from cvxclust.terms.form.units import NEAR_ZERO, Units
 
 NEAR = 3.0  # Tolerances. Another way to a bound rarely gains so little, and costs as much again.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms import kernels
+from cvxclust.terms.maps import kernels
 
 if TYPE_CHECKING:
     from scipy import sparse

@@ -15,15 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine
-from cvxclust.terms.assessment import Row
 from cvxclust.terms.atoms import Atom, Box
 from cvxclust.terms.atoms.base import ROUNDING, largest
-from cvxclust.terms.duals import Duals
+from cvxclust.terms.certificates.assessment import Row
+from cvxclust.terms.certificates.dual_repair import Duals
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.units import Units
 from cvxclust.terms.maps import Entries
 from cvxclust.terms.normal import NormalEquations
-from cvxclust.terms.program import Program, Term
-from cvxclust.terms.units import Units
 
 CLEAR = 1e-9  # The least margin, beside the numbers that it is a sum of.
 NEAR = 1e-2  # Of a direction's largest entry: one further from its cones is not worth polishing.

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Box
-from cvxclust.terms.program import Program, Term
+from cvxclust.terms.form.program import Program, Term
 
 
 def is_bound(term: Term) -> bool:

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import LogSumExp, RowMax
 from cvxclust.terms.atoms.base import ROUNDING, largest
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.units import Units
 from cvxclust.terms.maps import Entries
 from cvxclust.terms.normal import NormalEquations
-from cvxclust.terms.program import Program, Term
-from cvxclust.terms.units import Units
 
 Dual = dict[str, Array]
 ROUNDS = 14  # A few do, unless the duals' domains leave no room.

@@ -10,9 +10,9 @@ from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.norms import factorise, spectral_norm
 from cvxclust.base.linalg.spectrum import ritz
 from cvxclust.pair import Pair
-from cvxclust.terms.assessment import Row
 from cvxclust.terms.atoms import Nuclear, RowNorms
-from cvxclust.terms.certificate import Certifier
+from cvxclust.terms.certificates.assessment import Row
+from cvxclust.terms.certificates.certifier import Certifier
 from cvxclust.terms.sampled.pair import Point
 
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.affine import Affine
 from cvxclust.terms.atoms import Atom
+from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.maps import Entries
 
 

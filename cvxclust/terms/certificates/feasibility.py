@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.assessment import Check
 from cvxclust.terms.atoms import Box, Constraint
 from cvxclust.terms.atoms.base import largest
-from cvxclust.terms.program import Program, Term
-from cvxclust.terms.units import NEAR_ZERO, Units
+from cvxclust.terms.certificates.assessment import Check
+from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.units import NEAR_ZERO, Units
 
 SMALLEST_SIDE = 1e-3  # Of a typical term. A right side under this is not held to its own digits.
 

@@ -1,0 +1,1 @@
+"""What judges an answer: feasibility, the lower bound, and rays. Nothing here sees a solver."""

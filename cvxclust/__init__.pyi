@@ -6,6 +6,7 @@ from . import theory as theory
 from .base.errors import ConvergenceWarning as ConvergenceWarning
 from .base.errors import CvxclustError as CvxclustError
 from .base.errors import InputError as InputError
+from .base.errors import LoweringError as LoweringError
 from .base.errors import TooLargeError as TooLargeError
 from .base.errors import UnsupportedError as UnsupportedError
 from .engines.status import Status as Status

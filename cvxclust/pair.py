@@ -19,13 +19,17 @@ class Pair:
     primal: Mapping[str, Array]
     dual: Mapping[str, Array]
 
-    def copy_of(self, name: str) -> Array:
-        """A variable's value, as a new array."""
+    def copy_of(self, name: str) -> Array | None:
+        """Return a variable's value as a new array, for CVXPY's ``.value``."""
         return self.primal[name].copy()
 
     def with_dual(self, dual: Mapping[str, Array]) -> Pair:
-        """With these in the place of the duals that it has."""
+        """Return the pair with these in the place of the duals that it has."""
         return Pair(self.primal, {name: dual.get(name, y) for name, y in self.dual.items()})
+
+    def beside(self, other: Pair) -> Pair:
+        """Return this primal point with the dual of another pair of the same kind."""
+        return Pair(self.primal, other.dual)
 
     def freeze(self) -> None:
         for array in (*self.primal.values(), *self.dual.values()):

@@ -17,5 +17,9 @@ class UnsupportedError(CvxclustError, ValueError):
     """The model is valid, but the chosen backend or proof cannot take it."""
 
 
+class LoweringError(CvxclustError):
+    """Our terms and CVXPY's own evaluation disagree on the problem, so no answer is given."""
+
+
 class ConvergenceWarning(UserWarning):
     """A solve ended without a passing certificate."""

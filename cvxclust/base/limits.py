@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cvxclust.base.errors import TooLargeError
@@ -38,6 +40,18 @@ def require_memory(needed: float, job: str, way_out: str) -> None:
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
             f"and {available_memory() / 1e9:,.1f} GB is available. {way_out}"
         )
+
+
+@contextmanager
+def refusing_on_memory_error() -> Iterator[None]:
+    """A need that no estimate foresaw, as when a rank turns out high, is a refusal too."""
+    try:
+        yield
+    except MemoryError as error:
+        raise TooLargeError(
+            f"The solve ran out of memory ({error or 'no size given'}). Use a smaller problem, or "
+            "a larger weight on its norm: a high rank takes more memory."
+        ) from None
 
 
 def require_matrix(shape: tuple[int, ...], bytes_per_entry: int = ADMM_BYTES_PER_ENTRY) -> None:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from cvxclust.base.errors import InputError
+from cvxclust.engines.auto import Auto
 from cvxclust.engines.conic.backend import Clarabel, Conic, Scs
 from cvxclust.engines.outcome import Backend
 from cvxclust.engines.own import Own
 
-BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (Own(), Scs(), Clarabel())}
+BACKENDS: dict[str, Backend] = {
+    backend.name: backend for backend in (Auto(), Own(), Scs(), Clarabel())
+}
 
 
 def backend_named(name: object) -> Backend:
@@ -17,7 +20,7 @@ def backend_named(name: object) -> Backend:
 
     if key.upper() not in cp.installed_solvers():
         raise InputError(
-            f"Unknown backend {name!r}. Use 'admm', 'scs', 'clarabel' "
+            f"Unknown backend {name!r}. Use 'auto', 'admm', 'scs', 'clarabel' "
             "or another installed CVXPY solver that takes semidefinite cones."
         )
     return Conic(key)

@@ -1,66 +1,28 @@
-"""The one loop of our own engines: stopping, limits, history and progress."""
+"""The one loop of our own engines: limits, history, and when to call the certificate.
+
+An engine only iterates. A solve is solved when the certificate passes, and at no other time. A
+caller that wants to end a solve for reasons of its own advances a ``Run`` by itself.
+"""
 
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
-from cvxclust.engines.outcome import Job, NoOptimum, Outcome
+from cvxclust.engines.interior import inside_domains
+from cvxclust.engines.iteration import Estimate, Iteration, Residuals
+from cvxclust.engines.outcome import Job, Judged, Outcome
 from cvxclust.engines.status import Record, Status
 from cvxclust.pair import Pair
-from cvxclust.terms.certificates.assessment import Assessment
 
-
-class Residuals(NamedTuple):
-    """Relative residuals of one iteration, its step size, and the rank of its low-rank part."""
-
-    primal: float
-    dual: float
-    rho: float
-    rank: float
-
-
-class Estimate(NamedTuple):
-    """Cheap guesses at the certificate. It is computed once ``error`` is within the tolerance.
-
-    ``dual_share`` is the part of the gap that is the dual point's fault, where that is known.
-    """
-
-    objective: float
-    lower_bound: float
-    gap: float
-    error: float
-    dual_share: float = 0.0
-
-
-class Iteration(Protocol):
-    """One solve by one engine. Any method may raise ``NoOptimum``."""
-
-    def step(self, count: int) -> Residuals: ...
-
-    def estimate(self, count: int) -> Estimate | None:
-        """None if it is not yet worth its cost."""
-
-    def pair(self) -> Pair:
-        """The best that the present iterate offers, as new arrays."""
-
-    def fell_short(self, found: Assessment) -> None:
-        """The certificate did not pass: take more care."""
-
-    def tune(self, count: int, estimate: Estimate | None) -> None:
-        """The end of an iteration."""
-
-    def recover(self) -> None:
-        """The iterate is no longer finite: go back to the best one that was."""
-
-    def resume(self) -> Mapping[str, Any]:
-        """What a warm start needs beside the pair."""
+Start = Callable[[Job], Iteration]
+OVERFLOW = "The iterates overflowed. Rescale the largest data."
 
 
 class Progress(Record):
@@ -80,59 +42,182 @@ class Progress(Record):
         return self.fetch()
 
     @property
-    def matrix(self) -> Any:
+    def matrix(self) -> Array:
         return self.job.lowered.matrix(self.pair.primal)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Record], tuple[float, ...]]:
         return Record, tuple(self)
 
 
-def run(start: Callable[[Job], Iteration], job: Job) -> Outcome:
-    """Iterate until the certificate passes, or a limit is reached."""
-    history: list[Record] = []
-    try:
-        with np.errstate(all="ignore"):  # An overflow shows in the residual, and ends the solve.
-            return _iterate(start, job, history)
-    except NoOptimum as found:
-        return Outcome(found.status, history=tuple(history), reason=str(found), ray=found.ray)
+class Run:
+    """One solve by our engines. Each of ``engines`` takes over if the one before gives way.
 
+    Attributes:
+        judged: What the certificate said in the last iteration, if it was asked.
+        best: The best pair that has been judged, once a solve has proved hard.
+        outcome: Set when the solve has ended.
+    """
 
-def _iterate(start: Callable[[Job], Iteration], job: Job, history: list[Record]) -> Outcome:
-    began, settings, tol = time.perf_counter(), job.settings, job.settings.tol
-    engine, count, next_judgement, failures, patience = start(job), 0, 1, 0, math.inf
-    best: tuple[Pair, Assessment] | None = None
-    while True:
-        count += 1
+    def __init__(self, job: Job, engines: Sequence[Start], history: Sequence[Record] = ()) -> None:
+        self.job = job
+        self.history = list(history)
+        self.judged: Judged | None = None
+        self.best: Judged | None = None
+        self.outcome: Outcome | None = None
+        self._waiting = list(engines)
+        self._general = engines[-1:]  # Only that engine takes terms with domains.
+        self._best_dual: Judged | None = None
+        self._failures = 0
+        self._next_judgement = 1
+        self._count = 0  # The present engine's iterations.
+        self._work = 0.0
+        self.engine = self._next_engine(job)
+        job.salvage[:] = [self._salvage]
+
+    @property
+    def iterations(self) -> int:
+        return self.history[-1].iteration if self.history else 0
+
+    @property
+    def work(self) -> float:
+        """About how many seconds the counted operations have taken. It never reads a clock."""
+        return self._work + self.engine.side_work
+
+    def limit_reached(self, seconds_a_step: float = 0.0) -> Status | None:
+        """Return the user's limit that has been reached, if one has.
+
+        The time is up once another step and the last certificate would no longer fit.
+        """
+        if self.iterations >= (self.job.settings.max_iter or math.inf):
+            return Status.ITERATION_LIMIT
+        is_late = self.job.seconds_left <= tuning.STEPS_TO_END * seconds_a_step
+        return Status.TIME_LIMIT if is_late else None
+
+    def finish(self) -> Outcome:
+        """Iterate until the certificate passes, a ray is found, or a limit is reached."""
+        while self.outcome is None:
+            self.advance()
+        return self.outcome
+
+    @np.errstate(all="ignore")  # An overflow shows in the residual, and ends the solve.
+    def advance(self) -> Record:
+        """Make one iteration, and return its row of the history."""
+        job, engine, tol = self.job, self.engine, self.job.settings.tol
+        self._count += 1
+        self.judged, began = None, job.seconds
+
+        # 1. Take a step.
         try:
-            residuals = engine.step(count)
+            residuals = engine.step(self._count)
         except np.linalg.LinAlgError:
-            residuals = Residuals(math.nan, math.nan, math.nan, math.nan)
-        record, estimate = Record(count, time.perf_counter() - began, *residuals), None
-        stop, reason = settings.limit_reached(record, tuning.MAX_ITER), ""
+            residuals = Residuals()
+        record = Record(self.iterations + 1, job.seconds, *residuals)
+        self.history.append(record)
+        self._work += engine.step_work
         if not math.isfinite(residuals.primal):
             engine.recover()
-            stop, reason = Status.INACCURATE, "The iterates overflowed. Rescale the largest data."
-        elif estimate := engine.estimate(count):
-            record = Record(*record[:6], *estimate[:3])
-        history.append(record)
-        if settings.callback and not reason:
-            settings.callback(Progress.of(record, engine.pair, job))
-        if stop or (estimate and estimate.error <= tol and count >= next_judgement):
-            pair = engine.pair()
-            found, dual = job.judge(pair)
-            if found.passes(tol):  # With no bound yet, one may still come, or a ray.
-                final = found.bounded or found.probable_bound > -math.inf
-                patience = 0 if final else min(patience, tuning.patience(count))
-            if stop or (found.passes(tol) and count >= patience):
-                pair = pair.with_dual(dual)
-                if best and not found.passes(tol) and best[1].error < found.error:
-                    pair, found = best
-                ended = stop or Status.INACCURATE
-                return Outcome(ended, pair, found, tuple(history), reason, engine.resume())
-            if failures >= 2 and (best is None or found.error < best[1].error):
-                best = pair.with_dual(dual), found  # A hard solve may lose ground before its limit.
-            del pair, dual
-            failures += 1
-            next_judgement = count + min(2**failures, tuning.LONGEST_WAIT)
-            engine.fell_short(found)
-        engine.tune(count, estimate)
+            self.stop(Status.INACCURATE, OVERFLOW)
+            return record
+        # The first step may have compiled its loops, and says nothing of the next.
+        limit = self.limit_reached(record.seconds - began if self._count > 1 else 0.0)
+        if job.settings.max_iter is None and record.iteration >= tuning.MAX_ITER:
+            limit = Status.ITERATION_LIMIT
+
+        # 2. Estimate the error. If that is small enough, ask the certificate.
+        estimate = engine.estimate(self._count)
+        if limit or (estimate and estimate.error <= tol and self._count >= self._next_judgement):
+            self.judged = self.judge(engine.pair())
+
+        # 3. Report the iteration.
+        record = self.history[-1] = _with_figures(record, estimate, self.judged)
+        job.heartbeat(f"iteration {record.iteration:,}, residual {residuals.primal:.1e}")
+        if job.settings.callback:
+            job.settings.callback(Progress.of(record, engine.pair, job))
+
+        # 4. End on a passing certificate, at a limit, or on a ray.
+        if self.judged and self.judged.assessment.passes(tol):
+            self._end(Status.INACCURATE, self.judged)
+        elif limit:
+            self.stop(limit)
+        elif (found := engine.no_optimum(self._count)) is not None:
+            self.outcome = Outcome(found.status, history=tuple(self.history), ray=found.ray)
+
+        # 5. Otherwise prepare the next iteration.
+        else:
+            self._prepare(estimate)
+        return record
+
+    def judge(self, pair: Pair) -> Judged:
+        """Ask the certificate. A point that fails only by being outside a domain is moved in."""
+        judged = self.job.judge(pair)
+        self._work += tuning.JUDGEMENT_WORK * self.engine.step_work
+        if not self.job.is_side_solve:
+            moved = inside_domains(self.job, judged, lambda side: Run(side, self._general).finish())
+            judged = judged if moved is None else self.job.judge(moved)
+        return judged
+
+    def keep(self, judged: Judged) -> None:
+        """Remember a pair if its point, or its bound, is the best so far."""
+        found = judged.assessment
+        if self.best is None or found.is_better_than(self.best.assessment):
+            self.best = judged
+        bound = -math.inf if self._best_dual is None else self._best_dual.assessment.lower_bound
+        if found.lower_bound > bound:
+            self._best_dual = judged
+
+    @np.errstate(all="ignore")
+    def stop(self, status: Status, reason: str = "") -> Outcome:
+        """End without a passing certificate, on the best point seen and the best bound."""
+        engine, job = self.engine, self.job
+        self.keep(self.judged or self.judge(engine.pair()))
+        if engine.had_better and job.seconds_left > -tuning.GRACE:
+            engine.recover()
+            self.keep(self.judge(engine.pair()))
+        assert self.best is not None
+        if (dual := self._best_dual) is not None and dual is not self.best:
+            if type(dual.pair) is type(self.best.pair) and job.seconds_left > -tuning.GRACE:
+                mixed = job.judge(self.best.pair.beside(dual.pair))
+                if mixed.assessment.lower_bound > self.best.assessment.lower_bound:
+                    self.best = mixed
+        return self._end(status, self.best, reason)
+
+    def _end(self, status: Status, judged: Judged, reason: str = "") -> Outcome:
+        history, resume = tuple(self.history), self.engine.resume()
+        self.outcome = Outcome(status, judged.pair, judged.assessment, history, reason, resume)
+        return self.outcome
+
+    def _prepare(self, estimate: Estimate | None) -> None:
+        if self.judged is not None:
+            self._failures += 1
+            self._next_judgement = self._count + min(2**self._failures, tuning.LONGEST_WAIT)
+            if self._failures > 2:  # Most solves pass by then, and a pair may be large.
+                self.keep(self.judged)
+            self.engine.fell_short(self.judged.assessment)
+        self.engine.tune(self._count, estimate)
+        if self._waiting and self.engine.gives_way(self._count):
+            self._work += self.engine.side_work
+            self.engine = self._next_engine(
+                replace(self.job, warm=Outcome.start(self.engine.pair()))
+            )
+
+    def _next_engine(self, job: Job) -> Iteration:
+        self._count, self._failures, self._next_judgement = 0, 0, 1
+        with np.errstate(all="ignore"):
+            return self._waiting.pop(0)(job)
+
+    def _salvage(self) -> Pair | None:
+        """Ctrl-C asks for this, so it calls no certificate."""
+        if not self._count:
+            return self.best and self.best.pair
+        with np.errstate(all="ignore"):
+            if self.engine.had_better:
+                self.engine.recover()
+            return self.engine.pair()
+
+
+def _with_figures(record: Record, estimate: Estimate | None, judged: Judged | None) -> Record:
+    """Return the row with the certificate's objective, bound and gap, or else the engine's guesses."""
+    if judged is not None and judged.assessment.bounded:
+        found = judged.assessment
+        return Record(*record[:6], found.objective, found.lower_bound, found.gap)
+    return record if estimate is None else Record(*record[:6], *estimate[:3])

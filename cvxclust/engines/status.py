@@ -15,7 +15,7 @@ from cvxclust.base.errors import InputError
 
 class Status(StrEnum):
     OPTIMAL = "optimal"  # The gap and every KKT row are within the tolerance.
-    CONVERGED = "converged"  # The KKT rows are, but there is no valid lower bound.
+    CONVERGED = "converged"  # So they are, but the bound is a randomised one.
     INACCURATE = "inaccurate"  # The backend stopped by itself, and the certificate fails.
     ITERATION_LIMIT = "iteration_limit"
     TIME_LIMIT = "time_limit"

@@ -9,12 +9,15 @@ import math
 MAX_ITER = 30_000  # The slowest solves that still end take some thousands.
 LONGEST_WAIT = 100  # Iterations between failed certificates, which otherwise double.
 FLOAT32_FLOOR = 1e-5  # Errors under this need float64 iterations.
+STEPS_TO_END = 3  # A last step and the certificate take about as long as this many steps.
+GRACE = 1.0  # Seconds past a time limit, within which earlier iterates are still judged.
+JUDGEMENT_WORK = 12  # Steps. A certificate costs about as much, with the estimates before it.
 
+# The hand-over to Clarabel
 
-def patience(count: int) -> int:
-    """The iteration until which a pair that passes without a bound goes on, to gain one."""
-    return 3 * count + 300
-
+LEAST_WORK = 0.015  # Seconds. Under this, setting Clarabel up would cost more than it could save.
+LONGEST_HAND_OVER = 600.0  # Seconds. It cannot be interrupted within a factorisation.
+NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer of Clarabel's with a smaller error is a good warm start.
 
 # The general engine
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from cvxclust.base.linalg.norms import largest
 from cvxclust.engines.outcome import Job, Outcome
-from cvxclust.engines.settling import settled_pair
+from cvxclust.engines.own import Own
 from cvxclust.engines.status import Status
 from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.points import Points
@@ -21,7 +22,6 @@ from cvxclust.exact.statement import stated
 from cvxclust.model.model import Model
 from cvxclust.pair import Pair
 from cvxclust.terms.atoms import Box, Semidefinite
-from cvxclust.terms.atoms.base import largest
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Term
 from cvxclust.terms.maps import Sparse
@@ -47,7 +47,7 @@ def centred_points(job: Job, model: Model[Any], pair: Pair) -> Iterator[Section]
     if nulls:
         raised = replace(lowered, program=replace(lowered.program, terms=tuple(terms)))
         again = Job(raised, job.settings, Outcome(Status.INACCURATE, pair))
-        x = raised.program.point((settled_pair(again, SETTLED, PATIENCE) or pair).primal)
+        x = raised.program.point((Own().settled_pair(again, SETTLED, PATIENCE) or pair).primal)
         for point in Points(raised.certifier, stated(raised, model), SPARE_BITS).near(x):
             for name, null in nulls.items():
                 point["hints"][name]["null"] = null

@@ -14,7 +14,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Atom, PowerCone, Semidefinite
-from cvxclust.terms.atoms.base import Cone
+from cvxclust.terms.atoms.base import even_metric
+from cvxclust.terms.atoms.constraint import Cone
 from cvxclust.terms.form.program import Term
 from cvxclust.terms.form.units import Units
 
@@ -85,7 +86,7 @@ def _affine_projection(equations: Any, sides: Array, sizes: Array) -> Callable[[
 
 def row_sizes(term: Term, units: Units) -> Array:
     """A typical size for each entry of the argument, equal wherever the atom needs that."""
-    metric = Atom.metric(term.atom, units.row_squares(term))
+    metric = even_metric(term.atom.splits, units.row_squares(term))
     return np.broadcast_to(1 / np.sqrt(metric), term.argument.shape)
 
 
@@ -103,7 +104,7 @@ def interval(lower: Any, upper: Any, sizes: Array) -> Projection:
 
 def curved(atom: Atom, sizes: Array, dual: bool = False) -> Projection:
     """The atom's own set, or the domain of its conjugate: a ball is scaled, and a cone shifted."""
-    nearest = atom.admit if dual else partial(atom.prox, step=1.0)
+    nearest = atom.project_dual if dual else partial(atom.prox, step=1.0)
     if not isinstance(atom, Cone):
         return lambda v, margin: (1 - margin) * nearest(v / (1 - margin))
     if isinstance(atom, Semidefinite):

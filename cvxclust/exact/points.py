@@ -9,6 +9,7 @@ import numpy as np
 from flint import ctx
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
 from cvxclust.exact import elimination, inward
 from cvxclust.exact.checker import instance
 from cvxclust.exact.checker.balls import EXACT_BITS, balls
@@ -16,7 +17,6 @@ from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.hints import on_grid, point_hints
 from cvxclust.exact.limits import most_bits
 from cvxclust.terms.atoms import Box
-from cvxclust.terms.atoms.base import largest
 from cvxclust.terms.certificates.certifier import Certifier
 
 ROUNDS = 6  # Of holding further rows to their bounds.
@@ -27,7 +27,7 @@ class Points:
         """With ``spare_bits``, every point is rounded to that much coarser a grid."""
         self.spare_bits = spare_bits
         self.program, self.units, self.stated = certifier.program, certifier.units, stated
-        self.bounds = certifier.duals.bounds
+        self.bounds = certifier.repair.bounds
         self.maps = {term.name: term.argument for term in stated.terms}
         self.boxes = [(t, t.atom) for t in self.program.terms if isinstance(t.atom, Box)]
 

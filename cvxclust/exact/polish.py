@@ -10,7 +10,7 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import spectral_norm
 from cvxclust.engines.outcome import Job, Outcome
-from cvxclust.engines.settling import settled_pair
+from cvxclust.engines.own import Own
 from cvxclust.engines.status import Record, Settings, Status
 from cvxclust.exact.answers import Answers
 from cvxclust.exact.hints import factors_of
@@ -50,7 +50,7 @@ def best_pair(job: Job, solution: Solution, answers: Answers | None) -> Pair:
         return guess
     certifier, tol = job.lowered.certifier, job.settings.tol
     # A fused kernel always has a bound, and its dual may still be moving when its residual is not.
-    pair = settled_pair(job, -1.0 if job.fused else SETTLED, PATIENCE) or given
+    pair = Own().settled_pair(job, -1.0 if job.fused else SETTLED, PATIENCE) or given
     found = certifier.assess(Pair(pair.primal, job.completed(pair.dual)), tol)
     own, now = solution.outcome.assessment, found.assessment
     if own.error < now.error and (now.bounded or not now.feasible(solution.tol)):
@@ -99,5 +99,7 @@ def completed_point(solution: Solution, job: Job) -> Array:
     terms = (*(term for term, own in pairs if own.internal or not term.atom.constrains), fixed)
     start = Outcome(Status.INACCURATE, Pair(program.values(x), {}))
     settings = Settings(solution.tol / 100, 3000)
-    pair = settled_pair(Job(Lowered(replace(flat, terms=terms)), settings, start), SETTLED, 10)
+    pair = Own().settled_pair(
+        Job(Lowered(replace(flat, terms=terms)), settings, start), SETTLED, 10
+    )
     return x if pair is None else np.where(free, flat.point(pair.primal), x)

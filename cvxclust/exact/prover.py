@@ -133,13 +133,13 @@ def _first(
 
 def _anchor(job: Job) -> Mapping[str, Array] | None:
     """A feasible dual that is zero for the matrix norms, and so strictly inside their balls."""
-    duals = job.lowered.certifier.duals
+    duals = job.lowered.certifier.repair
     norms = [t for t in duals.program.terms if t.atom.spectral and not t.atom.constrains]
     if all(isinstance(term.atom, Nuclear) and term.atom.ridge for term in norms):
         return None
     zeros = job.completed({term.name: np.zeros(term.argument.shape) for term in norms})
     with np.errstate(all="ignore"):
-        points = chain(duals.anchored(), duals.points(duals.admitted(zeros)[0]))
+        points = chain(duals.zero_dual(), duals.points(duals.projected(zeros)[0]))
         return next((point.dual for point in points if point.bound > -np.inf), None)
 
 
@@ -163,7 +163,7 @@ def _claim(solution: Solution, job: Job, answers: Answers | None, matrix: Any) -
                 raise InputError(f"No proof is about a point that breaks the {form.name}.")
     if not np.abs(x).max() <= 1e100:
         raise InputError("No proof is about a point outside the domain of the objective.")
-    scales = {"sizes": units.by_block, "floor": units.floor}
+    scales = {"sizes": units.by_block, "floor": solution.lowered.certifier.scales.gap_floor}
     return {"tol": tol, **scales, "x": x, "hints": point_hints(program, x)}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,9 @@ def _term(term: Term, width: int) -> dict[str, Any]:
         )
     shape = term.argument.shape or (1,)
     each = shape if atom.splits == "entries" else (shape[0], 1)
-    parameters = {item.name: _compact(getattr(atom, item.name), each) for item in fields(atom)}
+    parameters = {
+        name: _compact(value, each) for name, value in atom.parameters().items() if name != "side"
+    }
     return {"atom": kind, "internal": term.internal} | parameters | _affine(term.argument, width)
 
 

@@ -25,12 +25,12 @@ from cvxclust.model.formulation import Formulation, Statement
 from cvxclust.model.solution import Solution
 from cvxclust.readers.sources import answers_in
 from cvxclust.terms.atoms import Box, Nuclear
-from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Term
+from cvxclust.terms.form.program import NORM_ROWS, Block, Cost, Program, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.iteration import Iteration
     from cvxclust.engines.outcome import Job
 
 
@@ -70,7 +70,7 @@ class MetricClustering(Formulation):
     def program(self) -> Program:
         L = Block.plain("L", 0, self.shape)
         terms = (*self._norm(L), Term("box", Box(-1.0, 1.0), L.real))
-        return Program((L,), terms, -self.rewards.ravel(), floor=self.unit)
+        return Program((L,), terms, (Cost.of(-self.rewards.ravel()),), floor=self.unit)
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
         return {**known, "box": known["upper"] - known["lower"]} if "upper" in known else known

@@ -30,7 +30,7 @@ from cvxclust.model.formulation import Statement
 from cvxclust.model.solution import Solution
 from cvxclust.terms.atoms import Box, RowNorms
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.form.program import Block, Program, Rows, Term
+from cvxclust.terms.form.program import Block, Cost, Program, Rows, Term
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -80,7 +80,7 @@ class OutlierMerge(MetricClustering):
         ]
         if not separable.all():
             terms.append(Term("merged", Box(0.0, 0.0), S.real.take(S.real.places()[~separable])))
-        cost = np.tile(-self.rewards.ravel(), 2)
+        cost = (Cost.of(np.tile(-self.rewards.ravel(), 2)),)
         return Program((L, S), tuple(terms), cost, floor=self.unit, inside={"box": self.rewards})
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:

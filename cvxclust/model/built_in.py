@@ -102,8 +102,8 @@ class BuiltIn(Model[S]):
     def _known_outcome(self, job: Job) -> Outcome | None:
         if (obstacle := self.formulation.obstacle()) is None:
             return None
-        program, units = job.lowered.program, job.lowered.certifier.units
-        ray = Rays(program, units).infeasibility(obstacle.multipliers, np.zeros(program.width))
+        near = np.zeros(job.lowered.program.width)
+        ray = Rays(job.lowered.certifier).infeasibility(obstacle.multipliers, near)
         return ray and Outcome(Status.INFEASIBLE, reason=obstacle.reason, ray=ray)
 
     def fill(self, lowered: Lowered, pair: Pair | None) -> None:

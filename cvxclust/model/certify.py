@@ -50,7 +50,7 @@ def certify(
         if given.matrix is not None:
             notes.append(f"It is read as the value of {_brief(model.variable)}.")
         outcome = replace(outcome, reason=" ".join(filter(None, notes)))
-    return model.solution(job, "candidate", outcome, began)
+    return model.solution(replace(job, began=began), "candidate", outcome)
 
 
 def _beside_optimum(

@@ -8,17 +8,16 @@ import numpy as np
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
-from cvxclust.engines.settling import settled_pair
 from cvxclust.engines.status import Status
 from cvxclust.model.candidates import Given
 from cvxclust.pair import Pair
 from cvxclust.terms.atoms import Box
-from cvxclust.terms.atoms.base import largest
-from cvxclust.terms.certificates.feasibility import feasibility_checks
+from cvxclust.terms.certificates.feasibility import Feasibility
 from cvxclust.terms.form.affine import Affine, concatenate
-from cvxclust.terms.form.program import Definition, Program, Term
+from cvxclust.terms.form.program import Definition, Point, Program, Term
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.normal import NormalEquations
 
@@ -41,7 +40,7 @@ def completed(job: Job, given: Given) -> dict[str, Array]:
     else:
         matrix = _difference(job.lowered, given.matrix)
         x = _nearest(matrix, x, job.settings.tol)
-        held = replace(matrix, offset=-matrix.linear(x))
+        held = matrix.with_offset(-matrix.linear(x))
         rest = replace(program, terms=(*program.terms, Term("candidate", Box(0.0, 0.0), held)))
     best = _solved(job, rest, x)
     if best is None and (reference := Own().solve(job).pair) is not None:
@@ -61,17 +60,17 @@ def _solved(job: Job, program: Program, start: Array) -> Array | None:
     lowered.certifier.units.by_block = job.lowered.certifier.units.by_block
     settings = replace(job.settings, tol=tol, max_iter=MOST_ITERATIONS)
     warm = Outcome(Status.INACCURATE, Pair(program.values(start), {}))
-    pair = settled_pair(Job(lowered, settings, warm), tol / 1000, patience=3)
+    pair = Own().settled_pair(Job(lowered, settings, warm), tol / 1000, patience=3)
     return None if pair is None else program.point(pair.primal)
 
 
 def _loosened(job: Job, rest: Program, x: Array, share: float) -> Program:
     """With each box widened by a share of what the certificate allows it at x."""
     stated = {term.name: term for term in job.lowered.program.terms if not term.internal}
-    units, terms = job.lowered.certifier.units, []
+    feasibility, terms = Feasibility(job.lowered.certifier.scales, Point(x)), []
     for term in rest.terms:
-        if isinstance(box := term.atom, Box) and (own := stated.get(term.name)):
-            (check,) = feasibility_checks(units, [own], x, {own.name: own.argument(x)})
+        if (box := term.atom.box) and (own := stated.get(term.name)):
+            (check,) = feasibility.checks([own], {own.name: own.argument(x)})
             scale = check.each[1].reshape(own.argument.shape) if check.each else check.scale
             slack = share * job.settings.tol * scale
             term = replace(term, atom=Box(box.lower - slack, box.upper + slack))
@@ -83,17 +82,17 @@ def _substituted(program: Program, x: Array, free: Array) -> Program:
     """With x in the place of the variables that are not free. Terms of those alone are constant."""
 
     def rest(argument: Affine) -> Affine:
-        return replace(argument.restricted(free), offset=np.array(argument(x)))
+        return argument.restricted(free).with_offset(np.array(argument(x)))
 
     terms = [replace(term, argument=rest(term.argument)) for term in program.terms]
     fixed = [t.atom.value(t.argument(x)) for t in terms if not t.argument.parts]
     constant = program.constant + sum(filter(np.isfinite, fixed))
     cost = None if program.cost is None else program.cost * free
+    constant += 0.0 if program.cost is None else float(program.cost @ x)
     return replace(
-        program,
+        program.with_cost(cost, constant),
         terms=tuple(term for term in terms if term.argument.parts),
-        cost=cost,
-        constant=constant + (0.0 if program.cost is None else float(program.cost @ x)),
+        implied=(),
         definitions=tuple(
             Definition(span, function, tuple(map(rest, arguments)))
             for span, function, arguments in program.definitions

@@ -16,7 +16,7 @@ from cvxclust.base.linalg.factors import Array
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.iteration import Iteration
     from cvxclust.engines.outcome import Job
     from cvxclust.terms.form.program import Program
 

@@ -6,21 +6,22 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar, cast
 
 import numpy as np
 
 from cvxclust.base.answers import Labels
 from cvxclust.base.errors import InputError
+from cvxclust.base.limits import refusing_on_memory_error
 from cvxclust.engines.backends import backend_named
 from cvxclust.engines.outcome import Job, Outcome, Stated
 from cvxclust.engines.status import Record, Settings
+from cvxclust.model.progress import printing, progress_line
 from cvxclust.model.solution import Solution
-from cvxclust.model.tables import explanation, printing
+from cvxclust.model.tables import explanation
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
 from cvxclust.terms.lowering.lowered import Lowered, dense_value
-from cvxclust.terms.sampled.certificate import assess
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -100,7 +101,7 @@ class Model(ABC, Generic[S]):
         checked = checked_terms(self.penalties, penalties)
         return replace(self, penalties=self._on_own_variables(checked))
 
-    def explain(self, backend: str = "admm") -> pd.DataFrame:
+    def explain(self, backend: str = "auto") -> pd.DataFrame:
         """A row a term: its atom, its map and its variables; and the engine, with the reason."""
         job = self.job(Settings())
         return explanation(job.lowered, *backend_named(backend).describe(job))
@@ -111,14 +112,11 @@ class Model(ABC, Generic[S]):
 
     def assess(self, pair: Pair) -> Assessment:
         """Judge any primal-dual pair on this model."""
-        if point := self.lowered.own_point(pair):
-            return assess(self.lowered.certifier, point).assessment
-        pair = Pair(pair.primal, self.completed(pair.dual))
-        return self.lowered.certifier.assess(pair).assessment
+        return self.job(Settings(tol=1e-300)).judge(pair).assessment
 
     def solve(
         self,
-        backend: str = "admm",
+        backend: str = "auto",
         *,
         tol: float = 1e-4,
         max_iter: int | None = None,
@@ -136,10 +134,19 @@ class Model(ABC, Generic[S]):
         """
         began, chosen = time.perf_counter(), backend_named(backend)
         settings = Settings(tol, max_iter, time_limit, printing(callback) if verbose else callback)
-        job = self.job(settings, self._warm_outcome(warm_start))
-        outcome = self._known_outcome(job) or chosen.solve(job)
-        solution = self.solution(job, chosen.name, outcome, began)
-        self.fill(job.lowered, outcome.pair)
+        with refusing_on_memory_error(), progress_line(not (verbose or callback)) as heartbeat:
+            job = self.job(settings, self._warm_outcome(warm_start))
+            job = replace(job, began=began, heartbeat=heartbeat)
+            try:
+                outcome = self._known_outcome(job) or chosen.solve(job)
+            except KeyboardInterrupt:
+                for best_pair in job.salvage:
+                    self.fill(job.lowered, best_pair())
+                raise
+            finally:
+                job.salvage.clear()
+            solution = self.solution(job, outcome.backend or chosen.name, outcome)
+            self.fill(job.lowered, outcome.pair)
         if job.lowered.varies and solution.status.solved:
             self._last[:] = [outcome]
         if verbose:
@@ -147,7 +154,7 @@ class Model(ABC, Generic[S]):
         solution.warn_unless_solved()
         return solution
 
-    def path(self, lams: Iterable[float], backend: str = "admm", **options: Any) -> Iterator[S]:
+    def path(self, lams: Iterable[float], backend: str = "auto", **options: Any) -> Iterator[S]:
         """The solution at each lambda in turn, each started from the last. Descend for speed."""
         given = options.pop("warm_start", None)
         start: Solution | Literal[False] | None = given
@@ -168,10 +175,13 @@ class Model(ABC, Generic[S]):
         """The duals that follow from ``value_of(constraint)``, in CVXPY's convention."""
         return lowered.term_duals(value_of)
 
-    def solution(self, job: Job, backend: str, outcome: Outcome, began: float) -> S:
-        kind: Any = self.solution_type
-        seconds = time.perf_counter() - began
-        return kind(self, job.lowered, backend, job.settings.tol, seconds, outcome)
+    def solution(self, job: Job, backend: str, outcome: Outcome) -> S:
+        """Wrap an outcome. One that passes is first checked against CVXPY's own evaluation."""
+        lowered, tol = job.lowered, job.settings.tol
+        if outcome.pair is not None and outcome.assessment.passes(tol):
+            lowered.audit(outcome.pair, outcome.assessment, tol)
+        name = "admm" if backend == "auto" else backend
+        return cast("S", self.solution_type(self, lowered, name, tol, job.seconds, outcome))
 
     def cvxpy_items(self) -> list[Any]:
         """The CVXPY objects that the model is made of."""

@@ -151,7 +151,7 @@ class Solution:
 
     def kkt(self) -> pd.DataFrame:
         """Feasibility, stationarity and complementarity: value, tolerance, passed."""
-        dual = self.dual if self.outcome.pair else {}
+        dual = self.lowered.rule_duals(self.outcome.pair)
         return kkt_table(self.lowered.named(self.outcome.assessment.checks, dual), self.tol)
 
     def certificate(self) -> pd.DataFrame:
@@ -163,8 +163,8 @@ class Solution:
         if self.model.maximise:
             rows[0] = rows[0]._replace(value=self.objective)
             rows[1] = rows[1]._replace(condition="upper bound", value=self.upper_bound)
-        point = self.lowered.own_point(self.outcome.pair)
-        if point and point.form.block.size > DENSE_ROWS:
+        point = self.lowered.factored_point(self.outcome.pair)
+        if point and point.form.variable.block.size > DENSE_ROWS:
             rows += factored_rows(point, self.tol, found.scale)
         elif self.outcome.pair is not None and np.isfinite(self.objective):
             pair = Pair(self.pair.primal, self.model.completed(self.dual))

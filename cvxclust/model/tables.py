@@ -1,15 +1,12 @@
-"""How a model and its progress are shown."""
+"""The table of ``explain()``: what a model was lowered to, and which engine will run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.engines.status import Record
 from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.normal.equations import column_squares
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +26,7 @@ def explanation(lowered: Lowered, engine: str, reason: str) -> pd.DataFrame:
         if len(program.blocks) == 1:  # It may be too large to list its entries.
             variables = program.blocks[0].name
         else:
-            variables = names(column_squares(argument, 1.0, program.width))
+            variables = names(argument.column_squares(program.width))
         rows[term.name] = type(term.atom).__name__, argument.describe(), argument.shape, variables
     if program.cost is not None:
         rows["linear cost"] = "Linear", "weights", (), names(program.cost)
@@ -39,20 +36,3 @@ def explanation(lowered: Lowered, engine: str, reason: str) -> pd.DataFrame:
         ["atom", "map", "shape", "variables"],
     )
     return table.assign(engine=engine, reason=reason)
-
-
-def printing(callback: Callable[[Record], None] | None) -> Callable[[Record], None]:
-    """A callback that prints a row at each estimate, and ever more rarely between them."""
-    due = [0]
-
-    def show(record: Record) -> None:
-        if not due[0]:
-            print(f"{'iteration':>9} {'seconds':>8} {'residual':>9} {'rank':>5} {'objective':>14}")
-        if record.iteration >= due[0] or np.isfinite(record.objective):
-            due[0] = record.iteration + 5 + record.iteration // 4
-            line = f"{record.iteration:9d} {record.seconds:8.3f} {record.primal_residual:9.1e} "
-            print((line + f"{record.rank:5.0f} {record.objective:14.7g}").replace("nan", "   "))
-        if callback:
-            callback(record)
-
-    return show

@@ -10,11 +10,13 @@ import pytest
 from scipy import sparse
 
 import cvxclust as cc
-from cvxclust.base.linalg.spectrum import Ceiling, holds, probable_excess, sparse_norm
+from cvxclust.base.linalg import ceiling as certificate
+from cvxclust.base.linalg.ceiling import Ceiling, holds, probable_excess
+from cvxclust.base.linalg.spectrum import sparse_norm
+from cvxclust.base.linalg.structured import Guess, MatrixSum
 from cvxclust.engines import tuning
 from cvxclust.pair import Pair
-from cvxclust.terms.sampled import certificate
-from cvxclust.terms.sampled.pair import FactoredPair
+from cvxclust.terms.form.factored_pair import FactoredPair
 
 LOSSES = {
     "squares": lambda X, M, W: cp.sum_squares(X[W] - M[W]) / 2,
@@ -57,7 +59,7 @@ def assert_certified(solution):
     assert found.proves(solution.tol)
     assert found.objective == pytest.approx(ours.objective, rel=1e-10)
     slack = (found.lower_bound - ours.lower_bound) / ours.scale
-    assert -1e-10 <= slack <= (solution.tol if solution.lowered.sampled.atom.ridge else 1e-10)
+    assert -1e-10 <= slack <= (solution.tol if solution.lowered.low_rank.atom.ridge else 1e-10)
     assert [c.name for c in found.checks] == [c.name for c in ours.checks]
     for theirs, own in zip(found.checks, ours.checks, strict=True):
         assert own.error == pytest.approx(theirs.error, abs=slack + 1e-9)
@@ -129,13 +131,14 @@ def test_corrupted_answers_are_rejected(make):
     solution = make().solve()
     point, rng = solution.pair.point, np.random.default_rng(0)
     left, values, right = point.factors
+    larger = {name: 1.2 * y for name, y in point.duals.items()}
     for change in (
         {"factors": point.factors._replace(values=1.1 * values)},
         {"factors": point.factors._replace(left=np.roll(left, 1, axis=0))},
         {"factors": point.factors.leading(2)},
-        {"y": 1.2 * point.y},
-        {"y": rng.permutation(point.y)},
-        {"y": 1.2 * point.y, "directions": rng.standard_normal((len(right), 2))},
+        {"duals": larger},
+        {"duals": {name: rng.permutation(y) for name, y in point.duals.items()}},
+        {"duals": larger, "guess": Guess(rng.standard_normal((len(right), 2)), 1e-6)},
     ):
         pair = FactoredPair.of(replace(point, **change))
         found = solution.model.assess(pair)
@@ -153,7 +156,8 @@ def test_bounds_on_singular_values(side, density):
     assert sparse_norm(matrix.T.tocsr()) == pytest.approx(values[0])
     true = Ceiling(1.001 * values[1], 1.001 * values[:1], vectors[:1].T)
     low = true._replace(radius=0.99 * values[1]), true._replace(values=0.99 * values[:1])
-    assert holds(matrix, true) and not any(holds(matrix, ceiling) for ceiling in low)
+    held = MatrixSum.of_sparse(matrix)
+    assert holds(held, true) and not any(holds(held, ceiling) for ceiling in low)
     excesses = [probable_excess(lambda x: matrix.T @ (matrix @ x), c, 1e-3) for c in (true, *low)]
     assert excesses[0] < 1.002 and min(excesses[1:]) >= 1 / 0.99
 

@@ -8,7 +8,7 @@ import pytest
 import cvxclust as cc
 from cvxclust.base.linalg import norms
 from cvxclust.base.linalg.threshold import Thresholder
-from cvxclust.engines import driver, own
+from cvxclust.engines import own
 from cvxclust.engines.status import Settings
 
 ANSWERS = cc.simulate.planted_matrix(48, 44, rate=0.6, flip=0.2, seed=0).answers
@@ -35,7 +35,7 @@ def test_a_kernel_agrees_with_the_general_engine(name):
     job = MODELS[name]().job(Settings(tol=1e-5))
     assert own.Own().describe(job)[0] == "fused"
     fused = own.Own().solve(job).assessment
-    general = driver.run(own.general(job).start, replace(job, fused=None)).assessment
+    general = own.Own().solve(replace(job, fused=None)).assessment
     assert fused.proves(1e-5) and general.proves(1e-5)
     assert fused.objective == pytest.approx(general.objective, rel=5e-5)
 

@@ -153,7 +153,8 @@ def test_an_optimum_on_the_edge_of_a_terms_domain():
     assert solution.status == "optimal"
     assert abs(solution.matrix[0].min()) <= 1e-4
     nudged = replace(solution.pair, primal={"L": solution.matrix - 1e-6})
-    assert solution.model.assess(nudged).passes(1e-4)
+    assert np.isfinite(solution.model.problem.objective.value)
+    assert not solution.model.assess(nudged).passes(1e-4)  # CVXPY has no value there.
     outside = replace(solution.pair, primal={"L": 0.9 * solution.matrix - 0.01})
     assert not solution.model.assess(outside).feasible(1e-4)
 

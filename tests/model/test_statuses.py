@@ -88,7 +88,7 @@ def test_a_false_ray_is_rejected():
         cp.Minimize(cp.normNuc(X) - X[0, 0] / 2), [X[0] <= 1, cp.sum(X[0]) >= 3.999]
     )
     lowered = cc.from_problem(problem).lowered
-    rays = Rays(lowered.program, lowered.certifier.units)
+    rays = Rays(lowered.certifier)
     guess = {"constraint 1": np.ones(4), "constraint 2": np.array([1.001])}
     assert rays.infeasibility(guess, np.zeros(16)) is None
     assert rays.descent(np.eye(16)[0]) is None
@@ -126,6 +126,8 @@ def test_a_solve_that_overflows_ends_with_its_best_point(monkeypatch):
 
     monkeypatch.setattr(Admm, "step", spoiled)
     with pytest.warns(cc.ConvergenceWarning, match="overflowed"):
-        solution = cc.solve(cp.Problem(cp.Minimize(cp.normNuc(X)), [X[SEEN] == M[SEEN]]), tol=1e-9)
+        solution = cc.solve(
+            cp.Problem(cp.Minimize(cp.normNuc(X)), [X[SEEN] == M[SEEN]]), "admm", tol=1e-9
+        )
     assert solution.status == "inaccurate"
     assert np.abs(solution.matrix - M)[SEEN].max() < 0.2

@@ -51,13 +51,23 @@ CASES = {
     "Spectral": (atoms.Spectral(1.5), lambda z: 1.5 * cp.sigma_max(z)),
     "SpectralBall": (atoms.SpectralBall(2.0), lambda z: [cp.sigma_max(z) <= 2]),
     "Semidefinite": (atoms.Semidefinite(), lambda z: [z >> 0]),
+    "Semidefinite, on a face": (
+        atoms.Semidefinite(np.full((4, 1), 0.5)),
+        lambda z: [z[1:, 1:] >> 0, z == z.T, cp.sum(z, axis=0) == 0],
+    ),
+    "SemidefiniteStack": (
+        atoms.SemidefiniteStack(),
+        lambda z: [z[:, 1] == z[:, 2], *(cp.reshape(row, (2, 2), order="C") >> 0 for row in z)],
+    ),
     "NegativeLogDet": (atoms.NegativeLogDet(1.5), lambda z: -1.5 * cp.log_det(z)),
 }
 
 
 def point(name, seed, size=2.0):
     v = size * np.random.default_rng(seed).standard_normal((4, 3 + (name != "ExponentialCone")))
-    return (v + v.T) / 2 if name in ("Semidefinite", "NegativeLogDet") else v
+    if name == "SemidefiniteStack":
+        return v[:, [0, 1, 1, 3]]
+    return (v + v.T) / 2 if name.startswith(("Semidefinite", "NegativeLogDet")) else v
 
 
 def test_every_atom_has_a_case():
@@ -86,8 +96,8 @@ def test_moreau_and_fenchel_young(name, step):
         z = atom.prox(v, step)
         y = (v - z) / step
         size = 1 + np.abs(y * z).sum() + np.abs(y).sum()
-        assert atom.excess(y) <= 1e-7 * size
-        y = atom.admit(y)
+        assert atom.dual_excess(y) <= 1e-7 * size
+        y = atom.project_dual(y)
         assert atom.value(z) + atom.conjugate(y) == pytest.approx(np.vdot(y, z), abs=1e-7 * size)
         other = atom.prox(point(name, seed + 100), 1.0)
         assert atom.value(other) + atom.conjugate(y) >= np.vdot(y, other) - 1e-7 * size
@@ -99,8 +109,8 @@ def test_moreau_and_fenchel_young(name, step):
 def test_a_dual_outside_the_domain_is_seen_and_brought_in(name):
     atom, y = CASES[name][0], point(name, 2, size=30.0)
     unconstrained = atom.finite_conjugate or name == "Nuclear, ridge"
-    assert (atom.overshoot(y) > 0) != unconstrained
-    assert atom.overshoot(atom.admit(y)) <= 1e-9
+    assert (atom.dual_violation(y) > 0) != unconstrained
+    assert atom.dual_violation(atom.project_dual(y)) <= 1e-9
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if CASES[name][0].domain()])

@@ -142,7 +142,7 @@ def test_a_product_and_a_symmetric_variable_stay_small():
     table = cc.from_problem(
         cp.Problem(cp.Minimize(cp.normNuc(X) + cp.sum_squares(F @ X @ F - 1)))
     ).explain()
-    assert list(table["map"]) == ["product A X B", "entries"]
+    assert list(table["map"]) == ["product A X B", "identity"]
     assert list(table["atom"]) == ["Squares", "Nuclear"]
 
 

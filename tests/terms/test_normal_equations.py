@@ -8,7 +8,7 @@ from cvxclust.terms.lowering.lower import lower
 from cvxclust.terms.normal import NormalEquations
 
 RNG = np.random.default_rng(0)
-A, SEEN = RNG.standard_normal((30, 30)) / 5, RNG.random((30, 30)) < 0.5
+A, SEEN = RNG.standard_normal((60, 60)) / 5, RNG.random((60, 60)) < 0.5
 CASES = {
     "diagonal": lambda X, Y: [X + 2 * Y, X[SEEN]],
     "diagonal Schur complement": lambda X, Y: [cp.sum(X, axis=0)],
@@ -21,13 +21,13 @@ CASES = {
 
 @pytest.mark.parametrize("method", CASES)
 def test_the_solve_is_the_dense_one(method):
-    X, Y = cp.Variable((30, 30)), cp.Variable((30, 30))
+    X, Y = cp.Variable((60, 60)), cp.Variable((60, 60))
     rules = [part == 0 for part in CASES[method](X, Y)]
-    maps = [term.argument for term in lower([cp.sum(X + Y)], rules).program.terms]
-    equations, g = NormalEquations(maps, 1800), RNG.standard_normal(1800)
+    maps = [term.argument for term in lower([cp.sum(X + Y)], rules).program.flattened().terms]
+    equations, g = NormalEquations(maps, 7200), RNG.standard_normal(7200)
     for weight in (0.1, 2.0):
-        equations.reweigh(np.full(1800, 3.0), [weight] * len(maps))
+        equations.reweigh(np.full(7200, 3.0), [weight] * len(maps))
         x = equations.solve(g, 1e-10)
-        image = 3 * x + sum(weight * (K.sparse(1800).T @ K.linear(x).ravel()) for K in maps)
+        image = 3 * x + sum(weight * (K.sparse(7200).T @ K.linear(x).ravel()) for K in maps)
         np.testing.assert_allclose(image, g, atol=1e-5)
     assert equations.describe() == method

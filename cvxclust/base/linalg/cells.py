@@ -45,8 +45,18 @@ class Cells(NamedTuple):
         lists = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size)
         for targets, rows, columns, weights in reads:
             places = (x.astype(np.uint32, copy=False) for x in (rows, columns, targets))
-            _deal(*places, weights, filled, *lists)
+            _deal(*places, np.ascontiguousarray(weights), filled, *lists)
         return cls(shape, count, starts, *lists)
+
+    @classmethod
+    def joined(cls, addends: Sequence[Cells]) -> Cells:
+        """Return the sum of maps with the same shapes."""
+        return cls.of(addends[0].shape, addends[0].size, [cells.reads() for cells in addends])
+
+    def reads(self) -> Reads:
+        counts = np.diff(self.starts).astype(np.int64)
+        rows = np.repeat(np.arange(self.shape[0], dtype=np.uint32), counts)
+        return Reads(self.targets, rows, self.columns, self.weights)
 
     def read(self, left: Array, right: Array) -> Array:
         """``S(left @ right.T)``."""
@@ -54,14 +64,14 @@ class Cells(NamedTuple):
         _read(*self[2:], padded(left), padded(right), out)
         return out
 
-    def adjoint(self, y: Array, *, squared: bool = False) -> Pull:
+    def adjoint(self, y: Array, *, squared: bool = False) -> SparseRows:
         """``S'y``, or the like with S's weights squared."""
         data = np.empty(len(self.columns), y.dtype)
         _weigh(self.targets, self.weights, y, squared, data)
-        return Pull(self.shape, self.starts, self.columns, data)
+        return SparseRows(self.shape, self.starts, self.columns, data)
 
 
-class Pull(NamedTuple):
+class SparseRows(NamedTuple):
     """A sparse matrix G by rows, to multiply thin blocks by. A cell may be stored many times."""
 
     shape: tuple[int, int]
@@ -75,21 +85,6 @@ class Pull(NamedTuple):
 
     def add_transposed_times(self, left: Array, out: Array) -> None:
         _scatter(*self[1:], left, out)
-
-    def times(self, right: Array) -> Array:
-        block = padded(right, self.data.dtype)
-        self.add_times(block, out := np.zeros((self.shape[0], block.shape[1]), block.dtype))
-        return out[:, : right.shape[1]]
-
-    def transposed_times(self, left: Array) -> Array:
-        block = padded(left, self.data.dtype)
-        out = np.zeros((self.shape[1], block.shape[1]), block.dtype)
-        self.add_transposed_times(block, out)
-        return out[:, : left.shape[1]]
-
-    def gram_times(self, right: Array) -> Array:
-        """``G'G @ right``."""
-        return self.transposed_times(self.times(padded(right)))[:, : right.shape[1]]
 
     def sparse(self) -> sparse.csr_array:
         """It shares the cells' columns, so it must not be sorted or summed in place."""

@@ -72,11 +72,3 @@ def _complement(basis: Array, block: Array) -> Array:
         kept = squares > 1e-10
         block = block @ (scale[:, None] * vectors[:, kept] / np.sqrt(squares[kept]))
     return block
-
-
-def is_definite(matrix: Array) -> bool:
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return False
-    return True

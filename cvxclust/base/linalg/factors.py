@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Values = float | Array  # One number for all entries, or an array that broadcasts to them.
 
 SINGLE_FROM = 200  # A side from which float32 saves more than a change to SciPy's threads costs,
 SINGLE_RANGE = 1e4  # and the spread of squared singular values that it resolves.

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array, Factors, random_block, svd
+from cvxclust.base.linalg.factors import Array, Factors, Values, random_block, svd
 
 IN_PLACE_FROM = 1000  # A side. SciPy factorises with no copies, but its threads stall NumPy's.
 LANCZOS_FROM = 400  # A side from which an estimate and a Cholesky factor beat all the eigenvalues.
@@ -74,6 +74,19 @@ def row_norms(matrix: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
 
 
+def lengths(rows: Array) -> Array:
+    """Return a column of the rows' Euclidean norms."""
+    return row_norms(rows)[:, None]
+
+
+def largest(values: Values) -> float:
+    """Return the largest magnitude, or NaN if there is one."""
+    if isinstance(values, float):
+        return abs(values)
+    array = np.asarray(values)
+    return float(np.maximum(array.max(initial=0.0), -array.min(initial=0.0)))
+
+
 def spectral_norm(matrix: Array) -> float:
     """The largest singular value."""
     return float(singular_values(matrix)[0])
@@ -103,14 +116,21 @@ def _least_eigenvalue(matrix: Array) -> float:
     for rows in row_blocks(matrix.shape):
         matrix[rows, : rows.start] = matrix[: rows.start, rows].T
         matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
-    basis, images = np.empty((2, LANCZOS_STEPS, len(matrix)))
-    vector = random_block(len(matrix), 1, np.float64)[:, 0]
-    for step in range(LANCZOS_STEPS):
+    start = random_block(len(matrix), 1, np.float64)
+    return float(lanczos_values(matrix.__matmul__, start, LANCZOS_STEPS)[0])
+
+
+def lanczos_values(operator: Callable[[Array], Array], start: Array, steps: int) -> Array:
+    """Return a symmetric operator's eigenvalues on the Krylov space of one column, ascending."""
+    basis, images = np.empty((2, steps, len(start)), start.dtype)
+    vector = start[:, 0]
+    for step in range(steps):
         for _ in range(2):  # The second pass removes what the first one's rounding left.
             vector = vector - (basis[:step] @ vector) @ basis[:step]
-        basis[step] = vector / (np.linalg.norm(vector) or 1.0)
-        vector = images[step] = matrix @ basis[step]
-    return float(np.linalg.eigvalsh(basis @ images.T)[0])
+            vector /= np.linalg.norm(vector) or 1.0
+        basis[step] = vector
+        vector = images[step] = operator(vector[:, None])[:, 0]
+    return np.linalg.eigvalsh(basis @ images.T)
 
 
 def has_cholesky(matrix: Array) -> bool:

@@ -1,33 +1,25 @@
-"""The leading singular values of a tall sparse matrix G: estimates, and upper bounds.
-
-A ``Ceiling`` claims that ``G'G <= radius^2 I + Q diag(values^2 - radius^2) Q'``. Then G's leading
-singular values are at most ``values``, and the others at most ``radius``.
-"""
+"""Estimates of the leading singular values and eigenvalues of a matrix that is only applied."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, random_block
 from cvxclust.base.linalg.jit import kernel
-from cvxclust.base.linalg.lanes import LANES
-from cvxclust.base.linalg.norms import has_cholesky
+from cvxclust.base.linalg.norms import lanczos_values
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Operator = Callable[[Array], Array]
 
+EXACT_SIDE = 150  # Up to here all the eigenvalues cost no more than the calls of a bound.
 DENSE_FROM = 0.2  # Of the cells. From here BLAS makes the Gram matrix sooner than a sparse loop.
 LANCZOS_FROM = 300  # A side. Under it all the eigenvalues cost less than importing ARPACK.
-CHANCE = 1e-15  # That one randomised bound is wrong.
-
-
-class Ceiling(NamedTuple):
-    radius: float
-    values: Array  # Each is above the radius.
-    vectors: Array  # Q, with orthonormal columns.
 
 
 def chebyshev(operator: Operator, block: Array, edge: float, degree: int) -> Array:
@@ -58,7 +50,49 @@ def ritz(image: Array) -> tuple[Array, Array]:
     return np.sqrt(np.maximum(squares[::-1], 0.0)), rotation[:, ::-1].astype(image.dtype)
 
 
-def lower_gram(matrix: Any, sign: float = 1.0) -> Array:
+def leading_eigenpairs(
+    operator: Operator, block: Array, null_space: Array | None, degree: int
+) -> tuple[Array, Array]:
+    """Return estimates, from below, of a symmetric operator's largest eigenvalues and their vectors.
+
+    They come from the span of ``block``, sharpened by a Chebyshev filter of this degree, and kept
+    off the orthonormal columns of ``null_space``.
+    """
+
+    def kept(columns: Array) -> Array:
+        if null_space is None:
+            return columns
+        null = null_space.astype(columns.dtype, copy=False)
+        return columns - np.dot(null, null.T @ columns)
+
+    def rayleigh_ritz(columns: Array) -> tuple[Array, Array]:
+        basis = orthonormal(kept(columns))
+        values, rotation = np.linalg.eigh((basis.T @ operator(basis)).astype(np.float64))
+        return values[::-1], basis @ rotation[:, ::-1].astype(basis.dtype)
+
+    values, block = rayleigh_ritz(block)
+    if not degree:
+        return values, block
+    # The filter damps all from the least eigenvalue up to the block's own least.
+    start = kept(random_block(len(block), 1, block.dtype.type))
+    spectrum = lanczos_values(lambda column: kept(operator(column)), start, 12)
+    least = min(float(spectrum[0]), float(values[-1]))
+    reach = max(float(spectrum[-1]), float(values[0])) - least
+    if not reach > 0:
+        return values, block
+    least -= 0.1 * reach  # Lanczos's estimate is a little too high.
+    # A steeper filter would leave only the first vector above rounding, so it acts in stages.
+    growth = math.acosh(max(2 * 1.1 * reach / (float(values[-1]) - least) - 1, 1.001))
+    stage = max(1, int(-0.4 * math.log(np.finfo(block.dtype).eps) / growth))
+    for done in range(0, degree, stage):
+        edge = float(values[-1]) - least
+        steps = min(stage, degree - done)
+        filtered = chebyshev(lambda x: kept(operator(x)) - least * x, block, edge, steps)
+        values, block = rayleigh_ritz(filtered)
+    return values, block
+
+
+def lower_gram(matrix: csr_array, sign: float = 1.0) -> Array:
     """``sign G'G``, of which only the lower triangle may be read."""
     rows, side = matrix.shape
     gram = np.zeros((side, side))
@@ -103,7 +137,7 @@ def _add_gram(
                 out[columns[other]] += sign * entry * values[other]
 
 
-def sparse_norm(matrix: Any) -> float:
+def sparse_norm(matrix: csr_array) -> float:
     """The largest singular value of a sparse matrix of any shape."""
     tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T.tocsr()
     if tall.shape[1] <= LANCZOS_FROM:
@@ -114,36 +148,3 @@ def sparse_norm(matrix: Any) -> float:
     if not (tall @ start).any():
         return 0.0
     return float(svds(tall, 1, v0=start, return_singular_vectors=False)[0])
-
-
-def holds(matrix: Any, ceiling: Ceiling) -> bool:
-    """Does the claim's right side less its left have a Cholesky factor?"""
-    radius, values, vectors = ceiling
-    slack, lift = lower_gram(matrix, -1.0), vectors * np.sqrt(values**2 - radius**2)
-    slack.flat[:: len(slack) + 1] += radius**2
-    for start in range(0, len(slack) if lift.size else 0, 256):
-        slack[start : start + 256, : start + 256] += (
-            lift[start : start + 256] @ lift[: start + 256].T
-        )
-    return has_cholesky(slack)
-
-
-def probable_excess(gram: Operator, ceiling: Ceiling, accuracy: float) -> float:
-    """A factor by which the ceiling, once multiplied, holds; but for a chance of ``CHANCE``.
-
-    Let A be ``G'G`` scaled so that the claim is ``A <= I``, and v its leading eigenvector. For a
-    Gaussian block X, ``||T(2 A - I) X||_F >= T(2 ||A|| - 1) ||v'X||``, and ``||v'X||^2`` is
-    chi-squared. If the claim is true, the factor is about ``1 + accuracy``.
-    """
-    radius, values, vectors = ceiling
-
-    def scaled(block: Array) -> Array:
-        return block - vectors @ ((1 - radius / values)[:, None] * (vectors.T @ block))
-
-    half = LANES // 2
-    least = math.sqrt(2 * (CHANCE * math.factorial(half)) ** (1 / half))
-    block = np.random.default_rng().standard_normal((len(vectors), LANES))
-    degree = math.ceil(math.acosh(math.sqrt(block.size) / least) / math.sqrt(8 * accuracy))
-    lifted = chebyshev(lambda x: scaled(gram(scaled(x))), block, radius**2, degree)
-    growth = float(np.linalg.norm(lifted)) / least
-    return math.cosh(math.acosh(max(growth, 1.0)) / (2 * degree)) if growth < math.inf else math.inf

@@ -7,22 +7,18 @@ no duals for the objective's terms, and no rays: our own engine looks for those.
 from __future__ import annotations
 
 import math
-import signal
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from threading import current_thread, main_thread
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from cvxclust.base.errors import TooLargeError, UnsupportedError
 from cvxclust.base.limits import require_memory
+from cvxclust.engines.conic.clarabel_call import call_clarabel
 from cvxclust.engines.conic.size import ConicSize
 from cvxclust.engines.driver import Progress
 from cvxclust.engines.dual_search import DualSearch
-from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.engines.interior import inside_domains
+from cvxclust.engines.outcome import Job, Judged, Outcome
 from cvxclust.engines.own import Own
 from cvxclust.engines.status import Record, Settings, Status
 
@@ -76,10 +72,10 @@ class Conic:
 
         self.require(job)
         assert job.stated is not None
-        (problem, read_pair), settings, began = job.stated(), job.settings, time.perf_counter()
+        (problem, read_pair), settings = job.stated(), job.settings
         try:
             compiled = Compiled(problem, self.name.upper())
-        except (cp.SolverError, ValueError) as error:
+        except (cp.SolverError, ValueError, NotImplementedError) as error:
             raise UnsupportedError(
                 f"{self.name.upper()} cannot take this model: {error}"
             ) from error
@@ -90,7 +86,7 @@ class Conic:
             start = self._start(job.warm, compiled) if scaling is None else {}
             errors = [math.inf] * 3
             for accuracy in self._accuracies(settings.tol):
-                options = self._limits(settings, iterations, time.perf_counter() - began)
+                options = self._limits(settings, iterations, job.seconds)
                 options |= dict.fromkeys(self.accuracy_options, accuracy)
                 try:
                     raw, start = self._run(compiled, scaling, options, start)
@@ -99,7 +95,7 @@ class Conic:
                     outcome = replace(outcome, reason=f"{self.name} failed before the tolerance.")
                     break
                 iterations += problem.solver_stats.num_iters or 0
-                record = Record(iterations, time.perf_counter() - began)
+                record = Record(iterations, job.seconds)
                 limit, status = settings.limit_reached(record), problem.status
                 if status not in cp.settings.SOLUTION_PRESENT:
                     history.append(record)
@@ -109,6 +105,12 @@ class Conic:
                     outcome = replace(outcome, stop=limit or Status.INACCURATE, reason=reason)
                     break
                 found = search.judge(read_pair(), search_if_infeasible=bool(limit))
+                if found.pair and (
+                    inside := inside_domains(
+                        ours, Judged(found.pair, found.assessment), Own().solve
+                    )
+                ):
+                    found = search.judge(inside, search_if_infeasible=bool(limit))
                 figures = found.assessment
                 history.append(
                     Record(*record[:6], figures.objective, figures.lower_bound, figures.gap)
@@ -214,35 +216,9 @@ class Clarabel(Conic):
         self, compiled: Compiled, scaling: Any, options: dict[str, Any], start: Mapping[str, Any]
     ) -> tuple[Any, Mapping[str, Any]]:
         """What CVXPY does, but Ctrl-C is heard after each iteration, not only at the end."""
-        import clarabel
-        from scipy import sparse
+        import cvxpy as cp
 
-        data = scaling.data if scaling else compiled.data
-        quadratic = sparse.triu(data.get("P", sparse.csc_array((len(data["c"]),) * 2))).tocsc()
-        inputs = quadratic, data["c"], data["A"], data["b"], *compiled.clarabel_inputs(options)
-        raw = _interruptible(clarabel.DefaultSolver(*inputs))
-        if scaling:
-            names = ("status", "obj_val", "solve_time", "iterations")
-            x, z = scaling.primal(np.array(raw.x)), scaling.dual(np.array(raw.z))
-            raw = SimpleNamespace(x=x, z=z, **{name: getattr(raw, name) for name in names})
-        return raw, {}
-
-
-def _interruptible(solver: Any) -> Any:
-    """Clarabel swallows an exception in its callback, so the signal is noted and raised after."""
-    import cvxpy as cp
-
-    pressed: list[int] = []
-    listens = current_thread() is main_thread()
-    solver.set_termination_callback(lambda _: bool(pressed))
-    previous = signal.signal(signal.SIGINT, lambda n, _: pressed.append(n)) if listens else None
-    try:
-        raw = solver.solve()
-    except BaseException as error:  # A panic in its Rust is no Exception.
-        raise cp.SolverError(str(error)) from error
-    finally:
-        if listens:
-            signal.signal(signal.SIGINT, previous)
-    if pressed:
-        raise KeyboardInterrupt
-    return raw
+        answer = call_clarabel(compiled.data, *compiled.clarabel_inputs(options), scaling)
+        if answer is None:
+            raise cp.SolverError("Clarabel failed.")
+        return answer, {}

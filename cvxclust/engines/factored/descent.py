@@ -6,7 +6,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, product_svd
 from cvxclust.base.linalg.lanes import padded
-from cvxclust.engines.factored.iterate import Iterate
+from cvxclust.base.linalg.structured import LowRank
+from cvxclust.engines.factored.iterate import Iterate, arguments, gradients
 from cvxclust.engines.factored.lbfgs import minimise
 
 
@@ -27,16 +28,16 @@ def descend(at: Iterate, lam: float, steps: int) -> tuple[Iterate, float]:
         if point is x:
             y, pull = at.y, at.pull
         else:
-            y = form.gradient(form.arguments(form.cells.read(left, right), effects.astype(float)))
-            pull = form.cells.adjoint(y)
+            y = gradients(form, arguments(form, LowRank(left, right), effects.astype(float)))
+            pull = form.program.matrix_residual(y)
         by_left, by_right, by_effect = parts(slope := lam * point)
         pull.add_times(right, by_left)
         pull.add_transposed_times(left, by_right)
         if mu:
             by_left += left @ (mu * (right.T @ right))
             by_right += right @ (mu * (left.T @ left))
-        if effects.size:
-            by_effect[:] = form.losses.slope(form.by_name(y.astype(float)))
+        if effects.size > 1:
+            by_effect[:] = form.program.dual_residual({k: v.astype(float) for k, v in y.items()})
         return slope
 
     curves = np.empty_like(x)
@@ -53,12 +54,12 @@ def _add_curves(
     at: Iterate, U: Array, V: Array, by_left: Array, by_right: Array, by_effect: Array
 ) -> None:
     """The diagonal of the losses' Hessian: busy rows and strong directions take short steps."""
-    curvature = at.curvature()
-    stiffness = at.form.cells.adjoint(curvature, squared=True)
+    stiffness = at.stiffness()
     stiffness.add_times(V * V, by_left)
     stiffness.add_transposed_times(U * U, by_right)
     if by_effect.size:
         sums = np.zeros(len(by_effect))
-        for term, span in at.form.rows:
-            term.argument.magnitudes(2).add_adjoint(curvature[span].astype(float), sums)
+        for term, c in zip(at.form.program.terms, at.curvature):
+            term.argument.magnitudes(2).add_adjoint(c.astype(float), sums)
+        sums[at.form.variable.place] = 0.0
         by_effect[:] = np.where(sums > 0, sums, np.inf)

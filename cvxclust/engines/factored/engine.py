@@ -14,26 +14,28 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Factors, product_svd, random_block
 from cvxclust.base.linalg.lanes import LANES
 from cvxclust.base.linalg.norms import factorise
+from cvxclust.base.linalg.structured import Guess
 from cvxclust.engines import tuning
-from cvxclust.engines.driver import Estimate, Residuals
 from cvxclust.engines.factored.descent import descend
 from cvxclust.engines.factored.forecast import Forecast, forecast
 from cvxclust.engines.factored.iterate import Iterate
 from cvxclust.engines.factored.widening import Widening
+from cvxclust.engines.iteration import Estimate, Iteration, Residuals
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
-from cvxclust.terms.sampled.form import Sampled
-from cvxclust.terms.sampled.pair import FactoredPair, Point
+from cvxclust.terms.form.factored_pair import FactoredPair, FactoredPoint
+from cvxclust.terms.form.low_rank import LowRankForm
 
 
-class Factored:
+class Factored(Iteration):
     """A very small lambda is approached from above, and ``lam`` is the one in use.
 
     ``care`` grows with each certificate that fails.
     """
 
-    def __init__(self, form: Sampled, job: Job) -> None:
+    def __init__(self, job: Job) -> None:
+        form = job.lowered.low_rank
         self.form, self.tol, self.lam, self.care = form, job.settings.tol, form.atom.weight, 1
         self.at, spare = _start(form, job.warm.pair if job.warm else None)
         self.widening, self.errors = Widening(spare), list[float]()
@@ -60,9 +62,20 @@ class Factored:
     def pair(self) -> Pair:
         at, found = self.at, self.found
         left, values, right = at.factors.astype(float)
-        y, directions = found.share * at.y.astype(float), found.directions.astype(float)
+        y, directions = (
+            {k: found.share * v.astype(float) for k, v in at.y.items()},
+            found.directions.astype(float),
+        )
         factors = product_svd(left * values, right)
-        return FactoredPair.of(Point(self.form, factors, at.effects, y, directions, found.slack))
+        return FactoredPair.of(
+            FactoredPoint(
+                self.form,
+                factors,
+                at.effects,
+                y,
+                Guess(directions, found.slack * self.form.atom.weight),
+            )
+        )
 
     def fell_short(self, found: Assessment) -> None:
         self.care = min(self.care + 1, tuning.MOST_CARE)
@@ -80,15 +93,15 @@ class Factored:
         self.at, spare = _start(self.form, None)
         self.found = Forecast(math.nan, math.nan, 0.0, spare, 0.1, math.nan)
 
-    def resume(self) -> dict[str, Any]:
-        return {}
+    def gives_way(self, count: int) -> bool:
+        return count >= tuning.GIVE_WAY
 
     def _forecast(self, degree: int = 0) -> Forecast:
         return forecast(self.at, self.widening.spare, self.lam, self.tol, degree)
 
     def _error(self) -> float:
         """The gap does not see a slope on the effects, so what descent left is added."""
-        gain = self.gain if self.at.effects.size else 0.0
+        gain = self.gain if self.at.effects.size > 1 else 0.0
         return (abs(self.found.gap) + gain) / (0.95 * abs(self.found.objective) or 1e-300)
 
     def _use(self, dtype: Any) -> None:
@@ -96,27 +109,35 @@ class Factored:
             self.at = Iterate(self.form, self.at.factors.astype(dtype), self.at.effects)
 
 
-def _start(form: Sampled, warm: Pair | None) -> tuple[Iterate, Array]:
+def _start(form: LowRankForm, warm: Pair | None) -> tuple[Iterate, Array]:
     """A point, and a guess at the dual's further directions."""
-    (rows, side), losses = form.cells.shape, form.losses
+    (rows, side), losses = form.variable.shape, form.program
     factors = Factors(np.zeros((rows, 0)), np.zeros(0), np.zeros((side, 0)))
     effects, spare = np.zeros(losses.width), random_block(side, LANES, np.float64)
     for block in losses.blocks:
-        if warm and block.name in warm.primal and warm.primal[block.name].size == block.size:
+        if (
+            warm
+            and block.span.start != form.variable.place
+            and block.name in warm.primal
+            and warm.primal[block.name].size == block.size
+        ):
             effects[block.span] = warm.primal[block.name].ravel()
     if isinstance(warm, FactoredPair):
-        if warm.point.form.norm.argument.shape == form.norm.argument.shape:
+        if warm.point.form.variable.argument.shape == form.variable.argument.shape:
             factors = warm.point.factors
-            spare = np.hstack([warm.point.directions[:, factors.rank :], spare])[:, :LANES]
-    elif warm and all(block.name in warm.primal for block in form.program.blocks):
-        T = form.norm.argument(form.program.point(warm.primal))
-        factors = factorise(T.T if form.wide else T)
+            spare = np.hstack([warm.point.guess.directions[:, factors.rank :], spare])[:, :LANES]
+    elif warm and all(block.name in warm.primal for block in form.stated.blocks):
+        T = form.variable.argument(form.stated.point(warm.primal))
+        factors = factorise(T.T if form.variable.wide else T)
         factors = factors.above(tuning.WEAKEST_KEPT * factors.values[0])
     return Iterate(form, factors, effects), spare
 
 
-def _is_moderate(form: Sampled) -> bool:
+def _is_moderate(form: LowRankForm) -> bool:
     """Do products of the data stay well inside float32's range?"""
-    offsets = max(float(np.abs(term.argument.offset).max()) for term in form.losses.terms)
-    weights = float(max(form.cells.weights.max(), -form.cells.weights.min()))
+    offsets = max(float(np.abs(term.argument.offset).max()) for term in form.program.terms)
+    weights = max(
+        (float(p.row_sums(1).max()) for t in form.program.terms for p in t.argument.matrix_parts),
+        default=1.0,
+    )
     return all(1e-4 < size < 1e5 for size in (form.atom.weight, offsets or 1.0, weights))

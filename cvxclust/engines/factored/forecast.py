@@ -38,9 +38,9 @@ def forecast(at: Iterate, spare: Array, lam: float, tol: float, degree: int = 0)
         edge = float(max(sigma[-1], 0.7 * sigma[0])) ** 2
         block = orthonormal(chebyshev(G.gram_times, block, edge, degree))
         sigma, rotation = ritz(G.times(block))
-    loss = sum(term.atom.value(at.z[span]) for term, span in form.rows)
+    loss = sum(term.atom.value(z) for term, z in zip(form.program.terms, at.z))
     penalty = atom.value_of_values(values.astype(float))
-    objective = form.losses.constant + loss + penalty
+    objective = form.program.constant + loss + penalty
     # Shrinking the dual by a share t costs about ``t pairing + t^2 loss``.
     spend = tuning.SLACK * tol * abs(objective)
     slack = min(spend / (abs(pairing) or 1e-300), math.sqrt(spend / (loss or 1e-300)) / 2, 0.1)

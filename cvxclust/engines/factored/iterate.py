@@ -4,48 +4,66 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from cvxclust.base.linalg.cells import Pull
 from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.structured import LowRank, MatrixSum
 from cvxclust.engines import tuning
-from cvxclust.terms.sampled.form import Sampled
+from cvxclust.terms.form.low_rank import LowRankForm
+
+
+def arguments(form: LowRankForm, matrix: LowRank, x: Array) -> list[Array]:
+    return [t.argument(x, matrix).astype(matrix.left.dtype, copy=False) for t in form.program.terms]
+
+
+def gradients(form: LowRankForm, z: list[Array]) -> dict[str, Array]:
+    return {
+        t.name: t.atom.gradient(x).astype(x.dtype, copy=False)
+        for t, x in zip(form.program.terms, z)
+    }
 
 
 @dataclass(frozen=True, eq=False)
 class Iterate:
-    """All but the ``effects`` is in the factors' type, float32 or float64."""
-
-    form: Sampled
+    form: LowRankForm
     factors: Factors
     effects: Array
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self):
         return self.factors.left.dtype
 
     @cached_property
-    def z(self) -> Array:
-        """The losses' arguments."""
+    def z(self) -> list[Array]:
         left, values, right = self.factors
-        return self.form.arguments(self.form.cells.read(left * values, right), self.effects)
+        return arguments(self.form, LowRank(left * values, right), self.effects)
 
     @cached_property
-    def y(self) -> Array:
-        return self.form.gradient(self.z)
+    def y(self) -> dict[str, Array]:
+        return gradients(self.form, self.z)
 
     @cached_property
-    def pull(self) -> Pull:
-        """``S'y``: the losses' gradient in T, and minus the norm's dual."""
-        return self.form.cells.adjoint(self.y)
+    def pull(self) -> MatrixSum:
+        return self.form.program.matrix_residual(self.y)
 
-    def curvature(self) -> Array:
-        """The losses' second derivative, smoothed over a typical argument.
+    @cached_property
+    def curvature(self) -> list[Array]:
+        found = []
+        for term, z in zip(self.form.program.terms, self.z):
+            gradient, typical = term.atom.gradient, float(np.abs(z).mean()) or 1e-3
+            smoothed = (gradient(z + typical / 2) - gradient(z - typical / 2)) / typical
+            found.append(
+                (
+                    smoothed
+                    + tuning.LEAST_CURVATURE * float(np.abs(self.y[term.name]).mean()) / typical
+                ).astype(z.dtype)
+            )
+        return found
 
-        Where a loss is straight, a little of its slope over that argument stands in.
-        """
-        gradient, typical = self.form.gradient, float(np.abs(self.z).mean()) or 1e-3
-        smoothed = (gradient(self.z + typical / 2) - gradient(self.z - typical / 2)) / typical
-        return smoothed + tuning.LEAST_CURVATURE * float(np.abs(self.y).mean()) / typical
+    def stiffness(self) -> MatrixSum:
+        pairs = zip(self.form.program.terms, self.curvature)
+        return MatrixSum.total(
+            self.pull.shape,
+            (p.adjoint(c.ravel(), squared=True) for t, c in pairs for p in t.argument.matrix_parts),
+        )

@@ -64,7 +64,7 @@ class Widening:
         core = (P.T @ at.pull.times(Q)).astype(float)
         slope = (core + core.T) / 2 + lam * np.eye(len(now)) + mu * now
         # In a metric of each direction's own curvature, the projection is still in closed form.
-        stiffness = at.form.cells.adjoint(at.curvature(), squared=True)
+        stiffness = at.stiffness()
         curves = np.einsum("ik,ik->k", P * P, stiffness.times(Q * Q)).astype(float)
         roots = (curves + mu + 1e-3 * curves.max() + 1e-300) ** 0.25
         metric = np.outer(roots, roots)
@@ -74,7 +74,10 @@ class Widening:
             turn, values, _ = (x.astype(at.dtype) for x in np.linalg.svd(root, full_matrices=False))
             ahead = Iterate(at.form, Factors(P @ turn, values**2, Q @ turn), at.effects)
             move = root @ root.T - now
-            bend = float((ahead.y - at.y) @ (ahead.z - at.z)) + mu * float(np.vdot(move, move))
+            bend = sum(
+                float(np.vdot(a - b, c - d))
+                for a, b, c, d in zip(ahead.y.values(), at.y.values(), ahead.z, at.z)
+            ) + mu * float(np.vdot(move, move))
             overshoot = self.reach * bend / (float(np.sum(np.square(move * metric))) or 1.0)
             self.reach = min(max(self.reach / min(max(overshoot, 0.5), 10.0), 1e-3), 10.0)
             if overshoot < 1 + tuning.OVERSHOOT:
@@ -87,7 +90,10 @@ class Widening:
         wanted = 2 * joining if joining == new.rank else joining + int(tuning.SPARE * rank)
         wanted = LANES * math.ceil(max(1, min(wanted, rank)) / LANES)
         require_memory(
-            tuning.FACTOR_COPIES * at.dtype.itemsize * sum(at.form.cells.shape) * (rank + wanted),
+            tuning.FACTOR_COPIES
+            * at.dtype.itemsize
+            * sum(at.form.variable.shape)
+            * (rank + wanted),
             f"A solution of rank {rank:,} or more",
             "Use a larger lambda.",
         )

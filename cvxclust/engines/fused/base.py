@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, Protocol
 
 from cvxclust.base.linalg.factors import Array, Factors
-from cvxclust.engines.driver import Estimate
+from cvxclust.engines.iteration import Estimate
 from cvxclust.pair import Pair
 
 

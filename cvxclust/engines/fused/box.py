@@ -15,9 +15,9 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Factors, subspace_step
 from cvxclust.base.linalg.norms import singular_values
 from cvxclust.engines import tuning
-from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import box_kernels
 from cvxclust.engines.fused.base import Iterate
+from cvxclust.engines.iteration import Estimate
 from cvxclust.pair import Pair, relative_gap
 
 Repair = Literal["scale", "reflect", "clip", "sign"]

@@ -15,16 +15,16 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.threshold import Thresholder
 from cvxclust.engines import tuning
-from cvxclust.engines.driver import Estimate, Residuals
 from cvxclust.engines.fused import step_kernels as kernels
 from cvxclust.engines.fused.base import Iterate, Kernel
 from cvxclust.engines.fused.schedule import Schedule
+from cvxclust.engines.iteration import Estimate, Iteration, Residuals
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
 
 
-class DouglasRachford:
+class DouglasRachford(Iteration):
     def __init__(self, term: Kernel, lam: float, job: Job) -> None:
         self.term, self.lam, self.tol, warm = term, lam, job.settings.tol, job.warm
         resume = warm.resume.get("fused", {}) if warm else {}
@@ -33,6 +33,7 @@ class DouglasRachford:
         self.rho: float = resume.get("rho", self.default_rho)
         self.threshold = Thresholder(resume.get("basis"))
         self._hold(term.start(self.rho, warm.pair if warm else None), np.float32)
+        self.step_work = 1e-4 + 1e-8 * self.state.size
         self._first_size = max(1.0, float(np.linalg.norm(self.state)))
         self._primal_mark: Factors | None = None
         self.schedule, self._next_estimate, self._failures, self._primal = Schedule(self), 2, 0, 1.0

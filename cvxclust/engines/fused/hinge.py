@@ -19,9 +19,9 @@ from cvxclust.base.linalg.threshold import SMALL_SIDE
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.scaling import Scaling
 from cvxclust.engines import tuning
-from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import hinge_kernels
 from cvxclust.engines.fused.base import Iterate
+from cvxclust.engines.iteration import Estimate
 from cvxclust.pair import Pair, relative_gap
 
 BYTES_PER_ENTRY = 64  # Of users x items, at the peak of a solve.

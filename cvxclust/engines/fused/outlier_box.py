@@ -11,10 +11,10 @@ import numpy as np
 
 from cvxclust.base.arguments import EXTREME
 from cvxclust.base.linalg.factors import Array
-from cvxclust.engines.driver import Estimate
 from cvxclust.engines.fused import box_kernels
 from cvxclust.engines.fused.base import Iterate
 from cvxclust.engines.fused.box import BoxKernel
+from cvxclust.engines.iteration import Estimate
 from cvxclust.pair import Pair
 
 

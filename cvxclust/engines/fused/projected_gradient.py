@@ -14,7 +14,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
-from cvxclust.engines.driver import Estimate, Residuals
+from cvxclust.engines.iteration import Estimate, Iteration, Residuals
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
@@ -26,7 +26,7 @@ class _Point(NamedTuple):
     objective: float
 
 
-class ProjectedGradient:
+class ProjectedGradient(Iteration):
     """The program's terms are the loss, the ridge and the cone, in that order."""
 
     def __init__(self, job: Job) -> None:

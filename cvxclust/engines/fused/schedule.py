@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from cvxclust.engines import tuning
-from cvxclust.engines.driver import Estimate
+from cvxclust.engines.iteration import Estimate
 
 
 class Tunable(Protocol):

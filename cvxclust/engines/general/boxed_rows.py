@@ -10,11 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.jit import strict_kernel
-from cvxclust.terms.atoms.base import Values
 from cvxclust.terms.form.affine import Affine, joined_values
-from cvxclust.terms.maps import Product
 
 
 class BoxedRows:
@@ -25,24 +23,25 @@ class BoxedRows:
         self.matrix = sparse.vstack([K.sparse(len(lower)) for K in maps], format="csr")
         self.columns, self.starts = self.matrix.indices, self.matrix.indptr.astype(np.int64)
         self.ends = lower[self.columns], upper[self.columns]
+        self.give = self.weights = np.zeros(0)  # ``a / D`` by coefficient, and w by row.
 
     @staticmethod
     def fits(maps: Sequence[Affine], width: int) -> bool:
         readers = np.zeros(width, np.int64)
         for K in maps:
-            if any(isinstance(part, Product) or part.nonzeros > width for part in K.parts):
+            if any(not part.is_explicit or part.nonzeros > width for part in K.parts):
                 return False
             readers += np.bincount(K.sparse(width).indices, minlength=width)
         return bool(maps) and readers.max() <= 1
 
     def reweigh(self, inverse: Array, weights: Sequence[Values]) -> None:
-        self.reach = self.matrix.data * inverse[self.columns]
+        self.give = self.matrix.data * inverse[self.columns]
         self.weights = joined_values(weights, self.sizes)
 
     def correct(self, free: Array, images: Array) -> None:
         """In place, so that clipping ``free`` gives the step. ``images`` is ``a'x0`` by row."""
         own = free[self.columns]
-        _solve(own, self.matrix.data, self.reach, *self.ends, self.starts, images, self.weights)
+        _solve(own, self.matrix.data, self.give, *self.ends, self.starts, images, self.weights)
         free[self.columns] = own
 
 

@@ -9,31 +9,33 @@ from cvxclust.base.linalg.jit import kernel
 
 
 @kernel
-def pull(z: Array, v: Array, s: Array, root: Array) -> Array:
-    """``rho W (2 z - v - s)``."""
+def descent(z: Array, v: Array, image: Array, root: Array) -> Array:
+    """``rho W (2 z - v - image)``."""
     out = np.empty(len(z))
     if len(root) == 1:
         weight = root[0] * root[0]
         for i in range(len(z)):
-            out[i] = weight * (2 * z[i] - v[i] - s[i])
+            out[i] = weight * (2 * z[i] - v[i] - image[i])
     else:
         for i in range(len(z)):
-            out[i] = root[i] * root[i] * (2 * z[i] - v[i] - s[i])
+            out[i] = root[i] * root[i] * (2 * z[i] - v[i] - image[i])
     return out
 
 
 @kernel
-def residual(z: Array, v: Array, s: Array, root: Array, out: Array) -> tuple[float, float, float]:
-    """``out = root (s - z)``; the squared norms of that, ``root z`` and ``root (v - z)``."""
-    apart = primal = dual = 0.0
+def residual(
+    z: Array, v: Array, image: Array, root: Array, out: Array
+) -> tuple[float, float, float]:
+    """``out = root (image - z)``; the squared norms of that, ``root z`` and ``root (v - z)``."""
+    squares = primal = dual = 0.0
     uniform, first = len(root) == 1, root[0]
     for i in range(len(z)):
         scale = first if uniform else root[i]
-        out[i] = scale * (s[i] - z[i])
-        apart += out[i] * out[i]
+        out[i] = scale * (image[i] - z[i])
+        squares += out[i] * out[i]
         primal += (scale * z[i]) ** 2
         dual += (scale * (v[i] - z[i])) ** 2
-    return apart, primal, dual
+    return squares, primal, dual
 
 
 @kernel

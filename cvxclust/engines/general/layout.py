@@ -6,75 +6,89 @@ one-dimensional, so it also takes the entry's bounds and one more term's prox.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.engines.general.boxed_rows import BoxedRows
-from cvxclust.terms.atoms import Box, Squares
+from cvxclust.terms.atoms import Box
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.bounds import Bounds
 from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.normal.equations import column_squares
 
 
 class Layout:
-    """``box`` is the x step's. Bounds on coupled entries are split terms, bar ``boxed_rows``."""
+    """The role of each term.
+
+    Attributes:
+        squares: Quadratic terms, with their weights. They are part of the linear step.
+        inner: Terms on uncoupled entries, with their maps. The x step applies their prox.
+        split: Terms that get a copy of their argument, and a dual.
+        box: The bounds that the x step clips to.
+        of_bounds: New split terms, for the bounds on coupled entries.
+        rows: Coupled terms whose rows share no entry. ``boxed_rows`` solves them with the bounds.
+    """
 
     def __init__(self, program: Program, bounds: Bounds) -> None:
         self.program = program
-        others = [term for term in program.terms if term not in bounds.terms]
-        coupled = np.zeros(program.width, dtype=bool)
-        for term in others:
-            if term.argument.entries is None:
-                coupled |= column_squares(term.argument, 1.0, program.width) > 0
-        self.squares = [term for term in others if isinstance(term.atom, Squares)]
-        self.inner: list[Term] = []
+        self.squares: dict[Term, Values] = {}
+        self.inner: dict[Term, Entries] = {}
         self.split: list[Term] = []
-        taken = coupled.copy()
-        for term in (term for term in others if term not in self.squares):
-            entries: Any = term.argument.entries
-            simple = entries is not None and entries.distinct and np.all(entries.weights != 0)
-            simple = simple and not taken[entries.columns].any()
-            if simple and (term.atom.splits == "entries" or _evenly_held(term, program)):
-                taken[entries.columns] = True
-                self.inner.append(term)
-            else:
-                self.split.append(term)
         self.box: tuple[Array, Array] | None = None
         self.of_bounds: list[Term] = []
         self.rows: list[Term] = []
         self.boxed_rows: BoxedRows | None = None
+
+        others = [term for term in program.terms if term.name not in bounds.names]
+        coupled = np.zeros(program.width, dtype=bool)
+        for term in (term for term in others if term.argument.entries is None):
+            coupled |= term.argument.column_squares(program.width) > 0
+        taken = coupled.copy()
+        for term in others:
+            if (weight := term.atom.quadratic_weight) is not None:
+                self.squares[term] = weight
+            elif (entries := self._own_entries(term, taken)) is not None:
+                taken[entries.columns] = True
+                self.inner[term] = entries
+            else:
+                self.split.append(term)
         if bounds.terms:
-            lower, upper = bounds.ends
-            bounded, fixed = np.isfinite(lower) | np.isfinite(upper), lower == upper
-            joining = [t for t in self.split + self.squares if t.argument.entries is None]
-            maps = [term.argument for term in joining]
-            if (bounded & coupled).any() and BoxedRows.fits(maps, program.width):
-                self.rows, self.boxed_rows = joining, BoxedRows(maps, lower, upper)
-                coupled[:] = False
-            if (bounded & ~coupled).any():
-                self.box = np.where(coupled, -np.inf, lower), np.where(coupled, np.inf, upper)
-            for name, chosen in (("fixed entries", fixed), ("bounded entries", bounded & ~fixed)):
-                if len(places := np.flatnonzero(chosen & coupled)):
-                    whole = Affine((program.width,), (Entries(slice(0, program.width)),))
-                    box = Box(*(_compact(side[places]) for side in (lower, upper)))
-                    self.of_bounds.append(Term(name, box, whole.take(places)))
+            self._place_bounds(*bounds.ends, coupled)
 
+    def _own_entries(self, term: Term, taken: Array) -> Entries | None:
+        """Return the term's map, if the x step can take its prox on entries that are still free."""
+        entries = term.argument.entries
+        if entries is None or not (entries.distinct and entries.has_no_empty_row):
+            return None
+        if taken[entries.columns].any():
+            return None
+        return entries if term.atom.splits == "entries" or self._is_even(term, entries) else None
 
-def _evenly_held(term: Term, program: Program) -> bool:
-    """Will the x step weigh all of the term's entries alike, and bound none of them?"""
-    entries: Any = term.argument.entries
-    if term.atom.spectral or term.atom.constrains or not isinstance(entries.weights, float):
-        return False
-    for other in (other for other in program.terms if other is not term):
-        squares = column_squares(other.argument, 1.0, program.width)[entries.columns]
-        if squares.any() and not (other.atom.spectral and squares.min() == squares.max()):
+    def _is_even(self, term: Term, entries: Entries) -> bool:
+        """Will the x step weigh all of the term's entries alike, and bound none of them?"""
+        if term.atom.spectral or term.atom.constrains or not isinstance(entries.weights, float):
             return False
-    return True
+        for other in (other for other in self.program.terms if other is not term):
+            squares = other.argument.column_squares(self.program.width)[entries.columns]
+            if squares.any() and not (other.atom.spectral and squares.min() == squares.max()):
+                return False
+        return True
+
+    def _place_bounds(self, lower: Array, upper: Array, coupled: Array) -> None:
+        width = self.program.width
+        bounded, fixed = np.isfinite(lower) | np.isfinite(upper), lower == upper
+        joining = [term for term in (*self.split, *self.squares) if term.argument.entries is None]
+        maps = [term.argument for term in joining]
+        if (bounded & coupled).any() and BoxedRows.fits(maps, width):
+            self.rows, self.boxed_rows = joining, BoxedRows(maps, lower, upper)
+            coupled = np.zeros(width, dtype=bool)
+        if (bounded & ~coupled).any():
+            self.box = np.where(coupled, -np.inf, lower), np.where(coupled, np.inf, upper)
+        for name, chosen in (("fixed entries", fixed), ("bounded entries", bounded & ~fixed)):
+            if len(places := np.flatnonzero(chosen & coupled)):
+                box = Box(_compact(lower[places]), _compact(upper[places]))
+                self.of_bounds.append(Term(name, box, Affine(places.shape, (Entries.of(places),))))
 
 
-def _compact(values: Array) -> float | Array:
+def _compact(values: Array) -> Values:
     return float(values[0]) if (values == values[0]).all() else values

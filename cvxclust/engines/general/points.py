@@ -16,10 +16,11 @@ from cvxclust.base.linalg.norms import row_norms
 from cvxclust.engines import tuning
 from cvxclust.engines.general.split import Split
 from cvxclust.engines.general.substitution import Substitution
-from cvxclust.terms.atoms import Nuclear
+from cvxclust.terms.atoms.base import Absorbs
 from cvxclust.terms.certificates.certifier import Certifier
-from cvxclust.terms.certificates.feasibility import feasibility_checks
+from cvxclust.terms.certificates.feasibility import Feasibility
 from cvxclust.terms.form.bounds import Bounds
+from cvxclust.terms.form.program import Point
 
 
 class Points:
@@ -31,14 +32,17 @@ class Points:
         splits: Sequence[Split],
         tol: float,
     ) -> None:
-        self.program, self.units, self.tol = certifier.program, certifier.units, tol
-        self.substitution, self.bounds = substitution, bounds
-        held = np.zeros(len(self.program.blocks), dtype=bool)
-        spectral = [s for s in splits if s.term.atom.spectral and s.term.argument.entries]
+        self.certifier = certifier
+        self.program = certifier.program
+        self.tol = tol
+        self.substitution = substitution
+        self.bounds = bounds
+        taken = np.zeros(len(self.program.blocks), dtype=bool)
+        spectral = [s for s in splits if s.term.atom.absorbs == Absorbs.AS_A_NORM]
+        spectral = [s for s in spectral if s.term.atom.spectral or not s.term.atom.finite_conjugate]
         spectral.sort(key=lambda split: split.term.atom.domain() is None)
-        self.sources = [
-            (s, sink.inverse) for s in spectral for sink in certifier.duals.sink(s.term, held)
-        ]
+        absorbers = ((s, certifier.repair.absorbing.absorber(s.term, taken)) for s in spectral)
+        self.sources = [(split, found.inverse) for split, found in absorbers if found is not None]
         self.exact = {split.term.name for split, _ in self.sources}
         self.fixed = np.flatnonzero(np.equal(*bounds.ends)) if bounds.terms else np.zeros(0, int)
         domains = [
@@ -56,10 +60,10 @@ class Points:
             if harm >= best:
                 continue
             point = self.program.defined(self.substitution.point(candidate))
-            terms = [t for t in self.program.terms if not t.internal and t.name not in exact]
+            terms = [term for term in self.certifier.stated if term.name not in exact]
             terms = [term for term in terms if term.atom.domain() is not None]
             arguments = {term.name: term.argument(point) for term in terms}
-            checks = feasibility_checks(self.units, terms, point, arguments)
+            checks = Feasibility(self.certifier.scales, Point(point)).checks(terms, arguments)
             if (violation := max([harm, *(check.error for check in checks)])) <= best:
                 best, self.chosen = violation, (x, point)
             if best <= self.tol:
@@ -75,7 +79,7 @@ class Points:
         """Each with the terms that it is known to meet, and about what it adds to the gap."""
         low_rank = x.copy()
         for split, inverse in self.sources:
-            whole = np.all(inverse.weights != 0)
+            whole = inverse.has_no_empty_row
             low_rank[inverse.columns if whole else inverse.indices[inverse.weights != 0]] = 0.0
             inverse.add_adjoint((split.z - split.term.argument.offset).ravel(), low_rank)
         exact = self.exact
@@ -93,7 +97,7 @@ class Points:
     def _inflation(self, change: Array) -> float:
         """About the share by which this change raises a nuclear norm."""
         for split, _ in self.sources:
-            if isinstance(split.term.atom, Nuclear) and split.prox.mass:
+            if (atom := split.term.atom.on_factors) and not atom.symmetric and split.prox.mass:
                 moved = split.term.argument.linear(change)
                 bound = min(row_norms(moved).sum(), row_norms(moved.T).sum())
                 return tuning.INFLATION * float(bound) / split.prox.mass

@@ -6,36 +6,51 @@ import math
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.engines.general import kernels
-from cvxclust.terms.atoms import Box
-from cvxclust.terms.atoms.base import Values
 from cvxclust.terms.form.program import Term
 
 
 class Split:
-    """The state is v, with ``z = prox(v)`` and ``y = rho W (v - z)``. s is ``K x + b``.
+    """The state is v, with ``z = prox(v)`` and ``y = rho W (v - z)``.
 
     W, the ``metric``, gives every row a size of about 1, so rho has the objective's units.
+
+    Attributes:
+        image: ``K x + b``, at the last x. At a fixed point it equals z.
+        weight, step, root: ``rho W``, its inverse, and its flattened square root.
+        residual_squares: The squared norm of ``image - z``, weighted by ``rho W``.
+        primal_squares, dual_squares: The like, of z and of ``v - z``.
     """
 
     def __init__(self, term: Term, metric: Values) -> None:
-        self.term, self.metric, self.prox = term, metric, term.atom.tracker()
-        self.is_equality = isinstance(term.atom, Box) and term.atom.is_point
-        self.marks: tuple[Array, Array] | None = None
-        self.apart = self.size = self.dual_size = 0.0
+        self.term = term
+        self.metric = metric
+        self.prox = term.atom.tracker()
+        self.is_equality = term.atom.box is not None and term.atom.box.is_point
+        self.rho = 1.0
+        self.weight = self.step = metric
+        self.root = self.v = self.z = self.image = np.zeros(0)
+        self.residual_squares = self.primal_squares = self.dual_squares = 0.0
+        self._marks: tuple[Array, Array] | None = None
 
     def start(self, x: Array, y: Array | None, rho: float) -> None:
         self._weigh(rho)
-        self.s = self.term.argument(x)
-        self.v = np.array(self.s if y is None else self.s + y * self.step, order="C")
+        self.image = self.term.argument(x)
+        self.v = np.array(self.image if y is None else self.image + y * self.step, order="C")
         self.z = self.prox(self.v, self.step)
         if y is None and self.term.atom.constrains:  # A far point would start with a vast dual.
             self.v = self.z.copy()
+        self._marks = None
 
     @property
     def y(self) -> Array:
         return self.weight * (self.v - self.z)
+
+    def restore(self, z: Array, y: Array, x: Array) -> None:
+        """Go back to an earlier z and y, under the present step size."""
+        self.z, self.v, self.image = z, z + y * self.step, self.term.argument(x)
+        self._marks = None
 
     def set_rho(self, rho: float, metric: Values | None = None) -> None:
         """Keep z and y, and restate v."""
@@ -46,28 +61,30 @@ class Split:
         self.v *= before / self.weight
         self.v += self.z
 
-    def advance(self, step: Array, length: float) -> None:
-        kernels.advance(self.v.ravel(), step, self.root, length)
+    def advance(self, move: Array, length: float) -> None:
+        """Move v by ``length`` times a move that is weighted as the residual is, and find z."""
+        kernels.advance(self.v.ravel(), move, self.root, length)
         self.z = self.prox(self.v, self.step)
 
-    def add_pull(self, out: Array) -> None:
-        self.term.argument.add_adjoint(kernels.pull(*self._flat(), self.root), out)
+    def add_descent(self, out: Array) -> None:
+        """Add this term's part of minus the x step's gradient."""
+        self.term.argument.add_adjoint(kernels.descent(*self._flat(), self.root), out)
 
     def measure(self, x: Array, out: Array) -> None:
-        self.s = self.term.argument(x)
-        self.apart, self.size, self.dual_size = kernels.residual(*self._flat(), self.root, out)
+        """Put the weighted fixed-point residual at x in ``out``."""
+        self.image = self.term.argument(x)
+        found = kernels.residual(*self._flat(), self.root, out)
+        self.residual_squares, self.primal_squares, self.dual_squares = found
 
     def travel(self) -> tuple[float, float]:
-        """How far z and y have gone since the last call, squared, in the metric."""
-        marks, self.marks = self.marks, (self.z, self.y)
+        """Return how far z and y have gone since the last call, squared, in the metric."""
+        marks, self._marks = self._marks, (self.z, self.y)
         if marks is None:
             return 0.0, 0.0
-        primal, dual = (now - then for now, then in zip(self.marks, marks, strict=True))
+        primal, dual = (now - then for now, then in zip(self._marks, marks, strict=True))
         if isinstance(self.metric, float):
             return self.metric * np.vdot(primal, primal), np.vdot(dual, dual) / self.metric
-        return float(np.vdot(primal, self.metric * primal)), float(
-            np.vdot(dual, dual / self.metric)
-        )
+        return np.vdot(primal, self.metric * primal), np.vdot(dual, dual / self.metric)
 
     def _weigh(self, rho: float) -> None:
         self.rho, self.weight = rho, rho * self.metric
@@ -78,4 +95,4 @@ class Split:
             self.root = np.sqrt(np.broadcast_to(self.weight, self.term.argument.shape)).ravel()
 
     def _flat(self) -> tuple[Array, Array, Array]:
-        return self.z.ravel(), self.v.ravel(), self.s.ravel()
+        return self.z.ravel(), self.v.ravel(), self.image.ravel()

@@ -58,7 +58,7 @@ class Steps:
         self.x = x
         wanted = self.rho * _change(self.rho * primal, dual / self.rho)
         natural = wanted / self.rho
-        sizes = sum(split.dual_size * split.rho for split in self.splits), float(x @ x)
+        sizes = sum(split.dual_squares * split.rho for split in self.splits), float(x @ x)
         if all(sizes):
             balance = math.sqrt(sizes[0] / sizes[1])
             wanted = min(max(wanted, balance / tuning.BELOW), balance * tuning.ABOVE)
@@ -67,9 +67,9 @@ class Steps:
         change = min(max(wanted, 1e-9 * self.first), 1e9 * self.first) / self.rho
         self.rho *= change
         self.stalled, self.last_residual = residual > 0.7 * self.last_residual, residual
-        total = sum(split.apart for split in self.splits)
+        total = sum(split.residual_squares for split in self.splits)
         for k, (split, (z, y)) in enumerate(zip(self.splits, travels, strict=True)):
-            blocking = self.stalled and split.apart > 0.3 * total and residual > 1e-12
+            blocking = self.stalled and split.residual_squares > 0.3 * total and residual > 1e-12
             if split.is_equality:
                 self.shares[k] *= tuning.LARGEST_CHANGE if blocking else 1.0
             elif len(moving) > 1:

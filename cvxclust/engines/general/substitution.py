@@ -7,16 +7,14 @@ the ADMM has one term fewer to agree on. x keeps its layout, with those entries 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms import Box
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.maps import Entries
-from cvxclust.terms.normal.equations import column_squares
 
 
 class Solved(NamedTuple):
@@ -45,15 +43,15 @@ class Substitution:
     def duals(self, dual: dict[str, Array], *, cost: bool = True) -> dict[str, Array]:
         """With each equality's dual, which is what leaves no slope on its variable."""
         for before, equality, part, _ in self.steps[::-1]:
-            y = -before.slope(dual, cost=cost)[part.columns] / part.weights
+            y = -before.dual_residual(dual, cost=cost)[part.columns] / part.weights
             dual = dual | {equality.name: y.reshape(equality.argument.shape)}
         return dual
 
     def _substitute(self, equality: Term, part: Entries) -> None:
         program, argument = self.program, equality.argument
-        box: Any = equality.atom
+        assert equality.atom.box is not None
         others = tuple(other for other in argument.parts if other is not part)
-        rest = Affine(argument.shape, others, argument.offset - box.upper)
+        rest = Affine(argument.shape, others, argument.offset - equality.atom.box.upper)
         value = rest.reshaped((part.rows,)).times(-1 / part.weights)
         rows = np.full(program.width, -1)
         rows[part.columns] = np.arange(part.rows)
@@ -65,22 +63,22 @@ class Substitution:
             value.add_adjoint(own, cost)
             constant += float(np.sum(own * value.offset))
         self.steps.append(Solved(program, equality, part, value))
-        self.program = replace(program, terms=tuple(terms), cost=cost, constant=constant)
+        self.program = replace(program, terms=tuple(terms)).with_cost(cost, constant)
 
 
 def _own_part(program: Program, term: Term) -> Entries | None:
     """Entries that an equality reads once each, and that no norm or other coupled term reads."""
     parts = term.argument.parts
-    if not (isinstance(term.atom, Box) and term.atom.is_point and len(parts) > 1):
+    if not (term.atom.box is not None and term.atom.box.is_point and len(parts) > 1):
         return None
     taken = np.zeros(program.width, dtype=bool)
     for other in program.terms:
         if other is not term and (other.atom.spectral or other.argument.entries is None):
-            taken |= column_squares(other.argument, 1.0, program.width) > 0
-    for part in parts:
-        if isinstance(part, Entries) and part.distinct and np.all(part.weights != 0):
+            taken |= other.argument.column_squares(program.width) > 0
+    for part in (part.entries for part in parts):
+        if part is not None and part.distinct and part.has_no_empty_row:
             rest = Affine((part.rows,), tuple(other for other in parts if other is not part))
-            if not (taken | (column_squares(rest, 1.0, program.width) > 0))[part.columns].any():
+            if not (taken | (rest.column_squares(program.width) > 0))[part.columns].any():
                 return part
     return None
 

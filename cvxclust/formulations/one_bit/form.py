@@ -31,16 +31,16 @@ from cvxclust.engines.fused.douglas_rachford import DouglasRachford
 from cvxclust.engines.fused.hinge import Hinge, HingeKernel
 from cvxclust.model.formulation import Formulation, Obstacle, Statement
 from cvxclust.terms.atoms import Box, Logistic, Nuclear, SquaredHinge
+from cvxclust.terms.certificates.scales import NEAR_ZERO
 from cvxclust.terms.form.affine import Affine, Weighted
 from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Rows, Term
-from cvxclust.terms.form.units import NEAR_ZERO
 from cvxclust.terms.maps import Entries
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
     from cvxclust.base.pairwise.orders import Walk
-    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.iteration import Iteration
     from cvxclust.engines.outcome import Job
 
 

@@ -8,8 +8,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -22,12 +21,13 @@ from cvxclust.studies.descriptions.triplet_loss import TripletTally
 from cvxclust.terms.atoms import Logistic, Semidefinite, Squares
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Rows, Term
-from cvxclust.terms.maps import Entries, Map, Sparse
+from cvxclust.terms.maps import CustomMap, Sparse
 
 if TYPE_CHECKING:
     import cvxpy as cp
+    from scipy.sparse import csr_array
 
-    from cvxclust.engines.driver import Iteration
+    from cvxclust.engines.iteration import Iteration
     from cvxclust.engines.outcome import Job
 
 _BYTES_PER_COEFFICIENT = 200  # What CVXPY and a conic solver take for one entry of the data.
@@ -75,7 +75,7 @@ class MetricLearning(Formulation):
 
 
 @dataclass(frozen=True, eq=False)
-class Shortfalls(Map):
+class Shortfalls(CustomMap):
     """``-<K_t, M>`` for each triplet, through the items' points. Its matrix is triplets x d^2."""
 
     features: Array
@@ -102,30 +102,16 @@ class Shortfalls(Map):
     def add_adjoint(self, y: Array, out: Array) -> None:
         self.matrix.add_adjoint(-self.features.T @ self.tally.push(self.features, y), out)
 
-    def magnitudes(self, power: int) -> Any:
-        return self._written_out.magnitudes(power)
-
-    def restricted(self, kept: Array) -> Map | None:
-        return self._written_out.restricted(kept)
-
-    def then(self, outer: Entries | Sparse) -> Map:
-        return self._written_out.then(outer)
-
-    def sparse(self, width: int | None = None) -> Any:
-        return self._written_out.sparse(width)
-
     def describe(self) -> str:
         return "differences of squared distances"
 
-    @cached_property
-    def _written_out(self) -> Sparse:
+    def write_out(self) -> csr_array:
         """For added constraints and for proofs."""
         from scipy import sparse
 
         products = _pair_products(self.features, self.tally)
         rows = sparse.csr_array(products[self.tally.near] - products[self.tally.far])
-        whole = replace(self.matrix, shape=(self.matrix.size,)).then(Sparse(rows), (self.rows,))
-        return Sparse(whole.parts[0].sparse())
+        return self.matrix.then(Sparse(rows), (self.rows,)).parts[0].sparse()
 
 
 def _pair_products(features: Array, tally: TripletTally) -> Array:

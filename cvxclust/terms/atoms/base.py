@@ -1,169 +1,231 @@
-"""What an atom provides. It is a closed convex function f of one array z, and y is z's dual."""
+"""What an atom provides. It is a closed convex function f of one array z, and y is z's dual.
+
+A new atom gives four methods: ``value``, ``prox``, ``conjugate`` and ``recession``. If its
+conjugate ``f*`` is not finite everywhere, it also gives ``project_dual``. All else is optional, and
+declares something that the engines or the certificate can use. Nothing outside this package asks
+for an atom's class.
+"""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from dataclasses import dataclass, fields, replace
+from enum import Enum, auto
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.norms import row_norms
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.norms import largest
 
-Values = float | Array  # One for all, or an array that broadcasts to z.
+if TYPE_CHECKING:
+    from cvxclust.terms.atoms.box import Box
+    from cvxclust.terms.atoms.conic import ConicForm
+    from cvxclust.terms.atoms.constraint import Constraint
+    from cvxclust.terms.atoms.on_factors import OnFactors
+    from cvxclust.terms.form.affine import Affine
+
 Splits = Literal["entries", "rows", "whole"]
 ROUNDING = 1e-13  # What is this small beside the numbers that it came from counts as zero.
 
 
-class Prox:
-    """One solve's prox of an atom. Subclasses carry what they learn from call to call.
+class Absorbs(Enum):
+    """Whether a term's dual can take up a dual residual, and at what price to the bound."""
 
-    ``margin`` keeps the dual that far inside its domain, at a cost of ``margin * mass``.
+    NEVER = auto()
+    AS_A_LOSS = auto()  # Any dual is allowed, and a change costs only to second order.
+    AS_A_NORM = auto()  # The dual is free, or can be drawn back into its domain as a whole.
+    AS_A_LAST_RESORT = auto()  # The dual is often on the edge of its domain, entry by entry.
+
+
+class DataSize(NamedTuple):
+    """How large ``K x`` must be to matter to a term, and whether the term pushes x away from 0."""
+
+    sizes: Values
+    pushes: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Atom(ABC):
+    """An immutable dataclass, whose fields are its parameters.
+
+    f ``splits`` into a sum over z's entries, into a sum over its rows, or not at all. A parameter
+    is one number for all, or else an array of z's shape or a column, respectively.
     """
 
-    rank: float = math.nan
-    mass = margin = 0.0
+    splits: ClassVar[Splits] = "entries"
+    smooth: ClassVar[bool] = False  # f is finite everywhere, and has a ``gradient``.
+    constrains: ClassVar[bool] = False  # f is 0 on its domain.
+    spectral: ClassVar[bool] = False  # f needs a decomposition, which is too dear to loop on.
+    finite_conjugate: ClassVar[bool] = False  # Every y is in the domain of f*.
+    bounded_below: ClassVar[bool] = True  # Far along any direction, f falls less than linearly.
+    absorbs: ClassVar[Absorbs] = Absorbs.NEVER
+
+    # The function
+
+    @abstractmethod
+    def value(self, z: Array) -> float:
+        """Return f(z). A z just outside the domain is held to it, since ``domain`` judges that."""
+
+    @abstractmethod
+    def prox(self, v: Array, step: Values) -> Array:
+        """Return ``argmin f(z) + sum (z - v)^2 / (2 step)``. Steps follow ``1 / metric``."""
+
+    @abstractmethod
+    def conjugate(self, y: Array) -> float:
+        """Return ``f*(y) = sup <y, z> - f(z)``, for a y in the domain of f*."""
+
+    @abstractmethod
+    def recession(self) -> Atom:
+        """Return ``lim f(z + t d) / t`` as a function of d: what f does far along a direction."""
+
+    def gradient(self, z: Array) -> Array | None:
+        """Return None unless f is differentiable inside its domain."""
+        return None
+
+    def domain(self) -> Constraint | None:
+        """Return the closure of the set where f is finite, unless that is everything."""
+        return None
+
+    # The domain of the conjugate, in which a dual must lie to give a bound
+
+    def project_dual(self, y: Array) -> Array:
+        """Return a nearby point in the domain of f*. It may be y itself, if y is inside."""
+        return y
+
+    def dual_clearance(self, y: Array) -> Values:
+        """Return about how far each entry of a y in that domain can move and stay in it."""
+        return math.inf
+
+    def dual_excess(self, y: Array) -> float:
+        """Return a convex function of y that is at most 0 just on that domain, to rounding."""
+        if self.finite_conjugate:
+            return 0.0
+        return largest(y - self.project_dual(y)) - ROUNDING * largest(y)
+
+    def dual_violation(self, y: Array) -> float:
+        """Return ``max(0, dual_excess(y))``, or a little more where that is quicker to show."""
+        return max(0.0, self.dual_excess(y))
+
+    def dual_scale(self, y: Array) -> float:
+        """Return the size that ``dual_excess`` is measured against."""
+        return largest(y)
+
+    # Structures, each declared by returning something other than None
+
+    @property
+    def box(self) -> Box | None:
+        """The atom itself, if it holds each entry in an interval."""
+        return None
+
+    @property
+    def quadratic_weight(self) -> Values | None:
+        """w, if f is ``sum w z^2 / 2``."""
+        return None
+
+    @property
+    def dual_row_sums(self) -> Values | None:
+        """What each row of a dual must add up to, if the domain of f* asks for that."""
+        return None
+
+    @property
+    def dual_row_lengths(self) -> Values | None:
+        """The most that each row of a dual may be long, if the domain of f* asks for that."""
+        return None
+
+    @property
+    def on_factors(self) -> OnFactors | None:
+        """The atom itself, if it makes z low rank and can be evaluated on z's factors."""
+        return None
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        """State f(z) in ``form``, as a cost and standard cones. Return False if it has none."""
+        return False
+
+    # Scaling
+
+    def metric(self, squares: Array) -> Values:
+        """Return weights near ``1 / squares`` under which the prox has its closed form."""
+        return even_metric(self.splits, squares)
+
+    def first_metric(self, squares: Array, offset: Values) -> Values:
+        """Return the metric that a solve starts with, from the squared sizes of ``K x``."""
+        return self.metric(squares)
+
+    def metric_near(self, metric: Values, z: Array, image: Array) -> Values | None:
+        """Return a better metric for a solve whose z and ``K x + b`` are these, if it needs one."""
+        return None
+
+    def data_size(self, offset: Array) -> DataSize:
+        """Return what the term's data say of the size of ``K x``. ``offset`` is z at x = 0."""
+        return DataSize(offset, self.value(offset) > self.value(np.zeros_like(offset)))
+
+    def tracker(self) -> Prox:
+        """Return the prox for one solve, which may carry what it learns from call to call."""
+        return Prox(self)
+
+    # Parameters
+
+    def parameters(self) -> dict[str, Values]:
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.compare}
+
+    def mapped(self, change: Callable[[Array], Values]) -> Self:
+        """Return the atom with ``change`` applied to each parameter that is an array."""
+        arrays = {k: p for k, p in self.parameters().items() if isinstance(p, np.ndarray)}
+        changed = {name: change(array) for name, array in arrays.items()}
+        return replace(self, **changed)  # type: ignore[arg-type]
+
+
+class Prox:
+    """One solve's prox of an atom.
+
+    A subclass that follows eigenvectors from call to call is only approximate, until ``sharpen``.
+    ``margin`` keeps the dual that far inside its domain, at a cost of ``margin * mass`` to the gap.
+    """
 
     def __init__(self, atom: Atom) -> None:
         self.atom = atom
+        self.rank = math.nan
+        self.mass = 0.0
+        self.margin = 0.0
 
     def __call__(self, v: Array, step: Values) -> Array:
         return self.atom.prox(v, step)
 
     def value(self, z: Array) -> float:
-        """f at the last result, which is z."""
+        """Return f at the last result, which is z."""
         return self.atom.value(z)
 
     def sharpen(self) -> None:
         """Make the next call exact."""
 
 
-class Atom(ABC):
-    """An immutable dataclass. f splits into a sum over z's entries, over its rows, or not at all.
-
-    The parameters of an atom of rows are one for all, or a column with one a row.
-    """
-
-    splits: ClassVar[Splits] = "entries"
-    constrains: ClassVar[bool] = False  # f is 0 on its domain.
-    spectral: ClassVar[bool] = (
-        False  # f needs a decomposition, so ``admit`` is too dear to loop on.
-    )
-    finite_conjugate: ClassVar[bool] = False  # Every y is in the domain of f*.
-
-    @abstractmethod
-    def value(self, z: Array) -> float:
-        """f(z). A z that is a little outside the domain is held to it: ``domain`` judges that."""
-
-    @abstractmethod
-    def prox(self, v: Array, step: Values) -> Array:
-        """``argmin f(z) + sum (z - v)^2 / (2 step)``, for steps in proportion to 1 / ``metric``."""
-
-    @abstractmethod
-    def conjugate(self, y: Array) -> float:
-        """``f*(y) = sup <y, z> - f(z)``, for a y in its domain."""
-
-    @abstractmethod
-    def recession(self) -> Atom:
-        """``lim f(z + t d) / t``, as a function of the direction d."""
-
-    def gradient(self, z: Array) -> Array | None:
-        """None unless f is smooth."""
-        return None
-
-    def domain(self) -> Constraint | None:
-        """The closure of where f is finite, unless that is everywhere."""
-        return None
-
-    def admit(self, y: Array) -> Array:
-        """The nearest point in the domain of f*."""
-        return y
-
-    def room(self, y: Array) -> Values:
-        """About how far each entry of an admitted y may move."""
-        return math.inf
-
-    def excess(self, y: Array) -> float:
-        """A convex function of y that is at most 0 just on the domain of f*."""
-        return 0.0 if self.finite_conjugate else largest(y - self.admit(y)) - ROUNDING * largest(y)
-
-    def overshoot(self, y: Array) -> float:
-        """``max(0, excess(y))``, which may be quicker to find."""
-        return max(0.0, self.excess(y))
-
-    def dual_size(self, y: Array) -> float:
-        """What ``excess`` is measured against."""
-        return largest(y)
-
-    def metric(self, squares: Array) -> Values:
-        """Weights near ``1 / squares`` under which the prox has its closed form."""
-        if self.splits != "entries":
-            axis = 1 if self.splits == "rows" else None
-            used = np.count_nonzero(squares, axis=axis, keepdims=True)
-            squares = squares.sum(axis=axis, keepdims=True) / np.maximum(used, 1)
-        if squares.min() == (top := squares.max()):
-            return 1 / float(top or 1.0)
-        return 1 / np.where(squares > 0, squares, top)
-
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        """How large ``K x`` must be to matter here, and whether x = 0 is a point to leave."""
-        return offset, self.value(offset) > self.value(np.zeros_like(offset))
-
-    def tracker(self) -> Prox:
-        return Prox(self)
+def exact_prox(atom: Atom, v: Array, step: Values) -> Array:
+    """Return the prox of an atom whose tracker computes it, from a full decomposition."""
+    tracker = atom.tracker()
+    tracker.sharpen()
+    return tracker(v, step)
 
 
-class Constraint(Atom):
-    """0 on a closed convex set, and infinite outside it. The prox is the projection."""
-
-    constrains = True
-
-    def value(self, z: Array) -> float:
-        return 0.0
-
-    def domain(self) -> Constraint:
-        return self
-
-    @abstractmethod
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        """How far each entry, row or the whole of z is outside, and the right side there."""
+def even_metric(splits: Splits, squares: Array) -> Values:
+    """Return ``1 / squares``, averaged over each part of z that an atom treats as one."""
+    if splits != "entries":
+        axis = 1 if splits == "rows" else None
+        used = np.count_nonzero(squares, axis=axis, keepdims=True)
+        squares = squares.sum(axis=axis, keepdims=True) / np.maximum(used, 1)
+    top = squares.max()
+    if squares.min() == top:
+        return 1 / float(top or 1.0)
+    return 1 / np.where(squares > 0, squares, top)
 
 
-class Cone(Constraint):
-    """A closed convex cone, whose dual lies in its polar: ``y = v - project(v)``."""
-
-    splits: ClassVar[Splits] = "rows"
-
-    def conjugate(self, y: Array) -> float:
-        return 0.0
-
-    def recession(self) -> Atom:
-        return self
-
-    def admit(self, y: Array) -> Array:
-        return y - self.prox(y, 1.0)
-
-    def room(self, y: Array) -> Values:
-        return lengths(y)
-
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        return lengths(z - self.prox(z, 1.0)), lengths(np.broadcast_to(offset, z.shape))
-
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return offset, bool(np.any(self.violation(offset, 0.0)[0]))
-
-
-def largest(values: Values) -> float:
-    """The largest magnitude, or NaN if there is one."""
-    array = np.asarray(values)
-    return float(np.maximum(array.max(initial=0.0), -array.min(initial=0.0)))
-
-
-def lengths(rows: Array) -> Array:
-    """A column of the rows' Euclidean norms."""
-    return row_norms(rows)[:, None]
+def largest_by_part(splits: Splits, values: Array) -> Array:
+    """Return the largest of the values in each part of z that an atom treats as one."""
+    if splits == "entries":
+        return values
+    return values.max(axis=1 if splits == "rows" else None, keepdims=True)
 
 
 def weighted_sum(weights: Values, values: Array) -> float:
@@ -173,9 +235,9 @@ def weighted_sum(weights: Values, values: Array) -> float:
 
 
 def by_entry(loop: Callable[..., None], v: Array, *others: Values) -> Array:
-    """The result of ``loop(v, *others, out)``, for a compiled loop over flat arrays."""
+    """Return the ``out`` of ``loop(v, *others, out)``, a compiled loop over flat arrays."""
     out = np.empty(v.shape)
     flat = (np.array(x, dtype=float, ndmin=1).ravel() for x in others)
     spread = (x if len(x) == v.size else np.full(v.size, x.item()) for x in flat)
-    loop(np.array(v).ravel(), *spread, out.ravel())
+    loop(np.array(v, dtype=float).ravel(), *spread, out.ravel())
     return out

@@ -7,16 +7,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.jit import kernel
-from cvxclust.terms.atoms.base import Atom, Values, by_entry, weighted_sum
+from cvxclust.terms.atoms.base import (
+    Absorbs,
+    Atom,
+    DataSize,
+    by_entry,
+    weighted_sum,
+)
 from cvxclust.terms.atoms.box import Box
+from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.steep_ramp import SteepRamp
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
 class Exp(SteepRamp):
     weight: Values
+
+    smooth = True
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, np.exp(z))
@@ -32,8 +42,14 @@ class Exp(SteepRamp):
         share = y / self.weight
         return weighted_sum(self.weight, x_log_x(share) - share)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return np.maximum(np.abs(offset), 1.0), True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(np.maximum(np.abs(offset), 1.0), True)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        top = form.variable(z.shape)
+        form.exponential(z, Affine(z.shape, (), 1.0), top)
+        form.add_cost(top, self.weight)
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +75,20 @@ class NegativeLog(Atom):
     def domain(self) -> Box:
         return Box(lower=0.0)
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         return np.minimum(y, 0.0)
 
-    def room(self, y: Array) -> Values:
+    def dual_clearance(self, y: Array) -> Values:
         return -y
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return offset, True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(offset, True)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        logs = form.variable(z.shape)
+        form.exponential(logs, Affine(z.shape, (), 1.0), z)
+        form.add_cost(logs, -self.weight)
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +96,7 @@ class NegativeEntropy(Atom):
     weight: Values
 
     finite_conjugate = True
+    absorbs = Absorbs.AS_A_LOSS
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, x_log_x(z))
@@ -94,8 +117,14 @@ class NegativeEntropy(Atom):
     def domain(self) -> Box:
         return Box(lower=0.0)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return np.maximum(np.abs(offset), 1 / math.e), True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(np.maximum(np.abs(offset), 1 / math.e), True)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        entropy = form.variable(z.shape)
+        form.exponential(entropy, z, Affine(z.shape, (), 1.0))
+        form.add_cost(entropy, -self.weight)
+        return True
 
 
 def x_log_x(x: Array) -> Array:

@@ -6,15 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values, weighted_sum
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    Atom,
+    weighted_sum,
+)
+from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.kink import Kink
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
 class Huber(Atom):
     weight: Values
     width: Values
+
+    smooth = True
 
     def value(self, z: Array) -> float:
         inner = np.clip(z, -self.width, self.width)
@@ -33,11 +40,18 @@ class Huber(Atom):
     def recession(self) -> Kink:
         return Kink(-self.weight * self.width, self.weight * self.width)
 
-    def admit(self, y: Array) -> Array:
-        return self.recession().admit(y)
+    def project_dual(self, y: Array) -> Array:
+        return self.recession().project_dual(y)
 
-    def room(self, y: Array) -> Values:
-        return self.recession().room(y)
+    def dual_clearance(self, y: Array) -> Values:
+        return self.recession().dual_clearance(y)
 
-    def excess(self, y: Array) -> float:
-        return self.recession().excess(y)
+    def dual_excess(self, y: Array) -> float:
+        return self.recession().dual_excess(y)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        """z is the sum of a part that is squared and a part that pays the straight slope."""
+        inner = form.variable(z.shape)
+        form.add_squares(inner, self.weight)
+        self.recession().conic_form(z - inner, form)
+        return True

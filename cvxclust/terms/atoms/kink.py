@@ -6,14 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import ROUNDING, Atom, Values
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    ROUNDING,
+    Absorbs,
+    Atom,
+)
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
 class Kink(Atom):
     left: Values
     right: Values
+
+    absorbs = Absorbs.AS_A_LAST_RESORT
 
     def value(self, z: Array) -> float:
         return float(np.maximum(self.left * z, self.right * z).sum())
@@ -27,12 +35,20 @@ class Kink(Atom):
     def recession(self) -> Atom:
         return self
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         return np.clip(y, self.left, self.right)
 
-    def room(self, y: Array) -> Values:
+    def dual_clearance(self, y: Array) -> Values:
         return np.minimum(y - self.left, self.right - y)
 
-    def excess(self, y: Array) -> float:
+    def dual_excess(self, y: Array) -> float:
         left, right = ((1 + ROUNDING) * side for side in (self.left, self.right))
         return float(np.max(np.maximum(left - y, y - right)))
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        above = form.variable(z.shape)
+        form.nonnegative(above)
+        form.nonnegative(above - z)
+        form.add_cost(z, self.left)
+        form.add_cost(above, self.right - self.left)
+        return True

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    Absorbs,
+    Atom,
+)
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +20,7 @@ class LargestRowSum(Atom):
     weight: float
 
     splits = "whole"
+    absorbs = Absorbs.AS_A_LAST_RESORT
 
     def value(self, z: Array) -> float:
         return self.weight * float(np.abs(z).sum(axis=1).max())
@@ -29,17 +35,25 @@ class LargestRowSum(Atom):
     def recession(self) -> Atom:
         return self
 
-    def admit(self, y: Array) -> Array:
-        return y if self.excess(y) <= 0 else y - self.prox(y, 1.0)
+    def project_dual(self, y: Array) -> Array:
+        return y if self.dual_excess(y) <= 0 else y - self.prox(y, 1.0)
 
-    def excess(self, y: Array) -> float:
+    def dual_excess(self, y: Array) -> float:
         return float(np.abs(y).max(axis=1).sum()) - (1 + 1e-14) * self.weight
 
-    def room(self, y: Array) -> Values:
+    def dual_clearance(self, y: Array) -> Values:
         return 0.0
 
-    def dual_size(self, y: Array) -> float:
+    def dual_scale(self, y: Array) -> float:
         return self.weight
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        sizes, top = form.variable(z.shape), form.variable((1, 1))
+        form.nonnegative(sizes - z)
+        form.nonnegative(sizes + z)
+        form.nonnegative(top.broadcast((z.shape[0], 1)) - sizes.row_sums())
+        form.add_cost(top, self.weight)
+        return True
 
 
 def _cuts(v: Array, total: float) -> Array:

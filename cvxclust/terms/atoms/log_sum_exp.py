@@ -7,10 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values, weighted_sum
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    Atom,
+    DataSize,
+    weighted_sum,
+)
+from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.exponential import log_omega, x_log_x
 from cvxclust.terms.atoms.row_max import RowMax
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +24,12 @@ class LogSumExp(Atom):
     weight: Values
 
     splits = "rows"
+    smooth = True
+    bounded_below = False
+
+    @property
+    def dual_row_sums(self) -> Values:
+        return self.weight
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, _log_sum_exp(z))
@@ -46,14 +58,21 @@ class LogSumExp(Atom):
     def recession(self) -> RowMax:
         return RowMax(self.weight)
 
-    def admit(self, y: Array) -> Array:
-        return self.recession().admit(y)
+    def project_dual(self, y: Array) -> Array:
+        return self.recession().project_dual(y)
 
-    def room(self, y: Array) -> Values:
-        return self.recession().room(y)
+    def dual_clearance(self, y: Array) -> Values:
+        return self.recession().dual_clearance(y)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return np.maximum(np.abs(offset), math.log(2)), True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(np.maximum(np.abs(offset), math.log(2)), True)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        top, shares = form.variable((z.shape[0], 1)), form.variable(z.shape)
+        form.exponential(z - top.broadcast(z.shape), Affine(z.shape, (), 1.0), shares)
+        form.nonnegative(Affine(top.shape, (), 1.0) - shares.row_sums())
+        form.add_cost(top, self.weight)
+        return True
 
 
 def _log_sum_exp(z: Array) -> Array:

@@ -7,17 +7,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.jit import kernel
 from cvxclust.base.linalg.logistic import logistic, softplus
-from cvxclust.terms.atoms.base import Atom, Values, by_entry, weighted_sum
+from cvxclust.terms.atoms.base import (
+    Atom,
+    DataSize,
+    by_entry,
+    weighted_sum,
+)
+from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.exponential import x_log_x
 from cvxclust.terms.atoms.kink import Kink
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
 class Logistic(Atom):
     weight: Values
+
+    smooth = True
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, softplus(z))
@@ -35,14 +44,22 @@ class Logistic(Atom):
     def recession(self) -> Kink:
         return Kink(0.0, self.weight)
 
-    def admit(self, y: Array) -> Array:
-        return self.recession().admit(y)
+    def project_dual(self, y: Array) -> Array:
+        return self.recession().project_dual(y)
 
-    def room(self, y: Array) -> Values:
-        return self.recession().room(y)
+    def dual_clearance(self, y: Array) -> Values:
+        return self.recession().dual_clearance(y)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return np.maximum(np.abs(offset), 1.0), True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(np.maximum(np.abs(offset), 1.0), True)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        """``f(z) <= t`` just when ``exp(z - t) + exp(-t) <= 1``."""
+        top, share, one = form.variable(z.shape), form.variable(z.shape), Affine(z.shape, (), 1.0)
+        form.exponential(z - top, one, share)
+        form.exponential(-top, one, one - share)
+        form.add_cost(top, self.weight)
+        return True
 
 
 @kernel

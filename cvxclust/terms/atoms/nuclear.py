@@ -7,12 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.ceiling import singular_value_ceiling
+from cvxclust.base.linalg.factors import Array, Factors, Values
 from cvxclust.base.linalg.norms import nuclear_norm, singular_values, spectral_bound, spectral_norm
+from cvxclust.base.linalg.structured import LowRank, MatrixSum
 from cvxclust.base.linalg.threshold import Thresholder
-from cvxclust.terms.atoms.base import ROUNDING, Atom, Constraint, Prox, Values
+from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, DataSize, Prox, exact_prox
 from cvxclust.terms.atoms.box import Box
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.atoms.constraint import Constraint, Violation
 from cvxclust.terms.atoms.row_norms import threshold_for
+from cvxclust.terms.atoms.squares import Squares
+from cvxclust.terms.form.affine import Affine, concatenate
 
 
 class Shrinking(Prox):
@@ -20,18 +26,22 @@ class Shrinking(Prox):
 
     def __init__(self, atom: Atom) -> None:
         super().__init__(atom)
-        self.thresholder, self.exact, self.cut = Thresholder(), False, 0.0
+        self.thresholder = Thresholder()
+        self.exact = False
+        self.cut = 0.0  # The threshold that ``to`` last used.
+        self.values = np.zeros(0)  # The singular values of the last result.
 
     def sharpen(self) -> None:
         self.exact = True
 
     def by(self, v: Array, threshold: float) -> Factors:
+        """Return v with each singular value lowered by ``threshold``, or to zero."""
         factors = self.thresholder(v, threshold, exact=self.exact)
         self.exact, self.rank = False, factors.rank
         return factors
 
     def to(self, v: Array, total: float) -> Factors:
-        """Thresholded until its nuclear norm is at most ``total``."""
+        """Return v thresholded until its nuclear norm is at most ``total``."""
         exact, size = self.exact, float(np.linalg.norm(v))
         first = self.cut or size / 2
         for share in (0.97, 0.85, 0.6, 0.3, 0.0):  # The threshold is mostly near the last one.
@@ -54,13 +64,19 @@ class Nuclear(Atom):
 
     splits = "whole"
     spectral = True
+    absorbs = Absorbs.AS_A_NORM
+    symmetric, null_space = False, None
+
+    @property
+    def on_factors(self) -> Nuclear | None:
+        return self if self.weight > 0 else None
 
     def value(self, z: Array) -> float:
         squares = self.ridge / 2 * float(np.vdot(z, z)) if self.ridge else 0.0
         return self.weight * nuclear_norm(z) + squares
 
     def prox(self, v: Array, step: Values) -> Array:
-        return exactly(self, v, step)
+        return exact_prox(self, v, step)
 
     def conjugate(self, y: Array) -> float:
         return self.conjugate_of_values(singular_values(y)) if self.ridge else 0.0
@@ -76,13 +92,13 @@ class Nuclear(Atom):
     def recession(self) -> Atom:
         return Box(0.0, 0.0) if self.ridge else self
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         return y if self.ridge else y - self.prox(y, 1.0)
 
-    def excess(self, y: Array) -> float:
+    def dual_excess(self, y: Array) -> float:
         return 0.0 if self.ridge else (spectral_norm(y) if y.any() else 0.0) - self._edge
 
-    def overshoot(self, y: Array) -> float:
+    def dual_violation(self, y: Array) -> float:
         return 0.0 if self.ridge else spectral_bound(y, self._edge) - self._edge
 
     @property
@@ -90,14 +106,36 @@ class Nuclear(Atom):
         """The dual ball's radius, with room for the rounding of a projection on it."""
         return (1 + ROUNDING) * self.weight
 
-    def dual_size(self, y: Array) -> float:
+    def dual_scale(self, y: Array) -> float:
         return self.weight
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return offset, True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(offset, True)
 
     def tracker(self) -> Prox:
         return _Threshold(self)
+
+    def value_of_factors(self, z: LowRank) -> float:
+        return self.value_of_values(z.singular_values())
+
+    def violation_of_operator(self, y: MatrixSum) -> float:
+        return 0.0 if self.ridge else singular_value_ceiling(y, self.weight).radius - self.weight
+
+    def excess_of_operator(self, y: MatrixSum) -> float:
+        return 0.0 if self.ridge else y.norm_bound() - self.weight
+
+    def conjugate_of_operator(self, y: MatrixSum) -> float:
+        if not self.ridge:
+            return 0.0
+        radius, leading, _ = singular_value_ceiling(y, self.weight, each=True)
+        others = np.full(min(y.shape) - len(leading), radius)
+        return self.conjugate_of_values(np.append(leading, others))
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        form.add_cost(nuclear_norm_in(form, z), self.weight)
+        if self.ridge:
+            Squares(self.ridge).conic_form(z, form)
+        return True
 
 
 class _Threshold(Shrinking):
@@ -122,9 +160,10 @@ class MatrixBall(Constraint):
 
     splits = "whole"
     spectral = finite_conjugate = True
+    absorbs = Absorbs.AS_A_NORM
 
     def prox(self, v: Array, step: Values) -> Array:
-        return exactly(self, v, step)
+        return exact_prox(self, v, step)
 
     def recession(self) -> Atom:
         return Box(0.0, 0.0)
@@ -137,16 +176,20 @@ class NuclearBall(MatrixBall):
     def conjugate(self, y: Array) -> float:
         return self.radius * spectral_norm(y)
 
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        return max(0.0, nuclear_norm(z) - self.radius), self.radius
+    def violation(self, z: Array, offset: Values) -> Violation:
+        return Violation(max(0.0, nuclear_norm(z) - self.radius), self.radius)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
+    def data_size(self, offset: Array) -> DataSize:
         if np.linalg.norm(offset) > self.radius:
-            return offset, True
-        return self.radius / math.sqrt(offset.size), False
+            return DataSize(offset, True)
+        return DataSize(self.radius / math.sqrt(offset.size), False)
 
     def tracker(self) -> Prox:
         return _IntoBall(self)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        form.nonnegative(Affine((1, 1), (), self.radius) - nuclear_norm_in(form, z))
+        return True
 
 
 class _IntoBall(Shrinking):
@@ -159,8 +202,15 @@ class _IntoBall(Shrinking):
         return factors.dense() if self.cut else v.copy()
 
 
-def exactly(atom: Atom, v: Array, step: Values) -> Array:
-    """The prox of an atom that has a tracker, from a full decomposition."""
-    tracker = atom.tracker()
-    tracker.sharpen()
-    return tracker(v, step)
+def nuclear_norm_in(form: ConicForm, z: Affine) -> Affine:
+    """Return half the trace of a semidefinite ``[[P, z], [z', Q]]``, which is at least the norm."""
+    corners = [form.symmetric_variable(side) for side in z.shape]
+    block = with_corners(z, *corners)
+    form.semidefinite(block)
+    return block.take(block.places().diagonal()[None], 0.5).row_sums()
+
+
+def with_corners(z: Affine, first: Affine, second: Affine) -> Affine:
+    """Return ``[[first, z], [z', second]]``."""
+    side, last = z.places() + first.size, second.places() + first.size + z.size
+    return concatenate([first, z, second]).take(np.block([[first.places(), side], [side.T, last]]))

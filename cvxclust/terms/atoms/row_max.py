@@ -6,8 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values, weighted_sum
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    Atom,
+    DataSize,
+    weighted_sum,
+)
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +21,11 @@ class RowMax(Atom):
     weight: Values
 
     splits = "rows"
+    bounded_below = False
+
+    @property
+    def dual_row_sums(self) -> Values:
+        return self.weight
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, z.max(axis=1, keepdims=True))
@@ -28,14 +39,20 @@ class RowMax(Atom):
     def recession(self) -> Atom:
         return self
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         return np.maximum(y - water_level(y, self.weight), 0.0)
 
-    def room(self, y: Array) -> Values:
+    def dual_clearance(self, y: Array) -> Values:
         return y
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return offset, True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(offset, True)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        top = form.variable((z.shape[0], 1))
+        form.nonnegative(top.broadcast(z.shape) - z)
+        form.add_cost(top, self.weight)
+        return True
 
 
 def water_level(rows: Array, volume: Values) -> Array:

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import ROUNDING, Atom, Constraint, Values, lengths, weighted_sum
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.norms import lengths
+from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, DataSize, weighted_sum
 from cvxclust.terms.atoms.box import Box
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.atoms.constraint import Constraint, Violation
+from cvxclust.terms.form.affine import Affine, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,11 @@ class RowNorms(Atom):
     weight: Values
 
     splits = "rows"
+    absorbs = Absorbs.AS_A_LAST_RESORT
+
+    @property
+    def dual_row_lengths(self) -> Values:
+        return self.weight
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, lengths(z))
@@ -32,18 +41,22 @@ class RowNorms(Atom):
     def recession(self) -> Atom:
         return self
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         shrink = _fit(y, self.weight)
         return y if shrink.min() == 1 else y * shrink
 
-    def room(self, y: Array) -> Values:
+    def dual_clearance(self, y: Array) -> Values:
         return np.maximum(self.weight - lengths(y), 0.0)
 
-    def excess(self, y: Array) -> float:
+    def dual_excess(self, y: Array) -> float:
         return float((lengths(y) / self.weight).max()) - 1 - ROUNDING
 
-    def dual_size(self, y: Array) -> float:
+    def dual_scale(self, y: Array) -> float:
         return 1.0
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        form.add_cost(_lengths_in(form, z), self.weight)
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +68,7 @@ class RowBalls(Constraint):
 
     splits = "rows"
     finite_conjugate = True
+    absorbs = Absorbs.AS_A_NORM
 
     def prox(self, v: Array, step: Values) -> Array:
         return v * _fit(v, self.radius)
@@ -65,14 +79,19 @@ class RowBalls(Constraint):
     def recession(self) -> Atom:
         return Box(0.0, 0.0)
 
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
+    def violation(self, z: Array, offset: Values) -> Violation:
         side = self.radius**self.power
-        return np.maximum(lengths(z) ** self.power - side, 0.0), side
+        return Violation(np.maximum(lengths(z) ** self.power - side, 0.0), side)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        if np.any(self.violation(offset, offset)[0]):
-            return offset, True
-        return self.radius / math.sqrt(offset.shape[1]), False
+    def data_size(self, offset: Array) -> DataSize:
+        if np.any(self.violation(offset, offset).distance):
+            return DataSize(offset, True)
+        return DataSize(self.radius / math.sqrt(offset.shape[1]), False)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        radii = Affine.constant(np.broadcast_to(self.radius, (z.shape[0], 1)))
+        form.second_order(side_by_side([radii, z]))
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +102,7 @@ class NormBudget(Constraint):
 
     splits = "whole"
     finite_conjugate = True
+    absorbs = Absorbs.AS_A_NORM
 
     def prox(self, v: Array, step: Values) -> Array:
         return v * (1 - _fit(v, threshold_for(lengths(v).ravel(), self.budget)))
@@ -93,13 +113,18 @@ class NormBudget(Constraint):
     def recession(self) -> Atom:
         return Box(0.0, 0.0)
 
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        return max(0.0, float(lengths(z).sum()) - self.budget), self.budget
+    def violation(self, z: Array, offset: Values) -> Violation:
+        return Violation(max(0.0, float(lengths(z).sum()) - self.budget), self.budget)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        if self.violation(offset, offset)[0]:
-            return offset, True
-        return self.budget / len(offset) / math.sqrt(offset.shape[1]), False
+    def data_size(self, offset: Array) -> DataSize:
+        if self.violation(offset, offset).distance:
+            return DataSize(offset, True)
+        return DataSize(self.budget / len(offset) / math.sqrt(offset.shape[1]), False)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        spent = _lengths_in(form, z).reshaped((1, z.shape[0])).row_sums()
+        form.nonnegative(Affine((1, 1), (), self.budget) - spent)
+        return True
 
 
 def threshold_for(sizes: Array, budget: float) -> float:
@@ -114,3 +139,10 @@ def _fit(rows: Array, radius: Values) -> Array:
     """The factor, at most 1, that brings each row within its radius."""
     sizes = lengths(rows)
     return np.divide(radius, sizes, out=np.ones_like(sizes), where=sizes > radius)
+
+
+def _lengths_in(form: ConicForm, rows: Affine) -> Affine:
+    """Return a new column of variables, each of which is at least its row's length."""
+    tops = form.variable((rows.shape[0], 1))
+    form.second_order(side_by_side([tops, rows]))
+    return tops

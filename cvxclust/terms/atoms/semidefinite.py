@@ -1,100 +1,172 @@
-"""Atoms of a symmetric matrix's eigenvalues: the positive semidefinite cone, and ``-log det``."""
+"""The cone of positive semidefinite matrices, or one of its faces.
+
+The projection keeps the positive eigenvalues. The polar cone has the matrices with none.
+
+If the constraints force ``z N = 0``, no feasible z is strictly inside the cone, and the usual dual
+may have no optimum. The face ``{z >= 0, z N = 0}`` has an interior of its own. With
+``P = I - N N'``, its projection is that of ``P z P``, and y is in its polar if ``P y P <= 0``.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvxclust.base.linalg.eigen import PositivePart, is_definite
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import ROUNDING, Atom, Cone, Prox, Values, largest
-from cvxclust.terms.atoms.exponential import NegativeLog, positive_root
-from cvxclust.terms.atoms.nuclear import exactly
+from cvxclust.base.linalg.definite import eigenvalue_ceiling, is_semidefinite, off_null_space
+from cvxclust.base.linalg.eigen import PositivePart
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.norms import largest
+from cvxclust.base.linalg.structured import LowRank, MatrixSum
+from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, Prox, exact_prox
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.atoms.constraint import Cone, Violation
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
 class Semidefinite(Cone):
+    """Lowering makes z symmetric, so only the symmetric part of y has any effect."""
+
+    null_space: Array | None = field(default=None, compare=False)
+
     splits = "whole"
     spectral = True
+    absorbs = Absorbs.AS_A_NORM
+    symmetric, weight, ridge = True, 0.0, 0.0
+
+    @property
+    def on_factors(self) -> Semidefinite:
+        return self
 
     def prox(self, v: Array, step: Values) -> Array:
-        return exactly(self, v, step)
-
-    def room(self, y: Array) -> Values:
-        return math.inf
-
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        return self.overshoot(-z), largest(offset)
-
-    def excess(self, y: Array) -> float:
-        return float(np.linalg.eigvalsh(_symmetric(y))[-1]) - _rounding(y)
-
-    def overshoot(self, y: Array) -> float:
-        slack = -_symmetric(y)
-        slack.flat[:: len(y) + 1] += _rounding(y)
-        return 0.0 if is_definite(slack) or not y.any() else max(0.0, self.excess(y))
+        return exact_prox(self, v, step)
 
     def tracker(self) -> Prox:
-        return _Project(self)
+        return _Projection(self)
+
+    def violation(self, z: Array, offset: Values) -> Violation:
+        return Violation(_depth(symmetric_part(z)), largest(offset))
+
+    def scaled_violation(self, z: Array, scales: Array) -> tuple[Array, Array]:
+        distance, scale = scaled_depths(z[None], scales[None])
+        return distance[None], scale[None]
+
+    def contains(self, z: Array, rounding: Array) -> Array:
+        if (
+            self.null_space is not None
+            and largest(z @ self.null_space) > rounding.sum(axis=1).max()
+        ):
+            return np.array([[False]])
+        return np.array([[is_semidefinite(symmetric_part(z) + np.diag(rounding.diagonal()))]])
+
+    def centre_line(self, shape: tuple[int, ...]) -> Values:
+        return off_null_space(np.eye(shape[0]), self.null_space)
+
+    def project_dual(self, y: Array) -> Array:
+        """The part on the face is rebuilt from its factor, which keeps it in the polar cone."""
+        on_face = self._on_face(y)
+        values, vectors = np.linalg.eigh(on_face)
+        root = vectors * np.sqrt(np.maximum(-values, 0.0))
+        return -root @ root.T if self.null_space is None else y - on_face - root @ root.T
+
+    def polar_contains(self, y: Array) -> Array:
+        slack = -self._on_face(y)
+        if self.null_space is not None:  # Its eigenvalues there are zero, and only rounding.
+            slack += (largest(y) * self.null_space) @ self.null_space.T
+            slack.flat[:: len(slack) + 1] += ROUNDING * largest(y)
+        return np.array([[is_semidefinite(slack)]])
+
+    def dual_clearance(self, y: Array) -> Values:
+        return math.inf
+
+    def dual_excess(self, y: Array) -> float:
+        """Return the largest eigenvalue on the face."""
+        on_face, margin = self._on_face(y), ROUNDING * float(np.linalg.norm(y))
+        if self.null_space is not None:
+            on_face -= (float(np.linalg.norm(y)) * self.null_space) @ self.null_space.T
+        top = float(np.linalg.eigvalsh(on_face)[-1])
+        if top <= margin and self.polar_contains(y).all():
+            return min(top + margin, 0.0)
+        return max(top, 0.0) + margin
+
+    def dual_violation(self, y: Array) -> float:
+        return 0.0 if self.polar_contains(y).all() else self.dual_excess(y)
+
+    def value_of_factors(self, z: LowRank) -> float:
+        return 0.0 if z.left is z.right or np.array_equal(z.left, z.right) else math.inf
+
+    def violation_of_operator(self, y: MatrixSum) -> float:
+        return max(0.0, eigenvalue_ceiling(y, self.null_space))
+
+    def excess_of_operator(self, y: MatrixSum) -> float:
+        """Gershgorin's theorem: no eigenvalue exceeds a diagonal entry plus the rest of its row."""
+        matrix = y.dense() if y.thin or y.full is not None else y.sparse_part.copy()
+        matrix = (matrix + matrix.T) / 2
+        return float((abs(matrix).sum(axis=1) + 2 * np.minimum(matrix.diagonal(), 0.0)).max())
+
+    def conjugate_of_operator(self, y: MatrixSum) -> float:
+        return 0.0
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        if self.null_space is None:
+            form.semidefinite(z)
+            return True
+        # A symmetric z with z N = 0 is semidefinite just when this principal part of it is.
+        from scipy.linalg import qr
+
+        kept = np.sort(qr(self.null_space.T, pivoting=True)[2][self.null_space.shape[1] :])
+        form.zero(z.before(self.null_space))
+        form.semidefinite(z.take(z.places()[np.ix_(kept, kept)]))
+        return True
+
+    def _on_face(self, y: Array) -> Array:
+        return off_null_space(symmetric_part(y), self.null_space)
 
 
-class _Project(Prox):
+class _Projection(Prox):
+    atom: Semidefinite
+
     def __init__(self, atom: Atom) -> None:
         super().__init__(atom)
-        self.positive_part, self.exact = PositivePart(), False
+        self.positive_part = PositivePart()
+        self.exact = False
 
     def sharpen(self) -> None:
         self.exact = True
 
     def __call__(self, v: Array, step: Values) -> Array:
-        z = self.positive_part(v, float(np.max(step)) * self.margin, exact=self.exact)
+        shift, null_space = float(np.max(step)) * self.margin, self.atom.null_space
+        if null_space is not None:  # The shift must not lift the null space off zero.
+            v = off_null_space(v, null_space) - (2 * shift * null_space) @ null_space.T
+        z = self.positive_part(v, shift, exact=self.exact)
         self.exact, self.rank, self.mass = False, self.positive_part.rank, float(np.trace(z))
         return z
 
 
-@dataclass(frozen=True, eq=False)
-class NegativeLogDet(Atom):
-    weight: float
-
-    splits = "whole"
-    spectral = True
-
-    def value(self, z: Array) -> float:
-        return NegativeLog(self.weight).value(np.linalg.eigvalsh(_symmetric(z)))
-
-    def prox(self, v: Array, step: Values) -> Array:
-        values, vectors = np.linalg.eigh(v)
-        root = vectors * np.sqrt(positive_root(values, float(np.max(step)) * self.weight))
-        return root @ root.T
-
-    def conjugate(self, y: Array) -> float:
-        return NegativeLog(self.weight).conjugate(np.linalg.eigvalsh(_symmetric(y)))
-
-    def recession(self) -> Atom:
-        return Semidefinite()
-
-    def domain(self) -> Semidefinite:
-        return Semidefinite()
-
-    def admit(self, y: Array) -> Array:
-        return Semidefinite().admit(y)
-
-    def overshoot(self, y: Array) -> float:
-        return Semidefinite().overshoot(y)
-
-    def excess(self, y: Array) -> float:
-        return Semidefinite().excess(y)
-
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return offset, True
+def symmetric_part(matrices: Array) -> Array:
+    return (matrices + matrices.swapaxes(-1, -2)) / 2
 
 
-def _symmetric(matrix: Array) -> Array:
-    """Lowering makes z symmetric, so only this part of y has any effect."""
-    return (matrix + matrix.T) / 2
+def scaled_depths(matrices: Array, scales: Array) -> tuple[Array, Array]:
+    """Return for each of a stack of matrices how far it is outside the cone, and the scale of that.
+
+    Each is measured with its diagonal scaled to one size, so that a large entry hides nothing.
+    The result is restated in the units of the entries that the worst eigenvector touches.
+    """
+    diagonals = np.diagonal(scales, axis1=1, axis2=2)
+    tops = scales.max(axis=(1, 2))[:, None]
+    diagonals = np.where(diagonals > 0, diagonals, np.where(tops > 0, tops, 1.0))
+    roots = 1 / np.sqrt(diagonals)
+    scaled = symmetric_part(matrices) * roots[:, :, None] * roots[:, None, :]
+    if len(scaled) == 1 and is_semidefinite(scaled[0] + ROUNDING * np.eye(len(scaled[0]))):
+        return np.zeros(1), diagonals.min(axis=1)
+    values, vectors = np.linalg.eigh(scaled)
+    units = 1 / np.square(vectors[:, :, 0] * roots).sum(axis=1)
+    return np.maximum(-values[:, 0], 0.0) * units, units
 
 
-def _rounding(matrix: Array) -> float:
-    return ROUNDING * float(np.linalg.norm(matrix))
+def _depth(matrix: Array) -> float:
+    """Return minus the least eigenvalue, if that is negative beyond rounding."""
+    return 0.0 if is_semidefinite(matrix) else max(0.0, -float(np.linalg.eigvalsh(matrix)[0]))

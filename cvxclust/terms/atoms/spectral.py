@@ -10,10 +10,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import nuclear_norm, spectral_bound, spectral_norm
-from cvxclust.terms.atoms.base import ROUNDING, Atom, Prox, Values
-from cvxclust.terms.atoms.nuclear import MatrixBall, NuclearBall, Shrinking, exactly
+from cvxclust.terms.atoms.base import (
+    ROUNDING,
+    Absorbs,
+    Atom,
+    DataSize,
+    Prox,
+    exact_prox,
+)
+from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.atoms.constraint import Violation
+from cvxclust.terms.atoms.nuclear import MatrixBall, NuclearBall, Shrinking, with_corners
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +34,13 @@ class Spectral(Atom):
 
     splits = "whole"
     spectral = True
+    absorbs = Absorbs.AS_A_NORM
 
     def value(self, z: Array) -> float:
         return self.weight * spectral_norm(z)
 
     def prox(self, v: Array, step: Values) -> Array:
-        return exactly(self, v, step)
+        return exact_prox(self, v, step)
 
     def conjugate(self, y: Array) -> float:
         return 0.0
@@ -37,20 +48,26 @@ class Spectral(Atom):
     def recession(self) -> Atom:
         return self
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         return NuclearBall(self.weight).prox(y, 1.0)
 
-    def excess(self, y: Array) -> float:
+    def dual_excess(self, y: Array) -> float:
         return nuclear_norm(y) - (1 + ROUNDING) * self.weight
 
-    def dual_size(self, y: Array) -> float:
+    def dual_scale(self, y: Array) -> float:
         return self.weight
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        return offset, True
+    def data_size(self, offset: Array) -> DataSize:
+        return DataSize(offset, True)
 
     def tracker(self) -> Prox:
         return _Flatten(self)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        top = form.variable((1,))
+        _hold_under(top, z, form)
+        form.add_cost(top, self.weight)
+        return True
 
 
 class _Flatten(Shrinking):
@@ -72,16 +89,20 @@ class SpectralBall(MatrixBall):
     def conjugate(self, y: Array) -> float:
         return self.radius * nuclear_norm(y)
 
-    def violation(self, z: Array, offset: Values) -> tuple[Values, Values]:
-        return spectral_bound(z, self.radius) - self.radius, self.radius
+    def violation(self, z: Array, offset: Values) -> Violation:
+        return Violation(spectral_bound(z, self.radius) - self.radius, self.radius)
 
-    def extent(self, offset: Array) -> tuple[Values, bool]:
-        if offset.any() and self.violation(offset, offset)[0]:
-            return offset, True
-        return self.radius / math.sqrt(offset.size), False
+    def data_size(self, offset: Array) -> DataSize:
+        if offset.any() and self.violation(offset, offset).distance:
+            return DataSize(offset, True)
+        return DataSize(self.radius / math.sqrt(offset.size), False)
 
     def tracker(self) -> Prox:
         return _Cap(self)
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        _hold_under(Affine((1,), (), self.radius), z, form)
+        return True
 
 
 class _Cap(Shrinking):
@@ -89,3 +110,9 @@ class _Cap(Shrinking):
 
     def __call__(self, v: Array, step: Values) -> Array:
         return v - self.by(v, self.atom.radius).dense()
+
+
+def _hold_under(top: Affine, z: Affine, form: ConicForm) -> None:
+    """``||z||_2 <= top`` just when ``[[top I, z], [z', top I]]`` is semidefinite."""
+    corners = [top.take(np.zeros((side, side), np.int64), np.eye(side)) for side in z.shape]
+    form.semidefinite(with_corners(z, *corners))

@@ -6,14 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Values, weighted_sum
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    weighted_sum,
+)
+from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.steep_ramp import SteepRamp
+from cvxclust.terms.form.affine import Affine
 
 
 @dataclass(frozen=True, eq=False)
 class SquaredHinge(SteepRamp):
     weight: Values
+
+    smooth = True
 
     def value(self, z: Array) -> float:
         return weighted_sum(self.weight, np.square(np.maximum(z, 0.0))) / 2
@@ -26,3 +32,9 @@ class SquaredHinge(SteepRamp):
 
     def conjugate(self, y: Array) -> float:
         return weighted_sum(1 / self.weight, y * y) / 2
+
+    def conic_form(self, z: Affine, form: ConicForm) -> bool:
+        above = form.variable(z.shape)
+        form.nonnegative(above - z)
+        form.add_squares(above, self.weight)
+        return True

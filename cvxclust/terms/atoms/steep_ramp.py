@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Atom, Values
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import (
+    Atom,
+)
 from cvxclust.terms.atoms.box import Box
 
 
@@ -15,8 +17,8 @@ class SteepRamp(Atom):
     def recession(self) -> Atom:
         return Box(upper=0.0)
 
-    def admit(self, y: Array) -> Array:
+    def project_dual(self, y: Array) -> Array:
         return np.maximum(y, 0.0)
 
-    def room(self, y: Array) -> Values:
+    def dual_clearance(self, y: Array) -> Values:
         return y

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -33,8 +34,13 @@ class Check(NamedTuple):
     value: float
     scale: float = 1.0
     primal: bool = False
-    dual: Any = None
+    dual: object = None
     each: tuple[Array, Array] | None = None
+
+    @property
+    def is_breach(self) -> bool:
+        """Is it of a domain that the point is outside? Those are allowed no tolerance."""
+        return self.primal and self.scale == 0 and self.value != 0
 
     @property
     def error(self) -> float:
@@ -54,7 +60,8 @@ class Assessment:
     """The objective at a primal point, a true lower bound or -inf, and the KKT residuals.
 
     ``scale`` is the gap's denominator. ``probable_bound`` is a randomised bound, where a true one
-    would not fit in memory.
+    would not fit in memory. ``rounding`` is how far float64 may have moved the objective or the
+    bound at this point. The bound has been lowered by that much.
     """
 
     objective: float
@@ -62,6 +69,7 @@ class Assessment:
     checks: tuple[Check, ...]
     scale: float = 1.0
     probable_bound: float = -math.inf
+    rounding: float = 0.0
 
     @property
     def gap(self) -> float:
@@ -71,21 +79,43 @@ class Assessment:
     def bounded(self) -> bool:
         return self.lower_bound > -math.inf
 
-    def feasible(self, tol: float) -> bool:
-        return all(check.passes(tol) for check in self.checks if check.primal)
+    @property
+    def best_bound(self) -> float:
+        """The true bound, or else the randomised one."""
+        return max(self.lower_bound, self.probable_bound)
 
     @property
+    def infeasibility(self) -> float:
+        """The least tolerance at which the point meets every constraint."""
+        return max((check.error for check in self.checks if check.primal), default=0.0)
+
+    def feasible(self, tol: float) -> bool:
+        return self.infeasibility <= tol
+
+    @cached_property
     def error(self) -> float:
-        """The least tolerance at which it passes."""
-        gap = Check("gap", self.gap if self.bounded else 0 * self.objective)
+        """The least tolerance at which every KKT row passes, and the gap if there is a bound."""
+        distance = self.objective - self.best_bound if self.best_bound > -math.inf else 0.0
+        gap = Check("gap", max(abs(distance + 0 * self.objective), self.rounding), self.scale)
         return max(check.error for check in (*self.checks, gap))
 
     def passes(self, tol: float) -> bool:
-        """Every KKT row is within ``tol``, and so is the gap if there is a bound."""
-        return self.error <= tol
+        """Is there a bound, true or randomised, with the gap and every KKT row within ``tol``?"""
+        return self.best_bound > -math.inf and self.error <= tol
 
     def proves(self, tol: float) -> bool:
+        """Does it pass with a true bound?"""
         return self.bounded and self.passes(tol)
+
+    def is_better_than(self, other: Assessment) -> bool:
+        """Is its point likelier to be near the optimum? Without a bound, the rows say less."""
+        return self._distance < other._distance
+
+    @property
+    def _distance(self) -> tuple[float, float, float]:
+        error = self.error if self.best_bound > -math.inf else math.sqrt(self.error) + self.error
+        objective = self.objective if math.isfinite(self.objective) else math.inf
+        return error, self.infeasibility, objective - max(self.best_bound, -1e300)
 
 
 NO_POINT = Assessment(math.nan, -math.inf, (Check("primal feasibility", math.nan, primal=True),))

@@ -1,41 +1,51 @@
 """The one certificate. It sees a program and a primal-dual pair, and never a solver.
 
-With ``z_k = K_k x + b_k`` and a dual of no slope, the gap is a sum over the terms:
+With ``z_k = K_k x + b_k`` and a dual whose residual ``c + sum_k K_k' y_k`` is zero, the gap is a sum
+over the terms:
 
     objective - lower bound = sum_k (f_k(z_k) + f_k*(y_k) - <y_k, z_k>)
 
-Each summand is at least 0 at a feasible point. They make up the rows of the KKT table.
+Each summand is at least 0 at a feasible point. They make up the rows of the KKT table. If the
+program holds a matrix as factors, that term's z is those factors and its y is sparse plus low rank.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from cvxclust.base.linalg.ceiling import is_provable
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.linalg.norms import largest
+from cvxclust.base.linalg.structured import Guess
 from cvxclust.pair import Pair, gap_scale, spans_zero
-from cvxclust.terms.atoms.base import largest
 from cvxclust.terms.certificates.assessment import NO_POINT, Assessment, Check
-from cvxclust.terms.certificates.dual_repair import Dual, DualPoint, Duals
-from cvxclust.terms.certificates.feasibility import feasibility_checks, form_checks
-from cvxclust.terms.form.program import ADDED_ROWS, Program, Rows
-from cvxclust.terms.form.units import NEAR_ZERO, Units
+from cvxclust.terms.certificates.dual_repair import DualPoint, DualRepair
+from cvxclust.terms.certificates.feasibility import EPSILON, Feasibility, form_checks
+from cvxclust.terms.certificates.scales import Scales
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import STATED_ROWS, Duals, Point, Program, Rows, Term
+from cvxclust.terms.form.units import Units
 
 NEAR = 3.0  # Tolerances. Another way to a bound rarely gains so little, and costs as much again.
+RESOLVED = 1e8  # An optimum this many times its own rounding is told from zero at any usual tol.
 
 
 class PrimalPoint(NamedTuple):
-    """x, each term's argument and value there, and the checks of its constraints."""
+    """A point, with each term's argument and value there, and the checks of its constraints."""
 
-    x: Array
+    point: Point
     arguments: dict[str, Array]
     values: dict[str, float]
     objective: float
-    parts: float  # The sum of the sizes of the objective's parts, which may cancel.
+    rounding: float  # Of the sum of the objective's parts, which may cancel.
     checks: list[Check]
+    breaches: list[Check]  # Of domains, which are allowed no tolerance.
 
 
 class Certified(NamedTuple):
@@ -49,103 +59,202 @@ class Certifier:
     """Judges pairs on one program. What it keeps between calls follows from the program alone."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.units = program, Units(program)
-        self.duals = Duals(program, self.units)
+        self.program = program
+        self.units = Units(program)
+        self.scales = Scales(program)
+        self.repair = DualRepair(program, self.units)
+        # The terms that a point is held to.
+        self.stated = [term for term in (*program.terms, *program.implied) if not term.internal]
 
     def assess(self, pair: Pair, tol: float = 0.0) -> Certified:
-        """The first way to a bound that comes near ``tol``, or else the best of them."""
+        """Judge a dense pair."""
         if not all(np.isfinite(x.sum()) for x in (*pair.primal.values(), *pair.dual.values())):
             return Certified(NO_POINT, pair.dual)
         return self.judge(self.primal(pair.primal), pair.dual, tol)
 
     @np.errstate(all="ignore")  # What overflows, or is outside a domain, fails its check.
     def primal(self, values: Mapping[str, Array]) -> PrimalPoint:
-        program = self.program
-        x = program.point(values)
-        terms = [term for term in program.terms if not term.internal]
-        arguments = {term.name: term.argument(x) for term in terms}
-        found = {term.name: term.atom.value(arguments[term.name]) for term in terms}
-        cost = 0.0 if program.cost is None else float(np.einsum("i,i", program.cost, x))
-        parts = [cost, program.constant, *found.values()]
-        checks = feasibility_checks(self.units, terms, x, arguments)
-        checks += form_checks(program, values, x)
-        return PrimalPoint(x, arguments, found, sum(parts), sum(map(abs, parts)), checks)
+        """Evaluate the variables' dense values."""
+        x = self.program.point(values)
+        at = self.at(Point(x))
+        return at._replace(checks=at.checks + form_checks(self.program, values, x))
 
     @np.errstate(all="ignore")
-    def judge(self, at: PrimalPoint, given: Mapping[str, Array], tol: float = 0.0) -> Certified:
-        dual, moved = self.duals.admitted(given)
-        moved = {name: excess for name, excess in moved.items() if name in at.arguments}
+    def at(self, point: Point) -> PrimalPoint:
+        """Evaluate a point."""
+        program, (x, matrix) = self.program, point
+        arguments = {term.name: term.argument(x, matrix) for term in self.stated}
+        values = {term.name: term.atom.value(arguments[term.name]) for term in self.stated}
+        parts, cost_size = [program.constant], 0.0
+        if program.cost is not None:
+            parts.append(float(np.einsum("i,i", program.cost, x)))
+            cost_size = _magnitude_inner(program.cost, x)
+        if program.low_rank is not None and matrix is not None:
+            assert program.low_rank.atom.on_factors is not None
+            values[program.low_rank.name] = program.low_rank.atom.on_factors.value_of_factors(
+                matrix
+            )
+            parts.append(program.matrix_cost.inner(matrix))
+        parts += values.values()
+        rounding = EPSILON * (cost_size + sum(map(abs, parts)))
+        feasibility = Feasibility(self.scales, point)
+        checks = feasibility.checks(self.stated, arguments)
+        breaches = feasibility.breaches(self.stated, arguments)
+        return PrimalPoint(point, arguments, values, sum(parts), rounding, checks, breaches)
+
+    @np.errstate(all="ignore")
+    def judge(
+        self, at: PrimalPoint, given: Mapping[str, Array], tol: float, guess: Guess | None = None
+    ) -> Certified:
+        """Return the first way to a bound that comes near ``tol``, or else the best of them.
+
+        ``given`` may leave out any duals. ``guess`` helps to bound the dual of a factored matrix.
+        """
+        dual, moved = self.repair.projected(given)
+        moved = {name: distance for name, distance in moved.items() if name in at.arguments}
         best: Certified | None = None
-        for point in self.duals.points(dual):
+        for point in self.repair.points(dual, guess):
             if point.bound > -math.inf:
-                found = Certified(self.combine(at, point, moved), point.dual)
-                if best is None or _is_better(found.assessment, best.assessment):
+                found = Certified(self._combined(at, point, moved), point.dual)
+                if best is None or found.assessment.is_better_than(best.assessment):
                     best = found
                 if found.assessment.passes(NEAR * tol):
                     break
-        if best is None or spans_zero(at.objective, best.assessment.lower_bound):
-            for point in self.duals.anchored():  # At an optimum of zero, no dual may be needed.
-                if (assessment := self.combine(at, point, moved)).proves(tol):
-                    return Certified(assessment, point.dual)
+        if best is None or spans_zero(at.objective, best.assessment.best_bound):
+            for point in self.repair.zero_dual():  # An optimum of zero may need no other.
+                found = Certified(self._combined(at, point, moved), point.dual)
+                if best is None or found.assessment.is_better_than(best.assessment):
+                    best = found
         return best or Certified(self._without_bound(at, dual, moved), dual)
 
-    def combine(
-        self, at: PrimalPoint, point: DualPoint, moved: Mapping[str, float], slope: float = 0.0
+    def _combined(
+        self, at: PrimalPoint, point: DualPoint, moved: Mapping[str, float], residual: float = 0.0
     ) -> Assessment:
-        """The KKT rows of a primal point beside a dual one."""
-        terms, scale = self.program.terms, self._scale(at, point.bound)
-        outside, gaps, rest = [], dict[str, float](), at.objective - point.bound
-        for term in terms:
-            y, z = point.dual[term.name], at.arguments.get(term.name)
-            excess = max(point.overshoots.get(term.name, 0.0), moved.get(term.name, 0.0))
-            size = term.atom.dual_size(y) if excess or term.atom.spectral else 1.0
-            if excess and z is not None:  # Beside a weight near zero, judge it by what it costs.
-                size = max(size, 1e-3 * scale / (float(np.linalg.norm(z)) or 1e-300))
-            outside.append(Check(term.rows.dual, excess if size else 0.0, size))
-            if z is not None:
-                gap = at.values[term.name] + point.conjugates[term.name] - float(np.vdot(y, z))
+        """Return the KKT rows of a primal point beside a dual one.
+
+        ``moved`` is how far each given dual was from its domain, and ``residual`` is the relative
+        dual residual of a dual that could not be repaired.
+        """
+        program, rounding = self.program, self._rounding(at, point)
+        scale = self._gap_scale(at.objective, point.bound, rounding)
+        gaps, outside = dict[str, float](), list[Check]()
+        unexplained = at.objective - point.bound
+        for term in (*filter(None, [program.low_rank]), *program.terms):
+            distance = max(point.violations.get(term.name, 0.0), moved.get(term.name, 0.0))
+            outside.append(self._dual_check(term, at, point, distance, scale))
+            if term.name in at.values:
+                gap = at.values[term.name] + point.conjugates[term.name] - _pairing(term, at, point)
                 gaps[term.rows.gap] = gaps.get(term.rows.gap, 0.0) + abs(gap)
-                rest -= gap
-        if len(at.arguments) < len(terms) or slope:
-            gaps[ADDED_ROWS.gap] = gaps.get(ADDED_ROWS.gap, 0.0) + abs(rest)
-            outside.append(Check(ADDED_ROWS.dual, slope))
-        checks = at.checks or [Check(Rows().primal, 0.0, primal=True)]
-        rows = [*_worst(checks), *_worst(outside), *(Check(k, v / scale) for k, v in gaps.items())]
-        return Assessment(at.objective, point.bound, tuple(rows), scale)
+                unexplained -= gap
+        internal = [term.rows for term in program.terms if term.internal]
+        if internal or residual:  # The cones of nested atoms account for the rest.
+            rows = internal[0] if internal else STATED_ROWS
+            gaps[rows.gap] = gaps.get(rows.gap, 0.0) + abs(unexplained)
+            outside.append(Check(rows.dual, residual))
+        checks = [*at.checks, *at.breaches] or [Check(Rows().primal, 0.0, primal=True)]
+        table = (*_worst(checks), *_worst(outside), *(Check(k, v / scale) for k, v in gaps.items()))
+        bound = point.bound - rounding if math.isfinite(rounding) else point.bound
+        if point.operator is not None and not self._is_proved(point):
+            return Assessment(at.objective, -math.inf, table, scale, bound, rounding)
+        return Assessment(at.objective, bound, table, scale, rounding=rounding)
 
-    def _scale(self, at: PrimalPoint, bound: float) -> float:
-        """Where the objective's parts cancel, the gap is not asked to be finer than they are."""
-        if not spans_zero(at.objective, bound):
-            return max(gap_scale(at.objective, bound, 0.0), 1e-2 * NEAR_ZERO * at.parts)
-        return gap_scale(at.objective, bound, max(self.units.floor, NEAR_ZERO * at.parts))
+    def _dual_check(
+        self, term: Term, at: PrimalPoint, point: DualPoint, distance: float, scale: float
+    ) -> Check:
+        """Measure how far a term's dual was outside its domain, beside the dual's own size.
 
-    def _without_bound(self, at: PrimalPoint, dual: Dual, moved: dict[str, float]) -> Assessment:
-        """The rows of the dual as it is, with its slope beside each variable's own costs."""
-        program = self.program
-        dual = {t.name: dual.get(t.name, np.zeros(t.argument.shape)) for t in program.terms}
-        over = {term.name: term.atom.overshoot(dual[term.name]) for term in program.terms}
-        conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in program.terms}
-        gains = sum(float(np.sum(dual[t.name] * t.argument.offset)) for t in program.terms)
-        value = program.constant + gains - sum(conjugates.values())
-        sizes = program.slope_sizes(dual)
-        beside = program.spread(program.by_block(sizes, np.maximum))
-        beside = np.maximum(
-            beside, 1e-6 * self.duals.spreading.largest_worth(dual) / self.units.sizes
+        Where that size is near zero, the distance is judged by what it could cost the gap.
+        """
+        if term is self.program.low_rank and at.point.matrix and term.atom.on_factors:
+            size, length = term.atom.on_factors.weight, at.point.matrix.norm()
+        else:
+            is_wanted = distance or term.atom.spectral
+            size = term.atom.dual_scale(point.dual[term.name]) if is_wanted else 1.0
+            z = at.arguments.get(term.name)
+            length = float(np.linalg.norm(z)) if distance and z is not None else math.inf
+        if distance:  # A cone's dual has no size of its own, and the gap has paid for its repair.
+            share = 1.0 if term.atom.constrains else 1e-3
+            size = max(size, share * scale / (length or 1e-300))
+        return Check(term.rows.dual, distance if size and term.name in at.values else 0.0, size)
+
+    def _rounding(self, at: PrimalPoint, point: DualPoint) -> float:
+        """Return how far rounding may have moved the objective, or the bound.
+
+        An error in ``K x + b`` changes the objective by y times as much, and one in ``K'y`` changes
+        the bound by x times as much. Both come to ``eps <|y|, |K| |x| + |b|>``.
+        """
+        products = sum(
+            _absolute_pairing(term.argument, point.dual[term.name], at.point.x)
+            for term in self.program.terms
         )
+        return at.rounding + EPSILON * products + point.rounding
+
+    def _gap_scale(self, objective: float, bound: float, rounding: float) -> float:
+        """Return the gap's denominator. The floor is for an optimum that cannot be told from zero."""
+        size = gap_scale(objective, bound, 0.0)
+        if spans_zero(objective, bound):
+            return max(size, self.scales.gap_floor)
+        if RESOLVED * rounding > size:
+            return max(size, min(self.scales.gap_floor, RESOLVED * rounding))
+        return size
+
+    def _is_proved(self, point: DualPoint) -> bool:
+        norm = self.program.low_rank
+        assert norm is not None and norm.atom.on_factors and point.operator is not None
+        return norm.atom.on_factors.symmetric or is_provable(point.operator)
+
+    def _without_bound(self, at: PrimalPoint, given: Duals, moved: dict[str, float]) -> Assessment:
+        """Return the rows of the dual as it is, with its residual beside each variable's costs."""
+        program = self.program
+        dual = {t.name: given.get(t.name, np.zeros(t.argument.shape)) for t in program.terms}
+        point = self.repair.unrepaired(dual)
+        sizes = program.dual_residual_sizes(dual)
+        beside = program.spread(program.by_block(sizes, np.maximum))
+        least = 1e-6 * self.repair.least_squares.largest_worth(dual) / self.units.sizes
+        beside = np.maximum(beside, least)
         beside = beside if program.cost is None else np.where(program.cost, sizes, beside)
-        slope = largest(program.slope(dual) / np.maximum(beside, 1e-300))
-        found = self.combine(at, DualPoint(dual, value, conjugates, over), moved, slope or 1e-300)
-        return Assessment(found.objective, -math.inf, found.checks, found.scale)
+        residual = largest(program.dual_residual(dual) / np.maximum(beside, 1e-300))
+        found = self._combined(at, point, moved, residual or 1e-300)
+        return replace(found, lower_bound=-math.inf, probable_bound=-math.inf)
 
 
-def _is_better(found: Assessment, best: Assessment) -> bool:
-    return (found.error, -found.lower_bound) < (best.error, -best.lower_bound)
+def _pairing(term: Term, at: PrimalPoint, point: DualPoint) -> float:
+    """Return ``<y, z>``."""
+    if term.name in at.arguments:
+        return float(np.vdot(point.dual[term.name], at.arguments[term.name]))
+    assert point.operator is not None and at.point.matrix is not None
+    return point.operator.inner(at.point.matrix)
+
+
+def _absolute_pairing(argument: Affine, y: Array, x: Array) -> float:
+    """Return ``<|y|, |K| |x| + |b|>``."""
+    single = [part.entries for part in argument.parts if part.entries is not None]
+    if len(single) == len(argument.parts) and not argument.matrix_parts:
+        total = sum(_magnitude_inner(y, entries.apply(x)) for entries in single)
+    else:
+        total = _magnitude_inner(y, argument.magnitudes(1).linear(np.abs(x)))
+    if isinstance(argument.offset, float):
+        return total + (argument.offset and abs(argument.offset) * float(np.abs(y).sum()))
+    return total + _magnitude_inner(y, argument.offset)
 
 
 def _worst(checks: Iterable[Check]) -> list[Check]:
-    """Of those that share a name, the one that is furthest from passing."""
+    """Of those that share a name, keep the one that is furthest from passing."""
     worst: dict[str, Check] = {}
     for check in checks:
         if check.name not in worst or check.error > worst[check.name].error:
             worst[check.name] = check
     return list(worst.values())
+
+
+def _magnitude_inner(first: Array, second: Array) -> float:
+    """Return ``sum |first| |second|``, with no array made."""
+    return _magnitude_loop(first.reshape(-1), second.reshape(-1))
+
+
+@kernel
+def _magnitude_loop(first: Array, second: Array) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += abs(first[i] * second[i])
+    return total

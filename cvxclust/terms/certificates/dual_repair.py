@@ -1,259 +1,256 @@
 """From any dual point to one that gives a true lower bound.
 
-If ``cost + sum_k K_k' y_k = 0`` and each ``y_k`` is in the domain of ``f_k*``, a lower bound is
+If the dual residual ``c + sum_k K_k' y_k`` is zero, and each ``y_k`` is in the domain of ``f_k*``,
+then no feasible point has an objective under
 
     constant + sum_k (<y_k, b_k> - f_k*(y_k)).
 
-A solver's dual leaves a slope. A term that reads a variable entry by entry can take it up: its
-bounds, a loss, or a norm. Least squares spreads the slope of any other variable over the terms
-that meet it. If that puts a norm's dual outside its ball, the whole point is drawn towards a second
-one that is strictly inside. A slope that is not zero to rounding, entry by entry, gives no bound.
+A solver's dual meets neither condition exactly. The repair has two steps. First the residual is
+cancelled (``absorbing.py``), which may put some duals outside their domains. Then the whole dual
+is moved back inside, along a line that keeps the residual zero: towards another dual that is
+strictly inside, or along a direction that enters a cone. A residual that is not zero to rounding,
+entry by entry, gives no bound.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.errors import InputError
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.structured import Guess, MatrixSum
 from cvxclust.base.linalg.threshold import SMALL_SIDE
-from cvxclust.terms.atoms import Box, Kink, LargestRowSum, NegativeEntropy, RowNorms, Squares
-from cvxclust.terms.certificates.least_squares import Spreading
+from cvxclust.terms.atoms.on_factors import OnFactors
+from cvxclust.terms.certificates.absorbing import Absorbing, Plan
+from cvxclust.terms.certificates.least_squares import LeastSquares
+from cvxclust.terms.certificates.trace_bound import Direction, trace_direction
 from cvxclust.terms.form.bounds import Bounds
-from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.program import Duals, Program, Term
 from cvxclust.terms.form.units import Units
-from cvxclust.terms.maps import Entries
-
-Dual = dict[str, Array]
 
 
 class DualPoint(NamedTuple):
-    """``bound`` is true, or -inf. ``overshoots`` are those of the terms that were outside."""
+    """A dual, and its bound: a true one, or -inf.
 
-    dual: Dual
+    Attributes:
+        violations: How far each dual was outside its domain, before it was moved back.
+        operator: The dual of the term that is held as factors.
+        rounding: What the residual that least squares left could take from the bound.
+    """
+
+    dual: Duals
     bound: float
     conjugates: dict[str, float]
-    overshoots: dict[str, float]
+    violations: dict[str, float]
+    operator: MatrixSum | None = None
+    rounding: float = 0.0
 
 
-class Sink(NamedTuple):
-    """A term that takes up the slope on some variables: ``y -= inverse(slope)``."""
-
-    term: Term
-    inverse: Entries
-
-
-class Route(NamedTuple):
-    """Whether the bounds take their part first, the sinks, and the variables that have none."""
-
-    rebound: bool
-    sinks: tuple[Sink, ...]
-    loose: Array
-    strict: bool = False  # Least squares keeps the spectral terms' duals inside too.
-
-
-class Duals:
+class DualRepair:
     def __init__(self, program: Program, units: Units) -> None:
-        self.program, self.units, self.bounds = program, units, Bounds(program)
-        self._routes: dict[tuple[bool, frozenset[str]], Route] = {}
-        self.spreading = Spreading(program, units)
+        self.program = program
+        self.bounds = Bounds(program)
+        self.least_squares = LeastSquares(program, units)
+        self.absorbing = Absorbing(program, self.bounds, self.least_squares)
 
-    def admitted(self, given: Mapping[str, Array]) -> tuple[Dual, dict[str, float]]:
-        """The given duals, moved into their domains where that is cheap; and how far."""
+    def projected(self, given: Mapping[str, Array]) -> tuple[Duals, dict[str, float]]:
+        """Return the given duals, put in their domains where that is cheap; and how far they were."""
         dual, moved = {}, {}
-        for term in self.program.terms:
-            if term.name in given:
-                y = np.asarray(given[term.name], dtype=float)
-                if y.shape != term.argument.shape:
-                    raise InputError(f"The dual {term.name} must have shape {term.argument.shape}.")
-                dual[term.name] = y if term.atom.spectral else term.atom.admit(y)
-                if dual[term.name] is not y:
-                    moved[term.name] = term.atom.overshoot(y)
+        for term in (term for term in self.program.terms if term.name in given):
+            y = np.asarray(given[term.name], dtype=float)
+            if y.shape != term.argument.shape:
+                raise InputError(f"The dual {term.name} must have shape {term.argument.shape}.")
+            dual[term.name] = y if term.atom.spectral else term.atom.project_dual(y)
+            if dual[term.name] is not y:
+                moved[term.name] = term.atom.dual_violation(y)
         return dual, moved
 
-    def points(self, dual: Dual) -> Iterator[DualPoint]:
-        """For an admitted dual, each way to take up its slope, the likeliest first."""
-        missing = frozenset(term.name for term in self.program.terms if term.name not in dual)
-        has_norms = not any(t.atom.spectral and t.name in missing for t in self.program.terms)
-        first = self.route(has_norms, missing)
-        yield (found := self._point(dual, first))
-        bounded = found.bound > -math.inf
-        del found
-        if bounded and has_norms and not first.sinks and self.bound_names <= missing:
+    def points(self, dual: Duals, guess: Guess | None = None) -> Iterator[DualPoint]:
+        """Yield the result of each way to repair a ``projected`` dual, the likeliest first."""
+        terms, plan = self.program.terms, self.absorbing.plan
+        missing = frozenset(term.name for term in terms if term.name not in dual)
+        has_norms = not any(term.atom.spectral and term.name in missing for term in terms)
+        first = plan(has_norms, missing)
+        point = self._repaired(dual, first, guess)
+        found = point.bound
+        yield point
+        del point  # It may be as large as the problem.
+        if found > -math.inf and has_norms and not first.absorbers and self.bounds.names <= missing:
             return  # The bounds took it all. The other way would put the whole cost on the norms.
-        second = self.route(not has_norms, missing)
-        if [sink.term for sink in first.sinks] != [sink.term for sink in second.sinks]:
-            yield (found := self._point(dual, second))
-            bounded |= found.bound > -math.inf
-        if not bounded and first.sinks and self._may_decompose:
-            yield self._point(dual, Route(True, (), ~self.bounds.boxed, strict=True))
+        second = plan(not has_norms, missing)
+        if [one.term for one in first.absorbers] != [one.term for one in second.absorbers]:
+            point = self._repaired(dual, second, guess)
+            found = max(found, point.bound)
+            yield point
+        can_decompose = all(t.argument.size <= SMALL_SIDE**2 for t in terms if t.atom.spectral)
+        if found == -math.inf and can_decompose and self.program.low_rank is None:
+            if first.absorbers or any(term.atom.spectral for term in terms):
+                yield self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
 
-    def anchored(self) -> list[DualPoint]:
-        """The dual of zeros, if that gives a bound."""
-        terms = self.program.terms
-        if self.program.cost is not None or not all(map(_admits_zero, terms)):
-            return []
-        dual = {term.name: np.zeros(term.argument.shape) for term in terms}
-        conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in terms}
-        return [DualPoint(dual, self.program.constant - sum(conjugates.values()), conjugates, {})]
-
-    def route(self, by_entry: bool, missing: frozenset[str] = frozenset()) -> Route:
-        """Bounds and squares come before norms if ``by_entry``, and after them otherwise."""
-        if (key := (by_entry, missing)) not in self._routes:
-            program, sinks = self.program, []
-            held = self.bounds.boxed.copy() if by_entry else np.zeros(len(program.blocks), bool)
-            able = [term for term in program.terms if term.argument.entries is not None]
-            norms = [t for t in able if t.atom.spectral or _is_ball(t)]
-            losses = [term for term in able if isinstance(term.atom, Squares | NegativeEntropy)]
-            gauges = [
-                term for term in able if isinstance(term.atom, Kink | RowNorms | LargestRowSum)
-            ]
-            for term in (*losses, *norms) if by_entry else (*norms, *losses):
-                sinks += self.sink(term, held)
-            held |= self.bounds.boxed
-            sinks += [s for term in gauges if term.name in missing for s in self.sink(term, held)]
-            if gauges and not held.all():  # Least squares does better, where it is diagonal.
-                spared = held | ~self._mixed
-                taken = spared.copy()
-                sinks += [sink for term in gauges for sink in self.sink(term, taken)]
-                held |= taken & ~spared
-            self._routes[key] = Route(by_entry, tuple(sinks), ~held)
-        return self._routes[key]
-
-    def level(self, dual: Dual, route: Route) -> Dual | None:
-        """A dual near this one with no slope; its sinks may be outside their domains."""
+    def zero_dual(self) -> list[DualPoint]:
+        """Return the dual of zeros, if that gives a bound."""
         program = self.program
-        fresh = {term.name for term in self.bounds.terms if route.rebound or term.name not in dual}
-        dual = {name: y for name, y in dual.items() if name not in fresh}
-        slope = program.slope(dual)
-        if not route.rebound:  # The norms go first, and the bounds get what they leave.
-            self._take(route, dual, slope)
-            dual = {name: y for name, y in dual.items() if name not in self.bound_names}
-            slope = program.slope(dual) if len(fresh) < len(self.bounds.terms) else slope
-        dual |= self.bounds.multipliers(slope, spend=not route.sinks and not route.loose.any())
-        if route.loose.any():
-            if (found := self.spreading.level(dual, slope, route.loose, route.strict)) is None:
-                return None
-            if found is not dual:
-                dual = {name: y for name, y in found.items() if name not in self.bound_names}
-                slope = program.slope(dual)
-                dual |= self.bounds.multipliers(slope)
-        self._take(route, dual, slope)
-        return dual
+        if program.cost is not None or (program.low_rank is not None and program.costs):
+            return []
+        if not all(map(_allows_zero, program.terms)):
+            return []
+        dual = {term.name: np.zeros(term.argument.shape) for term in program.terms}
+        point = self._evaluated(dual, {}, self._operator(dual, None))
+        return [point] if point.bound > -math.inf else []
 
-    def _take(self, route: Route, dual: Dual, slope: Array) -> None:
-        for term, inverse in route.sinks:
-            change = inverse.apply(slope).reshape(term.argument.shape)
-            if route.rebound and isinstance(inverse.columns, slice):  # That slope is done with.
-                np.negative(change, out=change)
-            else:
-                term.argument.add_adjoint(change := -change, slope)
-            dual[term.name] = (
-                np.add(dual[term.name], change, out=change) if term.name in dual else change
-            )
+    def unrepaired(self, dual: Duals) -> DualPoint:
+        """Return the dual as it is, with the value that it would have if it were feasible."""
+        violations = {t.name: t.atom.dual_violation(dual[t.name]) for t in self.program.terms}
+        return self._evaluated(dual, violations, self._operator(dual, None))
 
-    def _point(self, given: Dual, route: Route) -> DualPoint:
-        program, dual = self.program, self.level(given, route)
+    def _repaired(self, given: Duals, plan: Plan, guess: Guess | None) -> DualPoint:
+        program, dual = self.program, self.absorbing.cancelled(given, plan)
         if dual is None:
             return DualPoint(given, -math.inf, {}, {})
         for term in program.terms:
             if term.name not in dual:
                 dual[term.name] = np.zeros(term.argument.shape)
-        moved = {sink.term.name for sink in route.sinks}
+        changed = {absorber.term.name for absorber in plan.absorbers}
         doubtful = [
-            t for t in program.terms if t.atom.spectral or t.name in moved or t.name not in given
+            term
+            for term in program.terms
+            if term.atom.spectral or term.name in changed or term.name not in given
         ]
-        over = {term.name: term.atom.overshoot(dual[term.name]) for term in doubtful}
-        over = {name: excess for name, excess in over.items() if excess != 0}
-        if over and (dual := self._drawn_inside(dual, over)) is None:
-            return DualPoint(given, -math.inf, {}, over)
+        violations = {term.name: term.atom.dual_violation(dual[term.name]) for term in doubtful}
+        if (operator := self._operator(dual, guess)) is not None:
+            name, atom = self._factored
+            violations[name] = atom.violation_of_operator(operator)
+        violations = {name: distance for name, distance in violations.items() if distance != 0}
+        if violations:
+            if (dual := self._moved_inside(dual, violations)) is None:
+                return DualPoint(given, -math.inf, {}, violations)
+            operator = self._operator(dual, guess)
+        point = self._evaluated(dual, violations, operator)
+        if plan.loose.any():
+            point = point._replace(rounding=self.least_squares.worth_left(dual, plan.loose))
+        return point
+
+    def _evaluated(
+        self, dual: Duals, violations: dict[str, float], operator: MatrixSum | None
+    ) -> DualPoint:
+        program = self.program
         conjugates = {term.name: term.atom.conjugate(dual[term.name]) for term in program.terms}
+        if operator is not None:
+            name, atom = self._factored
+            conjugates[name] = atom.conjugate_of_operator(operator)
         gains = (_pairing(dual[term.name], term.argument.offset) for term in program.terms)
         bound = program.constant + sum(gains) - sum(conjugates.values())
-        return DualPoint(dual, bound if math.isfinite(bound) else -math.inf, conjugates, over)
+        bound = bound if math.isfinite(bound) else -math.inf
+        return DualPoint(dual, bound, conjugates, violations, operator)
 
-    def _drawn_inside(self, dual: Dual, over: dict[str, float]) -> Dual | None:
-        """``excess`` is convex, so on the way to a point inside it falls at least in proportion."""
+    def _moved_inside(self, dual: Duals, violations: dict[str, float]) -> Duals | None:
+        """Return a dual with the same residual, inside every domain. It may reuse ``dual``.
+
+        ``dual_excess`` is convex. So on the way to a dual with a negative excess it falls at least
+        in proportion, and along a direction into a cone it falls at least at that direction's rate.
+        """
+        if not all(map(math.isfinite, violations.values())):
+            return None
+        if violations.keys() <= self._trace_directions.keys():
+            return _along(dual, [self._trace_directions[name] for name in violations], violations)
+        outside: Duals | None = None
         for anchor, excesses in self._anchors():
-            if all(excesses.get(name, 0.0) < 0 for name in over):
-                share = max(excess / (excess - excesses[name]) for name, excess in over.items())
+            if max(excesses.values()) > 0:
+                outside = outside or anchor
+            elif all(excesses.get(name, 0.0) < 0 for name in violations):
+                share = max(v / (v - excesses[name]) for name, v in violations.items())
                 for name in dual:  # One at a time, so that large ones are freed as they go.
                     dual[name] = (1 - share) * dual[name]
                     dual[name] += share * anchor.pop(name, 0.0)
-                return dual if share <= 1 else None
-        return None
+                return dual
+        away = outside is not None and self._away_from(outside, dual, violations)
+        return _along(dual, [away], violations) if away else None
 
-    def _anchors(self) -> Iterator[tuple[Dual, dict[str, float]]]:
-        """Feasible duals that owe nothing to the solver: they only carry the linear cost."""
-        terms = self.program.terms
-        zeros = {t.name: np.zeros(t.argument.shape) for t in terms if not _admits_zero(t)}
-        missing = frozenset(term.name for term in terms)
-        for way in (self.route(True, missing), self.route(False, missing), self.route(True)):
-            if (
-                anchor := self.level(self.admitted(zeros | dict(self.program.inside))[0], way)
-            ) is not None:
-                excesses = {t.name: t.atom.excess(anchor.get(t.name, _zero(t))) for t in terms}
-                if max(excesses.values()) <= 0:
-                    yield anchor, excesses
+    def _anchors(self) -> Iterator[tuple[Duals, dict[str, float]]]:
+        """Yield duals that only carry the linear cost, each with every term's ``dual_excess``."""
+        program, plan = self.program, self.absorbing.plan
+        zeros = {t.name: np.zeros(t.argument.shape) for t in program.terms if not _allows_zero(t)}
+        start = self.projected(zeros | dict(program.inside))[0]
+        missing = frozenset(term.name for term in program.terms)
+        for way in (plan(True, missing), plan(False, missing), plan(True)):
+            if (anchor := self.absorbing.cancelled(start, way)) is None:
+                continue
+            excesses = {
+                term.name: term.atom.dual_excess(anchor.get(term.name, _zero(term)))
+                for term in program.terms
+            }
+            if (operator := self._operator(anchor, None)) is not None:
+                name, atom = self._factored
+                excesses[name] = atom.excess_of_operator(operator)
+            yield anchor, excesses
 
-    def sink(self, term: Term, held: Array) -> list[Sink]:
-        """The term as the sink of each variable that it reads whole, which it marks as ``held``."""
-        program = self.program
-        entries: Any = term.argument.entries
-        if held.all():
-            return []
-        if isinstance(span := entries.columns, slice) and np.all(entries.weights != 0):
-            whole = (program.starts >= span.start) & (program.starts + program.counts <= span.stop)
-            if program.counts[whole & ~held].sum() == entries.rows:
-                held |= whole
-                return [Sink(term, Entries(span, 1 / entries.weights))]
-        squares = np.zeros(program.width)
-        entries.magnitudes(2).add_adjoint(np.ones(entries.rows), squares)
-        whole = program.by_block(squares > 0, np.logical_and) & ~held
-        if not whole.any():
-            return []
-        held |= whole
-        inverse = np.divide(1, squares, out=np.zeros_like(squares), where=program.spread(whole))
-        return [Sink(term, Entries(entries.columns, entries.weights * inverse[entries.columns]))]
+    def _away_from(
+        self, anchor: Duals, dual: Duals, violations: dict[str, float]
+    ) -> Direction | None:
+        """Return ``dual - anchor``, if the anchor is so far outside the cones that this enters them.
+
+        In a problem such as ``max trace(Z)``, that scales the multipliers up.
+        """
+        program, rates = self.program, {}
+        step = {name: y - anchor.get(name, 0.0) for name, y in dual.items()}
+        for term in program.terms:
+            if term.name in violations and term.atom.constrains and not term.atom.finite_conjugate:
+                opposite = -anchor.get(term.name, _zero(term))
+                rates[term.name] = -term.atom.dual_excess(opposite) - violations[term.name]
+            elif not term.atom.constrains or term.atom.dual_violation(step[term.name]):
+                return None
+        if (operator := self._operator(anchor, None)) is not None:
+            name, atom = self._factored
+            if not atom.symmetric:
+                return None
+            rates[name] = -atom.excess_of_operator(-1 * operator) - violations.get(name, 0.0)
+        is_inward = violations.keys() <= rates.keys() and min(rates.values()) > 0
+        return Direction(step, rates) if is_inward else None
+
+    def _operator(self, dual: Duals, guess: Guess | None) -> MatrixSum | None:
+        """Return the dual of the factored term, which absorbs the whole residual of its matrix."""
+        if self.program.low_rank is None:
+            return None
+        return replace(-1 * self.program.matrix_residual(dual), guess=guess)
+
+    @property
+    def _factored(self) -> tuple[str, OnFactors]:
+        term = self.program.low_rank
+        assert term is not None and term.atom.on_factors is not None
+        return term.name, term.atom.on_factors
 
     @cached_property
-    def _may_decompose(self) -> bool:
-        """Is a decomposition in each round of least squares cheap?"""
-        return all(t.argument.size <= SMALL_SIDE**2 for t in self.program.terms if t.atom.spectral)
-
-    @cached_property
-    def _mixed(self) -> Array:
-        """For each variable: does a matrix or a product act on it?"""
-        reach = np.zeros(self.program.width)
-        for part in (part for term in self.program.terms for part in term.argument.parts):
-            if not isinstance(part, Entries):
-                part.magnitudes(1).add_adjoint(np.ones(part.rows), reach)
-        return self.program.by_block(reach) > 0
-
-    @cached_property
-    def bound_names(self) -> set[str]:
-        return {term.name for term in self.bounds.terms}
+    def _trace_directions(self) -> dict[str, Direction]:
+        program, found = self.program, {}
+        for term in (*filter(None, [program.low_rank]), *program.terms):
+            if (atom := term.atom.on_factors) is not None and atom.symmetric:
+                found[term.name] = trace_direction(program, term)
+        return {name: direction for name, direction in found.items() if direction is not None}
 
 
-def _is_ball(term: Term) -> bool:
-    atom = term.atom
-    return atom.constrains and atom.finite_conjugate and not isinstance(atom, Box)
+def _along(dual: Duals, directions: list[Direction], violations: dict[str, float]) -> Duals:
+    """Go along each direction just far enough to cancel the violations that it lowers."""
+    for step, rates in directions:
+        length = max(violations.get(name, 0.0) / rate for name, rate in rates.items())
+        dual = dual | {name: dual[name] + length * y for name, y in step.items()}
+    return dual
 
 
-def _admits_zero(term: Term) -> bool:
-    return term.atom.spectral or term.atom.splits != "rows" or term.atom.excess(_zero(term)) <= 0
+def _allows_zero(term: Term) -> bool:
+    return term.atom.spectral or term.atom.dual_excess(_zero(term)) <= 0
 
 
 def _zero(term: Term) -> Array:
     return np.broadcast_to(0.0, term.argument.shape)
 
 
-def _pairing(y: Array, offset: float | Array) -> float:
+def _pairing(y: Array, offset: Values) -> float:
     if isinstance(offset, float):
         return offset and offset * float(y.sum())
     return float(np.vdot(y, offset))

@@ -1,91 +1,163 @@
 """How far a point breaks each constraint, beside a scale that changes with the constraint's units.
 
-A row's scale is its right side. Where that is zero, or small beside the constraint's other rows,
-it is the size of one typical term of the left side, ``|K_ij x_j|``.
+A row's scale is its own right side. The right sides of one constraint count as no smaller than
+their ``small_size``, since a few of many are near zero by chance. Where a right side is zero, the
+scale is one typical term ``|K_ij x_j|`` of that row, with x kept within the sizes that the data
+suggest. The rounding of ``K x`` counts against the point.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms import Box, Constraint
-from cvxclust.terms.atoms.base import largest
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.norms import largest
+from cvxclust.terms.atoms import Constraint
+from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
 from cvxclust.terms.certificates.assessment import Check
-from cvxclust.terms.form.program import Program, Term
-from cvxclust.terms.form.units import NEAR_ZERO, Units
+from cvxclust.terms.certificates.scales import Scales
+from cvxclust.terms.form.program import Point, Program, Term
 
-SMALLEST_SIDE = 1e-3  # Of a typical term. A right side under this is not held to its own digits.
+EPSILON = float(np.finfo(float).eps)
+# The least scale of a row that has a right side, as a share of its typical term. For a cone that
+# side is often a token margin, as in ``P >> 1e-9 * I``. For any other row this is near rounding.
+LEAST_FOR_A_CONE, LEAST_FOR_A_ROW = 1e-3, 1e-8
 
 
-def feasibility_checks(
-    units: Units, terms: Iterable[Term], x: Array, arguments: Mapping[str, Array]
-) -> list[Check]:
-    """A check for each term that has a domain: its row that is furthest from passing."""
-    program, checks = units.program, []
+class Feasibility:
+    """The checks of one point."""
 
-    @cache
-    def sizes() -> Array:
-        typical = np.sqrt(program.by_block(x * x) / program.counts)
-        return program.spread(np.maximum(typical, NEAR_ZERO * units.by_block))
+    def __init__(self, scales: Scales, point: Point) -> None:
+        self.scales = scales
+        self.point = point
 
-    for term in terms:
-        if (domain := term.atom.domain()) is not None:
-            z = arguments[term.name]
-            checks.append(_inside_box(term, domain, z) or _check(term, domain, z, sizes()))
-    return checks
+    def checks(self, terms: Iterable[Term], arguments: Mapping[str, Array]) -> list[Check]:
+        """Return a check for each term that has a domain: its row that is furthest from passing."""
+        domains = ((term, term.atom.domain()) for term in terms)
+        return [self.check(term, found, arguments[term.name]) for term, found in domains if found]
+
+    def check(self, term: Term, domain: Constraint, z: Array) -> Check:
+        if (plain := _inside_plain_box(term, domain, z)) is not None:
+            return plain
+        if domain.is_cone:
+            distance, scale = self._of_cone(term, domain, z)
+        else:
+            distance, scale = self._of_set(term, domain, z)
+        distance, scale = (np.ravel(part) for part in np.broadcast_arrays(distance, scale))
+        worst = int(np.argmax(distance / np.maximum(scale, 1e-300)))
+        value, size = float(distance[worst]), float(scale[worst])
+        return Check(term.rows.primal, value, size, primal=True, each=(distance, scale))
+
+    def breaches(self, terms: Iterable[Term], arguments: Mapping[str, Array]) -> list[Check]:
+        """Return a failing check for each domain that the point may be outside, however slightly.
+
+        CVXPY computes an argument in another order than we do, so it must be inside by more than
+        its rounding.
+        """
+        found = []
+        for term in (term for term in terms if term.of_domain or not term.atom.constrains):
+            if (domain := term.atom.domain()) is None:
+                continue
+            z, margin = arguments[term.name], 4 * self.rounding(term)
+            if domain.splits == "whole":  # An eigenvalue is only as exact as the diagonal.
+                margin = margin + 100 * ROUNDING * np.abs(z)
+            margin = margin + (1e-150 if term.of_domain == "open" or domain.spectral else 0.0)
+            outward = z - margin * domain.centre_line(z.shape)
+            if not domain.contains(outward, np.zeros(z.shape)).all():
+                distance = largest(domain.violation(outward, 0.0).distance) or 1e-300
+                found.append(Check(term.rows.primal, distance, 0.0, primal=True))
+        return found
+
+    def rounding(self, term: Term) -> Values:
+        """Return about how far rounding may have moved each entry of the term's argument."""
+        argument = term.argument
+        entries = argument.entries
+        if entries is not None and (not argument.shifted or np.all(np.abs(entries.weights) == 1)):
+            return 0.0  # One operation keeps the sign of its exact result, and its digits.
+        return EPSILON * argument.magnitudes(1).linear(self._magnitudes)
+
+    def _of_set(self, term: Term, domain: Constraint, z: Array) -> tuple[Values, Values]:
+        distance, sides = domain.violation(z, term.argument.offset)
+        rounding = self.rounding(term)
+        if isinstance(rounding, np.ndarray):
+            if (box := domain.box) is not None:
+                distance = np.maximum(np.maximum(z - box.upper, box.lower - z) + rounding, 0.0)
+            else:
+                distance = distance + largest_by_part(domain.splits, rounding)
+        sides = np.abs(sides)
+        scale = np.maximum(sides, self.scales.small_side(term, sides))
+        if np.all(sides > 0) and np.all(distance <= LEAST_FOR_A_ROW * scale):
+            return distance, scale  # Its terms could not matter, at any tolerance in use.
+        typical = largest_by_part(domain.splits, self._typical_terms(term))
+        scale = np.maximum(scale, LEAST_FOR_A_ROW * typical)
+        return distance, np.where(sides > ROUNDING * typical, scale, typical)
+
+    def _of_cone(self, term: Term, cone: Constraint, z: Array) -> tuple[Values, Values]:
+        typical, offset = self._typical_terms(term), np.broadcast_to(term.argument.offset, z.shape)
+        rounding = np.broadcast_to(self.rounding(term), z.shape)
+        sides = np.abs(offset).max(axis=1, keepdims=True)
+        scales = np.where(sides > 0, np.maximum(sides, LEAST_FOR_A_CONE * typical), typical)
+        found = cone.scaled_violation(z - rounding * cone.centre_line(z.shape), scales)
+        if found is not None:
+            return found
+        distance = cone.violation(z, offset).distance + largest_by_part(cone.splits, rounding)
+        return distance, largest_by_part(cone.splits, scales)
+
+    def _typical_terms(self, term: Term) -> Array:
+        """Return the mean of each row's ``|K_ij| size_j``, weighted by themselves."""
+        argument, sizes = term.argument, self._sizes
+        sums = argument.magnitudes(1).linear(sizes)
+        if argument.entries is not None:
+            return sums
+        return argument.magnitudes(2).linear(sizes * sizes) / np.maximum(sums, 1e-300)
+
+    @cached_property
+    def _magnitudes(self) -> Array:
+        """``|x|``. The idle entry of a matrix that is held as factors has its root mean square."""
+        return np.abs(self.point.x)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        program, x = self.scales.program, self.point.x
+        typical = np.sqrt(program.by_block(np.minimum(x * x, 1e300)) / program.counts)
+        if self.point.matrix is not None:  # No row's own entries of that matrix are looked up.
+            x = x.copy()
+            x[program.idle_place] = 0.0
+        return self.scales.entry_sizes(x, typical)
 
 
 def form_checks(program: Program, values: Mapping[str, Array], x: Array) -> list[Check]:
-    """How far a value is from the symmetry or the zeros that its variable declares."""
+    """Return how far each value is from the symmetry or the zeros that its variable declares."""
     checks = []
     for block in program.blocks:
-        if not (block.is_plain or block.auxiliary):
-            value = values[block.name]
-            apart, size = largest(np.abs(value - block.value(x))), largest(np.abs(value))
-            kind = "symmetry" if block.size >= value.size / 2 else "zeros"
-            checks.append(Check(f"{kind} of {block.name}", apart, size, primal=True))
+        if block.is_plain or block.auxiliary:
+            continue
+        value, nearest = values[block.name], block.value(x)
+        kind = "symmetry" if block.size >= value.size / 2 else "zeros"
+        distance = np.abs(value - nearest).ravel()
+        worst, scale = 0, np.full(1, largest(np.abs(value)))
+        if distance.any():
+            sizes = np.abs(nearest).ravel()
+            usual = float(np.median(sizes[sizes > 0])) if sizes.any() else 1e-300
+            scale = np.maximum(sizes, usual)
+            worst = int(np.argmax(distance / scale))
+        checks.append(
+            Check(f"{kind} of {block.name}", float(distance[worst]), float(scale[worst]), True)
+        )
     return checks
 
 
-def _inside_box(term: Term, domain: Constraint, z: Array) -> Check | None:
+def _inside_plain_box(term: Term, domain: Constraint, z: Array) -> Check | None:
     """Two passes settle the commonest case, with no arrays made."""
-    if not (isinstance(domain, Box) and isinstance(term.argument.offset, float)):
+    box, offset = domain.box, term.argument.offset
+    if box is None or not box.is_bounded or not isinstance(offset, float):
         return None
-    lower, upper = domain.lower, domain.upper
-    if not (isinstance(lower, float) and isinstance(upper, float) and domain.is_bounded):
+    lower, upper = box.lower, box.upper
+    if not (isinstance(lower, float) and isinstance(upper, float) and lower < upper):
         return None
-    if not (lower < upper and lower <= z.min() and z.max() <= upper):
+    if not (lower <= z.min() and z.max() <= upper):
         return None
-    side = max(abs(lower - term.argument.offset), abs(upper - term.argument.offset))
-    return Check(term.rows.primal, 0.0, side, primal=True)
-
-
-def _check(term: Term, domain: Constraint, z: Array, sizes: Array) -> Check:
-    violation, sides = domain.violation(z, term.argument.offset)
-    scale: Any = np.abs(sides)
-    if domain.splits == "entries" or not domain.finite_conjugate or not np.all(scale):
-        typical = _typical_term(term, sizes)
-        if domain.splits != "entries":
-            typical = typical.max(axis=1 if domain.splits == "rows" else None, keepdims=True)
-        known = typical > 0
-        shares = np.square(scale / np.where(known, typical, np.inf))
-        level = np.sqrt(shares.sum() / max(np.count_nonzero(known), 1))
-        scale = np.maximum(scale, typical * (np.clip(level, SMALLEST_SIDE, 1.0) if level else 1.0))
-    violation, scale = (np.ravel(part) for part in np.broadcast_arrays(violation, scale))
-    worst = int(np.argmax(violation / np.maximum(scale, 1e-300)))
-    value, size = float(violation[worst]), float(scale[worst])
-    return Check(term.rows.primal, value, size, primal=True, each=(violation, scale))
-
-
-def _typical_term(term: Term, sizes: Array) -> Array:
-    """The mean of a row's ``|K_ij| size_j``, weighted by themselves, so at most their largest."""
-    argument = term.argument
-    sums = argument.magnitudes(1).linear(sizes)
-    if argument.entries is not None:
-        return sums
-    return argument.magnitudes(2).linear(sizes * sizes) / np.maximum(sums, 1e-300)
+    return Check(term.rows.primal, 0.0, max(abs(lower - offset), abs(upper - offset)), primal=True)

@@ -9,45 +9,45 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.norms import factorise, spectral_norm
 from cvxclust.base.linalg.spectrum import ritz
+from cvxclust.base.linalg.threshold import Thresholder
 from cvxclust.pair import Pair
-from cvxclust.terms.atoms import Nuclear, RowNorms
+from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.certificates.assessment import Row
 from cvxclust.terms.certificates.certifier import Certifier
-from cvxclust.terms.sampled.pair import Point
+from cvxclust.terms.form.factored_pair import FactoredPoint
 
 
 def structure_rows(certifier: Certifier, pair: Pair, tol: float, scale: float) -> list[Row]:
-    """Of the first nuclear norm, and of each sum of row norms."""
+    """Return the rows of the first nuclear norm, and of the sums of row norms."""
     program, dual, rows = certifier.program, pair.dual, []
     terms = [term for term in program.terms if not term.internal]
-    if any(t.name not in dual for t in terms if isinstance(t.atom, Nuclear | RowNorms)):
+    norms = [(t, atom) for t in terms if (atom := t.atom.on_factors) and not atom.symmetric]
+    of_rows = [term for term in terms if term.atom.dual_row_lengths is not None]
+    if any(term.name not in dual for term in (*of_rows, *(term for term, _ in norms))):
         dual = certifier.assess(pair, tol).dual
-    for term in (term for term in terms if isinstance(term.atom, Nuclear)):
-        z, atom = term.argument(program.point(pair.primal)), term.atom
-        rows = nuclear_rows(atom, z, dual[term.name], tol, scale)  # type: ignore[arg-type]
-        break
-    norms = [
-        t.atom.excess(dual[t.name])
-        for t in terms
-        if isinstance(t.atom, RowNorms) and t.name in dual
-    ]
-    if norms:
-        ratio = 1 + max(norms)
+    for term, atom in norms[:1]:
+        z = term.argument(program.point(pair.primal))
+        rows = nuclear_rows(atom, z, dual[term.name], tol, scale)
+    if excesses := [
+        term.atom.dual_excess(dual[term.name]) for term in of_rows if term.name in dual
+    ]:
+        ratio = 1 + max(excesses)
         rows.append(Row("largest row of Y over gamma", ratio, 1 + tol, ratio <= 1 + tol))
     return rows
 
 
-def nuclear_rows(atom: Nuclear, z: Array, y: Array, tol: float, scale: float) -> list[Row]:
-    """With a ridge, ``y - ridge z`` is the norm's subgradient at the optimum. Short of it, that
-    holds of y's projection on the ball, which is what is tested.
+def nuclear_rows(atom: OnFactors, z: Array, y: Array, tol: float, scale: float) -> list[Row]:
+    """With a ridge, ``y - ridge z`` is the norm's subgradient at the optimum.
+
+    Short of the optimum, that holds of y's projection on the ball, which is what is tested.
     """
     if not atom.ridge:
         return subgradient_rows(z, y, atom.weight, tol, scale)
-    excess = Nuclear(atom.weight).prox(y, 1.0)
-    rows = subgradient_rows(z, y - excess, atom.weight, tol, scale)
-    excess -= atom.ridge * z
-    apart = float(np.vdot(excess, excess)) / (2 * atom.ridge * scale)
-    return [*rows, Row("svt(G) - mu T", apart, tol, apart <= tol)]
+    beyond = Thresholder()(y, atom.weight, exact=True).dense()
+    rows = subgradient_rows(z, y - beyond, atom.weight, tol, scale)
+    beyond -= atom.ridge * z
+    distance = float(np.vdot(beyond, beyond)) / (2 * atom.ridge * scale)
+    return [*rows, Row("svt(G) - mu T", distance, tol, distance <= tol)]
 
 
 def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: float) -> list[Row]:
@@ -69,19 +69,21 @@ def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: 
     return [*rows, Row("norm of W", norm, 1 + tol, norm <= 1 + tol)]
 
 
-def factored_rows(point: Point, tol: float, scale: float) -> list[Row]:
+def factored_rows(point: FactoredPoint, tol: float, scale: float) -> list[Row]:
     """The rows of ``subgradient_rows`` that need no dense matrix. The bound implies the last."""
-    G, lam = point.form.cells.adjoint(-point.y), point.form.atom.weight
+    if point.form.atom.symmetric:
+        return []
+    G, lam = -1 * point.form.program.matrix_residual(point.duals), point.form.atom.weight
     left, _, right = factors = _telling(point.factors, lam, tol, scale)
-    sigma, rotation = ritz(G.times(point.directions))
-    vectors, over = point.directions @ rotation, 1 - lam / np.maximum(sigma, lam)
+    sigma, rotation = ritz(G.times(point.guess.directions))
+    vectors, over = point.guess.directions @ rotation, 1 - lam / np.maximum(sigma, lam)
 
     def into_ball(block: Array) -> Array:
         return block - (vectors * over) @ (vectors.T @ block)
 
     by_left = (into_ball(G.transposed_times(left)) / lam - right).T
     by_right = G.times(into_ball(right)) / lam - left
-    if point.form.wide:
+    if point.form.variable.wide:
         factors, by_left, by_right = Factors(*factors[::-1]), by_right.T, by_left.T
     return _alignment_rows(factors, by_left, by_right, tol * scale / lam, tol)
 

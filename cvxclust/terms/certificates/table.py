@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxclust.terms.atoms.base import largest
+from cvxclust.base.linalg.norms import largest
 
 WIDTH = 80
 _WORDS = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "|": "textbar"}

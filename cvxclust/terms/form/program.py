@@ -1,7 +1,8 @@
-"""The one form of every problem: ``minimise <cost, x> + constant + sum_k f_k(K_k x + b_k)``.
+"""The one form of every problem: ``minimise <c, x> + constant + sum_k f_k(K_k x + b_k)``.
 
-x is all the variables, flattened, one after another. The engines, the certificate and the proofs
-read this and nothing else.
+x numbers the entries of all the variables, one variable after another. A program only describes
+them: the cost c, and any array as long as x, is made when a dense engine asks for it. The engines,
+the certificate and the proofs read this form and nothing else.
 """
 
 from __future__ import annotations
@@ -10,15 +11,18 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from cvxclust.base.errors import InputError
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.structured import LowRank, MatrixSum
 from cvxclust.terms.atoms import Atom
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.maps import Entries
+from cvxclust.terms.maps import Entries, Whole
+
+Duals = dict[str, Array]  # By the name of the term, in the shape of its argument.
 
 
 class Rows(NamedTuple):
@@ -30,6 +34,7 @@ class Rows(NamedTuple):
 
 
 NORM_ROWS = Rows(gap="stationarity")
+STATED_ROWS = Rows(primal="domains")
 ADDED_ROWS = Rows(
     "domains of the additions",
     "dual feasibility of the additions",
@@ -42,7 +47,9 @@ class Term:
     """``atom(argument)``. Its dual has the argument's shape, and goes by the term's ``name``.
 
     An ``internal`` term ties auxiliary variables to an atom that a ``Definition`` evaluates. It
-    counts in the lower bound, and a point is not held to it.
+    counts in the lower bound, and a point is not held to it. A constraint ``of_domain`` is the
+    domain of some expression. That has no value outside it, or even on its edge if it is "open", so
+    it is allowed no tolerance.
     """
 
     name: str
@@ -50,6 +57,7 @@ class Term:
     argument: Affine
     rows: Rows = field(default_factory=Rows)
     internal: bool = False
+    of_domain: Literal["", "closed", "open"] = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +76,12 @@ class Block:
     @classmethod
     def plain(cls, name: str, start: int, shape: tuple[int, ...]) -> Block:
         span = slice(start, start + math.prod(shape))
-        return cls(name, span, Affine(shape, (Entries(span),)))
+        return cls(name, span, Affine.identity(span, shape))
 
     @classmethod
     def symmetric(cls, name: str, start: int, side: int) -> Block:
-        """x holds the upper triangle."""
-        upper = np.triu(np.ones((side, side), dtype=bool))
-        places = np.where(upper, np.cumsum(upper).reshape(side, side) - 1, 0)
-        columns = Entries(start + np.maximum(places, places.T).ravel())
-        return cls(name, slice(start, start + int(upper.sum())), Affine((side, side), (columns,)))
+        span = slice(start, start + side * (side + 1) // 2)
+        return cls(name, span, Affine((side, side), (Whole(span, (side, side), symmetric=True),)))
 
     @property
     def size(self) -> int:
@@ -84,14 +89,15 @@ class Block:
 
     @property
     def is_plain(self) -> bool:
+        """Are its entries in x just those of its value?"""
         entries = self.real.entries
-        return self.imag is None and entries is not None and isinstance(entries.columns, slice)
+        return self.imag is None and entries is not None and entries.span is not None
 
     def value(self, x: Array) -> Array:
         return self.real(x) if self.imag is None else self.real(x) + 1j * self.imag(x)
 
     def flatten(self, value: Array) -> Array:
-        """The entries of x that come nearest to ``value``."""
+        """Return the entries of x that come nearest to ``value``."""
         if value.shape != self.real.shape or (self.imag is None and np.iscomplexobj(value)):
             kind = "real " if self.imag is None else ""
             raise InputError(f"{self.name} must be a {kind}array of shape {self.real.shape}.")
@@ -105,6 +111,22 @@ class Block:
         return sums[self.span] / counts[self.span]
 
 
+class Cost(NamedTuple):
+    """``sum weights * K x``: one addend of the linear cost. The argument's offset is not read."""
+
+    argument: Affine
+    weights: Values
+
+    @classmethod
+    def of(cls, cost: Array) -> Cost:
+        """Return the addend with an entry, of any real type, for each of x's."""
+        return cls(Affine(cost.shape, (Entries(slice(0, len(cost))),)), cost)
+
+    def spread(self) -> Array:
+        """Return the weights as a new array of the argument's shape."""
+        return np.array(np.broadcast_to(self.weights, self.argument.shape), dtype=float)
+
+
 class Definition(NamedTuple):
     """``x[span] = function(arguments)``: an auxiliary variable that stands for a nested atom."""
 
@@ -113,27 +135,73 @@ class Definition(NamedTuple):
     arguments: tuple[Affine, ...]
 
 
+class Point(NamedTuple):
+    """A value of the variables. If one ``matrix`` is held as factors, x has the others."""
+
+    x: Array
+    matrix: LowRank | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
-    """``cost`` has an entry for each of x's, of any real type, or is None.
+    """A problem in the one form.
 
-    Where the data have a unit of their own, ``floor`` is the gap's least denominator and ``sizes``
-    has a typical entry of each variable. ``inside`` is a hint at duals that carry the whole cost,
-    and leave the others zero. It is not trusted.
+    Attributes:
+        floor: The gap's denominator near zero, where the data have a unit of their own.
+        sizes: A typical entry of each variable, where that is known.
+        inside: A hint at duals that carry the whole cost and leave the others zero. It is not
+            trusted.
+        low_rank: The term whose argument is a matrix held as factors, in a program made by
+            ``LowRankForm``.
+        idle_place: That matrix's one entry in x. No map reads it, and it stands for the size of
+            the matrix's entries.
+        implied: Constraints that follow from the terms. A point is still held to them.
     """
 
     blocks: tuple[Block, ...]
     terms: tuple[Term, ...]
-    cost: Array | None = None
+    costs: tuple[Cost, ...] = ()
     constant: float = 0.0
     definitions: tuple[Definition, ...] = ()
     floor: float | None = None
     sizes: tuple[float, ...] | None = None
     inside: Mapping[str, Array] = field(default_factory=dict)
+    low_rank: Term | None = None
+    idle_place: int = -1
+    implied: tuple[Term, ...] = ()
 
     @property
     def width(self) -> int:
+        """The length of x."""
         return self.blocks[-1].span.stop if self.blocks else 0
+
+    @cached_property
+    def cost(self) -> Array | None:
+        """c, with an entry of some real type for each of x's; or None if it is zero."""
+        if not self.costs:
+            return None
+        argument, weights = self.costs[0]
+        if len(self.costs) == 1 and np.shape(weights) == (self.width,):
+            entries = argument.entries
+            if entries is not None and entries.unweighted and entries.span is not None:
+                return np.asarray(weights)
+        cost = np.zeros(self.width)
+        for addend in self.costs:
+            addend.argument.add_adjoint(addend.spread(), cost)
+        return cost if cost.any() else None
+
+    @cached_property
+    def matrix_cost(self) -> MatrixSum:
+        """The cost of the matrix that is held as factors."""
+        assert self.low_rank is not None
+        rows, columns = self.low_rank.argument.shape
+        addends = (x for cost in self.costs for x in cost.argument.matrix_adjoints(cost.spread()))
+        return MatrixSum.total((rows, columns), addends)
+
+    def with_cost(self, cost: Array | None, constant: float) -> Program:
+        return replace(self, costs=() if cost is None else (Cost.of(cost),), constant=constant)
+
+    # Variables
 
     @cached_property
     def starts(self) -> Array:
@@ -144,13 +212,15 @@ class Program:
         return np.array([block.size for block in self.blocks], dtype=np.int64)
 
     def by_block(self, values: Array, reduce: np.ufunc = np.add) -> Array:
+        """Reduce an array as long as x to one number for each variable."""
         return reduce.reduceat(values, self.starts) if self.blocks else values[:0]
 
     def spread(self, by_block: Array) -> Array:
+        """Repeat a number for each variable over that variable's entries."""
         return np.repeat(by_block, self.counts)
 
     def point(self, primal: Mapping[str, Array]) -> Array:
-        """x for these values, which may be a view. Auxiliary variables may be left out."""
+        """Return x for these values. It may be a view. Auxiliary variables may be left out."""
         parts = []
         for block in self.blocks:
             if block.name in primal:
@@ -162,7 +232,7 @@ class Program:
         return self.defined(_joined(parts))
 
     def defined(self, x: Array) -> Array:
-        """x with each nested atom's true value in the variable that stands for it."""
+        """Return x with each nested atom's true value in the variable that stands for it."""
         x = x.copy() if self.definitions else x
         for span, function, arguments in self.definitions:
             x[span] = np.ravel(function([argument(x) for argument in arguments]))
@@ -171,31 +241,53 @@ class Program:
     def values(self, x: Array) -> dict[str, Array]:
         return {block.name: block.value(x) for block in self.blocks}
 
-    def slope(self, dual: Mapping[str, Array], *, cost: bool = True) -> Array:
-        """``cost + sum_k K_k' y_k``, which is zero at an optimum."""
-        slope = self.cost.astype(float) if cost and self.cost is not None else np.zeros(self.width)
+    # Duals
+
+    def dual_residual(self, dual: Mapping[str, Array], *, cost: bool = True) -> Array:
+        """Return ``c + sum_k K_k' y_k``, which is zero at an optimum. A missing y_k is zero."""
+        own = self.cost if cost else None
+        residual = np.zeros(self.width) if own is None else own.astype(float)
         for term in self.terms:
             if term.name in dual:
-                term.argument.add_adjoint(dual[term.name], slope)
-        return slope
+                term.argument.add_adjoint(dual[term.name], residual)
+        return residual
 
-    def slope_sizes(self, dual: Mapping[str, Array]) -> Array:
-        """``|cost| + sum_k |K_k|' |y_k|``: what each entry of the slope is to be judged beside."""
+    def matrix_residual(self, dual: Mapping[str, Array], *, cost: bool = True) -> MatrixSum:
+        """Return the dual residual of the matrix that is held as factors, less its own term's part."""
+        residual = self.matrix_cost if cost else MatrixSum(self.matrix_cost.shape)
+        for term in self.terms:
+            if term.name in dual:
+                residual = sum(term.argument.matrix_adjoints(dual[term.name]), residual)
+        return residual
+
+    def dual_residual_sizes(self, dual: Mapping[str, Array]) -> Array:
+        """Return ``|c| + sum_k |K_k|' |y_k|``, beside which each entry of the residual is judged."""
         sizes = np.zeros(self.width) if self.cost is None else np.abs(self.cost, dtype=float)
         for term in self.terms:
             if term.name in dual:
                 term.argument.magnitudes(1).add_adjoint(np.abs(dual[term.name]), sizes)
         return sizes
 
+    # Programs that are derived from it
+
     def feasibility(self) -> Program:
-        """The constraints and the terms' domains, with nothing to minimise."""
+        """Return the constraints and the terms' domains, with nothing to minimise."""
         domains = ((term, term.atom.domain()) for term in self.terms)
         terms = tuple(replace(term, atom=atom) for term, atom in domains if atom is not None)
         return Program(self.blocks, terms, definitions=self.definitions, floor=1.0)
 
+    def flattened(self) -> Program:
+        """Return the same program, with the maps that are quickest once x is a dense vector."""
+        arguments = [term.argument.flattened() for term in self.terms]
+        terms = tuple(
+            term if argument is term.argument else replace(term, argument=argument)
+            for term, argument in zip(self.terms, arguments, strict=True)
+        )
+        return self if terms == self.terms else replace(self, terms=terms)
+
 
 def _joined(parts: list[Array]) -> Array:
-    """With no copy, if they are already the whole of one array, in order."""
+    """Concatenate them. There is no copy if they are already the whole of one array, in order."""
     if len(parts) == 1:
         return parts[0]
     whole = parts[0].base if parts else None

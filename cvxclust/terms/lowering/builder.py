@@ -4,149 +4,145 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
+import cvxpy as cp
 import numpy as np
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.limits import require_memory
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.norms import largest
 from cvxclust.terms.atoms import Atom, Box
-from cvxclust.terms.atoms.base import largest
-from cvxclust.terms.form.affine import Affine, concatenate, joined_values
-from cvxclust.terms.form.program import ADDED_ROWS, Block, Definition, Program, Rows, Term
-from cvxclust.terms.lowering.lowered import Rule
-from cvxclust.terms.maps import Entries, Map, Product, Sparse
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import (
+    ADDED_ROWS,
+    STATED_ROWS,
+    Block,
+    Cost,
+    Definition,
+    Program,
+    Rows,
+    Term,
+)
+from cvxclust.terms.lowering.merging import MANY, merged, merged_costs
+from cvxclust.terms.lowering.rules import Rule, Statement
 
 EXTREME = 1e40
-MANY = 12  # More terms of one kind than this become one, so that no loop runs over them.
-BYTES_PER_ENTRY = 120  # Of x, and of each term's argument, in the general engine.
+BYTES_PER_ENTRY = 48  # Of a map that lowering writes out, with the copies made on the way.
 
 
 class Builder:
-    """``origin`` names what is being lowered, for messages; it is called only when needed."""
+    """It adds to ``base``, if there is one.
 
-    def __init__(self, base: Program | None) -> None:
-        base = base or Program((), ())
-        self.base, self.blocks, self.width = base, list(base.blocks), base.width
+    Attributes:
+        origin: Names what is being lowered, for messages. It is called only when one is needed.
+        prefix: Starts the names of the terms that are added meanwhile.
+        depth: How many nested atoms' cones are being lowered. Terms inside those are internal.
+        approximations: In words, each way in which the terms differ from the problem by more than
+            the rounding of a coefficient.
+    """
+
+    def __init__(self, base: Program | None = None) -> None:
+        self.base = base or Program((), ())
+        self.table_rows = STATED_ROWS if base is None else ADDED_ROWS
+        self.blocks = list(self.base.blocks)
+        self.width = self.base.width
         self.terms: list[Term] = []
+        self.implied: list[Term] = []
         self.rules: list[Rule] = []
         self.definitions: list[Definition] = []
-        self.costs: list[tuple[Affine, Array]] = []
-        self.constant, self.rows = base.constant, 0
+        self.costs: list[Cost] = []
+        self.constants = [self.base.constant]
+        self.approximations: list[str] = []
         self.origin: Callable[[], str] = lambda: "the problem"
-        self.prefix, self.depth = "term", 0
-        self._names = {block.name for block in base.blocks} | {term.name for term in base.terms}
-        self._counts: dict[str, int] = {}
+        self.prefix = "term"
+        self.depth = 0
+        self._names = {item.name for item in self.base.blocks} | {t.name for t in self.base.terms}
+        self._repeats: dict[str, int] = {}
 
     def reserve(self, size: int) -> slice:
-        """The next part of x."""
-        self.require_room(size)
+        """Return the next part of x."""
         self.width += size
         return slice(self.width - size, self.width)
 
     def require_room(self, entries: float) -> None:
-        total = self.width + self.rows + entries
-        if BYTES_PER_ENTRY * total > 2**27:
-            job = f"A problem of {total:,.0f} entries, up to {self.origin()},"
-            require_memory(BYTES_PER_ENTRY * total, job, "Use a smaller problem.")
+        """Refuse to write out a map of this many entries, if it would not fit."""
+        if BYTES_PER_ENTRY * entries > 2**27:
+            job = f"An expression of {entries:,.0f} entries, in {self.origin()},"
+            require_memory(BYTES_PER_ENTRY * entries, job, "Use a smaller problem.")
 
     def auxiliary(self, shape: tuple[int, ...]) -> Block:
         span = self.reserve(math.prod(shape))
-        block = Block(self.unique("auxiliary"), span, Affine(shape, (Entries(span),)), None, True)
+        block = Block(self.unique("auxiliary"), span, Affine.identity(span, shape), None, True)
         self.blocks.append(block)
         return block
 
     def unique(self, name: str) -> str:
+        """Return the name, with a number after it if it is taken."""
         found = name
         while found in self._names:
-            self._counts[name] = self._counts.get(name, 1) + 1
-            found = f"{name}.{self._counts[name]}"
+            self._repeats[name] = self._repeats.get(name, 1) + 1
+            found = f"{name}.{self._repeats[name]}"
         self._names.add(found)
         return found
 
     def add_cost(self, argument: Affine, weights: Array) -> None:
+        """Add ``sum(weights * argument)``."""
         self._require_finite(argument, weights)
-        self.costs.append((argument, weights))
+        if argument.parts and weights.any():
+            self.costs.append(Cost(argument, weights))
         if argument.shifted:
-            self.constant += float(np.sum(weights * argument.offset))
+            self.constants.append(float(np.sum(weights * argument.offset)))
 
-    def add(self, atom: Atom, argument: Affine, name: str = "", rows: Rows = ADDED_ROWS) -> Term:
-        """A term with a name of its own making is a constraint, and has that row in the table."""
+    def add(
+        self,
+        atom: Atom,
+        argument: Affine,
+        name: str = "",
+        rows: Rows | None = None,
+        of_domain: Literal["", "closed", "open"] = "",
+    ) -> Term:
+        """Add ``atom(argument)``, which counts in these ``rows`` of the KKT table."""
         argument = argument.reshaped(argument.shape or (1,))
-        if isinstance(atom, Box) and np.isinf(argument.offset).any():
-            atom, argument = _opened(atom, argument)
-        parameters = [] if isinstance(atom, Box) else [getattr(atom, f.name) for f in _fields(atom)]
-        self._require_finite(argument, *parameters)
-        self.require_room(argument.size)
-        self.rows += argument.size
-        term = Term(self.unique(name or self.prefix), atom, argument, rows, self.depth > 0)
+        if (box := atom.box) is not None and np.isinf(argument.offset).any():
+            atom, argument = _opened(box, argument)
+        self._require_finite(argument, *([] if atom.box else atom.parameters().values()))
+        name, is_internal = self.unique(name or self.prefix), self.depth > 0
+        term = Term(name, atom, argument, rows or self.table_rows, is_internal, of_domain)
         if argument.size:
             self.terms.append(term)
         return term
 
     def add_rule(
-        self,
-        title: int | str,
-        constraint: Any,
-        atom: Atom,
-        argument: Affine,
-        price: Any,
-        sign: float,
+        self, title: int | str, constraint: cp.Constraint | None, stated: Statement
     ) -> None:
+        """Add a constraint of the user's, or an attribute, with its own row in the KKT table."""
         name = title if isinstance(title, str) else f"constraint {title}"
-        term = self.add(atom, argument, name, ADDED_ROWS._replace(primal=name))
-        self.rules.append(Rule(title, constraint, term.name, slice(0, argument.size), price, sign))
+        term = self.add(stated.atom, stated.argument, name, self.table_rows._replace(primal=name))
+        rows = slice(0, stated.argument.size)
+        self.rules.append(Rule(title, constraint, term.name, rows, stated.dual_values, stated.sign))
 
     def program(self) -> Program:
-        cost = np.zeros(self.width)
-        if self.base.cost is not None:
-            cost[: self.base.width] = self.base.cost
-        for argument, weights in self.costs:
-            argument.add_adjoint(weights, cost)
-        terms = (*self.base.terms, *self._merged())
-        blocks = tuple(block for block in self.blocks if block.size)
-        found = cost if cost.any() else None
-        return Program(blocks, terms, found, self.constant, tuple(self.definitions))
+        terms, self.rules = merged(self.terms, self.rules)
+        costs = merged_costs(self.costs) if len(self.costs) > MANY else self.costs
+        return Program(
+            tuple(block for block in self.blocks if block.size),
+            (*self.base.terms, *terms),
+            (*self.base.costs, *costs),
+            math.fsum(self.constants),
+            tuple(self.definitions),
+            implied=tuple(self.implied),
+        )
 
-    def _merged(self) -> list[Term]:
-        """Many alike terms as one, with their rules moved along."""
-        ruled, kinds = {rule.term for rule in self.rules}, dict[Any, list[Term]]()
-        for term in self.terms:
-            atom, argument = term.atom, term.argument
-            kind: Any = term.name
-            if atom.splits != "whole":
-                width = argument.shape[1] if atom.splits == "rows" else 1
-                equal = isinstance(atom, Box) and atom.is_point
-                kind = (
-                    type(atom),
-                    width,
-                    equal,
-                    argument.entries is None,
-                    term.internal,
-                    term.name in ruled,
-                )
-            kinds.setdefault(kind, []).append(term)
-        merged, moves = list[Term](), dict[str, tuple[str, int]]()
-        for alike in kinds.values():
-            if len(alike) <= MANY:
-                merged += alike
-                continue
-            merged.append(joined := _joined(alike))
-            starts = np.cumsum([0] + [term.argument.size for term in alike]).tolist()
-            moves |= {term.name: (joined.name, at) for term, at in zip(alike, starts, strict=False)}
-        for place, rule in enumerate(self.rules):
-            if rule.term in moves:
-                name, at = moves[rule.term]
-                rows = slice(at + rule.rows.start, at + rule.rows.stop)
-                self.rules[place] = rule._replace(term=name, rows=rows)
-        order = {term.name: place for place, term in enumerate(self.terms)}
-        return sorted(merged, key=lambda term: order[term.name])
-
-    def _require_finite(self, argument: Affine, *others: Any) -> None:
-        numbers = [argument.offset, *others, *(x for part in argument.parts for x in _data(part))]
-        sizes = [abs(x) if isinstance(x, float) else largest(x) for x in numbers]
+    def _require_finite(self, argument: Affine, *others: Values) -> None:
+        numbers = [
+            argument.offset,
+            *others,
+            *(x for part in argument.parts for x in part.numbers()),
+        ]
+        sizes = [largest(x) for x in numbers]
         if all(size == 0 or 1 / EXTREME < size < EXTREME for size in sizes):
             return
         if all(map(math.isfinite, sizes)):
@@ -162,47 +158,9 @@ class Builder:
         )
 
 
-def _fields(atom: Any) -> Any:
-    return fields(atom)
-
-
-def _data(part: Map) -> list[Any]:
-    if isinstance(part, Product):
-        sides = [side for side in (part.left, part.right) if side is not None]
-        return [*sides, *_data(part.inner), *_data(part.outer)]
-    return [part.matrix.data] if isinstance(part, Sparse) else [_entries(part).weights]
-
-
-def _entries(part: Any) -> Entries:
-    return part
-
-
 def _opened(box: Box, argument: Affine) -> tuple[Box, Affine]:
     """``x - inf <= 0`` says nothing, and becomes ``x <= inf``."""
     offset = np.broadcast_to(argument.offset, argument.shape)
     void = (offset == -np.inf) & (box.lower == -np.inf)
-    opened = Box(box.lower, np.where(void, np.inf, box.upper))
-    return opened, replace(argument, offset=np.where(void, 0.0, offset))
-
-
-def _joined(terms: list[Term]) -> Term:
-    first, argument = terms[0], concatenate([term.argument for term in terms])
-    by_row = first.atom.splits == "rows"
-    shapes = [(t.argument.shape[0], 1) if by_row else t.argument.shape for t in terms]
-    parameters = {}
-    for name in (item.name for item in _fields(first.atom)):
-        values = [getattr(term.atom, name) for term in terms]
-        if all(isinstance(value, float) and value == values[0] for value in values):
-            continue
-        spread = (
-            v if isinstance(v, float) else np.broadcast_to(v, s)
-            for v, s in zip(values, shapes, strict=True)
-        )
-        joined = joined_values(spread, [math.prod(shape) for shape in shapes])
-        parameters[name] = joined[:, None] if by_row else joined
-    if by_row:
-        argument = argument.reshaped(
-            (argument.size // first.argument.shape[1], first.argument.shape[1])
-        )
-    atom: Any = first.atom
-    return replace(first, atom=replace(atom, **parameters), argument=argument)
+    opened = replace(box, upper=np.where(void, np.inf, box.upper))
+    return opened, argument.with_offset(np.where(void, 0.0, offset))

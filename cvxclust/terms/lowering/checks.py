@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclust.base.errors import InputError, UnsupportedError
 from cvxclust.terms.lowering.constraints import single_entry
-from cvxclust.terms.lowering.lowered import describe
+from cvxclust.terms.lowering.rules import describe
 
 
 def checked_constraints(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[cp.Constraint, ...]:

@@ -5,20 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from cvxclust.terms.atoms import Box
-from cvxclust.terms.form.program import ADDED_ROWS, Program
-from cvxclust.terms.lowering import internals, prices
-from cvxclust.terms.lowering.builder import MANY, Builder
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Program
+from cvxclust.terms.lowering import dual_values, internals
+from cvxclust.terms.lowering.audit import audit_maps
+from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.constraints import read_constraint, single_entry
 from cvxclust.terms.lowering.expressions import Expressions
-from cvxclust.terms.lowering.lowered import Lowered, Rule, Subject, describe
+from cvxclust.terms.lowering.lowered import Lowered, Subject
+from cvxclust.terms.lowering.merging import MANY
+from cvxclust.terms.lowering.miniatures import audit_atoms
 from cvxclust.terms.lowering.nesting import lift
 from cvxclust.terms.lowering.objective import Objective
+from cvxclust.terms.lowering.rules import Rule, describe
+
+
+class _SingleEntry(NamedTuple):
+    """A constraint on one entry of a variable, which these indexing nodes pick."""
+
+    number: int
+    rule: cp.Constraint
+    variable: cp.Variable
+    steps: list[cp.Expression]
 
 
 def lower(
@@ -27,9 +41,10 @@ def lower(
     base: Program | None = None,
     shared: Mapping[str, cp.Variable] | None = None,
 ) -> Lowered:
-    """Minimise the sum of ``costs``, and ``base``, whose variables are the ``shared`` ones.
+    """Return the program that minimises the sum of ``costs`` under the ``constraints``.
 
-    Parameters are read at their present values.
+    It adds to ``base``, whose variables are the ``shared`` ones. Parameters are read at their
+    present values. The result has been checked against CVXPY's own evaluation.
     """
     builder = Builder(base)
     read = Expressions(builder, lift)
@@ -38,71 +53,85 @@ def lower(
         read.declared[variable.id] = variable, block
     objective = Objective(read)
     for number, cost in enumerate(costs, start=1):
-        stated = base is None and number == 1
-        builder.origin = (
-            (lambda: "the objective") if stated else partial(describe, "term", number, cost)
-        )
+        is_stated = base is None and number == 1
+        builder.origin = _the_objective if is_stated else partial(describe, "term", number, cost)
         builder.prefix = f"term {number}"
         objective.add(cost, 1.0)
     objective.finish()
     _add_constraints(read, constraints)
+    subject = None if base else _subject(read, objective, costs[0])
     program = builder.program()
-    variables = {block.name: v for v, block in read.declared.values() if not block.auxiliary}
-    subject = None if base else _subject(read, objective)
-    rules = sorted(
-        builder.rules, key=lambda rule: math.inf if isinstance(rule.title, str) else rule.title
+    rules = sorted(builder.rules, key=lambda r: math.inf if isinstance(r.title, str) else r.title)
+    audit_maps(read, program, rules)
+    audit_atoms(read)
+    return Lowered(
+        program,
+        {block.name: variable for variable, block in read.declared.values() if not block.auxiliary},
+        rules,
+        subject,
+        read.constants.varies,
+        None if base else tuple(costs),
+        tuple(builder.approximations),
     )
-    return Lowered(program, variables, rules, subject, read.varies)
 
 
-def _add_constraints(read: Expressions, constraints: Sequence[Any]) -> None:
+def _the_objective() -> str:
+    return "the objective"
+
+
+def _add_constraints(read: Expressions, constraints: Sequence[cp.Constraint]) -> None:
     builder = read.builder
-    singles: dict[tuple[int, bool], list[tuple[int, Any, Any]]] = {}
+    singles: dict[tuple[int, type], list[_SingleEntry]] = {}
     for number, rule in enumerate(constraints, start=1):
         builder.origin = partial(describe, "constraint", number, rule)
         builder.prefix = f"part of constraint {number}"
         if len(constraints) > MANY and (single := single_entry(rule)):
-            key = single[0].id, isinstance(rule, internals.Equality)
-            singles.setdefault(key, []).append((number, rule, single))
-        elif (found := read_constraint(read, rule)) is not None:
-            builder.add_rule(number, rule, *found)
-    for (_, equal), alike in singles.items():
-        _add_single_entries(read, alike, equal)
+            alike = singles.setdefault((single[0].id, type(rule)), [])
+            alike.append(_SingleEntry(number, rule, *single))
+        else:
+            builder.add_rule(number, rule, read_constraint(read, rule))
+    for alike in singles.values():
+        _add_single_entries(read, alike)
 
 
-def _add_single_entries(read: Expressions, alike: list[tuple[int, Any, Any]], equal: bool) -> None:
-    """Constraints on one entry each of one variable, as one term."""
-    builder, variable = read.builder, alike[0][2][0]
-    places, levels, signs = [], [], []
-    for _, rule, (_, steps) in alike:
-        place = read.places(variable.shape)
-        for step in steps:
-            place = internals.numeric(step, [place])
-        flipped = not isinstance(rule.args[1], cp.Constant)
-        places.append(place)
-        levels.append(rule.args[1 - flipped].value)
-        signs.append(-1.0 if flipped else 1.0)
+def _add_single_entries(read: Expressions, alike: list[_SingleEntry]) -> None:
+    """Add constraints of one kind, on one entry each of one variable, as one term."""
+    builder, variable = read.builder, alike[0].variable
+    # The steps act on views of each axis's index, so that no array is as large as the variable.
+    is_large = variable.size > 1_000_000
+    indices = np.broadcast_arrays(*np.indices(variable.shape, sparse=True)) if is_large else []
+    tables = list(indices) or [read.places(variable.shape)]
+    cells, levels, signs = [], [], []
+    for _, rule, _, steps in alike:
+        for place in tables:
+            for step in steps:
+                place = internals.numeric(step, [place])
+            cells.append(place)
+        is_flipped = type(rule.args[1]) is not cp.Constant
+        levels.append(rule.args[1 - is_flipped].value)
+        signs.append(-1.0 if is_flipped else 1.0)
+    places = np.reshape(cells, (len(alike), -1)).T
+    places = np.ravel_multi_index(places, variable.shape) if is_large else places[0]
     weights, level = np.array(signs), np.array(levels, dtype=float)
-    number, rule, _ = alike[int(np.argmin(np.isfinite(level)))]
-    builder.origin = partial(describe, "constraint", number, rule)
-    entries = read.real(variable).take(np.array(places), weights)
-    argument = entries + entries.constant(-weights * level)
-    name = f"constraint {alike[0][0]}"
-    box = Box(0.0, 0.0) if equal else Box(upper=0.0)
-    builder.add(box, argument, name, ADDED_ROWS._replace(primal=name))
+    suspect = alike[int(np.argmin(np.isfinite(level)))]
+    builder.origin = partial(describe, "constraint", suspect.number, suspect.rule)
+    argument = read.real(variable).take(places, weights) + Affine.constant(-weights * level)
+    name = f"constraint {alike[0].number}"
+    box = Box(0.0, 0.0) if type(alike[0].rule) is internals.Equality else Box(upper=0.0)
+    builder.add(box, argument, name, builder.table_rows._replace(primal=name))
     builder.rules += [
-        Rule(number, rule, name, slice(row, row + 1), prices.first, 1.0)
-        for row, (number, rule, _) in enumerate(alike)
+        Rule(one.number, one.rule, name, slice(row, row + 1), dual_values.first, 1.0)
+        for row, one in enumerate(alike)
     ]
 
 
-def _subject(read: Expressions, objective: Objective) -> Subject | None:
-    """The first nuclear norm's argument; or else the largest matrix variable."""
+def _subject(read: Expressions, objective: Objective, cost: cp.Expression) -> Subject:
+    """Return the first nuclear norm's argument, or else the largest matrix variable."""
     for found in objective.norms.values():
         matrix = found[0][0].args[0]
         return Subject(matrix, *read.parts(matrix), tuple(found))
     own = [variable for variable, block in read.declared.values() if not block.auxiliary]
-    if not own:
-        return None
+    if not own:  # The problem is about nothing but its own value.
+        return Subject(cost, *read.parts(cost))
     largest = max(own, key=lambda variable: (variable.ndim == 2, variable.size))
     return Subject(largest, *read.parts(largest))

@@ -47,10 +47,28 @@ def scatter_rows(y: Array, starts: Array, columns: Array, weights: Array, out: A
 
 
 @kernel
-def signed_sums(y: Array) -> tuple[float, float]:
-    """The sum of the negative entries, and of the positive ones."""
-    below = above = 0.0
-    for value in y:
-        below += min(value, 0.0)
-        above += max(value, 0.0)
-    return below, above
+def unfold(triangle: Array, side: int, scale: float) -> Array:
+    """Return ``scale`` times the flat symmetric matrix that has this upper triangle."""
+    matrix = np.empty((side, side))
+    first = 0
+    for i in range(side):
+        row, stored = matrix[i, i:], triangle[first : first + side - i]
+        for j in range(len(row)):
+            row[j] = scale * stored[j]
+        for j in range(i):
+            matrix[i, j] = matrix[j, i]
+        first += side - i
+    return matrix.ravel()
+
+
+@kernel
+def fold(flat: Array, side: int, scale: float, triangle: Array) -> None:
+    """Add the adjoint of ``unfold`` to ``triangle``. An entry off the diagonal gets two."""
+    first = 0
+    for i in range(side):
+        stored = triangle[first : first + side - i]
+        corner = i * side + i
+        stored[0] += scale * flat[corner]
+        for j in range(1, side - i):
+            stored[j] += scale * (flat[corner + j] + flat[corner + j * side])
+        first += side - i

@@ -8,50 +8,46 @@ reads, such as S's in ``L + S``, is eliminated, which softens that row's weight.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Values
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.maps import Entries, Product
-from cvxclust.terms.normal.matrices import MatrixSystem
+from cvxclust.terms.maps import Entries, Map
+from cvxclust.terms.normal.matrices import FEW, MatrixSystem
 from cvxclust.terms.normal.products import ProductSystem
 
 # The entries up to which a product is written out, as it factorises better than it iterates:
 WRITTEN_OUT = 100_000  # when it is only masked, and its own factors precondition it well;
-WRITTEN_OUT_IF_MIXED = 4_000_000  # when sums of its entries are taken, and they do not.
+WRITTEN_OUT_IF_MIXED = 4_000_000  # when sums of its entries are taken, or it has few columns.
 
 
 class NormalEquations:
-    """For fixed maps. ``reweigh`` sets D and W, and may be called again."""
+    """``(D + sum_k K_k' W_k K_k) x = g``, for fixed maps. ``reweigh`` sets D and W, and sets them anew.
+
+    Attributes:
+        joining: The places among ``maps`` of those whose rows couple several entries of x.
+        private: For each of those, its parts that read columns which no other coupled row reads.
+        shared: For each of those, the rest of it.
+        softened: Each one's weight, once its private columns are eliminated.
+    """
 
     def __init__(self, maps: Sequence[Affine], width: int) -> None:
-        self.maps, self.width = maps, width
+        self.maps = maps
+        self.width = width
         self.joining = [k for k, K in enumerate(maps) if K.parts and K.entries is None]
-        readers = np.zeros(width)
-        for part in (part for k in self.joining for part in maps[k].parts):
-            if isinstance(part, Entries):
-                Entries(part.columns, 1.0 * (part.weights != 0)).add_adjoint(
-                    np.ones(part.rows), readers
-                )
-            else:
-                readers += 2 * (column_squares(Affine((part.rows,), (part,)), 1.0, width) > 0)
-        self.coupled = readers > 0
+        readers = _readers([part for k in self.joining for part in maps[k].parts], width)
         self.private: list[list[Entries]] = []
         self.shared: list[Affine] = []
-        for k in self.joining:
-            own = [
-                part
-                for part in maps[k].parts
-                if isinstance(part, Entries)
-                and not ((readers[part.columns] > 1) & (part.weights != 0)).any()
-            ]
+        for K in (maps[k] for k in self.joining):
+            single = (part.entries for part in K.parts if part.entries is not None)
+            own = [p for p in single if not ((readers[p.columns] > 1) & (p.weights != 0)).any()]
             self.private.append(own)
-            rest = tuple(part for part in maps[k].parts if part not in own)
-            self.shared.append(replace(maps[k], parts=rest, offset=0.0))
+            self.shared.append(Affine(K.shape, tuple(p for p in K.parts if p not in own)))
+        self.coupled_columns = np.count_nonzero(readers)
         self.system: ProductSystem | MatrixSystem | None = None
+        self.diagonal = self.inverse = np.zeros(0)  # D with the uncoupled maps, and its inverse.
+        self.softened: list[Values] = []
 
     @property
     def direct(self) -> bool:
@@ -67,7 +63,7 @@ class NormalEquations:
         flat = [_flat(W, K) for K, W in zip(self.maps, weights, strict=True)]
         for K, W in zip(self.maps, flat, strict=True):
             if K.entries is not None:
-                diagonal += column_squares(K, W, self.width)
+                diagonal += K.column_squares(self.width, W)
         self.inverse = 1 / diagonal
         self.softened = []
         for k, own in zip(self.joining, self.private, strict=True):
@@ -76,7 +72,7 @@ class NormalEquations:
         left = [(K, W) for K, W in zip(self.shared, self.softened, strict=True) if K.parts]
         if left:
             maps, kept = zip(*left, strict=True)
-            self.system = self.system or _system_for(maps, diagonal, kept)
+            self.system = self.system or _system_for(maps, diagonal, kept, self.coupled_columns)
             self.system.reweigh(diagonal, kept)
 
     def solve(self, g: Array, accuracy: float) -> Array:
@@ -105,11 +101,17 @@ class NormalEquations:
         return x
 
 
-def column_squares(K: Affine, weights: Values, width: int) -> Array:
-    """The diagonal of ``K' W K``; an estimate of it, where parts overlap."""
-    squares = np.zeros(width)
-    K.magnitudes(2).add_adjoint(np.zeros(K.size) + weights, squares)
-    return squares
+def _readers(parts: Sequence[Map], width: int) -> Array:
+    """Count the rows that read each column. A map that mixes its columns counts as two."""
+    readers = np.zeros(width)
+    for part in parts:
+        if (entries := part.entries) is not None:
+            entries.with_weights(1.0 * (entries.weights != 0)).add_adjoint(
+                np.ones(part.rows), readers
+            )
+        else:
+            readers += 2 * (Affine((part.rows,), (part,)).column_squares(width) > 0)
+    return readers
 
 
 def _flat(weights: Values, K: Affine) -> Values:
@@ -119,14 +121,15 @@ def _flat(weights: Values, K: Affine) -> Values:
 
 
 def _system_for(
-    maps: Sequence[Affine], diagonal: Array, weights: Sequence[Values]
+    maps: Sequence[Affine], diagonal: Array, weights: Sequence[Values], columns: int
 ) -> ProductSystem | MatrixSystem:
-    products = [part for K in maps for part in K.parts if isinstance(part, Product)]
+    products = [part.product for K in maps for part in K.parts if part.product is not None]
     if products:
-        system = ProductSystem(maps)
-        masked = all(isinstance(part.outer, Entries) for part in products)
-        entries = sum(part.nonzeros for part in products)
-        if entries > (WRITTEN_OUT if masked else WRITTEN_OUT_IF_MIXED):
+        system, entries = ProductSystem(maps), sum(part.nonzeros for part in products)
+        if columns <= FEW:  # However many coefficients it takes to make, the matrix is small.
+            entries = min(entries, columns * sum(K.size for K in maps))
+        is_masked = columns > FEW and all(part.outer.entries is not None for part in products)
+        if entries > (WRITTEN_OUT if is_masked else WRITTEN_OUT_IF_MIXED):
             return system
         system.reweigh(diagonal, weights)
         if system.direct:

@@ -9,15 +9,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Values
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.terms.form.affine import Affine, joined_values
 from cvxclust.terms.maps import Sparse
 from cvxclust.terms.normal.gradients import conjugate_gradients
+
+if TYPE_CHECKING:
+    import qdldl
+    from scipy.sparse import csc_array, csr_array
 
 FEW = 700  # Rows or columns, whose dense inverse costs about as much as ten iterations.
 CALL = 30_000  # What a step's Python calls cost, in entries of the matrix.
@@ -45,7 +48,11 @@ class MatrixSystem:
             self.method = "dense Schur complement"
         elif matrix.nnz < CALL and self._factor_cost < 3000 * CALL:
             self.method = "sparse LDL"
-        self.spent, self.factor = 0.0, None
+        self.spent = 0.0  # By conjugate gradients, in entries of the matrix.
+        self.factor: qdldl.Solver | None = None
+        self.B = Sparse(self.matrix)
+        self.scale = self.jacobi = np.ones(shape[1])  # D^-1/2, and the preconditioner.
+        self._solve: Callable[[Array, float], Array] = self._iterate
 
     @property
     def direct(self) -> bool:
@@ -66,7 +73,6 @@ class MatrixSystem:
 
     def _prepare(self) -> None:
         B, (rows, columns) = self.B, self.matrix.shape
-        self._solve: Callable[[Array, float], Array]
         if self.method == "diagonal Schur complement":
             gain = -1 / (1 + np.add.reduceat(B.matrix.data**2, B.matrix.indptr[:-1]))
             self._solve = lambda g, _: self._pulled(g, gain * B.apply(g))
@@ -104,7 +110,7 @@ class MatrixSystem:
             self._prepare()
         return x
 
-    def _system(self, B: Any) -> Any:
+    def _system(self, B: csr_array) -> csc_array:
         """The upper triangle of ``[[I, B'], [B, -I]]``, column by column."""
         from scipy import sparse
 
@@ -117,7 +123,7 @@ class MatrixSystem:
         starts = np.append(np.arange(columns), columns + B.indptr + np.arange(rows + 1))
         return sparse.csc_array((data, places, starts), (rows + columns,) * 2)
 
-    def _factorised(self) -> Any:
+    def _factorised(self) -> qdldl.Solver:
         import qdldl
 
         if self.factor is None:

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms.base import Values
+from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.maps import Entries, Product, sandwich
 from cvxclust.terms.normal.gradients import conjugate_gradients
@@ -24,11 +23,15 @@ class ProductSystem:
         taken: Array = np.zeros(0, dtype=np.int64)
         parts = [(k, part) for k, K in enumerate(maps) for part in K.parts]
         for k, part in sorted(parts, key=lambda item: -item[1].nonzeros):
-            if not (isinstance(part, Product) and isinstance(part.inner, Entries)):
+            product = part.product
+            if product is None or (inner := product.inner.entries) is None:
                 continue
-            if not np.isin(part.inner.indices, taken, kind="table").any():
-                self.factors.append((k, _Kronecker(part, part.inner)))
-                taken = np.append(taken, part.inner.indices)
+            if not np.isin(inner.indices, taken, kind="table").any():
+                self.factors.append((k, _Kronecker(product, inner)))
+                taken = np.append(taken, inner.indices)
+        self.diagonal = self.inverse = np.zeros(0)
+        self.weights: Sequence[Values] = ()
+        self.coupled = taken
         self.alone = len(parts) == len(self.factors) == 1
 
     def describe(self) -> str:
@@ -76,27 +79,28 @@ class _Kronecker:
         self.product, self.inner = product, inner
         counts = np.bincount(inner.indices, np.broadcast_to(inner.weights, inner.rows) ** 2)
         share = np.divide(1, counts, out=np.zeros(len(counts)), where=counts > 0)[inner.indices]
-        plain = isinstance(inner.columns, slice) and inner.unweighted
+        plain = inner.span is not None and inner.unweighted
         self.back = inner if plain else Entries(inner.columns, inner.weights * share)
         self.share, self.used = share, inner.columns if plain else np.flatnonzero(counts)
         self.sides = _Side(product.left), _Side(None if product.right is None else product.right.T)
+        self.scale = self.gain = np.ones(product.shape)
+        self.thin = any(side.thin for side in self.sides)
 
     def reweigh(self, diagonal: Array, weights: Values) -> bool:
         """Is the result exact?"""
         product, core = self.product, np.zeros(self.product.core_shape)
         product.outer.magnitudes(2).add_adjoint(np.zeros(product.rows) + weights, core.ravel())
         own = (diagonal[self.inner.columns] * self.share).reshape(product.shape)
-        own = np.where(own > 0, own, own.max())
+        own = np.where(own > 0, own, own.max() or 1.0)
         (d, d_size, d_exact), (w, w_size, w_exact) = _outer_fit(own), _outer_fit(core)
         for side, d_side, w_side in zip(self.sides, d, w, strict=True):
             side.reweigh(d_side, w_side)
         left, right = self.sides
         self.scale = 1 / np.sqrt(d_size * np.outer(*d))
         ratio = w_size / d_size * np.outer(left.values, right.values)
-        self.thin = left.thin or right.thin
         self.gain = ratio / (1 + ratio) if self.thin else 1 / (1 + ratio)
         outer = product.outer
-        plain = isinstance(outer, Entries) and self.inner.distinct and self.share.all()
+        plain = outer.entries is not None and self.inner.distinct and self.share.all()
         return bool(plain and d_exact and w_exact)
 
     def solve(self, g: Array, out: Array) -> None:
@@ -115,6 +119,7 @@ class _Side:
 
     def __init__(self, matrix: Array | None) -> None:
         self.matrix, self.for_weights = matrix, np.zeros(0)
+        self.values = np.zeros(0)
         self.vectors: Array | None = None
         self.thin = matrix is not None and matrix.shape[0] < matrix.shape[1]
 

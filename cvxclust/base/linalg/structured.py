@@ -1,0 +1,183 @@
+"""Matrices that are too large to form: one of low rank, and one that is sparse plus low rank."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cvxclust.base.linalg.cells import SparseRows
+from cvxclust.base.linalg.factors import Array, product_svd
+from cvxclust.base.linalg.lanes import padded
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class LowRank(NamedTuple):
+    """``left @ right.T``. A semidefinite matrix has the same array for both."""
+
+    left: Array
+    right: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.left), len(self.right)
+
+    def dense(self) -> Array:
+        return np.dot(self.left, self.right.T)
+
+    def norm(self) -> float:
+        """Return the Frobenius norm."""
+        squares = np.vdot(self.left.T @ self.left, self.right.T @ self.right)
+        return float(np.sqrt(max(squares, 0.0)))
+
+    def singular_values(self) -> Array:
+        """These are the products of the columns' lengths, once those are seen to be orthogonal."""
+        grams = self.left.T @ self.left, self.right.T @ self.right
+        left, right = (np.sqrt(gram.diagonal()) for gram in grams)
+        for gram, sizes in zip(grams, (left, right), strict=True):
+            if (np.abs(gram - np.diag(sizes * sizes)) > 1e-9 * np.outer(sizes, sizes)).any():
+                return product_svd(self.left, self.right).values
+        return left * right
+
+    def astype(self, dtype: DTypeLike) -> LowRank:
+        left = self.left.astype(dtype, copy=False)
+        same = self.left is self.right
+        return LowRank(left, left if same else self.right.astype(dtype, copy=False))
+
+
+class Guess(NamedTuple):
+    """A solver's help in bounding a spectrum. A poor one costs time, and never the truth.
+
+    ``directions`` should span the leading right singular vectors, or eigenvectors, well enough to
+    give their values to within ``slack``.
+    """
+
+    directions: Array
+    slack: float
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixSum:
+    """A sum of sparse, low-rank and dense matrices, which is only multiplied by thin blocks."""
+
+    shape: tuple[int, int]
+    sparse: tuple[SparseRows, ...] = ()
+    thin: tuple[LowRank, ...] = ()
+    full: Array | None = None
+    guess: Guess | None = None
+
+    __array_ufunc__ = None  # NumPy's scalars then leave a product to ``__rmul__``.
+
+    @classmethod
+    def of_sparse(cls, matrix: csr_array) -> MatrixSum:
+        places = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
+        return cls(matrix.shape, (SparseRows(matrix.shape, *places, matrix.data),))
+
+    @classmethod
+    def total(cls, shape: tuple[int, int], addends: Iterable[MatrixSum]) -> MatrixSum:
+        return sum(addends, cls(shape))
+
+    def __add__(self, other: MatrixSum) -> MatrixSum:
+        if self.full is None or other.full is None:
+            full = other.full if self.full is None else self.full
+        else:
+            full = self.full + other.full
+        sparse, thin = self.sparse + other.sparse, self.thin + other.thin
+        return MatrixSum(self.shape, sparse, thin, full, self.guess or other.guess)
+
+    def __rmul__(self, scale: float) -> MatrixSum:
+        scale = float(scale)
+        return replace(
+            self,
+            sparse=tuple(part._replace(data=scale * part.data) for part in self.sparse),
+            thin=tuple(LowRank(scale * left, right) for left, right in self.thin),
+            full=None if self.full is None else scale * self.full,
+        )
+
+    def astype(self, dtype: DTypeLike) -> MatrixSum:
+        return replace(
+            self,
+            sparse=tuple(part._replace(data=part.data.astype(dtype)) for part in self.sparse),
+            thin=tuple(part.astype(dtype) for part in self.thin),
+            full=None if self.full is None else self.full.astype(dtype),
+        )
+
+    def add_times(self, block: Array, out: Array) -> None:
+        """Add ``self @ block`` to ``out``. Both are ``padded``."""
+        for part in self.sparse:
+            part.add_times(block, out)
+        for left, right in self.thin:
+            out += np.dot(left, right.T @ block)
+        if self.full is not None:
+            out += self.full @ block
+
+    def add_transposed_times(self, block: Array, out: Array) -> None:
+        for part in self.sparse:
+            part.add_transposed_times(block, out)
+        for left, right in self.thin:
+            out += np.dot(right, left.T @ block)
+        if self.full is not None:
+            out += self.full.T @ block
+
+    def times(self, block: Array) -> Array:
+        wide = padded(block)
+        self.add_times(wide, out := np.zeros((self.shape[0], wide.shape[1]), wide.dtype))
+        return out[:, : block.shape[1]]
+
+    def transposed_times(self, block: Array) -> Array:
+        wide = padded(block)
+        self.add_transposed_times(wide, out := np.zeros((self.shape[1], wide.shape[1]), wide.dtype))
+        return out[:, : block.shape[1]]
+
+    def gram_times(self, block: Array) -> Array:
+        """Return ``self.T @ self @ block``."""
+        return self.transposed_times(self.times(padded(block)))[:, : block.shape[1]]
+
+    def symmetric_times(self, block: Array) -> Array:
+        """Return ``(self + self.T) / 2 @ block``."""
+        wide = padded(block)
+        out = np.zeros(wide.shape, wide.dtype)
+        self.add_times(wide, out)
+        self.add_transposed_times(wide, out)
+        out *= 0.5
+        return out[:, : block.shape[1]]
+
+    def inner(self, other: LowRank) -> float:
+        """Return the sum of the entries of the two matrices' entrywise product."""
+        return float(np.vdot(self.times(other.right), other.left))
+
+    @cached_property
+    def sparse_part(self) -> csr_array:
+        """It may share its arrays with a map's, so it must not be sorted or summed in place."""
+        from scipy import sparse
+
+        first, *others = [part.sparse() for part in self.sparse] or [sparse.csr_array(self.shape)]
+        return sum((other.copy() for other in others), first.copy() if others else first)
+
+    @cached_property
+    def thin_part(self) -> LowRank:
+        parts = [LowRank(np.zeros((self.shape[0], 0)), np.zeros((self.shape[1], 0))), *self.thin]
+        return LowRank(np.hstack([p.left for p in parts]), np.hstack([p.right for p in parts]))
+
+    def dense(self) -> Array:
+        """Return the matrix as a new array."""
+        matrix = self.sparse_part.toarray() if self.sparse else np.zeros(self.shape)
+        if self.thin:
+            matrix += self.thin_part.dense()
+        if self.full is not None:
+            matrix += self.full
+        return matrix
+
+    def norm_bound(self) -> float:
+        """Return an upper bound on the Frobenius norm."""
+        if self.full is not None:
+            return float(np.linalg.norm(self.dense()))
+        summed = self.sparse_part.copy()
+        summed.sum_duplicates()
+        return float(np.linalg.norm(summed.data)) + self.thin_part.norm()

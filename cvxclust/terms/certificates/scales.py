@@ -1,0 +1,153 @@
+"""What the tolerances are measured against where the problem gives only a zero.
+
+A constraint is held to ``tol`` times its right side, and the gap to ``tol`` times the optimum. Where
+one of those is zero, a floor stands in. It comes from the data, so it changes with their units. It
+comes from the *small* data, so that no large entry or loose bound can widen it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms.base import ROUNDING
+from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.units import completed_sizes, worth_of_move
+
+NEAR_ZERO = 1e-4  # Of a size that the data suggest.
+OTHER_KIND = 1e3  # Numbers this much above all the smaller ones are of another kind than those.
+FEW_VARIABLES = 8  # Up to here a map is applied to each in turn, and is not written out.
+
+
+def small_size(values: Values) -> float:
+    """Return the size of the smallest kind of number among these, or 0 if all are zero.
+
+    A few of any n numbers are small by chance: if they are spread evenly up to t, the k-th smallest
+    is about ``t k / n``. So this is the least ``n / k`` times the k-th smallest. Numbers of a larger
+    kind are left out first, and so are those that are only the rounding of the others.
+    """
+    sizes = np.abs(np.ravel(values), dtype=float)
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < math.inf)])
+    if len(sizes) < 2:
+        return float(sizes.sum())
+    sizes = sizes[np.searchsorted(sizes, ROUNDING * sizes[(len(sizes) - 1) // 2]) :]
+    jumps = np.flatnonzero(sizes[1:] > OTHER_KIND * sizes[:-1])
+    sizes = sizes[: jumps[0] + 1] if len(jumps) else sizes
+    return float((sizes / np.arange(1, len(sizes) + 1)).min()) * len(sizes)
+
+
+class Range(NamedTuple):
+    """For each variable, the least and the greatest size of an entry that the data suggest."""
+
+    low: Array
+    high: Array
+
+
+class Scales:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._small_sides: dict[str, float] = {}
+
+    @cached_property
+    def range(self) -> Range:
+        """Each row of a term suggests the size at which one variable alone would match its data.
+
+        A bound that x = 0 meets may be loose. It can lower ``low``, but does not raise it above 1.
+        """
+        program, count = self.program, len(self.program.blocks)
+        if program.sizes is not None:
+            return Range(np.array(program.sizes), np.array(program.sizes))
+        pushed, bounded = np.full((2, count), math.inf)
+        high, masses = np.zeros(count), []
+        for term in program.terms:
+            masses.append(program.by_block(term.argument.column_squares(program.width)))
+            if term.internal:
+                continue
+            data, pushes = self._data(term)
+            least = pushed if pushes else bounded
+            for block, rows, sums in (
+                self._row_sums(term.argument, masses[-1]) if data.any() else ()
+            ):
+                sizes = data[rows] / sums
+                least[block] = min(least[block], small_size(sizes) or math.inf)
+                high[block] = max(high[block], sizes.max())
+        low = np.minimum(completed_sizes(program, pushed, masses), bounded)
+        high = completed_sizes(program, np.where(high > 0, high, math.inf), masses)
+        return Range(low, np.maximum(high, low))
+
+    def entry_sizes(self, x: Array, typical: Array) -> Array:
+        """Return the size at which each entry of the point x counts in a row's scale.
+
+        That is its own size, kept within what the data suggest. ``typical`` is each variable's root
+        mean square: a point that is smaller than the data suggest is held more tightly.
+        """
+        (low, high), spread = self.range, self.program.spread
+        return np.clip(np.abs(x), spread(np.clip(typical, NEAR_ZERO * low, low)), spread(high))
+
+    def small_side(self, term: Term, sides: Values) -> float:
+        """Return the ``small_size`` of a constraint's right sides, which is found only once."""
+        if term.name not in self._small_sides:
+            box, offset = term.atom.box, term.argument.offset
+            if box is not None and not box.is_point:  # Which side counts depends on the point.
+                both = np.broadcast_arrays(box.lower - offset, box.upper - offset)
+                sides = np.concatenate([np.minimum(np.abs(x), box.side) for x in both], axis=None)
+            self._small_sides[term.name] = small_size(sides)
+        return self._small_sides[term.name]
+
+    @cached_property
+    def gap_floor(self) -> float:
+        """The gap's denominator near zero: the least that a small move of x is worth to any term."""
+        program = self.program
+        if program.floor is not None:
+            return program.floor
+        low = program.spread(self.range.low)
+        worths = [self._worth(term, low) for term in program.terms if not term.atom.constrains]
+        for argument, weights in program.costs:
+            moves = np.abs(weights) * argument.magnitudes(1).linear(low)
+            worths.append(NEAR_ZERO * small_size(moves) * np.count_nonzero(moves))
+        if (term := program.low_rank) is not None:
+            size = math.sqrt(term.argument.size) * self.range.low.min()
+            worths.append(worth_of_move(term.atom, np.full((1, 1), size), NEAR_ZERO))
+        return min((worth for worth in worths if 0 < worth < math.inf), default=1.0)
+
+    def _worth(self, term: Term, low: Array) -> float:
+        """Every row counts as one of the smallest kind, in its size and in its weight."""
+        sizes = term.argument.magnitudes(1).linear(low)
+        atom = term.atom.mapped(lambda values: math.copysign(small_size(values), values.sum()))
+        return worth_of_move(atom, small_size(sizes) * (sizes > 0), NEAR_ZERO)
+
+    def _data(self, term: Term) -> tuple[Array, bool]:
+        """A loss's data count by no more than they differ: a shift of them all says nothing."""
+        argument = term.argument
+        data, pushes = term.atom.data_size(np.broadcast_to(argument.offset, argument.shape))
+        data = np.abs(np.broadcast_to(data, argument.shape).ravel())
+        if not term.atom.constrains and (spread := np.ptp(argument.offset)) > ROUNDING * data.max():
+            data = np.minimum(data, spread)
+        return data, pushes
+
+    def _row_sums(self, argument: Affine, mass: Array) -> Iterator[tuple[int, Array, Array]]:
+        """Yield each variable that the map reads, the rows that read it, and their sums of |K|."""
+        program, magnitudes = self.program, argument.magnitudes(1)
+        blocks = np.flatnonzero(mass)
+        if len(blocks) <= FEW_VARIABLES:
+            for block in blocks:
+                ones = program.spread(1.0 * (np.arange(len(mass)) == block))
+                sums = magnitudes.linear(ones).ravel()
+                rows = np.flatnonzero(sums)
+                yield block, rows, sums[rows]
+            return
+        matrix = magnitudes.sparse(program.width)
+        owners = program.spread(np.arange(len(mass)))[matrix.indices]
+        summed = type(matrix)(
+            (matrix.data, owners, matrix.indptr), (argument.size, len(mass))
+        ).tocsc()
+        summed.sum_duplicates()
+        for block in np.flatnonzero(np.diff(summed.indptr)):
+            own = slice(summed.indptr[block], summed.indptr[block + 1])
+            yield block, summed.indices[own], summed.data[own]

@@ -1,1 +1,0 @@
-"""Programs of one nuclear norm and smooth losses on few entries, which need no dense matrix."""

@@ -44,6 +44,8 @@ WORTHWHILE = (1.4, 2.0)
 # From which iteration Anderson acceleration runs, and how many steps it combines: on a long state,
 # where it costs half an iteration; and on one of up to SHORT_STATE entries, where it is free.
 ACCELERATION, SHORT_STATE = ((25, 8), (6, 25)), 5000
+FIRST_TRUST = 20.0  # The longest accelerated step at first, in residuals.
+FIRST_SPELL = 150  # Iterations, after which the watchdog first looks at the progress.
 GUARD = 5.0  # An accelerated step is undone if the residual is this many times the least so far.
 FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
 FIRST_SIDE_SOLVE = 100  # A stalled solve asks for a ray alone from here, and then at 3 times it;

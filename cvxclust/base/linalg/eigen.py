@@ -3,6 +3,10 @@
 Successive iterates of a solver differ little, so one Rayleigh-Ritz step on the last eigenvectors,
 their residuals and their last move replaces a decomposition (Rontsis, Goulart and Nakatsukasa
 2022). It follows the positive eigenvalues or the negative ones, whichever are fewer.
+
+Such a step can miss a new direction. So at ever longer intervals, and on request, it is audited
+against a full decomposition. If its error is not small beside the move, it is not used again until
+the count of calls has doubled.
 """
 
 from __future__ import annotations
@@ -12,6 +16,7 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.threshold import SMALL_SIDE
 
+FIRST_AUDIT = 40  # Calls. Most solves end before it.
 WIDEST = 0.13  # Of the side. A wider block's step costs as much as a full decomposition.
 
 
@@ -21,17 +26,37 @@ class PositivePart:
     def __init__(self) -> None:
         self.basis: Array | None = None
         self.before: Array | None = None
-        self.sign, self.rank = 1.0, 0
+        self.sign = 1.0  # Of the eigenvalues that are followed.
+        self.rank = 0
+        self.calls = 0
+        self.next_audit = FIRST_AUDIT
+        self.exact_until = 0
+        self.last = np.zeros(0)  # The last result.
 
     def __call__(self, matrix: Array, shift: float = 0.0, *, exact: bool = False) -> Array:
-        """The positive part of ``matrix + shift I``."""
-        found = None if exact else self._track(matrix, shift)
-        values, vectors = found or self._decompose(matrix, shift)
+        """Return the positive part of ``matrix + shift I``."""
+        self.calls += 1
+        found = None if self.calls < self.exact_until else self._track(matrix, shift)
+        tracked = None if found is None else self._assembled(matrix, shift, *found)
+        if tracked is not None and not exact and self.calls < self.next_audit:
+            self.last = tracked
+            return tracked
+        self.basis = None
+        part = self._assembled(matrix, shift, *self._decompose(matrix, shift))
+        if tracked is not None:
+            self.next_audit = 2 * self.calls
+            if np.linalg.norm(tracked - part) > np.linalg.norm(part - self.last) * 0.5:
+                self.exact_until = self.next_audit = 2 * self.calls
+        self.last = part
+        return part
+
+    def _assembled(self, matrix: Array, shift: float, values: Array, vectors: Array) -> Array:
+        """Return the positive part from these eigenpairs, and keep their vectors for the next."""
         count = int(np.count_nonzero(values > 0))
         wanted = count + 3 + count // 5
-        narrow = len(matrix) > SMALL_SIDE and wanted <= WIDEST * len(matrix)
-        self.before = self.basis if found else None
-        self.basis = np.ascontiguousarray(vectors[:, :wanted]) if narrow else None
+        is_narrow = len(matrix) > SMALL_SIDE and wanted <= WIDEST * len(matrix)
+        self.before = self.basis
+        self.basis = np.ascontiguousarray(vectors[:, :wanted]) if is_narrow else None
         root = vectors[:, :count] * np.sqrt(values[:count])
         part = np.dot(root, np.ascontiguousarray(root.T))
         self.rank = count if self.sign > 0 else len(matrix) - count
@@ -57,7 +82,7 @@ class PositivePart:
         values, rotation = np.linalg.eigh(span.T @ np.hstack([image, matrix @ others]))
         values = self.sign * (values + shift)
         order = np.argsort(-values)[: 2 * basis.shape[1]]
-        if np.count_nonzero(values > 0) >= len(order) - 1:
+        if np.count_nonzero(values > 0) >= basis.shape[1]:  # No spare is left, so more may hide.
             return None
         return values[order], span @ rotation[:, order]
 

@@ -26,6 +26,7 @@ from cvxclust.engines.general.points import Points
 from cvxclust.engines.general.split import Split
 from cvxclust.engines.general.steps import Steps, first_rho
 from cvxclust.engines.general.substitution import Substitution
+from cvxclust.engines.general.watchdog import Snapshot, Watchdog
 from cvxclust.engines.general.x_step import XStep
 from cvxclust.engines.iteration import Estimate, Iteration, NoOptimum, Residuals
 from cvxclust.engines.outcome import Job
@@ -41,14 +42,6 @@ class Resumed(NamedTuple):
     rho: float
     shares: dict[str, float]
     duals: Duals
-
-
-class Snapshot(NamedTuple):
-    """An iterate to go back to: x, and each split's z and y."""
-
-    error: float
-    x: Array
-    splits: list[tuple[Array, Array]]
 
 
 class Admm(Iteration):
@@ -85,9 +78,12 @@ class Admm(Iteration):
         self.next_tuning = 1
         self.last_trial = 0
         self.failures = 0
+        self.size = 0.0
         self.step_work = _step_work(self.program, len(self.splits))
         self._start(job)
-        self.best = self._snapshot()
+        self.watchdog = Watchdog(Snapshot(self.x, self._states(), self.steps.first))
+        self.last_x = self.x
+        self.judged_error = math.inf
 
     @property
     def x(self) -> Array:
@@ -100,31 +96,33 @@ class Admm(Iteration):
     def step(self, count: int) -> Residuals:
         if count > 1:
             move = self.residual
-            if self.anderson is not None:
+            if self.watchdog.is_plain:
+                self._sharpen()
+            elif self.anderson is not None:
                 move = self.anderson.step(move, self.distance)
             for split, span in zip(self.splits, self.spans, strict=True):
                 split.advance(move[span], tuning.RELAXATION)
+        self.last_x, before = self.x, self.distance
         self._solve_for_x()
+        if self.distance > tuning.GUARD * before and not (self.anderson and self.anderson.count > 0):
+            self._sharpen()  # A plain step never raises the residual, so some prox was inexact.
         squares = sum(split.primal_squares for split in self.splits if not split.is_equality)
-        # A little of x's own size counts too, for when no term has any.
-        squares += 0.01 * self.steps.rho * float(self.x @ self.x) / self.units.by_block.max() ** 2
+        squares += 0.01 * self.steps.rho * self.size**2  # For when no term's z has any size.
         dual = math.sqrt(sum(split.dual_squares for split in self.splits))
-        self.error = self.distance / (max(math.sqrt(squares), dual) or 1.0) + 0 * squares
+        self.error = self.distance / (max(math.sqrt(squares), dual) or 1.0) + 0 * float(self.x.sum())
         rank = next((s.prox.rank for s in self.splits if s.term.atom.spectral), math.nan)
         return Residuals(self.error, self.distance / (dual or 1.0), self.steps.rho, rank)
 
     def recover(self) -> None:
-        self.x_step.x = self.best.x
-        for split, (z, y) in zip(self.splits, self.best.splits, strict=True):
-            split.restore(z, y, self.x)
-        self._solve_for_x()
+        self._restore(self.watchdog.best)
 
     @property
     def had_better(self) -> bool:
-        return not self.error <= 3 * self.best.error
+        """The last error that was measured stands in for the present one."""
+        return self.watchdog.least < 1 and not self.judged_error <= self.watchdog.least
 
     def estimate(self, count: int) -> Estimate | None:
-        is_overdue = count >= 2 * self.last_trial + 50
+        is_overdue = count >= 2 * self.last_trial + 50 or self.watchdog.is_due(count)
         if not (self.error <= self.threshold or is_overdue):
             return None
         self.last_trial = count
@@ -132,13 +130,14 @@ class Admm(Iteration):
         self.rays.feasible |= violation <= self.tol
         if violation > self.tol:
             self._expect(violation)
+            self._note_error(max(violation, self._gap_estimate()))
             self.steps.ceiling *= tuning.BRAKE
         return Estimate(self._objective(), math.nan, math.nan, violation)
 
     def pair(self) -> Pair:
         dual, of_bounds = self.x_step.duals(self.steps.first)
         count = len(self.layout.split)
-        dual |= {split.term.name: split.y for split in self.splits[:count]}
+        dual |= {split.term.name: split.best_dual() for split in self.splits[:count]}
         if self.bounds.terms:
             for split in self.splits[count:]:
                 split.term.argument.add_adjoint(split.y, of_bounds)
@@ -150,13 +149,13 @@ class Admm(Iteration):
 
     def fell_short(self, found: Assessment) -> None:
         self._expect(found.error if found.bounded else max(found.error, 4 * self.tol))
+        self._note_error(found.distance)
         self.failures += 1
         if found.feasible(self.tol) and self.last_trial >= tuning.FIRST_BRAKE:
             self.steps.brake()
         self.rays.may_fall &= not found.bounded
         if self.failures > 1:
-            for split in self.splits:
-                split.prox.sharpen()
+            self._sharpen()
 
     def no_optimum(self, count: int) -> NoOptimum | None:
         if count == 1 and (found := self.rays.crossed_bounds()) is not None:
@@ -166,18 +165,24 @@ class Admm(Iteration):
         return self.rays.look(count, self.x, self.splits, self.steps.stalled)
 
     def tune(self, count: int, estimate: Estimate | None) -> None:
+        if self.watchdog.is_due(count):
+            self._next_spell(count)
         if not self._is_tuning(count):
             return
         self.next_tuning = count + max(tuning.FIRST_TUNING, count // tuning.TUNING_SHARE)
-        if self.error < self.best.error:
-            self.best = self._snapshot()
         self._set_margins()
-        self.steps.update(self.error, self.x / self.units.sizes)
+        if self.watchdog.has_fixed_steps:
+            return
+        is_held_back = self.x_step.ridge_residual(self.last_x) > 0.3 * self.distance
+        if is_held_back := is_held_back and self.x_step.ridge_share > 1e-5 and count > 1:
+            self.x_step.ridge_share /= 30
+        self.size = self._primal_size()
+        self.steps.update(self.error, self.x / self.units.sizes, self.size)
         is_direct = self.x_step.equations.direct
         self.steps.equality = tuning.EQUALITY if is_direct else tuning.EQUALITY_IF_ITERATIVE
         wanted, least = self.steps.rhos(), tuning.WORTHWHILE[self.anderson is not None]
         changes = (rho / split.rho for split, rho in zip(self.splits, wanted, strict=True))
-        if any(not 1 / least < change < least for change in changes):
+        if is_held_back or any(not 1 / least < change < least for change in changes):
             self._set_rhos(wanted)
         first, memory = tuning.ACCELERATION[len(self.residual) <= tuning.SHORT_STATE]
         if self.anderson is None and count >= first and self.splits:
@@ -232,8 +237,56 @@ class Admm(Iteration):
         is_undone = self.anderson is not None and self.anderson.rejects(self.distance)
         return count >= self.next_tuning and not is_undone
 
+    def _primal_size(self) -> float:
+        """Return the size of x, or that of ``K x`` in the metrics if the maps shrink it."""
+        squares = 0.0
+        for split in self.splits:
+            image = split.image - split.term.argument.offset
+            squares += float(np.vdot(image, split.metric * image))
+        own = float(np.linalg.norm(self.x / self.units.sizes))
+        return min(own, 3 * math.sqrt(squares)) or own
+
+    def _sharpen(self) -> None:
+        for split in self.splits:
+            split.prox.sharpen()
+
+    def _gap_estimate(self) -> float:
+        """The objective less the Lagrangian's bound is ``<y, r> + <x, dual residual>``."""
+        gap = 0.0
+        for split in self.splits:
+            own = split.image - split.z
+            gap += abs(float(np.vdot(split.y, own)))
+            gap += abs(float(np.vdot(split.weight * own, split.image - split.term.argument.offset)))
+        return min(gap / (abs(self._objective()) or 1e-300), 1.0)
+
+    def _note_error(self, error: float) -> None:
+        self.judged_error = error
+        if self.watchdog.improves(error):
+            self.watchdog.keep(error, self._snapshot())
+
+    def _next_spell(self, count: int) -> None:
+        start = self.watchdog.next_spell(count, self._snapshot())
+        if start is not None:
+            self._restore(start)
+
+    def _states(self) -> list[tuple[Array, Array, Values]]:
+        return [(split.z, split.y, split.metric) for split in self.splits]
+
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.error, self.x, [(split.z, split.y) for split in self.splits])
+        """A plain run keeps its step size. Any other iterate gets one that owes nothing to tuning."""
+        is_plain = self.watchdog.is_plain
+        rho = self.steps.rho if is_plain else self.steps.balanced(self._primal_size())
+        return Snapshot(self.x, self._states(), rho)
+
+    def _restore(self, iterate: Snapshot) -> None:
+        self.x_step.x = iterate.x
+        self.steps.restart(iterate.rho)
+        for split, state, rho in zip(self.splits, iterate.splits, self.steps.rhos(), strict=True):
+            split.restore(*state, rho, self.x)
+        self.x_step.reweigh(self.steps.rho)
+        self._solve_for_x()
+        if self.anderson is not None:
+            self.anderson.reset()
 
     def _objective(self) -> float:
         program, exact = self.program, (*self.layout.squares, *self.layout.inner)

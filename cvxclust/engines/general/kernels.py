@@ -64,6 +64,11 @@ def remember(
 
 
 @kernel
-def combine(residual: Array, correction: Array, unit: float, out: Array) -> None:
+def combine(residual: Array, correction: Array, unit: float, out: Array) -> tuple[float, float]:
+    """``out = residual - unit correction``. Return ``<out, residual>`` and ``<out, out>``."""
+    ahead = squares = 0.0
     for i in range(len(residual)):
         out[i] = residual[i] - unit * correction[i]
+        ahead += out[i] * residual[i]
+        squares += out[i] * out[i]
+    return ahead, squares

@@ -25,7 +25,7 @@ class Split:
 
     def __init__(self, term: Term, metric: Values) -> None:
         self.term = term
-        self.metric = metric
+        self.metric = self.first_metric = metric
         self.prox = term.atom.tracker()
         self.is_equality = term.atom.box is not None and term.atom.box.is_point
         self.rho = 1.0
@@ -47,8 +47,21 @@ class Split:
     def y(self) -> Array:
         return self.weight * (self.v - self.z)
 
-    def restore(self, z: Array, y: Array, x: Array) -> None:
-        """Go back to an earlier z and y, under the present step size."""
+    @property
+    def stiffness(self) -> float:
+        """The largest step size of any row, in the units of the first metric."""
+        if self.metric is self.first_metric:
+            return self.rho
+        return self.rho * float(np.max(self.metric / self.first_metric))
+
+    def best_dual(self) -> Array:
+        """Return y; or for an equality, whose dual is free, the one that the x step balanced."""
+        return self.y + self.weight * (self.image - self.z) if self.is_equality else self.y
+
+    def restore(self, z: Array, y: Array, metric: Values, rho: float, x: Array) -> None:
+        """Go back to an earlier z, y and metric, under this step size."""
+        self.metric = metric
+        self._weigh(rho)
         self.z, self.v, self.image = z, z + y * self.step, self.term.argument(x)
         self._marks = None
 

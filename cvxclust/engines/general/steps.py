@@ -44,11 +44,20 @@ class Steps:
         ]
         return [self.rho * min(share, tuning.STIFFEST) for share in found]
 
+    def balanced(self, primal: float) -> float:
+        """Return the ratio of the dual's size to the primal's: the best fixed step from afar."""
+        dual = math.sqrt(sum(split.dual_squares * split.rho for split in self.splits))
+        return dual / primal if dual and primal else self.first
+
+    def restart(self, rho: float) -> None:
+        """Forget all that has been learnt, and go on with this common step size."""
+        self.rho, self.shares, self.ceiling, self.x = rho, [1.0] * len(self.splits), math.inf, None
+
     def brake(self) -> None:
         """The point is feasible and the gap is open, which a smaller step size closes sooner."""
         self.ceiling = self.rho / tuning.BRAKE
 
-    def update(self, residual: float, x: Array) -> None:
+    def update(self, residual: float, x: Array, size: float) -> None:
         """x is in its own units."""
         travels = [split.travel() for split in self.splits]
         moving = [(s, *t) for s, t in zip(self.splits, travels, strict=True) if not s.is_equality]
@@ -58,7 +67,7 @@ class Steps:
         self.x = x
         wanted = self.rho * _change(self.rho * primal, dual / self.rho)
         natural = wanted / self.rho
-        sizes = sum(split.dual_squares * split.rho for split in self.splits), float(x @ x)
+        sizes = sum(split.dual_squares * split.rho for split in self.splits), size**2
         if all(sizes):
             balance = math.sqrt(sizes[0] / sizes[1])
             wanted = min(max(wanted, balance / tuning.BELOW), balance * tuning.ABOVE)

@@ -8,6 +8,7 @@ It is solved for the change of x, so that an iterative solve's error is a share 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,6 +37,8 @@ class XStep:
         maps = [term.argument for term in terms if term not in layout.rows]
         self.equations = NormalEquations(maps, len(x))
         self.x = self.free = self.unclipped = x
+        self.ridge = 0.0
+        self.ridge_share = 1.0  # It is lowered if the ridge is what holds x back.
         self._inner_steps: list[Values] = []
 
     def reweigh(self, rho: float) -> None:
@@ -43,9 +46,9 @@ class XStep:
         layout = self.layout
         weights = {split.term: split.weight for split in self.splits} | layout.squares
         by_row = [np.broadcast_to(weights.pop(term), term.argument.shape) for term in layout.rows]
-        stiffest = max((split.rho for split in self.splits), default=0.0)
-        ridge = max(tuning.RIDGE * rho, stiffest / tuning.STIFFEST / 10)
-        self.equations.reweigh(ridge / self.units.sizes**2, list(weights.values()))
+        stiffest = max((split.stiffness for split in self.splits), default=0.0)
+        self.ridge = max(self.ridge_share * tuning.RIDGE * rho, stiffest / tuning.STIFFEST / 10)
+        self.equations.reweigh(self.ridge / self.units.sizes**2, list(weights.values()))
         inverse = self.equations.inverse
         if layout.boxed_rows is not None:
             layout.boxed_rows.reweigh(inverse, by_row)
@@ -75,6 +78,14 @@ class XStep:
             z = (z - term.argument.offset if term.argument.shifted else z).ravel()
             self.unclipped[entries.columns] = z if entries.unweighted else z / entries.weights
         self.x = self.unclipped if layout.box is None else np.clip(self.unclipped, *layout.box)
+
+    def ridge_residual(self, before: Array) -> float:
+        """Return the ridge's own part of the fixed-point residual, for the step from ``before``.
+
+        The ridge keeps the linear step definite. It is a pull towards the last x, as a split is.
+        """
+        move = (self.x - before) / self.units.sizes
+        return math.sqrt(self.ridge * float(move @ move))
 
     def duals(self, first_rho: float) -> tuple[Duals, Array]:
         """Return the duals of the squares and the inner terms, and the bounds' ``K'y``."""

@@ -40,15 +40,22 @@ class PowerCone(Cone):
         return signs_hold & (lengths(z[:, 2:]) <= reach)
 
     def project_dual(self, y: Array) -> Array:
-        """Project along the scaling that balances y, then shorten w by what rounding left over."""
+        """Project, then mend what rounding left over: in u, in v or in w, whichever moves least."""
         outside = ~self.polar_contains(y)
         if not outside.any():
             return y
-        near = y - self.prox(y, 1 / self.metric(y * y))
-        sides = np.minimum(near[:, :2], 0.0)
-        reach, size = self._polar_mean(sides), lengths(near[:, 2:])
-        shrink = np.divide(reach, size, out=np.ones_like(size), where=size > reach)
-        return np.where(outside, np.hstack([sides, shrink * near[:, 2:]]), y)
+        near = y - self.prox(y, 1.0)
+        near[:, :2] = np.minimum(near[:, :2], 0.0)
+        p, reach, size = self.power, self._polar_mean(near[:, :2]), lengths(near[:, 2:])
+        ways = np.array([near, near, near])
+        ways[2, :, 2:] *= np.divide(reach, size, out=np.ones_like(size), where=size > reach)
+        with np.errstate(all="ignore"):
+            for own, share in ((0, p), (1, 1 - p)):
+                other = (-near[:, [1 - own]] / (1 - share)) ** (1 - share)
+                needed = (1 + ROUNDING) * share * (size / other) ** (1 / share)
+                ways[own, :, own] = np.fmin(near[:, own], -needed[:, 0])
+        nearest = np.abs(ways - near).max(axis=2).argmin(axis=0)
+        return np.where(outside, ways[nearest, np.arange(len(y))], y)
 
     def polar_contains(self, y: Array) -> Array:
         reach = (1 + ROUNDING / 10) * self._polar_mean(np.minimum(y[:, :2], 0.0))

@@ -112,8 +112,13 @@ class Assessment:
         return self._distance < other._distance
 
     @property
+    def distance(self) -> float:
+        """``error``, made comparable between pairs with a bound and without one."""
+        return self.error if self.best_bound > -math.inf else math.sqrt(self.error) + self.error
+
+    @property
     def _distance(self) -> tuple[float, float, float]:
-        error = self.error if self.best_bound > -math.inf else math.sqrt(self.error) + self.error
+        error = self.distance
         objective = self.objective if math.isfinite(self.objective) else math.inf
         return error, self.infeasibility, objective - max(self.best_bound, -1e300)
 

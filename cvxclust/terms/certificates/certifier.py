@@ -139,7 +139,7 @@ class Certifier:
         scale = self._gap_scale(at.objective, point.bound, rounding)
         gaps, outside = dict[str, float](), list[Check]()
         unexplained = at.objective - point.bound
-        for term in (*filter(None, [program.low_rank]), *program.terms):
+        for term in program.all_terms:
             distance = max(point.violations.get(term.name, 0.0), moved.get(term.name, 0.0))
             outside.append(self._dual_check(term, at, point, distance, scale))
             if term.name in at.values:

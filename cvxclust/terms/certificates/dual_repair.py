@@ -228,7 +228,7 @@ class DualRepair:
     @cached_property
     def _trace_directions(self) -> dict[str, Direction]:
         program, found = self.program, {}
-        for term in (*filter(None, [program.low_rank]), *program.terms):
+        for term in program.all_terms:
             if (atom := term.atom.on_factors) is not None and atom.symmetric:
                 found[term.name] = trace_direction(program, term)
         return {name: direction for name, direction in found.items() if direction is not None}

@@ -228,6 +228,7 @@ class LowRankForm:
             constant=constant,
             inside={},
             low_rank=replace(norm, argument=Affine(variable.shape, ())),
+            low_rank_place=stated.terms.index(norm),
             idle_place=variable.place,
             implied=tuple(implied),
         )

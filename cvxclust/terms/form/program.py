@@ -152,7 +152,7 @@ class Program:
         inside: A hint at duals that carry the whole cost and leave the others zero. It is not
             trusted.
         low_rank: The term whose argument is a matrix held as factors, in a program made by
-            ``LowRankForm``.
+            ``LowRankForm``. It is stated after ``low_rank_place`` of the others.
         idle_place: That matrix's one entry in x. No map reads it, and it stands for the size of
             the matrix's entries.
         implied: Constraints that follow from the terms. A point is still held to them.
@@ -167,6 +167,7 @@ class Program:
     sizes: tuple[float, ...] | None = None
     inside: Mapping[str, Array] = field(default_factory=dict)
     low_rank: Term | None = None
+    low_rank_place: int = 0
     idle_place: int = -1
     implied: tuple[Term, ...] = ()
 
@@ -197,6 +198,13 @@ class Program:
         rows, columns = self.low_rank.argument.shape
         addends = (x for cost in self.costs for x in cost.argument.matrix_adjoints(cost.spread()))
         return MatrixSum.total((rows, columns), addends)
+
+    @property
+    def all_terms(self) -> tuple[Term, ...]:
+        """The terms, with the one that is held as factors in its stated place."""
+        if self.low_rank is None:
+            return self.terms
+        return (*self.terms[: self.low_rank_place], self.low_rank, *self.terms[self.low_rank_place :])
 
     def with_cost(self, cost: Array | None, constant: float) -> Program:
         return replace(self, costs=() if cost is None else (Cost.of(cost),), constant=constant)

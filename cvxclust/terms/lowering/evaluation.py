@@ -12,6 +12,8 @@ from scipy import sparse
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.lowering import internals
 
+_PRODUCTS = (cp.multiply, cp.MulExpression, internals.Divide, cp.QuadForm, cp.kron, cp.convolve)
+
 
 class NoValue(Exception):
     """CVXPY cannot evaluate this expression here, or only at a cost that is not allowed."""
@@ -66,7 +68,9 @@ class Evaluation:
             value = np.reshape(value, node.shape)  # Some atoms drop an axis of length 1.
         if type(node) is internals.Add:
             sizes += tuple(map(_magnitude, arguments))
-        elif type(node) in (cp.multiply, cp.MulExpression, internals.Divide, cp.QuadForm):
+        elif type(node) not in (*_PRODUCTS, *internals.REARRANGING):
+            sizes += (_magnitude(arguments[0]),)
+        elif type(node) in _PRODUCTS:
             # A factor scales the rounding of the other, and a product of matrices has its own.
             first, second = (
                 max(size, _magnitude(x)) for size, x in zip(sizes, arguments, strict=True)
@@ -77,9 +81,7 @@ class Evaluation:
         return value, max(sizes)
 
     def _is_too_large(self, node: cp.Expression) -> bool:
-        """Indexing takes only what it picks, and a transpose is a view."""
-        if type(node) is cp.transpose or type(node) in internals.WRAPS:
-            return False
+        """Indexing takes only what it picks."""
         read = [] if type(node) in internals.INDEXING else [part.size for part in node.args]
         return max([node.size, *read]) > self.most_entries
 

@@ -133,7 +133,11 @@ def _passed_down(read: Expressions, node: cp.Expression, picks: Picks) -> Affine
 def _rearranged(read: Expressions, node: cp.Expression, picks: Picks) -> Affine | None:
     """Each entry of these nodes is an entry of their one argument, or zero."""
     kind, inner, places, weights = type(node), node.args[0], picks.places, picks.weights
-    if kind in internals.INDEXING or kind is cp.transpose:
+    if kind is cp.transpose:
+        cells, axes = np.unravel_index(places, node.shape), node.axes or range(node.ndim)[::-1]
+        order = np.argsort(np.mod(axes, node.ndim))
+        places = np.ravel_multi_index([cells[axis] for axis in order], inner.shape)
+    elif kind in internals.INDEXING:
         # The node acts on views of each axis's index, which take no memory.
         indices = np.broadcast_arrays(*np.indices(inner.shape, sparse=True))
         moved = [np.asarray(internals.numeric(node, [index])).flat[places] for index in indices]

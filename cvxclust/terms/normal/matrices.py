@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
 FEW = 700  # Rows or columns, whose dense inverse costs about as much as ten iterations.
+VERY_FEW = 150  # Columns. Their own inverse is then as quick as the rows', and loses fewer digits.
 CALL = 30_000  # What a step's Python calls cost, in entries of the matrix.
 MOST_FILL = 1e8  # Entries of a factor: about 1.6 GB.
 
@@ -78,9 +79,10 @@ class MatrixSystem:
             self._solve = lambda g, _: self._pulled(g, gain * B.apply(g))
         elif self.method == "dense Schur complement":
             whole = B.matrix.toarray() if self.dense else B.matrix
-            gram = whole @ whole.T if rows < columns else whole.T @ whole
+            by_rows = rows < columns and columns > VERY_FEW
+            gram = whole @ whole.T if by_rows else whole.T @ whole
             inverse = _inverse(gram if self.dense else gram.toarray())
-            if rows >= columns:
+            if not by_rows:
                 self._solve = lambda g, _: inverse(g)
             elif self.dense:
                 self._solve = lambda g, _: g - inverse(whole @ g) @ whole

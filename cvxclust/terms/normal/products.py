@@ -100,7 +100,7 @@ class _Kronecker:
         ratio = w_size / d_size * np.outer(left.values, right.values)
         self.gain = ratio / (1 + ratio) if self.thin else 1 / (1 + ratio)
         outer = product.outer
-        plain = outer.entries is not None and self.inner.distinct and self.share.all()
+        plain = outer.entries is not None and self.inner.distinct and self.inner.has_no_empty_row
         return bool(plain and d_exact and w_exact)
 
     def solve(self, g: Array, out: Array) -> None:

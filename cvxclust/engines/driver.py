@@ -116,7 +116,10 @@ class Run:
         self._work += engine.step_work
         if not math.isfinite(residuals.primal):
             engine.recover()
-            self.stop(Status.INACCURATE, OVERFLOW)
+            if self._waiting and not self.limit_reached():
+                self._hand_over()
+            else:
+                self.stop(Status.INACCURATE, OVERFLOW)
             return record
         # The first step may have compiled its loops, and says nothing of the next.
         limit = self.limit_reached(record.seconds - began if self._count > 1 else 0.0)
@@ -134,13 +137,15 @@ class Run:
         if job.settings.callback:
             job.settings.callback(Progress.of(record, engine.pair, job))
 
-        # 4. End on a passing certificate, at a limit, or on a ray.
+        # 4. End on a passing certificate, at a limit, on a ray, or where no more can be gained.
         if self.judged and self.judged.assessment.passes(tol):
             self._end(Status.INACCURATE, self.judged)
         elif limit:
             self.stop(limit)
         elif (found := engine.no_optimum(self._count)) is not None:
             self.outcome = Outcome(found.status, history=tuple(self.history), ray=found.ray)
+        elif not self._waiting and (reason := engine.why_stuck(self._count)):
+            self.stop(Status.INACCURATE, reason)
 
         # 5. Otherwise prepare the next iteration.
         else:
@@ -189,16 +194,18 @@ class Run:
     def _prepare(self, estimate: Estimate | None) -> None:
         if self.judged is not None:
             self._failures += 1
-            self._next_judgement = self._count + min(2**self._failures, tuning.LONGEST_WAIT)
+            self._next_judgement = self._count + self.engine.wait_after(self._failures)
             if self._failures > 2:  # Most solves pass by then, and a pair may be large.
                 self.keep(self.judged)
             self.engine.fell_short(self.judged.assessment)
         self.engine.tune(self._count, estimate)
         if self._waiting and self.engine.gives_way(self._count):
-            self._work += self.engine.side_work
-            self.engine = self._next_engine(
-                replace(self.job, warm=Outcome.start(self.engine.pair()))
-            )
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        """Start the next engine from this one's pair."""
+        self._work += self.engine.side_work
+        self.engine = self._next_engine(replace(self.job, warm=Outcome.start(self.engine.pair())))
 
     def _next_engine(self, job: Job) -> Iteration:
         self._count, self._failures, self._next_judgement = 0, 0, 1

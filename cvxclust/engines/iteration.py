@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from cvxclust.engines import tuning
 from cvxclust.engines.status import Status
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
@@ -79,6 +80,14 @@ class Iteration(ABC):
     def gives_way(self, count: int) -> bool:
         """Would a dense engine now do better, from this one's pair?"""
         return False
+
+    def why_stuck(self, count: int) -> str:
+        """Return a sentence for the user, if going on is of no use."""
+        return ""
+
+    def wait_after(self, failures: int) -> int:
+        """Return how many iterations pass before the next certificate, after so many have failed."""
+        return min(2**failures, tuning.LONGEST_WAIT)
 
     @property
     def had_better(self) -> bool:

@@ -109,26 +109,48 @@ def hinge_sweeps(comparisons: int, density: float, hard: bool) -> int:
 FACTORED_FROM = 4_000  # Entries. Under this its calls cost more than the general engine's passes,
 FACTORED_FROM_FUSED = 200_000  # and under this more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
-GIVE_WAY = 50  # Most solves take 2 to 15 iterations. One this long may suit a dense engine better.
-FIRST_LAM = 0.03  # Of the gradient's norm. Descent is slow to shed what a lower lambda lets in,
-NEXT_LAM = 0.3  # so that is reached in steps of this share,
-SETTLED = 0.7  # each once the factors' residual is under this share of lambda.
-FIRST_STEPS = 3  # Of descent, plus two an iteration: few while the rank is still changing,
-USUAL_STEPS = 10  # then these between convex steps,
-MOST_STEPS = 40  # and up to these in a long solve, which is ill conditioned.
-ENOUGH = 1e-3  # Descent also stops when its squared gradient has fallen to this share.
+GIVE_WAY_STEPS = 100
+GIVE_WAY_RANK = 0.4
+STUCK_FROM = 300
+PRODUCTS_A_ROUND = 25
+FIRST_WEIGHT = 0.03  # Of the gradient's norm. Descent is slow to shed what a lower weight lets in,
+NEXT_WEIGHT = 0.3  # so that is reached in steps of this share,
+SETTLED = 0.7  # each once the factors' residual is under this share of the weight.
 LEAST_CURVATURE = 0.02  # Of slope over argument. Without it a straight loss gives endless steps.
 DESCENT_MEMORY = 3  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
 OVERSHOOT = 0.8  # A step is shortened if it ends climbing at this share of its first slope,
 BACKTRACKS = 6  # up to this many times.
 SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
-FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of lambda. Only between these do such directions need sharpening,
-SEARCH_DEGREE = 4  # by a Chebyshev filter of this degree.
-PROBE_DEGREE = 3  # Of the filter on all directions, which spares most failed Cholesky factors.
-MOST_CARE = 5  # Each failed certificate adds to both degrees, up to this multiple.
+FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of the weight. Only between these do directions need a filter.
+SINGULAR_DEGREE, EIGEN_DEGREE = 4, 12  # Of that Chebyshev filter, on G'G and on a symmetric G.
+MOST_EFFORT = 5  # Each failed certificate adds to the degree, up to this multiple.
 SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist.
 WEAKEST_KEPT = 1e-4  # Of the largest singular value, in a warm start from a dense matrix.
 FACTOR_COPIES = 24  # Of the factors, at the peak of a descent.
+FACTORED_MARGIN = 0.5
+OVERDRAWN = 3.0
+GOOD_DUAL = 0.85
+FIRST_RANK = 16
+FIRST_SWEEPS, MORE_SWEEPS = 30, 1.5
+RELAXING = 1.2
+NOISE = 0.01
+CENTRING = 0.1
+MORE_STEPS = 5
+ALM_STEPS = 60
+ALM_ENOUGH = 0.05
+LEAD, FALL, STIFFER, SOFTER, LAG = 1.0, 0.5, 2.0, 1.3, 10.0
+QUICK_FALL, FINAL_STIFFER = 0.3, 2.0
+
+
+def sweeps(count: int) -> int:
+    return min(int(FIRST_SWEEPS * MORE_SWEEPS ** min(count - 1, 20)), 1000)
+
+
+def descent(count: int, has_envelopes: bool) -> tuple[int, float]:
+    if has_envelopes:
+        return min(3 + MORE_STEPS * count, ALM_STEPS), ALM_ENOUGH
+    return min(3 + 2 * count, max(10, count), 40), 0.03
+
 
 # Projected gradients
 

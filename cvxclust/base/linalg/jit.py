@@ -79,5 +79,8 @@ def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 # Reordered sums let the loops use vector instructions. Inputs must be finite.
 kernel = _compiler(fastmath=True)
 
+# For a short loop that others call, where the call itself would cost as much.
+inline_kernel = _compiler(fastmath=True, inline="always")
+
 # For inputs that may be infinite.
 strict_kernel = _compiler()

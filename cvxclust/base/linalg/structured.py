@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cvxclust.base.linalg.cells import SparseRows
 from cvxclust.base.linalg.factors import Array, product_svd
 from cvxclust.base.linalg.lanes import padded
+from cvxclust.base.linalg.sparse_rows import SparseRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,7 +29,8 @@ class LowRank(NamedTuple):
         return len(self.left), len(self.right)
 
     def dense(self) -> Array:
-        return np.dot(self.left, self.right.T)
+        """NumPy would take one array for both as symmetric, and copy a triangle, which is slower."""
+        return np.dot(self.left, self.right.T.copy())
 
     def norm(self) -> float:
         """Return the Frobenius norm."""
@@ -76,8 +77,7 @@ class MatrixSum:
 
     @classmethod
     def of_sparse(cls, matrix: csr_array) -> MatrixSum:
-        places = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
-        return cls(matrix.shape, (SparseRows(matrix.shape, *places, matrix.data),))
+        return cls(matrix.shape, (SparseRows.of(matrix),))
 
     @classmethod
     def total(cls, shape: tuple[int, int], addends: Iterable[MatrixSum]) -> MatrixSum:
@@ -95,7 +95,7 @@ class MatrixSum:
         scale = float(scale)
         return replace(
             self,
-            sparse=tuple(part._replace(data=scale * part.data) for part in self.sparse),
+            sparse=tuple(part.with_data(scale * part.data) for part in self.sparse),
             thin=tuple(LowRank(scale * left, right) for left, right in self.thin),
             full=None if self.full is None else scale * self.full,
         )
@@ -103,7 +103,7 @@ class MatrixSum:
     def astype(self, dtype: DTypeLike) -> MatrixSum:
         return replace(
             self,
-            sparse=tuple(part._replace(data=part.data.astype(dtype)) for part in self.sparse),
+            sparse=tuple(part.with_data(part.data.astype(dtype)) for part in self.sparse),
             thin=tuple(part.astype(dtype) for part in self.thin),
             full=None if self.full is None else self.full.astype(dtype),
         )
@@ -119,11 +119,20 @@ class MatrixSum:
 
     def add_transposed_times(self, block: Array, out: Array) -> None:
         for part in self.sparse:
-            part.add_transposed_times(block, out)
+            part.transposed.add_times(block, out)
         for left, right in self.thin:
             out += np.dot(right, left.T @ block)
         if self.full is not None:
             out += self.full.T @ block
+
+    def add_symmetric_times(self, block: Array, out: Array) -> None:
+        """Add ``(self + self.T) / 2 @ block`` to ``out``."""
+        for part in self.sparse:
+            part.symmetric_part.add_times(block, out)
+        for left, right in self.thin:
+            out += np.dot(left, 0.5 * (right.T @ block)) + np.dot(right, 0.5 * (left.T @ block))
+        if self.full is not None:
+            out += 0.5 * (self.full @ block + self.full.T @ block)
 
     def times(self, block: Array) -> Array:
         wide = padded(block)
@@ -142,11 +151,15 @@ class MatrixSum:
     def symmetric_times(self, block: Array) -> Array:
         """Return ``(self + self.T) / 2 @ block``."""
         wide = padded(block)
-        out = np.zeros(wide.shape, wide.dtype)
-        self.add_times(wide, out)
-        self.add_transposed_times(wide, out)
-        out *= 0.5
+        self.add_symmetric_times(wide, out := np.zeros(wide.shape, wide.dtype))
         return out[:, : block.shape[1]]
+
+    def diagonal(self) -> Array:
+        """Return a square matrix's diagonal."""
+        addends = [part.diagonal() for part in self.sparse]
+        addends += [np.einsum("ik,ik->i", left, right) for left, right in self.thin]
+        addends += [] if self.full is None else [self.full.diagonal()]
+        return sum(addends, np.zeros(self.shape[0]))
 
     def inner(self, other: LowRank) -> float:
         """Return the sum of the entries of the two matrices' entrywise product."""

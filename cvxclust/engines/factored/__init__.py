@@ -1,1 +1,1 @@
-"""The engine for a nuclear norm and smooth losses on few entries. It holds only factors."""
+"""The engine that holds one low-rank matrix as factors: an augmented Lagrangian method."""

@@ -1,143 +1,278 @@
-"""Each iteration descends on the factors at their rank, and then takes one convex step.
+"""An augmented Lagrangian method on the factors of one matrix T. Each iteration has four parts:
 
-The scheme is that of Lee, Liang, Tang and Toh, "Accelerating nuclear-norm regularized low-rank
-matrix optimization through Burer-Monteiro decomposition".
+1. Descend on the factors, at their rank (``descent.py``, or ``mixing.py``).
+2. Find where the dual leaves its domain (``directions.py``).
+3. Take a convex step, which adds those directions and drops dead ones (``convex_step.py``).
+4. Update the multipliers and the penalties (``penalties.py``).
+
+Parts 1 to 3 are the scheme of Lee, Liang, Tang and Toh, "Accelerating nuclear-norm regularized
+low-rank matrix optimization through Burer-Monteiro decomposition". If every term is smooth, they
+are all there is.
+
+The norm's weight in the subproblem is not always the problem's own. A very small one is approached
+from above. And it is kept a margin below, where the dual must end strictly inside its domain.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array, Factors, product_svd, random_block
-from cvxclust.base.linalg.lanes import LANES
-from cvxclust.base.linalg.norms import factorise
 from cvxclust.base.linalg.structured import Guess
+from cvxclust.base.linalg.threads import own_threads
 from cvxclust.engines import tuning
+from cvxclust.engines.factored.convex_step import ConvexStep
 from cvxclust.engines.factored.descent import descend
-from cvxclust.engines.factored.forecast import Forecast, forecast
+from cvxclust.engines.factored.directions import EigenDirections, SingularDirections
+from cvxclust.engines.factored.forecast import Forecast, forecast, needs_margin
 from cvxclust.engines.factored.iterate import Iterate
-from cvxclust.engines.factored.widening import Widening
+from cvxclust.engines.factored.losses import Envelope
+from cvxclust.engines.factored.mixing import Mixing
+from cvxclust.engines.factored.penalties import Penalties
+from cvxclust.engines.factored.start import (
+    first_iterate,
+    first_spare,
+    first_subproblem,
+    fits_float32,
+)
 from cvxclust.engines.iteration import Estimate, Iteration, Residuals
 from cvxclust.engines.outcome import Job
+from cvxclust.engines.work import dense_step_work, gradient_work
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
 from cvxclust.terms.form.factored_pair import FactoredPair, FactoredPoint
-from cvxclust.terms.form.low_rank import LowRankForm
+from cvxclust.terms.form.program import Duals
+
+STUCK = (
+    "The factored engine has stopped gaining, and the matrix is too large for a dense one. "
+    "The constraints may have no solution, or none with room to spare."
+)
+
+
+class KeptDual(NamedTuple):
+    """A dual, and the lower bound that it is expected to prove."""
+
+    duals: Duals
+    guess: Guess
+    bound: float
 
 
 class Factored(Iteration):
-    """A very small lambda is approached from above, and ``lam`` is the one in use.
+    """One solve.
 
-    ``care`` grows with each certificate that fails.
+    Attributes:
+        at: The present iterate, and ``found`` is its forecast.
+        kept: A dual that is good enough, while the constraints are still being brought to hold.
+        effort: How hard the dual's spectrum is searched. Each failed certificate raises it.
+        errors: Each iteration's expected error.
+        gradients: How many have been computed, or how many sweeps made.
     """
 
     def __init__(self, job: Job) -> None:
-        form = job.lowered.low_rank
-        self.form, self.tol, self.lam, self.care = form, job.settings.tol, form.atom.weight, 1
-        self.at, spare = _start(form, job.warm.pair if job.warm else None)
-        self.widening, self.errors = Widening(spare), list[float]()
-        if self.tol >= tuning.FLOAT32_FLOOR and _is_moderate(form):
-            self._use(np.float32)
+        form, warm = job.lowered.low_rank, job.warm
+        assert form is not None
+        self.form = form
+        self.tol = job.settings.tol
+        self.certifier = job.lowered.low_rank_certifier
+        self.penalties = Penalties(self.certifier)
+
+        pair, rhos = (warm.pair, warm.resume.get("factored")) if warm else (None, None)
+        problem = first_subproblem(form, self.penalties, pair, rhos if isinstance(rhos, dict) else {})
+        self.has_envelopes = any(isinstance(loss, Envelope) for loss in problem.losses)
+        size = float(self.certifier.units.sizes[form.variable.place]) if self.has_envelopes else 0.0
+        if self.tol >= tuning.FLOAT32_FLOOR and fits_float32(problem, size):
+            problem = problem.astype(np.float32)
+        self.at = self.best = first_iterate(problem, pair)
+        self.mixing = Mixing.of(problem)
+        search = EigenDirections if problem.symmetric else SingularDirections
+        self.directions = search(first_spare(form, pair))
+        self.convex_step = ConvexStep()
+
+        no_guess = Guess(self.directions.spare, 0.0)
+        self.found = self.best_found = Forecast(math.nan, math.nan, math.nan, 1.0, no_guess, math.nan)
+        self.kept = self._dual_of_no_objective(no_guess)
+        self.effort = 1
+        self.errors: list[float] = []
+        self.gradients = 0
+        self._gain_left = 0.0  # About what further descent would gain.
+        self._work = 0.0
+        self._dense_step_work = dense_step_work(job.lowered.reduced)
 
     def step(self, count: int) -> Residuals:
-        steps = min(tuning.FIRST_STEPS + 2 * count, max(tuning.USUAL_STEPS, count))
-        self.at, self.gain = descend(self.at, self.lam, min(steps, tuning.MOST_STEPS))
-        new = self.widening.outside(self.at, self.lam, self.care)
-        if new.rank and count == 1 and not self.at.factors.rank:
-            self.lam = max(self.lam, tuning.FIRST_LAM * float(new.values[0]))
-        self.at = self.widening.step(self.at, self.lam, new)
-        self.found = self._forecast()
-        if self._error() <= self.tol:
-            self.found = self._forecast(tuning.PROBE_DEGREE * self.care)
-        residual = self.found.astray if math.isfinite(self.found.objective) else math.nan
-        return Residuals(residual, math.nan, math.nan, self.at.factors.rank)
+        before = self.gradients
+        with own_threads():
+            self._descend(count)
+            degree = self._filter_degree(self.gradients - before)
+            self._change_rank(count, degree)
+            self.found = forecast(self.at, self.directions, self.tol)
+            self.penalties.measure(self.at)
+            if self.kept is None and self._gap_error() <= self.tol:  # Worth a closer look.
+                self.found = forecast(self.at, self.directions, self.tol, degree)
+                self._keep_a_good_dual()
+        products = self.gradients - before + tuning.PRODUCTS_A_ROUND
+        self.step_work = products * gradient_work(self.form.program, self.at.factors.rank)
+        self._work += self.step_work
 
-    def estimate(self, count: int) -> Estimate:
-        objective, gap = self.found[:2]
-        return Estimate(objective, objective - gap, gap / (abs(objective) or 1.0), self._error())
-
-    def pair(self) -> Pair:
-        at, found = self.at, self.found
-        left, values, right = at.factors.astype(float)
-        y, directions = (
-            {k: found.share * v.astype(float) for k, v in at.y.items()},
-            found.directions.astype(float),
-        )
-        factors = product_svd(left * values, right)
-        return FactoredPair.of(
-            FactoredPoint(
-                self.form,
-                factors,
-                at.effects,
-                y,
-                Guess(directions, found.slack * self.form.atom.weight),
-            )
-        )
-
-    def fell_short(self, found: Assessment) -> None:
-        self.care = min(self.care + 1, tuning.MOST_CARE)
-        if self.care > 2:
-            self._use(np.float64)
-
-    def tune(self, count: int, estimate: Estimate | None) -> None:
-        if self.lam > self.form.atom.weight and self.found.astray < tuning.SETTLED:
-            self.lam = max(tuning.NEXT_LAM * self.lam, self.form.atom.weight)
-        self.errors.append(self._error())
-        if count > 10 and min(self.errors[-5:]) > 0.7 * min(self.errors[:-5]):
-            self._use(np.float64)
+        error, rank = self._error(), self.at.factors.rank
+        if error < min(self.errors, default=math.inf):
+            self.best, self.best_found = Iterate(self.at.problem, self.at.factors, self.at.x), self.found
+        self.errors.append(error)
+        if not math.isfinite(self.found.objective + self.found.stationarity):
+            return Residuals()
+        rhos = self._rhos().values()
+        primal = self._violation() if self.has_envelopes else self.found.stationarity
+        return Residuals(primal, self.found.stationarity, max(rhos, default=math.nan), rank)
 
     def recover(self) -> None:
-        self.at, spare = _start(self.form, None)
-        self.found = Forecast(math.nan, math.nan, 0.0, spare, 0.1, math.nan)
+        self.at, self.found = self.best, self.best_found
+
+    @property
+    def had_better(self) -> bool:
+        return self.best_found is not self.found
+
+    def estimate(self, count: int) -> Estimate:
+        objective, bound = self.found.objective, self._bound()
+        return Estimate(objective, bound, (objective - bound) / self._scale(), self._error())
+
+    def pair(self) -> Pair:
+        at, dual = self.at, self.kept or self._present_dual()
+        left, values, right = at.factors.astype(float)
+        factors = at.problem.factors_of(left * np.sqrt(values), right * np.sqrt(values))
+        return FactoredPair.of(FactoredPoint(self.form, factors, at.x, dual.duals, dual.guess))
+
+    def fell_short(self, found: Assessment) -> None:
+        self.penalties.forget_scales()
+        if found.feasible(self.tol) or not abs(found.gap) <= self.tol:
+            self.effort = min(self.effort + 1, tuning.MOST_EFFORT)
+            self.kept = self._dual_of_no_objective(self.found.guess)
+
+    def wait_after(self, failures: int) -> int:
+        """An iteration is about as dear as a certificate, so the wait grows only slowly."""
+        return failures
+
+    def tune(self, count: int, estimate: Estimate | None) -> None:
+        problem = replace(self.at.problem, weight=self._next_weight())
+        if self.has_envelopes:
+            self._drop_a_poor_dual()
+            dual_gap = None if self.kept else self.found.error
+            problem = replace(problem, losses=self.penalties.updated(self.at, dual_gap, self.tol))
+            if count.bit_count() == 1:  # Ever more rarely, as the point settles.
+                self.penalties.forget_scales()
+        if problem.dtype != float and self._has_stalled(max(15 if self.has_envelopes else 5, count // 3)):
+            problem = problem.astype(float)
+        self.at = self.at.of(problem)
 
     def gives_way(self, count: int) -> bool:
-        return count >= tuning.GIVE_WAY
+        """A dense engine does better at a high rank, or once it could have made many steps."""
+        is_high_rank = self.at.factors.rank > tuning.GIVE_WAY_RANK * self.form.variable.shape[1]
+        if self.has_envelopes and is_high_rank and self._work > 10 * self._dense_step_work:
+            return True
+        is_long = self._work > tuning.GIVE_WAY_STEPS * self._dense_step_work
+        return is_long and self._has_stalled(count // 2, 0.1)
 
-    def _forecast(self, degree: int = 0) -> Forecast:
-        return forecast(self.at, self.widening.spare, self.lam, self.tol, degree)
+    def why_stuck(self, count: int) -> str:
+        return STUCK if count >= tuning.STUCK_FROM and self._has_stalled(count // 2, 0.9) else ""
+
+    def resume(self) -> Mapping[str, object]:
+        return {"factored": self._rhos()}
+
+    # The parts of an iteration
+
+    def _descend(self, count: int) -> None:
+        if self.mixing is not None:
+            sweeps = tuning.sweeps(count)
+            self.at = self.mixing.descend(self.at, sweeps)
+            self.gradients += sweeps
+        else:
+            self.at, found = descend(self.at, *tuning.descent(count, self.has_envelopes))
+            self._gain_left = found.gain
+            self.gradients += found.gradients
+
+    def _filter_degree(self, gradients: int) -> int:
+        """What was slow to descend on has a crowded spectrum, and can afford a steeper filter."""
+        least = self.directions.least_degree
+        return self.effort * (max(least, gradients // 4) if self.mixing else least)
+
+    def _change_rank(self, count: int, degree: int) -> None:
+        at, weight = self.at, self.at.problem.weight
+        found = self.directions.outside(at, degree)
+        if count == 1 and found.rank and not at.factors.rank and not needs_margin(at.problem):
+            weight = max(weight, tuning.FIRST_WEIGHT * float(found.values[0]))
+            at = at.of(replace(at.problem, weight=weight))
+        self.directions.restock(at, found, found.above(weight).rank)
+        self.at = self.convex_step(at, found.above(min(weight, tuning.FAR_BELOW * weight)))
+
+    def _next_weight(self) -> float:
+        problem, own = self.at.problem, self.form.atom.weight
+        if needs_margin(problem):
+            size = own or float(self.at.slack_diagonal.mean())
+            mass = float(self.at.factors.values.sum()) or 1e-300
+            wanted = min(tuning.FACTORED_MARGIN * self.tol * abs(self.found.objective) / mass, 0.01 * size)
+            return problem.weight if 0.7 * wanted < own - problem.weight < 1.1 * wanted else own - wanted
+        if self.found.stationarity < tuning.SETTLED:
+            return max(tuning.NEXT_WEIGHT * problem.weight, own)
+        return problem.weight
+
+    # The dual
+
+    def _present_dual(self) -> KeptDual:
+        found = self.found
+        duals = {name: found.shrink * y for name, y in self.at.duals().items()}
+        guess = found.guess._replace(directions=found.guess.directions.astype(float))
+        return KeptDual(duals, guess, self._bound())
+
+    def _dual_of_no_objective(self, guess: Guess) -> KeptDual | None:
+        """A problem that only has constraints is bounded by the dual of zeros."""
+        program = self.form.program
+        if program.costs or self.form.atom.weight or not all(t.atom.constrains for t in program.terms):
+            return None
+        zeros = {term.name: np.zeros(term.argument.shape) for term in program.terms}
+        return KeptDual(zeros, guess, program.constant)
+
+    def _keep_a_good_dual(self) -> None:
+        if self._violation() > self.tol and self._gap_error() <= tuning.GOOD_DUAL * self.tol:
+            self.kept = self._present_dual()
+
+    def _drop_a_poor_dual(self) -> None:
+        """The objective rises as the constraints come to hold, and may leave the bound behind."""
+        if self.kept is not None and self.found.objective - self.kept.bound > self.tol * self._scale():
+            self.kept = None
+
+    # Errors
+
+    def _bound(self) -> float:
+        if self.kept is not None:
+            return self.kept.bound
+        gaps = sum(errors.gap for errors in self.penalties.errors.values())
+        return self.found.objective - self.found.gap - gaps
+
+    def _scale(self) -> float:
+        objective, bound = self.found.objective, self._bound()
+        return self.certifier.gap_denominator(objective, bound, 0.0) or 1e-300
+
+    def _violation(self) -> float:
+        return max((errors.violation for errors in self.penalties.errors.values()), default=0.0)
+
+    def _gap_error(self) -> float:
+        """The gap does not see a dual residual on x, so what descent has left is added."""
+        if self.kept is not None:
+            return abs(self.found.objective - self.kept.bound) / self._scale()
+        gaps = sum(abs(errors.gap) for errors in self.penalties.errors.values())
+        gain = self._gain_left if self.at.x.size > 1 else 0.0
+        return (abs(self.found.gap) + gaps + gain) / self._scale() / 0.95
 
     def _error(self) -> float:
-        """The gap does not see a slope on the effects, so what descent left is added."""
-        gain = self.gain if self.at.effects.size > 1 else 0.0
-        return (abs(self.found.gap) + gain) / (0.95 * abs(self.found.objective) or 1e-300)
+        return max(self._gap_error(), self._violation())
 
-    def _use(self, dtype: Any) -> None:
-        if self.at.dtype != dtype:
-            self.at = Iterate(self.form, self.at.factors.astype(dtype), self.at.effects)
+    def _has_stalled(self, recent: int, gain: float = 0.7) -> bool:
+        """Have the recent iterations failed to bring the least error down to that share?"""
+        earlier, later = self.errors[:-recent], self.errors[-recent:]
+        return len(earlier) > 5 and min(later) > gain * min(earlier)
 
-
-def _start(form: LowRankForm, warm: Pair | None) -> tuple[Iterate, Array]:
-    """A point, and a guess at the dual's further directions."""
-    (rows, side), losses = form.variable.shape, form.program
-    factors = Factors(np.zeros((rows, 0)), np.zeros(0), np.zeros((side, 0)))
-    effects, spare = np.zeros(losses.width), random_block(side, LANES, np.float64)
-    for block in losses.blocks:
-        if (
-            warm
-            and block.span.start != form.variable.place
-            and block.name in warm.primal
-            and warm.primal[block.name].size == block.size
-        ):
-            effects[block.span] = warm.primal[block.name].ravel()
-    if isinstance(warm, FactoredPair):
-        if warm.point.form.variable.argument.shape == form.variable.argument.shape:
-            factors = warm.point.factors
-            spare = np.hstack([warm.point.guess.directions[:, factors.rank :], spare])[:, :LANES]
-    elif warm and all(block.name in warm.primal for block in form.stated.blocks):
-        T = form.variable.argument(form.stated.point(warm.primal))
-        factors = factorise(T.T if form.variable.wide else T)
-        factors = factors.above(tuning.WEAKEST_KEPT * factors.values[0])
-    return Iterate(form, factors, effects), spare
-
-
-def _is_moderate(form: LowRankForm) -> bool:
-    """Do products of the data stay well inside float32's range?"""
-    offsets = max(float(np.abs(term.argument.offset).max()) for term in form.program.terms)
-    weights = max(
-        (float(p.row_sums(1).max()) for t in form.program.terms for p in t.argument.matrix_parts),
-        default=1.0,
-    )
-    return all(1e-4 < size < 1e5 for size in (form.atom.weight, offsets or 1.0, weights))
+    def _rhos(self) -> dict[str, float]:
+        losses = self.at.problem.losses
+        return {loss.term.name: loss.rho for loss in losses if isinstance(loss, Envelope)}

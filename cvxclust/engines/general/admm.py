@@ -30,10 +30,11 @@ from cvxclust.engines.general.watchdog import Snapshot, Watchdog
 from cvxclust.engines.general.x_step import XStep
 from cvxclust.engines.iteration import Estimate, Iteration, NoOptimum, Residuals
 from cvxclust.engines.outcome import Job
+from cvxclust.engines.work import dense_step_work
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
 from cvxclust.terms.form.bounds import Bounds
-from cvxclust.terms.form.program import Duals, Program, Term
+from cvxclust.terms.form.program import Duals, Term
 
 
 class Resumed(NamedTuple):
@@ -79,7 +80,7 @@ class Admm(Iteration):
         self.last_trial = 0
         self.failures = 0
         self.size = 0.0
-        self.step_work = _step_work(self.program, len(self.splits))
+        self.step_work = dense_step_work(self.program)
         self._start(job)
         self.watchdog = Watchdog(Snapshot(self.x, self._states(), self.steps.first))
         self.last_x = self.x
@@ -316,12 +317,3 @@ class Admm(Iteration):
 
     def _metric(self, term: Term) -> Values:
         return term.atom.first_metric(self.units.row_squares(term), term.argument.offset)
-
-
-def _step_work(program: Program, splits: int) -> float:
-    """Return about how many seconds a step takes: its calls, its passes and its decompositions."""
-    arguments = [term.argument for term in program.terms]
-    entries = sum(K.size + min(K.nonzeros, 100 * K.size) / 4 for K in arguments)
-    shapes = [term.argument.shape for term in program.terms if term.atom.spectral]
-    cubes = sum(min(shape) ** 2 * (max(shape) + 400) for shape in shapes)
-    return 5e-5 * (1 + splits) + 1e-8 * entries + 1.5e-10 * cubes

@@ -81,6 +81,10 @@ class Atom(ABC):
     def recession(self) -> Atom:
         """Return ``lim f(z + t d) / t`` as a function of d: what f does far along a direction."""
 
+    def conjugate_prox(self, u: Array, step: Values) -> Array:
+        """Return the prox of f*, by Moreau's identity. It may overwrite u."""
+        return u - step * self.prox(u / step, 1 / step)
+
     def gradient(self, z: Array) -> Array | None:
         """Return None unless f is differentiable inside its domain."""
         return None
@@ -226,6 +230,14 @@ def largest_by_part(splits: Splits, values: Array) -> Array:
     if splits == "entries":
         return values
     return values.max(axis=1 if splits == "rows" else None, keepdims=True)
+
+
+def clipped(v: Array, lower: Values, upper: Values, out: Array | None = None) -> Array:
+    """Return ``np.clip``, which is several times slower, with no pass for a side that is infinite."""
+    if isinstance(upper, float) and upper == math.inf:
+        return np.maximum(v, lower, out=out)
+    out = np.minimum(v, upper, out=out)
+    return out if isinstance(lower, float) and lower == -math.inf else np.maximum(out, lower, out=out)
 
 
 def weighted_sum(weights: Values, values: Array) -> float:

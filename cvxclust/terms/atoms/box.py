@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.jit import kernel
-from cvxclust.terms.atoms.base import DataSize, weighted_sum
+from cvxclust.terms.atoms.base import DataSize, clipped, weighted_sum
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Constraint, Violation
 from cvxclust.terms.form.affine import Affine
@@ -41,12 +41,21 @@ class Box(Constraint):
         return bool(np.isfinite(self.lower).all() and np.isfinite(self.upper).all())
 
     @cached_property
+    def _is_cone(self) -> bool:
+        return not any(np.any(_where_finite(side, side, 0.0)) for side in (self.lower, self.upper))
+
+    @cached_property
     def dual_range(self) -> tuple[Values, Values]:
         """A multiplier can push only against a finite side."""
         return _where_finite(self.lower, -math.inf, 0.0), _where_finite(self.upper, math.inf, 0.0)
 
     def prox(self, v: Array, step: Values) -> Array:
-        return np.clip(v, self.lower, self.upper)
+        return clipped(v, self.lower, self.upper)
+
+    def conjugate_prox(self, u: Array, step: Values) -> Array:
+        if self._is_cone:
+            return u if self.is_point else clipped(u, *self.dual_range, out=u)
+        return np.subtract(u, clipped(u, step * self.lower, step * self.upper), out=u)
 
     def conjugate(self, y: Array) -> float:
         """Each multiplier pays for the side that it pushes against."""
@@ -60,7 +69,7 @@ class Box(Constraint):
         return Box(*(_where_finite(side, 0.0, side) for side in (self.lower, self.upper)))
 
     def project_dual(self, y: Array) -> Array:
-        return y if self.is_bounded else np.clip(y, *self.dual_range)
+        return y if self.is_bounded else clipped(y, *self.dual_range)
 
     def dual_excess(self, y: Array) -> float:
         """A wrong sign is never rounding: it would push against a side that is infinitely far."""

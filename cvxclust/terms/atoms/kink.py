@@ -7,11 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
-from cvxclust.terms.atoms.base import (
-    ROUNDING,
-    Absorbs,
-    Atom,
-)
+from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, clipped
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.form.affine import Affine
 
@@ -27,7 +23,10 @@ class Kink(Atom):
         return float(np.maximum(self.left * z, self.right * z).sum())
 
     def prox(self, v: Array, step: Values) -> Array:
-        return v - np.clip(v, step * self.left, step * self.right)
+        return v - clipped(v, step * self.left, step * self.right)
+
+    def conjugate_prox(self, u: Array, step: Values) -> Array:
+        return clipped(u, self.left, self.right, out=u)
 
     def conjugate(self, y: Array) -> float:
         return 0.0
@@ -36,7 +35,7 @@ class Kink(Atom):
         return self
 
     def project_dual(self, y: Array) -> Array:
-        return np.clip(y, self.left, self.right)
+        return clipped(y, self.left, self.right)
 
     def dual_clearance(self, y: Array) -> Values:
         return np.minimum(y - self.left, self.right - y)

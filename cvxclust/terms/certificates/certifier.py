@@ -136,7 +136,7 @@ class Certifier:
         dual residual of a dual that could not be repaired.
         """
         program, rounding = self.program, self._rounding(at, point)
-        scale = self._gap_scale(at.objective, point.bound, rounding)
+        scale = self.gap_denominator(at.objective, point.bound, rounding)
         gaps, outside = dict[str, float](), list[Check]()
         unexplained = at.objective - point.bound
         for term in program.all_terms:
@@ -189,7 +189,7 @@ class Certifier:
         )
         return at.rounding + EPSILON * products + point.rounding
 
-    def _gap_scale(self, objective: float, bound: float, rounding: float) -> float:
+    def gap_denominator(self, objective: float, bound: float, rounding: float) -> float:
         """Return the gap's denominator. The floor is for an optimum that cannot be told from zero."""
         size = gap_scale(objective, bound, 0.0)
         if spans_zero(objective, bound):

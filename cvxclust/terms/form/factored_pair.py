@@ -42,10 +42,7 @@ class FactoredPoint:
 
     @property
     def point(self) -> Point:
-        """With the root mean square of T in its idle entry."""
-        x, size = self.x.copy(), math.prod(self.form.variable.shape)
-        x[self.form.variable.place] = np.linalg.norm(self.factors.values) / math.sqrt(size)
-        return Point(x, self.matrix)
+        return point_of(self.form, self.factors, self.x, self.matrix)
 
     @property
     def argument(self) -> Factors:
@@ -92,6 +89,13 @@ class FactoredPoint:
             f"The whole {rows:,} x {columns:,} matrix",
             "Use solution.factors or solution.entries(rows, columns).",
         )
+
+
+def point_of(form: LowRankForm, factors: Factors, x: Array, matrix: LowRank | None = None) -> Point:
+    """Return the point, with the root mean square of T in its idle entry of x."""
+    x, size = x.copy(), math.prod(form.variable.shape)
+    x[form.variable.place] = np.linalg.norm(factors.values) / math.sqrt(size)
+    return Point(x, matrix or LowRank(factors.left * factors.values, factors.right))
 
 
 class _OnDemand(Mapping[str, Array]):

@@ -18,6 +18,7 @@ from cvxclust.base.linalg.structured import LowRank
 from cvxclust.terms.atoms import Atom
 from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.lines import Lines, lines_of
 from cvxclust.terms.form.matrix_maps import CELL_PRICE, FewCells, MatrixMap, MostCells, Sides
 from cvxclust.terms.form.program import Block, Cost, Duals, Program, Term
 from cvxclust.terms.maps import Entries, Map, Product, Selection, Sparse
@@ -85,26 +86,40 @@ class MatrixVariable:
         if CELL_PRICE * len(rows) > 2 * m * n:
             selection = _selection(rows, i * self.shape[1] + j, values, part.rows)
             return MostCells(selection, self.shape, self.place), rest
-        cells = Cells.of(self.shape, part.rows, [Reads(rows, i, j, values)])
+        cells = Cells(self.shape, part.rows, Reads(rows, i, j, values))
         return FewCells(cells, self.place), rest
 
     def split_product(self, product: Product) -> Split | None:
-        whole, lines = product.inner.whole, self._line_weights()
+        whole = product.inner.whole
         if whole is None or whole.place != self.block.span:
             if (inner := product.inner.on_matrix(self)) is None:
                 return None
             if inner[0] is None:
                 return None, inner[1] and replace(product, inner=inner[1])
-        elif lines is not None and whole.shape == product.shape:
-            A = np.ones(whole.shape[0]) if product.left is None else product.left
-            B = np.ones(whole.shape[1]) if product.right is None else product.right
-            A, B = (B.T, A.T) if whole.flipped else (A, B)
-            A, B = whole.scale * A / lines[0], (B.T / lines[1]).T
-            A, B = (B.T, A.T) if self.wide else (A, B)
-            return Sides(A, B, product.outer, whole.flipped != self.wide, self.place), None
+        elif whole.shape == product.shape:
+            A, B = product.left, product.right
+            if whole.flipped:
+                A, B = (None if side is None else side.T for side in (B, A))
+            if sides := self._sides(Lines(A, B, whole.flipped), whole.scale, product.outer):
+                return sides, None
         if product.nonzeros > self.argument.size:
             return None
         return self.split_coefficients(Sparse(product.sparse()))
+
+    def as_sides(self, argument: Affine) -> Sides | None:
+        """Return the whole of a map as one product, if it only adds up a few of X's rows or columns."""
+        parts, span = argument.parts, self.block.span
+        (m, n), size = self.argument.shape, argument.size
+        if self.symmetric or (size % m and size % n) or not 0 < 2 * size < m * n:
+            return None
+        listed = [part for part in parts if isinstance(part, Selection)]
+        if not parts or len(listed) < len(parts):
+            return None
+        targets, columns, values = map(np.concatenate, zip(*(p.triplets() for p in listed), strict=True))
+        if not len(columns) or columns.min() < span.start or columns.max() >= span.stop:
+            return None
+        lines = lines_of(Reads(targets, *self._cells_of(columns), values), size, (m, n))
+        return lines and self._sides(lines, 1.0, Entries(slice(0, size)))
 
     def centre(self) -> LowRank | None:
         """Return ``-shift``, as the matrix is held. So X is made of ``T + centre``."""
@@ -146,6 +161,15 @@ class MatrixVariable:
         T = LowRank(*matrix[::-1]).dense() if self.wide else matrix.dense()
         T -= self.argument.offset
         return (T.ravel() / self._weights_at(slice(None))).reshape(self.block.real.shape)
+
+    def _sides(self, lines: Lines, scale: float, outer: Selection) -> Sides | None:
+        """Return ``scale outer(A X B)`` as a map of the matrix that is held, less its shift."""
+        if (weights := self._line_weights()) is None:
+            return None
+        A = scale * (1.0 if lines.left is None else lines.left) / weights[0]
+        B = ((1.0 if lines.right is None else lines.right.T) / weights[1]).T
+        A, B = (B.T, A.T) if self.wide else (A, B)
+        return Sides(A, B, outer, lines.flipped != self.wide, self.place)
 
     def _is_read_whole(self, entries: Entries) -> bool:
         """Do the rows read the matrix that is held, cell by cell and in order?"""
@@ -281,7 +305,8 @@ def on_rows(atom: Atom, shape: tuple[int, ...], rows: Array) -> Atom:
 
 
 def _restated(argument: Affine, variable: MatrixVariable) -> Affine | None:
-    splits = [part.on_matrix(variable) for part in argument.parts]
+    sides = variable.as_sides(argument)
+    splits = [(sides, None)] if sides else [part.on_matrix(variable) for part in argument.parts]
     if None in splits:
         return None
     on_matrix = [split[0] for split in splits if split and split[0] is not None]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,17 @@ from cvxclust.terms.maps import Entries, Map, Selection
 
 # A multiplication in a loop over cells costs as much as this many in a product of dense matrices.
 CELL_PRICE = 6
+
+
+class Curvatures(NamedTuple):
+    """Second derivatives of a sum of squares of ``K(U V')``.
+
+    They are by each entry of U, by each entry of V, and along each product ``u_k v_k'`` of columns.
+    """
+
+    left: Array
+    right: Array
+    along: Array
 
 
 class MatrixMap(ABC):
@@ -42,6 +54,13 @@ class MatrixMap(ABC):
     def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
         """Return ``K'y``; or with ``squared``, the like with K's coefficients squared."""
 
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        """Return those of ``sum weights K(U V')^2 / 2``, as if each row of K read only one cell."""
+        by_cell, (U, V) = self.adjoint(weights, squared=True), matrix
+        U_squared = U * U
+        left = by_cell.times(U_squared if V is U else V * V)
+        return Curvatures(left, by_cell.transposed_times(U_squared), _column_sums(left, U_squared))
+
     @abstractmethod
     def row_sums(self, power: int) -> Array:
         """Return ``sum_j |K_ij|^power`` for each row."""
@@ -66,7 +85,7 @@ class FewCells(MatrixMap):
     """Each row adds up a few cells of T, and each cell is the product of two rows of the factors."""
 
     def __init__(self, cells: Cells, place: int) -> None:
-        super().__init__(cells.shape, place)
+        super().__init__(cells.pattern.shape, place)
         self._cells = cells
 
     @property
@@ -75,7 +94,7 @@ class FewCells(MatrixMap):
 
     @property
     def work(self) -> float:
-        return CELL_PRICE * len(self._cells.columns)
+        return CELL_PRICE * len(self._cells.pattern.columns)
 
     def apply(self, matrix: LowRank) -> Array:
         return self._cells.read(*matrix)
@@ -104,14 +123,7 @@ class MostCells(MatrixMap):
 
     def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
         selection = self._squared if squared else self.selection
-        entries = selection.entries
-        if entries is not None and entries.span == slice(0, self.shape[0] * self.shape[1]):
-            return MatrixSum(
-                self.shape, full=entries.apply(y).astype(y.dtype, copy=False).reshape(self.shape)
-            )
-        full = np.zeros(self.shape, y.dtype)
-        selection.add_adjoint(y, full.ravel())
-        return MatrixSum(self.shape, full=full)
+        return MatrixSum(self.shape, full=_unflattened(selection, y, self.shape))
 
     def row_sums(self, power: int) -> Array:
         return self.selection.magnitudes(power).apply(np.ones(self.shape[0] * self.shape[1]))
@@ -144,16 +156,23 @@ class Sides(MatrixMap):
         return self.left.size + self.right.size + self.core_shape[0] * self.core_shape[1]
 
     def apply(self, matrix: LowRank) -> Array:
-        left, right = _times(self.left, matrix.left), _times(self.right.T, matrix.right)
+        left, right = self._images(matrix)
         core = np.dot(right, left.T) if self.flipped else np.dot(left, right.T)
         return self.outer.apply(core.ravel()).astype(matrix.left.dtype, copy=False)
 
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        """What cancels in ``A U`` or ``B'V``, as between two rows held equal, is not counted."""
+        A, B, outer = self._powers(2)
+        core = _unflattened(outer, weights, self.core_shape, self.flipped)
+        left, right = (image * image for image in self._images(matrix))
+        by_left = core @ right
+        sides = _times(A.T, by_left), _times(B, core.T @ left)
+        return Curvatures(*sides, _column_sums(by_left, left))
+
     def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
         """``A' Y B'`` has no higher rank than Y has rows or columns."""
-        A, B, outer = self._powers(2) if squared else (self.left, self.right, self.outer)
-        core = np.zeros(self.core_shape[::-1] if self.flipped else self.core_shape)
-        outer.add_adjoint(y.astype(float, copy=False), core.ravel())
-        core = core.T if self.flipped else core
+        A, B, outer = self._powers(2) if squared else (*self._sides_as(y.dtype), self.outer)
+        core = _unflattened(outer, y, self.core_shape, self.flipped)
         if B.ndim == 1 or (A.ndim == 2 and core.shape[0] <= core.shape[1]):
             thin = LowRank(A.T, _times(B, core.T))
         else:
@@ -165,9 +184,37 @@ class Sides(MatrixMap):
         core = np.outer(A if A.ndim == 1 else A.sum(axis=1), B if B.ndim == 1 else B.sum(axis=0))
         return outer.apply((core.T if self.flipped else core).ravel())
 
+    def _images(self, matrix: LowRank) -> tuple[Array, Array]:
+        A, B = self._sides_as(matrix.left.dtype)
+        return _times(A, matrix.left), _times(B.T, matrix.right)
+
+    def _sides_as(self, dtype: np.dtype) -> tuple[Array, Array]:
+        return (self.left, self.right) if dtype == float else self._single_sides
+
+    @cached_property
+    def _single_sides(self) -> tuple[Array, Array]:
+        return self.left.astype(np.float32), self.right.astype(np.float32)
+
     def _powers(self, power: int) -> tuple[Array, Array, Selection]:
         return np.abs(self.left) ** power, np.abs(self.right) ** power, self.outer.magnitudes(power)
 
 
+def _unflattened(
+    selection: Selection, y: Array, shape: tuple[int, int], flipped: bool = False
+) -> Array:
+    """Return ``selection'y`` as a matrix of y's type, for a map of that matrix or its transpose."""
+    entries, size = selection.entries, shape[0] * shape[1]
+    if entries is not None and entries.span == slice(0, size):
+        flat = entries.apply(y).astype(y.dtype, copy=False)
+    else:
+        selection.add_adjoint(y, flat := np.zeros(size, y.dtype))
+    return flat.reshape(shape[::-1]).T if flipped else flat.reshape(shape)
+
+
+def _column_sums(first: Array, second: Array) -> Array:
+    return np.einsum("ik,ik->k", first, second)
+
+
 def _times(side: Array, block: Array) -> Array:
-    return side[:, None] * block if side.ndim == 1 else side @ block
+    """Multiply by a matrix, or by the diagonal matrix that a vector stands for."""
+    return side[:, None] * block if side.ndim == 1 else np.dot(side, block)

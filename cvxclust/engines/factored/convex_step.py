@@ -1,0 +1,75 @@
+"""The convex step, which adds and drops directions, and settles the weak ones.
+
+It is projected gradient on ``T = P M Q'`` over semidefinite M, whose trace is then the nuclear
+norm. P and Q are T's singular vectors, and the leading ones of the dual outside them. So unlike
+descent on the factors, it cannot stop at a point that is not optimal.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array, Factors
+from cvxclust.base.linalg.structured import LowRank
+from cvxclust.engines import tuning
+from cvxclust.engines.factored.iterate import Iterate
+
+
+class ConvexStep:
+    """``reach`` is the step's length, as a share of what the curvatures suggest. It is learned."""
+
+    def __init__(self) -> None:
+        self.reach = 1.0
+
+    def __call__(self, at: Iterate, new: Factors) -> Iterate:
+        problem, ridge = at.problem, at.problem.form.atom.ridge
+        Q = np.hstack([at.factors.right, new.right])
+        P = Q if problem.symmetric else np.hstack([at.factors.left, new.left])
+        if not P.size:
+            return at
+        now = np.diag(np.pad(at.factors.values.astype(float), (0, new.rank)))
+        core = _core(at, P, Q)
+        gradient = core + problem.weight * np.eye(len(now)) + ridge * now
+        # In a metric of each direction's own curvature, the projection is still in closed form.
+        curvatures = _curvatures(at, P, Q) + ridge
+        roots = (curvatures + 1e-3 * curvatures.max() + 1e-300) ** 0.25
+        metric = np.outer(roots, roots)
+        for _ in range(tuning.BACKTRACKS):
+            values, vectors = np.linalg.eigh(now * metric - self.reach * gradient / metric)
+            root = vectors[:, values > 0] * np.sqrt(values[values > 0]) / roots[:, None]
+            ahead, move = _moved(at, P, Q, root), root @ root.T - now
+            bend = float(np.vdot(_core(ahead, P, Q) - core + ridge * move, move))
+            overshoot = self.reach * bend / (float(np.sum(np.square(move * metric))) or 1.0)
+            self.reach = min(max(self.reach / min(max(overshoot, 0.5), 10.0), 1e-3), 10.0)
+            if overshoot < 1 + tuning.OVERSHOOT:
+                return ahead
+        return at
+
+
+def _core(at: Iterate, P: Array, Q: Array) -> Array:
+    """Return the symmetric part of ``P'G Q``."""
+    core = (P.T @ at.times(Q)).astype(float)
+    return (core + core.T) / 2
+
+
+def _curvatures(at: Iterate, P: Array, Q: Array) -> Array:
+    """Return the second derivative along each ``p_k q_k'``.
+
+    Where lengths are fixed, adding ``t q q'`` shrinks row i by the share ``t q_i^2 / (2 T_ii)``,
+    against the curvature of that row.
+    """
+    curvatures = at.curvatures(LowRank(P, Q)).along
+    if (lengths := at.problem.manifold.lengths) is not None and lengths.are_of_rows:
+        diagonal = lengths.totals[lengths.groups] / lengths.weights
+        curvatures += (at.slack_diagonal / (2 * diagonal)) @ np.square(Q * Q)
+    return curvatures
+
+
+def _moved(at: Iterate, P: Array, Q: Array, root: Array) -> Iterate:
+    """Return the iterate whose matrix is ``P root root' Q'``."""
+    problem = at.problem
+    if problem.symmetric:
+        R = Q @ root.astype(Q.dtype)
+        return Iterate(problem, problem.factors_of(R, R), at.x)
+    rotation, values, _ = (x.astype(Q.dtype) for x in np.linalg.svd(root, full_matrices=False))
+    return Iterate(problem, Factors(P @ rotation, values**2, Q @ rotation), at.x)

@@ -104,57 +104,75 @@ def hinge_sweeps(comparisons: int, density: float, hard: bool) -> int:
     return max(10 if hard else 3, min(1000, 200_000 // comparisons), min(20, int(0.5 / density)))
 
 
-# The factored engine
+# When the factored engine runs
 
 FACTORED_FROM = 4_000  # Entries. Under this its calls cost more than the general engine's passes,
-FACTORED_FROM_FUSED = 200_000  # and under this more than a fused kernel's,
+FACTORED_FROM_ROUGH = 10_000  # or under this, if it has multipliers to find as well.
+FACTORED_FROM_FUSED = 200_000  # Under this they cost more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
-GIVE_WAY_STEPS = 100
-GIVE_WAY_RANK = 0.4
-STUCK_FROM = 300
-PRODUCTS_A_ROUND = 25
+FEW_OTHERS = 3  # Entries of other variables, for each row and column: enough for their effects.
+GIVE_WAY_RANK = 0.4  # Of the side. With multipliers to find, dense steps do better from here,
+GIVE_WAY_STEPS = (25, 150)  # or after a stall as dear as so many of them: if smooth, and if not.
+STUCK_FROM = 300  # Iterations. Most solves take 2 to 40.
+
+# Its descent
+
 FIRST_WEIGHT = 0.03  # Of the gradient's norm. Descent is slow to shed what a lower weight lets in,
 NEXT_WEIGHT = 0.3  # so that is reached in steps of this share,
 SETTLED = 0.7  # each once the factors' residual is under this share of the weight.
+ENOUGH = 0.04  # Descent stops when its gradient has fallen to this share.
 LEAST_CURVATURE = 0.02  # Of slope over argument. Without it a straight loss gives endless steps.
-DESCENT_MEMORY = 3  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
+DESCENT_MEMORY = 4  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
 OVERSHOOT = 0.8  # A step is shortened if it ends climbing at this share of its first slope,
 BACKTRACKS = 6  # up to this many times.
-SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
-FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of the weight. Only between these do directions need a filter.
-SINGULAR_DEGREE, EIGEN_DEGREE = 4, 12  # Of that Chebyshev filter, on G'G and on a symmetric G.
-MOST_EFFORT = 5  # Each failed certificate adds to the degree, up to this multiple.
-SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist.
+NOISE = 0.01  # Of a row's length, in a column that joins the row-by-row descent.
+CENTRING = 0.02  # The penalty on N'R there. More would hold each row to all the others.
 WEAKEST_KEPT = 1e-4  # Of the largest singular value, in a warm start from a dense matrix.
 FACTOR_COPIES = 24  # Of the factors, at the peak of a descent.
-FACTORED_MARGIN = 0.5
-OVERDRAWN = 3.0
-GOOD_DUAL = 0.85
-FIRST_RANK = 16
-FIRST_SWEEPS, MORE_SWEEPS = 30, 1.5
-RELAXING = 1.2
-NOISE = 0.01
-CENTRING = 0.1
-MORE_STEPS = 5
-ALM_STEPS = 60
-ALM_ENOUGH = 0.05
-LEAD, FALL, STIFFER, SOFTER, LAG = 1.0, 0.5, 2.0, 1.3, 10.0
-QUICK_FALL, FINAL_STIFFER = 0.3, 2.0
+
+
+def descent_steps(count: int, has_envelopes: bool) -> int:
+    """Few while the rank is still changing; many in a long solve, which is ill conditioned."""
+    if has_envelopes:
+        return min(3 + 3 * count, max(40, count), 200)
+    return min(3 + 2 * count, max(10, count), 40)
 
 
 def sweeps(count: int) -> int:
-    return min(int(FIRST_SWEEPS * MORE_SWEEPS ** min(count - 1, 20)), 1000)
+    """Each run of sweeps is about half as long as all before it."""
+    return min(int(60 * 1.5 ** min(count - 1, 20)), 1000)
 
 
-def descent(count: int, has_envelopes: bool) -> tuple[int, float]:
-    if has_envelopes:
-        return min(3 + MORE_STEPS * count, ALM_STEPS), ALM_ENOUGH
-    return min(3 + 2 * count, max(10, count), 40), 0.03
+def relaxation(sweeps: int) -> float:
+    """The errors that so many sweeps leave are the smooth ones, for which this factor is best."""
+    return 2 - 0.9 / math.sqrt(sweeps)
 
 
-# Projected gradients
+def first_rank(side: int) -> int:
+    """With fixed lengths the factor cannot start at zero. Optimal ranks grow about as this does."""
+    return min(side, 16 if side < 2000 else 24)
 
-RECENT_OBJECTIVES = 10  # A step need only beat the worst of these, which lets long steps through.
+
+# Its search of the dual's spectrum
+
+SEARCHED_WHOLE = 64  # A side. Up to here all the directions cost no more than a filter of a few.
+SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
+FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of the weight. Only between these do directions need a filter.
+SINGULAR_DEGREE, EIGEN_DEGREE = 4, 8  # Of that Chebyshev filter, on G'G and on a symmetric G.
+MOST_EFFORT = 5  # Each failed certificate adds to the degree, up to this multiple.
+LOOK_SHARE, MOST_DEGREE = 0.1, 100  # Of a Cholesky factor's work: the filter just before it.
+PRODUCTS_A_ROUND = 25  # All that an iteration does beside descent costs about so many gradients.
+SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist,
+FACTORED_MARGIN = 0.5  # or on a margin, where the dual has to end inside its domain.
+OVERDRAWN = 3.0  # A dual that is outside all the same is charged this many times over.
+
+# Its penalties
+
+FALL, STIFFER = 0.3, 2.0  # A leading error that has not fallen to this share raises its penalty.
+LAG, SOFTER = 10.0, 1.3  # A dual's error that leads by this factor lowers them all.
+GOOD_DUAL = 0.85  # Of the tolerance. A dual with this gap is kept,
+FINAL_STIFFER = 3.0  # and from then on the penalties rise by this factor.
+
 
 # Finding a dual for someone else's point
 

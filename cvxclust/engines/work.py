@@ -18,6 +18,10 @@ def dense_step_work(program: Program) -> float:
     return 5e-5 * (1 + len(arguments)) + 1e-8 * entries + 1.5e-10 * cubes
 
 
+def cholesky_work(side: int) -> float:
+    return 6e-12 * side**3
+
+
 def gradient_work(program: Program, rank: int) -> float:
     """Return that of one gradient by factors of this rank, for a program that holds them."""
     assert program.low_rank is not None

@@ -15,7 +15,7 @@ from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array, random_block
 from cvxclust.base.linalg.jit import kernel
 from cvxclust.base.linalg.lanes import LANES
-from cvxclust.base.linalg.norms import has_cholesky
+from cvxclust.base.linalg.norms import has_cholesky, largest
 from cvxclust.base.linalg.spectrum import EXACT_SIDE, leading_eigenpairs
 from cvxclust.base.linalg.structured import MatrixSum
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # A multiplication in a sparse elimination costs as much as this many in a dense one,
 SPARSE_PRICE = 600
 ROUND_PRICE = 2e7  # and the calls of one round of it cost as much as this many.
+STIFFEST = 1e5  # Of the largest entry. More on a null space would cost the factor its last digits.
 
 
 def is_semidefinite(matrix: Array) -> bool:
@@ -88,23 +89,27 @@ def _is_under(matrix: MatrixSum, level: float, null_space: Array | None) -> bool
     from scipy import sparse
 
     side = matrix.shape[0]
-    if null_space is None and not matrix.thin and matrix.full is None:
+    if not matrix.sandwiches and matrix.full is None:
         own = matrix.sparse_part.copy()
-        return is_definite_sparse(
-            sparse.csr_array(level * sparse.eye_array(side) - (own + own.T) / 2)
-        )
+        slack = sparse.csr_array(level * sparse.eye_array(side) - (own + own.T) / 2)
+        return is_definite_sparse(slack, null_space)
     slack = np.negative(dense := _on_face(matrix, null_space), out=dense)
     slack.flat[:: side + 1] += level
     return has_cholesky(slack)
 
 
-def is_definite_sparse(matrix: csr_array) -> bool:
-    """Is the sparse symmetric matrix positive definite?
+def is_definite_sparse(matrix: csr_array, null_space: Array | None = None) -> bool:
+    """Is the sparse symmetric matrix positive definite, on the vectors x with ``N'x = 0``?
 
     ``[[D, B], [B', C]]`` is definite just when D and ``C - B' D^-1 B`` are. Each round takes for D
     some rows with few entries that do not touch each other, so that D is diagonal. What is left
     grows denser, and goes to LAPACK once that is the cheaper way.
+
+    On those vectors the matrix equals ``matrix + N F^-1 N'``, for any F. The rounds keep that form,
+    starting from the limit F = 0, and never write it out.
     """
+    N = np.zeros((matrix.shape[0], 0)) if null_space is None else null_space
+    F, size = np.zeros((N.shape[1], N.shape[1])), largest(matrix.data) or 1.0
     while True:
         side, counts = matrix.shape[0], np.diff(matrix.indptr)
         order = np.argsort(counts, kind="stable")
@@ -120,10 +125,19 @@ def is_definite_sparse(matrix: csr_array) -> bool:
         border = others[:, taken]
         border.data /= np.sqrt(pivots)[border.indices]
         matrix = others[:, ~taken] - border @ border.T
+        scaled = N[taken] / np.sqrt(pivots)[:, None]
+        N, F = N[~taken] - border @ scaled, F + scaled.T @ scaled
     require_memory(
         8 * side**2, f"The bound's dense factor of side {side:,}", "Use a smaller problem."
     )
-    return side == 0 or has_cholesky(matrix.toarray())
+    dense = matrix.toarray()
+    if F.any():
+        values, vectors = np.linalg.eigh(F)
+        lift = N @ (vectors / np.sqrt(np.maximum(values, 1 / (STIFFEST * size))))
+        dense += np.dot(lift, lift.T)
+    elif N.size:
+        dense = off_null_space(dense, N) + np.dot(size * N, N.T)
+    return side == 0 or has_cholesky(dense)
 
 
 @kernel

@@ -52,6 +52,40 @@ class LowRank(NamedTuple):
         return LowRank(left, left if same else self.right.astype(dtype, copy=False))
 
 
+class Sandwich(NamedTuple):
+    """``left.T @ middle @ right.T``. A vector for either side stands for a diagonal matrix."""
+
+    left: Array
+    middle: MatrixSum
+    right: Array
+
+    def times(self, block: Array) -> Array:
+        return side_times(self.left.T, self.middle.times(side_times(self.right.T, block)))
+
+    def transposed_times(self, block: Array) -> Array:
+        return side_times(self.right, self.middle.transposed_times(side_times(self.left, block)))
+
+    def factored(self) -> LowRank:
+        """Its rank is no higher than any side of its three parts."""
+        A, B = self.left, self.right
+        (rows, columns), middle = self.middle.shape, self.middle
+        if min(rows, columns) >= min(A.shape[-1], len(B)):  # The whole has a shorter side.
+            if A.shape[-1] < len(B):
+                identity = np.eye(A.shape[-1], dtype=A.dtype)
+                return LowRank(identity, self.transposed_times(identity))
+            identity = np.eye(len(B), dtype=B.dtype)
+            return LowRank(self.times(identity), identity)
+        dense = middle.dense()
+        if B.ndim == 1 or (A.ndim == 2 and rows <= columns):
+            return LowRank(A.T, side_times(B, dense.T))
+        return LowRank(side_times(A.T, dense), B)
+
+
+def side_times(side: Array, block: Array) -> Array:
+    """Multiply by a matrix, or by the diagonal matrix that a vector stands for."""
+    return side[:, None] * block if side.ndim == 1 else np.dot(side, block)
+
+
 class Guess(NamedTuple):
     """A solver's help in bounding a spectrum. A poor one costs time, and never the truth.
 
@@ -69,7 +103,7 @@ class MatrixSum:
 
     shape: tuple[int, int]
     sparse: tuple[SparseRows, ...] = ()
-    thin: tuple[LowRank, ...] = ()
+    sandwiches: tuple[Sandwich, ...] = ()
     full: Array | None = None
     guess: Guess | None = None
 
@@ -88,15 +122,15 @@ class MatrixSum:
             full = other.full if self.full is None else self.full
         else:
             full = self.full + other.full
-        sparse, thin = self.sparse + other.sparse, self.thin + other.thin
-        return MatrixSum(self.shape, sparse, thin, full, self.guess or other.guess)
+        sparse, sandwiches = self.sparse + other.sparse, self.sandwiches + other.sandwiches
+        return MatrixSum(self.shape, sparse, sandwiches, full, self.guess or other.guess)
 
     def __rmul__(self, scale: float) -> MatrixSum:
         scale = float(scale)
         return replace(
             self,
             sparse=tuple(part.with_data(scale * part.data) for part in self.sparse),
-            thin=tuple(LowRank(scale * left, right) for left, right in self.thin),
+            sandwiches=tuple(Sandwich(A, scale * middle, B) for A, middle, B in self.sandwiches),
             full=None if self.full is None else scale * self.full,
         )
 
@@ -104,7 +138,10 @@ class MatrixSum:
         return replace(
             self,
             sparse=tuple(part.with_data(part.data.astype(dtype)) for part in self.sparse),
-            thin=tuple(part.astype(dtype) for part in self.thin),
+            sandwiches=tuple(
+                Sandwich(A.astype(dtype), middle.astype(dtype), B.astype(dtype))
+                for A, middle, B in self.sandwiches
+            ),
             full=None if self.full is None else self.full.astype(dtype),
         )
 
@@ -112,27 +149,27 @@ class MatrixSum:
         """Add ``self @ block`` to ``out``. Both are ``padded``."""
         for part in self.sparse:
             part.add_times(block, out)
-        for left, right in self.thin:
-            out += np.dot(left, right.T @ block)
+        for sandwich in self.sandwiches:
+            out += sandwich.times(block)
         if self.full is not None:
             out += self.full @ block
 
     def add_transposed_times(self, block: Array, out: Array) -> None:
         for part in self.sparse:
             part.transposed.add_times(block, out)
-        for left, right in self.thin:
-            out += np.dot(right, left.T @ block)
+        for sandwich in self.sandwiches:
+            out += sandwich.transposed_times(block)
         if self.full is not None:
-            out += self.full.T @ block
+            out += (block.T @ self.full).T
 
     def add_symmetric_times(self, block: Array, out: Array) -> None:
         """Add ``(self + self.T) / 2 @ block`` to ``out``."""
         for part in self.sparse:
             part.symmetric_part.add_times(block, out)
-        for left, right in self.thin:
-            out += np.dot(left, 0.5 * (right.T @ block)) + np.dot(right, 0.5 * (left.T @ block))
-        if self.full is not None:
-            out += 0.5 * (self.full @ block + self.full.T @ block)
+        if self.sandwiches or self.full is not None:
+            others, half = replace(self, sparse=()), 0.5 * block
+            others.add_times(half, out)
+            others.add_transposed_times(half, out)
 
     def times(self, block: Array) -> Array:
         wide = padded(block)
@@ -157,7 +194,7 @@ class MatrixSum:
     def diagonal(self) -> Array:
         """Return a square matrix's diagonal."""
         addends = [part.diagonal() for part in self.sparse]
-        addends += [np.einsum("ik,ik->i", left, right) for left, right in self.thin]
+        addends += [np.einsum("ik,ik->i", left, right) for left, right in self._thin]
         addends += [] if self.full is None else [self.full.diagonal()]
         return sum(addends, np.zeros(self.shape[0]))
 
@@ -175,13 +212,17 @@ class MatrixSum:
 
     @cached_property
     def thin_part(self) -> LowRank:
-        parts = [LowRank(np.zeros((self.shape[0], 0)), np.zeros((self.shape[1], 0))), *self.thin]
+        parts = [LowRank(np.zeros((self.shape[0], 0)), np.zeros((self.shape[1], 0))), *self._thin]
         return LowRank(np.hstack([p.left for p in parts]), np.hstack([p.right for p in parts]))
+
+    @cached_property
+    def _thin(self) -> list[LowRank]:
+        return [sandwich.factored() for sandwich in self.sandwiches]
 
     def dense(self) -> Array:
         """Return the matrix as a new array."""
         matrix = self.sparse_part.toarray() if self.sparse else np.zeros(self.shape)
-        if self.thin:
+        if self.sandwiches:
             matrix += self.thin_part.dense()
         if self.full is not None:
             matrix += self.full

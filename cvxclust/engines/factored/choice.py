@@ -4,37 +4,77 @@ from __future__ import annotations
 
 from cvxclust.engines import tuning
 from cvxclust.engines.outcome import Job
-from cvxclust.terms.form.low_rank import matrix_variable
+from cvxclust.terms.form.low_rank import MatrixVariable, matrix_variable
+from cvxclust.terms.form.program import Program, Term
 
-BYTES_PER_READ = 70  # Of an entry of the matrix by a term.
+BYTES_PER_ROW = 70  # Of a term's argument.
+BYTES_PER_PRODUCT = 4  # Of a map's ``work``, which counts the cells that it forms.
 
 
 def why_not_factored(job: Job, dense_fits: bool) -> str:
     """Return a sentence for ``explain()``, or nothing if the factored engine should run."""
     program = job.lowered.reduced
     if (variable := matrix_variable(program)) is None:
-        return (
-            "The factored engine needs just one nuclear norm or semidefinite cone, on a variable."
-        )
-    entries = variable.argument.size
+        return _why_no_variable(program)
     others = [term for term in program.terms if not term.atom.spectral]
-    if entries < (tuning.FACTORED_FROM_FUSED if job.fused else tuning.FACTORED_FROM) and dense_fits:
-        return "The matrix is too small for factors to pay."
-    if variable.symmetric or program.costs or not others or not all(t.atom.smooth for t in others):
-        return "Not yet."
-    if (
-        job.fused
-        and dense_fits
-        and sum(t.argument.nonzeros for t in others) > tuning.FEW_READS * entries
-    ):
-        return "The terms read most of the matrix."
-    if any(t.argument.nonzeros > 8 * t.argument.size for t in others) or min(variable.shape) < 2:
-        return "Dense."
+    if any(_has_strict_domain(term) for term in others):
+        return "A term has no value outside its domain, and descent on factors cannot keep to that."
+    if min(variable.shape) < 2 or not (others or program.costs):
+        return "There is nothing for factors to save."
+    if dense_fits and (reason := _why_dense_is_quicker(job, variable, others)):
+        return reason
     if job.lowered.low_rank is None:
         return "A term has a map that cannot be applied to factors."
     return ""
 
 
 def factored_memory(job: Job) -> float:
-    terms = job.lowered.reduced.terms
-    return BYTES_PER_READ * sum(term.argument.size for term in terms if not term.atom.spectral)
+    """Return the bytes that the terms take. Those of the factors are checked as the rank grows."""
+    assert job.lowered.low_rank is not None
+    program = job.lowered.low_rank.program
+    arguments = [item.argument for item in (*program.terms, *program.costs)]
+    products = sum(part.work for argument in arguments for part in argument.matrix_parts)
+    return BYTES_PER_ROW * sum(t.argument.size for t in program.terms) + BYTES_PER_PRODUCT * products
+
+
+def _why_no_variable(program: Program) -> str:
+    spectral = [term for term in program.terms if term.atom.spectral]
+    if len(spectral) != 1:
+        return (
+            "The factored engine needs just one nuclear norm or semidefinite cone, "
+            f"and this has {len(spectral)} terms that need a decomposition."
+        )
+    if program.definitions:
+        return "An atom is nested in another, which the factored engine does not take."
+    if spectral[0].atom.on_factors is None:
+        return "The factored engine takes a nuclear norm in the objective, or a semidefinite cone."
+    return (
+        "The factored engine needs the norm or the cone to be on one real variable, "
+        "such as Variable((n, n), PSD=True), and not on an expression."
+    )
+
+
+def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]) -> str:
+    program, entries = job.lowered.reduced, variable.argument.size
+    rough = [term for term in others if not term.atom.smooth]
+    coefficients = sum(term.argument.nonzeros for term in others)
+    if job.fused:
+        if rough or entries < tuning.FACTORED_FROM_FUSED or coefficients > tuning.FEW_READS * entries:
+            return "The formulation's own kernel is quicker."
+        return ""
+    if entries < (tuning.FACTORED_FROM_ROUGH if rough else tuning.FACTORED_FROM):
+        # A small metric behind a large dense map would still make the general linear step dear.
+        is_listed = all(part.is_explicit for term in others for part in term.argument.parts)
+        if rough or not variable.symmetric or is_listed:
+            return "The matrix is too small for factors to pay."
+    if program.width - variable.block.size > tuning.FEW_OTHERS * sum(variable.shape):
+        return "The other variables have too many entries for factors to pay."
+    if any(term.atom.splits != "entries" for term in rough):
+        return "A norm or a maximum over many entries is not smooth, which suits dense steps better."
+    if program.costs and not variable.symmetric and any(t.argument.size >= entries for t in rough):
+        return "A linear cost with a bound on every entry suits dense steps better."
+    return ""
+
+
+def _has_strict_domain(term: Term) -> bool:
+    return bool(term.of_domain) or (not term.atom.constrains and term.atom.domain() is not None)

@@ -15,10 +15,10 @@ from cvxclust.engines.factored.iterate import Iterate
 from cvxclust.engines.factored.lbfgs import Descended, minimise
 
 
-def descend(at: Iterate, steps: int, enough: float) -> tuple[Iterate, Descended]:
-    """Make up to so many steps, or until the gradient has fallen to the share ``enough``."""
+def descend(at: Iterate, steps: int) -> tuple[Iterate, Descended]:
+    """Make up to so many steps."""
     objective = OnFactors(at)
-    found = minimise(objective.start, objective.gradient, objective.scales(), steps, enough)
+    found = minimise(objective.start, objective.gradient, objective.scales(), steps)
     if found.point is objective.start:
         return at, found
     matrix, x = objective.parts(found.point)

@@ -48,6 +48,7 @@ class Directions(ABC):
         rank, side = at.factors.rank + joining, len(at.factors.right)
         wanted = 2 * joining if joining == found.rank else joining + int(tuning.SPARE * rank)
         wanted = LANES * math.ceil(max(1, min(wanted, rank)) / LANES)
+        wanted = side if side <= tuning.SEARCHED_WHOLE else wanted
         dtype, sides = at.problem.dtype, sum(at.problem.form.variable.shape)
         require_memory(
             tuning.FACTOR_COPIES * dtype.itemsize * sides * (rank + wanted),
@@ -102,9 +103,10 @@ class SingularDirections(Directions):
 
     def leading(self, at: Iterate, block: Array, image: Array, degree: int) -> tuple[Array, Array]:
         values, rotation = ritz(image)
-        if degree and values[0]:
+        # A steeper filter would leave only the first vector above rounding, so it acts in stages.
+        for _ in range(0, degree if values[0] else 0, self.least_degree):
             edge = float(max(values[-1], 0.7 * values[0])) ** 2
-            block = orthonormal(chebyshev(at.residual.gram_times, block, edge, degree))
+            block = orthonormal(chebyshev(at.residual.gram_times, block, edge, self.least_degree))
             values, rotation = ritz(at.times(block))
         return values, block @ rotation
 
@@ -123,13 +125,14 @@ class EigenDirections(Directions):
         if count <= 0:
             return at.factors.leading(0)
         spare = self.spare[:, :count].astype(Q.dtype)
+        degree = degree if count < len(Q) - own.shape[1] else 0  # All that is left needs no filter.
         values, vectors = leading_eigenpairs(lambda block: -at.times(block), spare, own, degree)
         return Factors(vectors, values, vectors)
 
     def spare_outside(self, at: Iterate) -> Array:
         if (N := at.problem.manifold.null_space) is not None:
             room = len(N) - N.shape[1] - at.factors.rank
-            self.spare = (self.spare - np.dot(N, N.T @ self.spare))[:, : max(room, 0)]
+            self.spare = at.problem.manifold.off_null_space(self.spare)[:, : max(room, 0)]
         return super().spare_outside(at)
 
     def leading(self, at: Iterate, block: Array, image: Array, degree: int) -> tuple[Array, Array]:

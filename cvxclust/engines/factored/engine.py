@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxclust.base.linalg.lanes import LANES
 from cvxclust.base.linalg.structured import Guess
 from cvxclust.base.linalg.threads import own_threads
 from cvxclust.engines import tuning
@@ -41,7 +42,7 @@ from cvxclust.engines.factored.start import (
 )
 from cvxclust.engines.iteration import Estimate, Iteration, Residuals
 from cvxclust.engines.outcome import Job
-from cvxclust.engines.work import dense_step_work, gradient_work
+from cvxclust.engines.work import cholesky_work, dense_step_work, gradient_work
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
 from cvxclust.terms.form.factored_pair import FactoredPair, FactoredPoint
@@ -99,6 +100,7 @@ class Factored(Iteration):
         self.errors: list[float] = []
         self.gradients = 0
         self._gain_left = 0.0  # About what further descent would gain.
+        self._dual_size = 0.0
         self._work = 0.0
         self._dense_step_work = dense_step_work(job.lowered.reduced)
 
@@ -111,6 +113,7 @@ class Factored(Iteration):
             self.found = forecast(self.at, self.directions, self.tol)
             self.penalties.measure(self.at)
             if self.kept is None and self._gap_error() <= self.tol:  # Worth a closer look.
+                degree = max(degree, self._degree_before_a_proof())
                 self.found = forecast(self.at, self.directions, self.tol, degree)
                 self._keep_a_good_dual()
         products = self.gradients - before + tuning.PRODUCTS_A_ROUND
@@ -164,15 +167,17 @@ class Factored(Iteration):
                 self.penalties.forget_scales()
         if problem.dtype != float and self._has_stalled(max(15 if self.has_envelopes else 5, count // 3)):
             problem = problem.astype(float)
+            if problem.manifold.null_space is not None:
+                self.mixing = None  # Its sweeps only penalise that constraint, and may circle.
         self.at = self.at.of(problem)
 
     def gives_way(self, count: int) -> bool:
         """A dense engine does better at a high rank, or once it could have made many steps."""
         is_high_rank = self.at.factors.rank > tuning.GIVE_WAY_RANK * self.form.variable.shape[1]
-        if self.has_envelopes and is_high_rank and self._work > 10 * self._dense_step_work:
+        if self.has_envelopes and is_high_rank:
             return True
-        is_long = self._work > tuning.GIVE_WAY_STEPS * self._dense_step_work
-        return is_long and self._has_stalled(count // 2, 0.1)
+        is_long = self._work > tuning.GIVE_WAY_STEPS[self.has_envelopes] * self._dense_step_work
+        return is_long and self._has_stalled(max(count // 2, 1), 0.1)
 
     def why_stuck(self, count: int) -> str:
         return STUCK if count >= tuning.STUCK_FROM and self._has_stalled(count // 2, 0.9) else ""
@@ -188,7 +193,7 @@ class Factored(Iteration):
             self.at = self.mixing.descend(self.at, sweeps)
             self.gradients += sweeps
         else:
-            self.at, found = descend(self.at, *tuning.descent(count, self.has_envelopes))
+            self.at, found = descend(self.at, tuning.descent_steps(count, self.has_envelopes))
             self._gain_left = found.gain
             self.gradients += found.gradients
 
@@ -196,6 +201,12 @@ class Factored(Iteration):
         """What was slow to descend on has a crowded spectrum, and can afford a steeper filter."""
         least = self.directions.least_degree
         return self.effort * (max(least, gradients // 4) if self.mixing else least)
+
+    def _degree_before_a_proof(self) -> int:
+        """The dearer a Cholesky factor is, the more is spent on making sure that it will serve."""
+        product = gradient_work(self.form.program, self.at.factors.rank + LANES)
+        affordable = tuning.LOOK_SHARE * cholesky_work(self.form.variable.shape[1]) / product
+        return int(min(affordable, tuning.MOST_DEGREE))
 
     def _change_rank(self, count: int, degree: int) -> None:
         at, weight = self.at, self.at.problem.weight
@@ -209,11 +220,15 @@ class Factored(Iteration):
     def _next_weight(self) -> float:
         problem, own = self.at.problem, self.form.atom.weight
         if needs_margin(problem):
-            size = own or float(self.at.slack_diagonal.mean())
+            # A dual that is zero at the optimum has no size of its own, so its largest counts.
+            self._dual_size = max(self._dual_size, own or float(self.at.slack_diagonal.mean()))
             mass = float(self.at.factors.values.sum()) or 1e-300
-            wanted = min(tuning.FACTORED_MARGIN * self.tol * abs(self.found.objective) / mass, 0.01 * size)
-            return problem.weight if 0.7 * wanted < own - problem.weight < 1.1 * wanted else own - wanted
-        if self.found.stationarity < tuning.SETTLED:
+            wanted = tuning.FACTORED_MARGIN * self.tol * abs(self.found.objective) / mass
+            wanted = min(wanted, 0.01 * self._dual_size)
+            is_near = 0.7 * wanted < own - problem.weight < 1.1 * wanted
+            return problem.weight if is_near else own - wanted
+        if problem.weight > own and self.found.stationarity < tuning.SETTLED:
+            self.errors.clear()  # They were those of another problem.
             return max(tuning.NEXT_WEIGHT * problem.weight, own)
         return problem.weight
 

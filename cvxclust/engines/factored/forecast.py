@@ -79,7 +79,8 @@ def forecast(at: Iterate, directions: Directions, tol: float, degree: int = 0) -
     else:
         gap, error, shrink, slack = _by_shrinking(figures, problem, allowance)
 
-    residuals = np.linalg.norm(own + P * (problem.weight + atom.ridge * values), axis=0)
+    residuals = own + P * (problem.weight + atom.ridge * values)
+    residuals = np.linalg.norm(problem.manifold.off_null_space(residuals), axis=0)
     size = float(at.slack_diagonal.mean()) if problem.symmetric else problem.weight
     stationarity = float(residuals.max(initial=0.0)) / (size or 1.0)
     return Forecast(objective, gap, error, shrink, Guess(vectors, slack), stationarity)

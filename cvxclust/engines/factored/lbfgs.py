@@ -34,11 +34,11 @@ class Secant(NamedTuple):
 
 
 def minimise(
-    x: Array, gradient: Callable[[Array], Array], scales: Array, steps: int, enough: float
+    x: Array, gradient: Callable[[Array], Array], scales: Array, steps: int
 ) -> Descended:
     """Descend from x, with ``scales`` as the inverse curvatures.
 
-    It stops after so many steps, or once the gradient has fallen to the share ``enough``.
+    It stops after so many steps, or once the gradient has fallen far enough.
     ``gradient`` may move its argument onto a manifold.
     """
     memory: deque[Secant] = deque(maxlen=tuning.DESCENT_MEMORY)
@@ -65,7 +65,7 @@ def minimise(
         else:  # The objective is straight or concave here, so the next step can be longer.
             length *= 2
         x, g, size = ahead, g_ahead, _weighted_squares(g_ahead, scales)
-        if size <= enough**2 * first:
+        if size <= tuning.ENOUGH**2 * first:
             break
     return Descended(x, size, count)
 

@@ -73,11 +73,13 @@ class Manifold:
     def is_everything(self) -> bool:
         return self.null_space is None and self.lengths is None
 
+    def off_null_space(self, block: Array) -> Array:
+        N = self.null_space
+        return block if N is None else block - np.dot(N, N.T @ block).astype(block.dtype)
+
     def retracted(self, R: Array) -> Array:
         """Return a nearby point of the manifold."""
-        N = self.null_space
-        if N is not None:
-            R = R - np.dot(N, N.T @ R).astype(R.dtype)
+        N, R = self.null_space, self.off_null_space(R)
         if self.lengths is None:
             return R
         R = self._rescaled(R)
@@ -95,7 +97,7 @@ class Manifold:
         """
         N, lengths = self.null_space, self.lengths
         if N is not None:
-            gradient -= np.dot(N, N.T @ gradient).astype(R.dtype)
+            gradient[:] = self.off_null_space(gradient)
         if lengths is None:
             return None
         y = self._cancel_radial(R, gradient)

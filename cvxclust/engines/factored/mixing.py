@@ -40,7 +40,7 @@ class Mixing:
         from scipy import sparse
 
         lengths, cost = problem.manifold.lengths, problem.form.program.matrix_cost
-        if lengths is None or not lengths.are_of_rows or problem.losses or cost.thin:
+        if lengths is None or not lengths.are_of_rows or problem.losses or cost.sandwiches:
             return None
         whole = cost.sparse_part.copy() if cost.full is None else sparse.csr_array(cost.dense())
         whole = (whole + whole.T) / 2
@@ -53,7 +53,7 @@ class Mixing:
         R = at.balanced.left.copy()
         noise = random_block(len(R), LANES, dtype.type)[:, : R.shape[1] - rank]
         R[:, rank:] = (tuning.NOISE * self.lengths[:, None]) * noise
-        relaxation = 2 - tuning.RELAXING / math.sqrt(sweeps)
+        relaxation = tuning.relaxation(sweeps)
         data, lengths, N = (x.astype(dtype) for x in (self.cost.data, self.lengths, self.null_space))
         _sweep(self.order, pattern.starts, pattern.columns, data, lengths, N, self.penalty, relaxation, sweeps, R)
         return Iterate(at.problem, at.problem.factors_of(R, R), at.x)

@@ -91,9 +91,9 @@ class Penalties:
         if before is None:
             return 1.0
         if dual_gap is None:
-            is_slow = now.violation > max(tol / 2, tuning.QUICK_FALL * before.violation)
+            is_slow = now.violation > max(tol / 2, tuning.FALL * before.violation)
             return tuning.FINAL_STIFFER if is_slow else 1.0
-        if now.worth > max(tuning.LEAD * dual_gap, tuning.FALL * before.worth):
+        if now.worth > max(dual_gap, tuning.FALL * before.worth):
             return tuning.STIFFER
         worst = max(errors.worth for errors in self.errors.values())
         return 1 / tuning.SOFTER if dual_gap > tuning.LAG * worst else 1.0

@@ -55,7 +55,7 @@ def first_iterate(problem: Subproblem, warm: Pair | None) -> Iterate:
             noise = random_block(rows, factors.rank, np.float64)
             left = left + 1e-6 * largest(left) * noise
     else:
-        rank = 0 if problem.manifold.lengths is None else min(tuning.FIRST_RANK, side)
+        rank = 0 if problem.manifold.lengths is None else tuning.first_rank(side)
         left, right = (random_block(count, rank, np.float64) for count in (rows, side))
     factors = problem.factors_of(left.astype(problem.dtype), right.astype(problem.dtype))
     return Iterate(problem, factors, x)
@@ -63,10 +63,11 @@ def first_iterate(problem: Subproblem, warm: Pair | None) -> Iterate:
 
 def first_spare(form: LowRankForm, warm: Pair | None) -> Array:
     """Return a guess at the dual's leading directions outside T's own."""
-    spare = random_block(form.variable.shape[1], LANES, np.float64)
+    side = form.variable.shape[1]
+    spare = random_block(side, side if side <= tuning.SEARCHED_WHOLE else LANES, np.float64)
     if (point := _factored_point(form, warm)) is None:
         return spare
-    return np.hstack([point.guess.directions[:, point.factors.rank :], spare])[:, :LANES]
+    return np.hstack([point.guess.directions[:, point.factors.rank :], spare])[:, : spare.shape[1]]
 
 
 def fits_float32(problem: Subproblem, entry_size: float) -> bool:

@@ -7,7 +7,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,11 +15,13 @@ import numpy as np
 
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
-from cvxclust.engines.fused.projected_gradient import ProjectedGradient
+from cvxclust.base.linalg.sparse_rows import Pattern, SparseRows
+from cvxclust.base.linalg.structured import LowRank, MatrixSum
 from cvxclust.model.formulation import Formulation, Statement
 from cvxclust.studies.descriptions.triplet_loss import TripletTally
 from cvxclust.terms.atoms import Logistic, Semidefinite, Squares
 from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.matrix_maps import CELL_PRICE, Curvatures, MatrixMap
 from cvxclust.terms.form.program import NORM_ROWS, Block, Program, Rows, Term
 from cvxclust.terms.maps import CustomMap, Sparse
 
@@ -27,8 +29,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
     from scipy.sparse import csr_array
 
-    from cvxclust.engines.iteration import Iteration
-    from cvxclust.engines.outcome import Job
+    from cvxclust.terms.form.low_rank import MatrixVariable, Split
 
 _BYTES_PER_COEFFICIENT = 200  # What CVXPY and a conic solver take for one entry of the data.
 
@@ -70,9 +71,6 @@ class MetricLearning(Formulation):
         )
         return Program((M,), terms, floor=1.0, sizes=(1.0,))
 
-    def fused(self) -> Callable[[Job], Iteration]:
-        return ProjectedGradient
-
 
 @dataclass(frozen=True, eq=False)
 class Shortfalls(CustomMap):
@@ -102,6 +100,9 @@ class Shortfalls(CustomMap):
     def add_adjoint(self, y: Array, out: Array) -> None:
         self.matrix.add_adjoint(-self.features.T @ self.tally.push(self.features, y), out)
 
+    def on_matrix(self, variable: MatrixVariable) -> Split | None:
+        return FactoredShortfalls(self.features, self.tally, variable.place), None
+
     def describe(self) -> str:
         return "differences of squared distances"
 
@@ -112,6 +113,51 @@ class Shortfalls(CustomMap):
         products = _pair_products(self.features, self.tally)
         rows = sparse.csr_array(products[self.tally.near] - products[self.tally.far])
         return self.matrix.then(Sparse(rows), (self.rows,)).parts[0].sparse()
+
+
+class FactoredShortfalls(MatrixMap):
+    """The same map, of ``M = R R'``. The items' points are then the features times R."""
+
+    def __init__(self, features: Array, tally: TripletTally, place: int) -> None:
+        super().__init__((features.shape[1], features.shape[1]), place)
+        self.features = features
+        self.tally = tally
+        # The tally's pairs are in the order of their first items, so the pattern keeps that order.
+        self.pairs, _ = Pattern.of((len(features), len(features)), tally.first, tally.second)
+        # The features are whitened, so one direction shows how the margins vary along any.
+        self.unit_squares = np.square(tally.margins(features[:, :1]))
+
+    @property
+    def work(self) -> float:
+        return CELL_PRICE * len(self.tally.first) + self.features.size
+
+    def apply(self, matrix: LowRank) -> Array:
+        tally, points = self.tally, (self.features @ matrix.left).astype(matrix.left.dtype)
+        squares = np.einsum("ik,ik->i", points, points)
+        distances = squares[tally.first] + squares[tally.second]
+        distances -= 2 * self.pairs.products(points, points)
+        return distances[tally.near] - distances[tally.far]
+
+    def adjoint(self, y: Array) -> MatrixSum:
+        """Return ``X'L X``, for the Laplacian L of the pairs under their share of y."""
+        tally, X, count = self.tally, self.features.astype(y.dtype), len(self.tally.first)
+        by_pair = np.bincount(tally.near, y, count) - np.bincount(tally.far, y, count)
+        degrees = sum(np.bincount(end, by_pair, len(X)) for end in (tally.first, tally.second))
+        links = MatrixSum(self.pairs.shape, (SparseRows(self.pairs, by_pair.astype(y.dtype)),))
+        across = X.T @ links.times(X)
+        return MatrixSum(self.shape, full=(X.T * degrees.astype(y.dtype)) @ X - across - across.T)
+
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        lengths = np.square(matrix.left).sum(axis=0)
+        by_column = float(weights @ self.unit_squares) * lengths
+        by_entry = np.broadcast_to(by_column / 2, matrix.left.shape)
+        return Curvatures(by_entry, by_entry, by_column * lengths)
+
+    def row_sums(self, power: int) -> Array:
+        """These are upper bounds, from the sizes of the three items' features."""
+        tally, sizes = self.tally, (np.abs(self.features) ** power).sum(axis=1)
+        of_pairs = np.square(power * (sizes[tally.first] + sizes[tally.second]))
+        return power * (of_pairs[tally.near] + of_pairs[tally.far])
 
 
 def _pair_products(features: Array, tally: TripletTally) -> Array:

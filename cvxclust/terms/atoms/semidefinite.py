@@ -102,7 +102,7 @@ class Semidefinite(Cone):
 
     def excess_of_operator(self, y: MatrixSum) -> float:
         """Gershgorin's theorem: no eigenvalue exceeds a diagonal entry plus the rest of its row."""
-        matrix = y.dense() if y.thin or y.full is not None else y.sparse_part.copy()
+        matrix = y.dense() if y.sandwiches or y.full is not None else y.sparse_part.copy()
         matrix = (matrix + matrix.T) / 2
         return float((abs(matrix).sum(axis=1) + 2 * np.minimum(matrix.diagonal(), 0.0)).max())
 

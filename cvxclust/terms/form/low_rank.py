@@ -19,7 +19,7 @@ from cvxclust.terms.atoms import Atom
 from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.lines import Lines, lines_of
-from cvxclust.terms.form.matrix_maps import CELL_PRICE, FewCells, MatrixMap, MostCells, Sides
+from cvxclust.terms.form.matrix_maps import FewCells, MatrixMap, MostCells, Sides, of_coefficients, selection_of
 from cvxclust.terms.form.program import Block, Cost, Duals, Program, Term
 from cvxclust.terms.maps import Entries, Map, Product, Selection, Sparse
 from cvxclust.terms.maps.entries import triangle_cell
@@ -76,18 +76,14 @@ class MatrixVariable:
         inside, rest = (columns >= span.start) & (columns < span.stop), None
         if not inside.all():
             others = self.short_columns(columns[~inside])
-            rest = _selection(rows[~inside], others, values[~inside], part.rows)
+            rest = selection_of(rows[~inside], others, values[~inside], part.rows)
             rows, columns, values = rows[inside], columns[inside], values[inside]
         if not len(rows):
             return None, rest
         i, j = self._cells_of(columns)
         values = values / self._weights_at((i, j))
         i, j = (j, i) if self.wide else (i, j)
-        if CELL_PRICE * len(rows) > 2 * m * n:
-            selection = _selection(rows, i * self.shape[1] + j, values, part.rows)
-            return MostCells(selection, self.shape, self.place), rest
-        cells = Cells(self.shape, part.rows, Reads(rows, i, j, values))
-        return FewCells(cells, self.place), rest
+        return of_coefficients(Reads(rows, i, j, values), part.rows, self.shape, self.place), rest
 
     def split_product(self, product: Product) -> Split | None:
         whole = product.inner.whole
@@ -169,7 +165,12 @@ class MatrixVariable:
         A = scale * (1.0 if lines.left is None else lines.left) / weights[0]
         B = ((1.0 if lines.right is None else lines.right.T) / weights[1]).T
         A, B = (B.T, A.T) if self.wide else (A, B)
-        return Sides(A, B, outer, lines.flipped != self.wide, self.place)
+        shape, flipped = (len(A), B.shape[-1]), lines.flipped != self.wide
+        if outer.entries is not None and outer.entries.span == slice(0, shape[0] * shape[1]):
+            return Sides(A, B, MostCells(outer, shape, self.place, flipped))
+        rows, places, values = outer.triplets()
+        i, j = np.divmod(places, shape[0])[::-1] if flipped else np.divmod(places, shape[1])
+        return Sides(A, B, of_coefficients(Reads(rows, i, j, values), outer.rows, shape, self.place))
 
     def _is_read_whole(self, entries: Entries) -> bool:
         """Do the rows read the matrix that is held, cell by cell and in order?"""
@@ -332,17 +333,6 @@ def _in_short_x(block: Block, variable: MatrixVariable) -> Block:
     assert real is not None
     imag = block.imag and _restated(block.imag, variable)
     return replace(block, span=slice(start, start + block.size), real=real, imag=imag)
-
-
-def _selection(rows: Array, columns: Array, values: Array, count: int) -> Selection:
-    """Return the map with these coefficients, which are in the order of their rows."""
-    if (np.diff(rows) == 0).any():
-        return Sparse.of_triplets(rows, columns, values, count)
-    if len(rows) < count:
-        places, weights = np.zeros(count, np.int64), np.zeros(count)
-        places[rows], weights[rows] = columns, values
-        return Entries(places, weights)
-    return Entries.of(columns, float(values[0]) if values.min() == values.max() else values)
 
 
 def _live_rows(term: Term) -> Array | None:

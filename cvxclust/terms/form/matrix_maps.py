@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.base.linalg.cells import Cells
+from cvxclust.base.linalg.cells import Cells, Reads
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.structured import LowRank, MatrixSum
-from cvxclust.terms.maps import Entries, Map, Selection
+from cvxclust.base.linalg.structured import LowRank, MatrixSum, Sandwich, side_times
+from cvxclust.terms.maps import Entries, Map, Selection, Sparse
 
 # A multiplication in a loop over cells costs as much as this many in a product of dense matrices.
 CELL_PRICE = 6
@@ -51,15 +51,12 @@ class MatrixMap(ABC):
         """Return ``K(matrix)``, as a new vector."""
 
     @abstractmethod
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        """Return ``K'y``; or with ``squared``, the like with K's coefficients squared."""
+    def adjoint(self, y: Array) -> MatrixSum:
+        """Return ``K'y``."""
 
+    @abstractmethod
     def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
-        """Return those of ``sum weights K(U V')^2 / 2``, as if each row of K read only one cell."""
-        by_cell, (U, V) = self.adjoint(weights, squared=True), matrix
-        U_squared = U * U
-        left = by_cell.times(U_squared if V is U else V * V)
-        return Curvatures(left, by_cell.transposed_times(U_squared), _column_sums(left, U_squared))
+        """Return about those of ``sum weights K(U V')^2 / 2``. They only scale the steps."""
 
     @abstractmethod
     def row_sums(self, power: int) -> Array:
@@ -73,11 +70,6 @@ class MatrixMap(ABC):
     @property
     def cells(self) -> Cells | None:
         """K's coefficients, if it lists them."""
-        return None
-
-    @property
-    def sides(self) -> Sides | None:
-        """K, if it has the form ``A T B``."""
         return None
 
 
@@ -99,34 +91,65 @@ class FewCells(MatrixMap):
     def apply(self, matrix: LowRank) -> Array:
         return self._cells.read(*matrix)
 
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        return MatrixSum(self.shape, sparse=(self._cells.adjoint(y, squared=squared),))
+    def adjoint(self, y: Array) -> MatrixSum:
+        return MatrixSum(self.shape, sparse=(self._cells.adjoint(y),))
+
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        by_cell = MatrixSum(self.shape, sparse=(self._cells.adjoint(weights, squared=True),))
+        return _cell_curvatures(by_cell, matrix)
 
     def row_sums(self, power: int) -> Array:
         cells = self._cells
         return np.bincount(cells.targets, np.abs(cells.weights) ** power, cells.size)
 
+    def magnitudes_on(self, power: int, matrix: LowRank) -> Array:
+        """Apply the map that has ``|K_ij|^power`` for entries."""
+        cells = self._cells
+        values = cells.pattern.products(*matrix)[cells.places]
+        return np.bincount(cells.targets, np.abs(cells.weights) ** power * values, cells.size)
+
 
 class MostCells(MatrixMap):
-    """``selection`` reads so much of the flattened T that it is quicker to form T."""
+    """``selection`` reads so much of the flattened T that it is quicker to form T.
 
-    def __init__(self, selection: Selection, shape: tuple[int, int], place: int) -> None:
+    With ``flipped``, it reads the transpose.
+    """
+
+    def __init__(
+        self, selection: Selection, shape: tuple[int, int], place: int, flipped: bool = False
+    ) -> None:
         super().__init__(shape, place)
         self.selection = selection
+        self.flipped = flipped
 
     @property
     def work(self) -> float:
         return self.shape[0] * self.shape[1]
 
     def apply(self, matrix: LowRank) -> Array:
-        return self.selection.apply(matrix.dense().ravel()).astype(matrix.left.dtype, copy=False)
+        dense = (LowRank(*matrix[::-1]) if self.flipped else matrix).dense()
+        return self.selection.apply(dense.ravel()).astype(matrix.left.dtype, copy=False)
 
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        selection = self._squared if squared else self.selection
-        return MatrixSum(self.shape, full=_unflattened(selection, y, self.shape))
+    def adjoint(self, y: Array) -> MatrixSum:
+        return self._adjoint(self.selection, y)
+
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        return _cell_curvatures(self._adjoint(self._squared, weights), matrix)
 
     def row_sums(self, power: int) -> Array:
         return self.selection.magnitudes(power).apply(np.ones(self.shape[0] * self.shape[1]))
+
+    def magnitudes_on(self, power: int, matrix: LowRank) -> Array:
+        selection = self.selection.magnitudes(power)
+        return MostCells(selection, self.shape, self.place, self.flipped).apply(matrix)
+
+    def _adjoint(self, selection: Selection, y: Array) -> MatrixSum:
+        entries, (m, n) = selection.entries, self.shape
+        if entries is not None and entries.span == slice(0, m * n):
+            flat = entries.apply(y).astype(y.dtype, copy=False)
+        else:
+            selection.add_adjoint(y, flat := np.zeros(m * n, y.dtype))
+        return MatrixSum(self.shape, full=flat.reshape(n, m).T if self.flipped else flat.reshape(m, n))
 
     @cached_property
     def _squared(self) -> Selection:
@@ -134,59 +157,42 @@ class MostCells(MatrixMap):
 
 
 class Sides(MatrixMap):
-    """``outer(A T B)``, where A and B are dense, or are vectors that stand for diagonal matrices.
+    """``core(A T B)``, where A and B are dense, or are vectors that stand for diagonal matrices.
 
-    With ``flipped``, ``outer`` reads the transpose of that product.
+    ``A T B`` has the factors ``A U`` and ``B'V``, which ``core`` reads as it would any others.
     """
 
-    def __init__(self, left: Array, right: Array, outer: Selection, flipped: bool, place: int):
-        super().__init__((left.shape[-1], right.shape[0]), place)
+    def __init__(self, left: Array, right: Array, core: FewCells | MostCells) -> None:
+        super().__init__((left.shape[-1], right.shape[0]), core.place)
         self.left = left
         self.right = right
-        self.outer = outer
-        self.flipped = flipped
-        self.core_shape = left.shape[0], right.shape[-1]
-
-    @property
-    def sides(self) -> Sides:
-        return self
+        self.core = core
 
     @property
     def work(self) -> float:
-        return self.left.size + self.right.size + self.core_shape[0] * self.core_shape[1]
+        return self.left.size + self.right.size + self.core.work
 
     def apply(self, matrix: LowRank) -> Array:
-        left, right = self._images(matrix)
-        core = np.dot(right, left.T) if self.flipped else np.dot(left, right.T)
-        return self.outer.apply(core.ravel()).astype(matrix.left.dtype, copy=False)
+        return self.core.apply(self._images(matrix))
+
+    def adjoint(self, y: Array) -> MatrixSum:
+        A, B = self._sides_as(y.dtype)
+        return MatrixSum(self.shape, sandwiches=(Sandwich(A, self.core.adjoint(y), B),))
 
     def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
         """What cancels in ``A U`` or ``B'V``, as between two rows held equal, is not counted."""
-        A, B, outer = self._powers(2)
-        core = _unflattened(outer, weights, self.core_shape, self.flipped)
-        left, right = (image * image for image in self._images(matrix))
-        by_left = core @ right
-        sides = _times(A.T, by_left), _times(B, core.T @ left)
-        return Curvatures(*sides, _column_sums(by_left, left))
-
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        """``A' Y B'`` has no higher rank than Y has rows or columns."""
-        A, B, outer = self._powers(2) if squared else (*self._sides_as(y.dtype), self.outer)
-        core = _unflattened(outer, y, self.core_shape, self.flipped)
-        if B.ndim == 1 or (A.ndim == 2 and core.shape[0] <= core.shape[1]):
-            thin = LowRank(A.T, _times(B, core.T))
-        else:
-            thin = LowRank(_times(A.T, core), B)
-        return MatrixSum(self.shape, thin=(thin.astype(y.dtype),))
+        A, B = self._sides_as(weights.dtype)
+        left, right, along = self.core.curvatures(weights, self._images(matrix))
+        return Curvatures(side_times((A * A).T, left), side_times(B * B, right), along)
 
     def row_sums(self, power: int) -> Array:
-        A, B, outer = self._powers(power)
-        core = np.outer(A if A.ndim == 1 else A.sum(axis=1), B if B.ndim == 1 else B.sum(axis=0))
-        return outer.apply((core.T if self.flipped else core).ravel())
+        A, B = (np.abs(side) ** power for side in (self.left, self.right.T))
+        sums = (side[:, None] if side.ndim == 1 else side.sum(axis=1, keepdims=True) for side in (A, B))
+        return self.core.magnitudes_on(power, LowRank(*sums))
 
-    def _images(self, matrix: LowRank) -> tuple[Array, Array]:
+    def _images(self, matrix: LowRank) -> LowRank:
         A, B = self._sides_as(matrix.left.dtype)
-        return _times(A, matrix.left), _times(B.T, matrix.right)
+        return LowRank(side_times(A, matrix.left), side_times(B.T, matrix.right))
 
     def _sides_as(self, dtype: np.dtype) -> tuple[Array, Array]:
         return (self.left, self.right) if dtype == float else self._single_sides
@@ -195,26 +201,32 @@ class Sides(MatrixMap):
     def _single_sides(self) -> tuple[Array, Array]:
         return self.left.astype(np.float32), self.right.astype(np.float32)
 
-    def _powers(self, power: int) -> tuple[Array, Array, Selection]:
-        return np.abs(self.left) ** power, np.abs(self.right) ** power, self.outer.magnitudes(power)
+
+def of_coefficients(
+    reads: Reads, size: int, shape: tuple[int, int], place: int
+) -> FewCells | MostCells:
+    """Return the quicker kind of map with these reads, which are in the order of their targets."""
+    if CELL_PRICE * len(reads.targets) <= 2 * shape[0] * shape[1]:
+        return FewCells(Cells(shape, size, reads), place)
+    places = reads.rows * shape[1] + reads.columns
+    return MostCells(selection_of(reads.targets, places, reads.weights, size), shape, place)
 
 
-def _unflattened(
-    selection: Selection, y: Array, shape: tuple[int, int], flipped: bool = False
-) -> Array:
-    """Return ``selection'y`` as a matrix of y's type, for a map of that matrix or its transpose."""
-    entries, size = selection.entries, shape[0] * shape[1]
-    if entries is not None and entries.span == slice(0, size):
-        flat = entries.apply(y).astype(y.dtype, copy=False)
-    else:
-        selection.add_adjoint(y, flat := np.zeros(size, y.dtype))
-    return flat.reshape(shape[::-1]).T if flipped else flat.reshape(shape)
+def selection_of(rows: Array, columns: Array, values: Array, count: int) -> Selection:
+    """Return the map with these coefficients, which are in the order of their rows."""
+    if (np.diff(rows) == 0).any():
+        return Sparse.of_triplets(rows, columns, values, count)
+    if len(rows) < count:
+        places, weights = np.zeros(count, np.int64), np.zeros(count)
+        places[rows], weights[rows] = columns, values
+        return Entries(places, weights)
+    return Entries.of(columns, float(values[0]) if values.min() == values.max() else values)
 
 
-def _column_sums(first: Array, second: Array) -> Array:
-    return np.einsum("ik,ik->k", first, second)
-
-
-def _times(side: Array, block: Array) -> Array:
-    """Multiply by a matrix, or by the diagonal matrix that a vector stands for."""
-    return side[:, None] * block if side.ndim == 1 else np.dot(side, block)
+def _cell_curvatures(by_cell: MatrixSum, matrix: LowRank) -> Curvatures:
+    """Return those of a sum of squares that has a weight for each cell."""
+    U, V = matrix
+    U_squared = U * U
+    left = by_cell.times(U_squared if V is U else V * V)
+    along = np.einsum("ik,ik->k", left, U_squared)
+    return Curvatures(left, by_cell.transposed_times(U_squared), along)

@@ -126,7 +126,7 @@ DESCENT_MEMORY = 4  # Pairs of L-BFGS. The preconditioner leaves little for more
 OVERSHOOT = 0.8  # A step is shortened if it ends climbing at this share of its first slope,
 BACKTRACKS = 6  # up to this many times.
 NOISE = 0.01  # Of a row's length, in a column that joins the row-by-row descent.
-CENTRING = 0.02  # The penalty on N'R there. More would hold each row to all the others.
+CENTRING = 4.0  # The penalty on N'R there, in norms of the cost. More would tie the rows together.
 WEAKEST_KEPT = 1e-4  # Of the largest singular value, in a warm start from a dense matrix.
 FACTOR_COPIES = 24  # Of the factors, at the peak of a descent.
 

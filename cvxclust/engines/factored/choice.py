@@ -44,8 +44,8 @@ def _why_no_variable(program: Program) -> str:
             "The factored engine needs just one nuclear norm or semidefinite cone, "
             f"and this has {len(spectral)} terms that need a decomposition."
         )
-    if program.definitions:
-        return "An atom is nested in another, which the factored engine does not take."
+    if spectral[0].internal:
+        return "The norm or the cone is nested in another atom, and must be a term of its own."
     if spectral[0].atom.on_factors is None:
         return "The factored engine takes a nuclear norm in the objective, or a semidefinite cone."
     return (

@@ -266,7 +266,10 @@ class Factored(Iteration):
         return self.found.objective - self.found.gap - gaps
 
     def _scale(self) -> float:
+        """Early bounds are often below zero, and the floor for that case takes a while to find."""
         objective, bound = self.found.objective, self._bound()
+        if objective and len(self.errors) < 4:
+            return abs(objective)
         return self.certifier.gap_denominator(objective, bound, 0.0) or 1e-300
 
     def _violation(self) -> float:

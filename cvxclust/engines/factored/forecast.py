@@ -92,7 +92,7 @@ def _by_shifting(
     """Return the gap, the error, no shrinking, and the slack that the Cholesky factor is given."""
     atom, (pairing, _, norm, mass, dual_values) = problem.form.atom, figures
     margin = atom.weight - problem.weight
-    mass = mass or allowance / (margin or 1e-300)
+    mass = mass or (allowance / margin if margin else 0.0) or 1.0  # T may be zero.
     slack = 0.1 * margin if needs_margin(problem) else allowance / mass
     excesses = np.maximum(dual_values + slack - atom.weight, 0.0)
     if atom.ridge:

@@ -67,6 +67,8 @@ class Subproblem:
             return product_svd(left, right)
         root = self.manifold.retracted(left)
         precise = root.astype(float, copy=False)
+        if not np.isfinite(precise.sum()):
+            raise np.linalg.LinAlgError("The factor is not finite.")
         squares, rotation = np.linalg.eigh(precise.T @ precise)
         kept = np.flatnonzero(squares > 1e-14 * squares.max(initial=0.0))[::-1]
         vectors = (precise @ (rotation[:, kept] / np.sqrt(squares[kept]))).astype(root.dtype)

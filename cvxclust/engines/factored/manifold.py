@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
 from cvxclust.terms.form.low_rank import LowRankForm
 from cvxclust.terms.form.program import Term
 
@@ -85,7 +86,7 @@ class Manifold:
         R = self._rescaled(R)
         for _ in range(NEWTON_STEPS if N is not None and len(self.lengths.totals) > 1 else 0):
             assert N is not None
-            if np.abs(off := N.T @ R).max() <= 100 * np.finfo(R.dtype).eps * np.abs(R).max():
+            if largest(off := N.T @ R) <= 100 * np.finfo(R.dtype).eps * largest(R):
                 break
             R = self._rescaled(R - self._shift(R, off))
         return R

@@ -8,8 +8,6 @@ leaves the row nearer to its best direction, so the cost never rises.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, random_block
@@ -31,8 +29,9 @@ class Mixing:
         self.lengths = np.sqrt(lengths.totals[lengths.groups] / lengths.weights)
         side = len(self.lengths)
         self.null_space = np.zeros((side, 0)) if null_space is None else null_space
-        # ``N'R = 0`` is penalised during the sweeps, about as stiffly as a row's neighbours hold it.
-        self.penalty = tuning.CENTRING * math.sqrt(side * float(cost.data @ cost.data))
+        # The sweeps only penalise ``N'R``. That must outweigh the cost, whose norm is at most this.
+        row_sums = np.bincount(cost.pattern.rows, np.abs(cost.data), side)
+        self.penalty = tuning.CENTRING * float(row_sums.max())
 
     @classmethod
     def of(cls, problem: Subproblem) -> Mixing | None:

@@ -40,7 +40,7 @@ class FactoredPoint:
             return LowRank(root, root)
         return LowRank(left * values, right)
 
-    @property
+    @cached_property
     def point(self) -> Point:
         return point_of(self.form, self.factors, self.x, self.matrix)
 
@@ -67,7 +67,7 @@ class FactoredPoint:
     def variable(self, name: str) -> Array:
         """Return a variable's value, as a new array."""
         if name != self.form.variable.block.name:
-            return np.array(self.form.program.values(self.x)[name])
+            return np.array(self.form.program.values(self.point.x)[name])
         self._require_room()
         return self.form.variable.dense_variable(self.matrix)
 
@@ -93,9 +93,10 @@ class FactoredPoint:
 
 def point_of(form: LowRankForm, factors: Factors, x: Array, matrix: LowRank | None = None) -> Point:
     """Return the point, with the root mean square of T in its idle entry of x."""
-    x, size = x.copy(), math.prod(form.variable.shape)
+    matrix = matrix or LowRank(factors.left * factors.values, factors.right)
+    x, size = form.program.defined(x.copy(), matrix), math.prod(form.variable.shape)
     x[form.variable.place] = np.linalg.norm(factors.values) / math.sqrt(size)
-    return Point(x, matrix or LowRank(factors.left * factors.values, factors.right))
+    return Point(x, matrix)
 
 
 class _OnDemand(Mapping[str, Array]):

@@ -20,7 +20,7 @@ from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.lines import Lines, lines_of
 from cvxclust.terms.form.matrix_maps import FewCells, MatrixMap, MostCells, Sides, of_coefficients, selection_of
-from cvxclust.terms.form.program import Block, Cost, Duals, Program, Term
+from cvxclust.terms.form.program import Block, Cost, Definition, Duals, Program, Term
 from cvxclust.terms.maps import Entries, Map, Product, Selection, Sparse
 from cvxclust.terms.maps.entries import triangle_cell
 
@@ -243,7 +243,8 @@ class LowRankForm:
             if (argument := _restated(term.argument, variable)) is None:
                 return None
             implied.append(replace(term, argument=argument))
-        if not np.isfinite(constant):
+        definitions = [_restated_definition(item, variable) for item in stated.definitions]
+        if not np.isfinite(constant) or None in definitions:
             return None
         program = replace(
             stated,
@@ -251,6 +252,7 @@ class LowRankForm:
             terms=tuple(terms),
             costs=tuple(costs),
             constant=constant,
+            definitions=tuple(filter(None, definitions)),
             inside={},
             low_rank=replace(norm, argument=Affine(variable.shape, ())),
             low_rank_place=stated.terms.index(norm),
@@ -295,7 +297,7 @@ class LowRankForm:
 def matrix_variable(program: Program) -> MatrixVariable | None:
     """Return the variable that a program could hold as factors. This is quick to tell."""
     spectral = [term for term in program.terms if term.atom.spectral]
-    if len(spectral) != 1 or program.definitions:
+    if len(spectral) != 1 or spectral[0].internal:
         return None
     return MatrixVariable.of(program, spectral[0])
 
@@ -321,6 +323,15 @@ def _restated(argument: Affine, variable: MatrixVariable) -> Affine | None:
         shift = sum(part.apply(centre) for part in on_matrix)
         return restated.with_offset(argument.offset + np.reshape(shift, argument.shape))
     return restated
+
+
+def _restated_definition(definition: Definition, variable: MatrixVariable) -> Definition | None:
+    span, function, arguments = definition
+    restated = [_restated(argument, variable) for argument in arguments]
+    if None in restated:
+        return None
+    start = int(variable.short_columns(np.array(span.start)))
+    return Definition(slice(start, start + span.stop - span.start), function, tuple(filter(None, restated)))
 
 
 def _in_short_x(block: Block, variable: MatrixVariable) -> Block:

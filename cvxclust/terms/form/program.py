@@ -239,11 +239,11 @@ class Program:
                 raise InputError(f"There is no value for the variable {block.name}.")
         return self.defined(_joined(parts))
 
-    def defined(self, x: Array) -> Array:
+    def defined(self, x: Array, matrix: LowRank | None = None) -> Array:
         """Return x with each nested atom's true value in the variable that stands for it."""
         x = x.copy() if self.definitions else x
         for span, function, arguments in self.definitions:
-            x[span] = np.ravel(function([argument(x) for argument in arguments]))
+            x[span] = np.ravel(function([argument(x, matrix) for argument in arguments]))
         return x
 
     def values(self, x: Array) -> dict[str, Array]:

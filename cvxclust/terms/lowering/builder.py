@@ -26,6 +26,7 @@ from cvxclust.terms.form.program import (
     Rows,
     Term,
 )
+from cvxclust.terms.lowering.approximation import Approximation
 from cvxclust.terms.lowering.merging import MANY, merged, merged_costs
 from cvxclust.terms.lowering.rules import Rule, Statement
 
@@ -40,8 +41,8 @@ class Builder:
         origin: Names what is being lowered, for messages. It is called only when one is needed.
         prefix: Starts the names of the terms that are added meanwhile.
         depth: How many nested atoms' cones are being lowered. Terms inside those are internal.
-        approximations: In words, each way in which the terms differ from the problem by more than
-            the rounding of a coefficient.
+        approximations: Each way in which the terms differ from the problem by more than the
+            rounding of a coefficient.
     """
 
     def __init__(self, base: Program | None = None) -> None:
@@ -55,7 +56,7 @@ class Builder:
         self.definitions: list[Definition] = []
         self.costs: list[Cost] = []
         self.constants = [self.base.constant]
-        self.approximations: list[str] = []
+        self.approximations: list[Approximation] = []
         self.origin: Callable[[], str] = lambda: "the problem"
         self.prefix = "term"
         self.depth = 0

@@ -18,6 +18,7 @@ from cvxclust.terms.form.faces import on_faces, restored_duals
 from cvxclust.terms.form.factored_pair import FactoredPair, FactoredPoint
 from cvxclust.terms.form.low_rank import LowRankForm
 from cvxclust.terms.form.program import Duals, Program
+from cvxclust.terms.lowering.approximation import Approximation
 from cvxclust.terms.lowering.dual_values import DualValues
 from cvxclust.terms.lowering.rules import Rule
 
@@ -42,8 +43,8 @@ class Lowered:
         program: The terms as the problem states them. A proof is about these.
         varies: They hold the present values of parameters.
         costs: The expressions whose sum the program minimises, if it has no other terms.
-        approximations: In words, each way in which the terms differ from the problem by more than
-            the rounding of a coefficient.
+        approximations: Each way in which the terms differ from the problem by more than the
+            rounding of a coefficient.
     """
 
     program: Program
@@ -52,7 +53,7 @@ class Lowered:
     subject: Subject | None = None
     varies: bool = False
     costs: tuple[cp.Expression, ...] | None = None
-    approximations: tuple[str, ...] = ()
+    approximations: tuple[Approximation, ...] = ()
 
     @cached_property
     def reduced(self) -> Program:

@@ -1,7 +1,13 @@
-"""``x'P x`` as a weighted sum of squares, with every eigenvalue of P that float64 can tell from 0."""
+"""``x'P x`` as a weighted sum of squares, with every eigenvalue that float64 can tell from 0.
+
+The squares are those of ``F'x``, for a root ``P = F diag(weights) F'``. Unless P is diagonal, that
+root is rounded. ``relative_error`` bounds what this changes, so that a proof can allow for it.
+"""
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +16,13 @@ from scipy import sparse
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.linalg.factors import Array, Values, random_block
 from cvxclust.terms.lowering import internals
+from cvxclust.terms.lowering.approximation import Approximation
 from cvxclust.terms.lowering.builder import Builder
 
 EPSILON = float(np.finfo(float).eps)
 INDEFINITE = 1e-8  # Of the largest eigenvalue. One of the other sign beyond this is not rounding.
+GRID = 2.0**-20  # Products of two multiples of this, and their sums up to 8,000, are exact floats.
+LARGEST_DENSE = 3000  # The side up to which a sparse matrix is made dense for its eigenvalues.
 
 
 class Root(NamedTuple):
@@ -34,12 +43,63 @@ def quadratic_root(builder: Builder, matrix: Array | sparse.sparray) -> Root:
     used = np.flatnonzero(diagonal)
     if (matrix != 0).sum() == len(used) and abs(np.sign(diagonal).sum()) == len(used):
         return Root(diagonal[used], sparse.eye_array(len(diagonal), format="csc")[:, used])
-    builder.approximations.append(f"the matrix of a quad_form in {builder.origin()} is decomposed")
     root = Root(*internals.quadratic_root(matrix))
-    if _gives_back(root, matrix):
-        return root
-    builder.require_room(len(diagonal) ** 2)
-    return _by_eigenvalues(builder, matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+    if not _gives_back(root, matrix):
+        builder.require_room(len(diagonal) ** 2)
+        root = _by_eigenvalues(builder, _dense(matrix))
+    description = (
+        f"the matrix of a quad_form in {builder.origin()} is too nearly singular for the error of "
+        "its root to be bounded (write it as sum_squares(R @ x))"
+    )
+    builder.approximations.append(Approximation(description, partial(relative_error, matrix, root)))
+    return root
+
+
+def relative_error(matrix: Array | sparse.sparray, root: Root) -> float:
+    """Return an e such that ``x'P x`` is within ``1 +- e`` times the root's squares, for every x.
+
+    With P scaled to a diagonal near 1 and ``E = P - F F'``, we have ``|x'E x| <= ||E|| ||x||^2``,
+    while the squares are at least ``(lambda_min(P) - ||E||) ||x||^2``. So e is the ratio of those
+    two factors. It is infinite unless P is definite, apart from any rows of zeros.
+    """
+    scaled = matrix / float(np.ravel(root.weights)[0])
+    diagonal = np.abs(scaled.diagonal())
+    used, unused = np.flatnonzero(diagonal), np.flatnonzero(diagonal == 0)
+    factor = sparse.csr_array(root.factor) if sparse.issparse(root.factor) else root.factor
+    if any(abs(part[unused]).sum() for part in (scaled, scaled.T, factor)) or not len(used):
+        return math.inf
+    shrink = sparse.diags_array(2.0 ** -np.round(np.log2(diagonal[used]) / 2))  # This is exact.
+    scaled, factor = shrink @ scaled[used][:, used] @ shrink, shrink @ factor[used]
+
+    # In floats, F F' would have more rounding than E is large. Its leading bits multiply exactly.
+    leading = GRID * np.rint(factor / GRID)
+    rest = factor - leading
+    residual = (scaled - leading @ leading.T) - (leading @ rest.T + rest @ factor.T)
+    small_products = _norm_bound(rest) * (_norm_bound(factor) + _norm_bound(leading))
+    rounding = EPSILON * (_norm_bound(scaled) + (len(used) + 2) * small_products)
+    error = 2 * (_norm_bound(residual) + rounding)  # The 2 covers the rounding of this bound.
+    least = _least_eigenvalue(scaled)
+    return error / (least - error) if least > 2 * error else math.inf
+
+
+def _norm_bound(matrix: Array | sparse.sparray) -> float:
+    """Return at least the spectral norm of the matrix's magnitudes."""
+    sizes = abs(matrix)
+    return math.sqrt(sizes.sum(axis=0).max() * sizes.sum(axis=1).max())
+
+
+def _least_eigenvalue(matrix: Array | sparse.sparray) -> float:
+    """Return at most that of the symmetric part. A large sparse one has only Gershgorin's bound."""
+    matrix, side = (matrix + matrix.T) / 2, matrix.shape[0]
+    if sparse.issparse(matrix) and side > LARGEST_DENSE:
+        least = (2 * matrix.diagonal() - abs(matrix).sum(axis=1)).min()
+    else:
+        least = np.linalg.eigvalsh(_dense(matrix))[0]
+    return float(least) - 4 * side * EPSILON * _norm_bound(matrix)
+
+
+def _dense(matrix: Array | sparse.sparray) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def _gives_back(root: Root, matrix: Array | sparse.sparray) -> bool:

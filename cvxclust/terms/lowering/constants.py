@@ -23,6 +23,7 @@ class Constants:
         self.builder = builder
         self.declare = declare
         self.varies = False
+        self.parameters: dict[int, tuple[cp.Parameter, Array | sparse.sparray]] = {}  # By id.
 
     def matrix(self, node: cp.Expression) -> Array | sparse.sparray:
         """Return the value, which may be sparse, or a view that repeats a smaller array."""
@@ -70,11 +71,12 @@ class Constants:
     def note_parameters(self, parameters: list[cp.Parameter]) -> None:
         for parameter in parameters:
             self.varies = True
-            if internals.value_of(parameter) is None:
+            if (value := internals.value_of(parameter)) is None:
                 origin = self.builder.origin()
                 raise InputError(
                     f"The parameter {parameter.name()} in {origin} has no value. Set it."
                 )
+            self.parameters[parameter.id] = parameter, value
 
 
 def _stored(value: sparse.sparray) -> tuple[Array, Array]:

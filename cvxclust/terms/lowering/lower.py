@@ -72,6 +72,7 @@ def lower(
         read.constants.varies,
         None if base else tuple(costs),
         tuple(builder.approximations),
+        tuple(read.constants.parameters.values()),
     )
 
 

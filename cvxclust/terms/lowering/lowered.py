@@ -45,6 +45,7 @@ class Lowered:
         costs: The expressions whose sum the program minimises, if it has no other terms.
         approximations: Each way in which the terms differ from the problem by more than the
             rounding of a coefficient.
+        parameters: Each parameter, with the value at which it was read.
     """
 
     program: Program
@@ -54,6 +55,7 @@ class Lowered:
     varies: bool = False
     costs: tuple[cp.Expression, ...] | None = None
     approximations: tuple[Approximation, ...] = ()
+    parameters: tuple[tuple[cp.Parameter, Array], ...] = ()
 
     @cached_property
     def reduced(self) -> Program:

@@ -34,7 +34,7 @@ def on_faces(program: Program) -> Program:
     for cone in cones.values():
         normals = []
         for term in list(terms.values()):
-            if (found := _null_vectors(term, cone.argument.parts[0])) is not None:
+            if (found := null_vectors(term, cone.argument.parts[0])) is not None:
                 normals.append(found)
                 del terms[term.name]
         if normals:
@@ -65,7 +65,7 @@ def restored_duals(reduced: Program, dual: Duals) -> Duals:
         dual[cone.name] = off_null_space(y, cone.atom.on_factors.null_space)
         rest = Z.scale * (y - dual[cone.name])
         for term in reduced.implied:
-            if term.atom.box is not None and _null_vectors(term, Z) is not None:
+            if term.atom.box is not None and null_vectors(term, Z) is not None:
                 dual[term.name], rest = _multipliers_for(term, Z, rest, reduced.width)
             elif (twin := _semidefinite_variable(term)) is not None and twin.place == Z.place:
                 # The constraint that the user wrote gets the dual, not the variable's attribute.
@@ -108,7 +108,7 @@ def _semidefinite_variable(term: Term) -> Whole | None:
     return whole if whole is not None and whole.symmetric and whole.scale > 0 else None
 
 
-def _null_vectors(term: Term, variable: Map) -> Array | None:
+def null_vectors(term: Term, variable: Map) -> Array | None:
     """Return columns N such that the term says just ``Z N = 0`` of a semidefinite Z, if it does."""
     box, argument, Z = term.atom.box, term.argument, variable.whole
     if box is None or Z is None or len(argument.parts) != 1 or np.any(argument.offset):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.transforms.indicator import indicator
+from cvxpy.transforms.partial_optimize import PartialProblem
 
 SLACK = 1e-3  # Ten times the tolerance, since CVXPY measures a violation in other units.
 STRICT = 1e-7  # A point of Clarabel's refutes us only if it is this nearly feasible.
@@ -20,36 +22,64 @@ class Reference(NamedTuple):
     cost: float = np.nan
     violation: float = np.nan
 
+    @property
+    def is_witness(self):
+        """Does its point show that the optimum is at most its cost?"""
+        return bool(self.violation <= STRICT and np.isfinite(self.cost))
+
 
 def evaluated(problem):
     """The cost to minimise, and the worst relative violation, at the variables' values."""
     with warnings.catch_warnings(action="ignore"):
         for variable in problem.variables():  # CVXPY cannot index its own sparse values.
-            variable.save_value(_dense(variable.value).reshape(variable.shape))
+            value = np.zeros(variable.shape) if variable.value is None else variable.value
+            variable._value = _dense(value).reshape(variable.shape)
         try:
-            value, worst = float(np.real(problem.objective.value).item()), 0.0
-            domains = [rule for item in problem.constraints for x in item.args for rule in x.domain]
-            for rule in (*problem.constraints, *problem.objective.expr.domain, *domains):
-                if rule.size:
-                    worst = np.maximum(worst, _violation(rule))
+            value = float(np.real(problem.objective.value).item())
+            rules = [*problem.constraints, *_domains(problem.objective.expr)]
+            rules += [rule for item in problem.constraints for rule in _domains(item)]
+            worst = np.max([0.0, *(_violation(rule) for rule in rules if rule.size)])
         except (np.linalg.LinAlgError, ValueError, AssertionError):  # No value at this point.
             return np.nan, np.nan
     return (-value if isinstance(problem.objective, cp.Maximize) else value), float(worst)
 
 
+def _domains(item):
+    """CVXPY's own ``domain`` fails on an indicator, and is of copied variables in a subproblem."""
+    if isinstance(item, indicator | PartialProblem):
+        return []
+    own = item._domain() if isinstance(item, cp.atoms.atom.Atom) else []
+    return [*own, *(rule for part in item.args for rule in _domains(part))]
+
+
 def _violation(rule):
     values = [np.abs(_dense(x.value)) for x in (*rule.args, *rule.variables())]
     size = max(1.0, *(x[np.isfinite(x)].max(initial=0.0) for x in values))
-    if isinstance(rule, cp.ExpCone):  # CVXPY would solve a problem for these two.
-        r, s, t = (np.ravel(x.value) for x in rule.args)
-        s, t = s + SLACK * size / 100, t + SLACK * size / 100
-        return np.max([-s, -t, np.minimum(r - s * np.log(t / s), s * np.exp(r / s) - t)]) / size
+    if isinstance(rule, cp.OpRelEntrConeQuad):  # CVXPY has no measure of it.
+        return 0.0
+    # For the cones CVXPY would solve a problem, whose answer is too rough to judge by.
+    if isinstance(rule, cp.ExpCone):
+        return _outside_exponential_cone(*(np.ravel(x.value) for x in rule.args), size) / size
     if isinstance(rule, cp.PowCone3D):
         a, b, z = (np.ravel(x.value) for x in rule.args)
-        power, margin = np.ravel(rule.alpha.value), SLACK * size / 10
-        mean = np.abs(a + margin) ** power * np.abs(b + margin) ** (1 - power)
-        return np.max([-a, -b, np.abs(z) - mean]) / size
+        power = np.ravel(rule.alpha.value)
+        return _outside_power_cone(np.array([a, b]), np.array([power, 1 - power]), z, size) / size
+    if isinstance(rule, cp.PowConeND):
+        sides, powers = (np.moveaxis(x.value, rule.axis, 0) for x in (rule.W, rule.alpha))
+        return _outside_power_cone(sides, powers, rule.z.value, size) / size
     return np.max(np.abs(_dense(rule.violation()))) / size
+
+
+def _outside_exponential_cone(r, s, t, size):
+    """The cone is infinitely steep at its faces, so s and t are first moved a little inside."""
+    inner_s, inner_t = (np.maximum(side, 0.0) + SLACK * size / 100 for side in (s, t))
+    by_r, by_t = r - inner_s * np.log(inner_t / inner_s), inner_s * np.exp(r / inner_s) - inner_t
+    return np.max([-s, -t, np.minimum(by_r, by_t)])
+
+
+def _outside_power_cone(sides, powers, z, size):
+    mean = np.prod((np.maximum(sides, 0.0) + SLACK * size / 10) ** powers, axis=0)
+    return max(np.max(-sides), np.max(np.abs(z) - mean))
 
 
 def _dense(value):
@@ -62,7 +92,7 @@ def reference(problem):
     if status in ("optimal", "optimal_inaccurate"):
         return Reference(status, *evaluated(problem))
     if status == "unbounded":
-        domains = [rule for rule in problem.objective.expr.domain if rule.is_dcp()]
+        domains = [rule for rule in _domains(problem.objective.expr) if rule.is_dcp()]
         found = _clarabel(cp.Problem(cp.Minimize(0), [*problem.constraints, *domains]))
         return Reference(status if found == "optimal" else found)
     return Reference(status)
@@ -79,16 +109,18 @@ def _clarabel(problem):
     return problem.status
 
 
-def fault(problem, solution, known):
-    """What is false in our solution, whose point is in the variables; or nothing."""
+def fault(problem, solution, known, unit=1.0, shift=0.0):
+    """What is false in our solution, whose point is in the variables; or nothing.
+
+    The solution may be of a restated problem, whose cost is ``unit * (cost - shift)``.
+    """
     sense = -1 if isinstance(problem.objective, cp.Maximize) else 1
-    status, cost = str(solution.status), sense * solution.objective
-    bound = -solution.upper_bound if sense < 0 else solution.lower_bound
-    is_witness = known.violation <= STRICT and np.isfinite(known.cost)
-    if is_witness and bound > known.cost + 1e-4 * max(abs(known.cost), 0.1):
+    status, cost = str(solution.status), sense * solution.objective / unit + shift
+    bound = (-solution.upper_bound if sense < 0 else solution.lower_bound) / unit + shift
+    if known.is_witness and bound > known.cost + 1e-4 * max(abs(known.cost), 0.1):
         return "false bound"
     if status == "infeasible":
-        return "false status" if is_witness and known.violation <= 1e-12 else ""
+        return "false status" if known.is_witness and known.violation <= 1e-12 else ""
     if status == "unbounded":
         return "false status" if known.status in ("optimal", "infeasible") else ""
     if known.status == "unbounded" and bound > -np.inf:
@@ -102,4 +134,5 @@ def fault(problem, solution, known):
         return "infeasible point"
     if abs(value - cost) > 1e-5 * max(abs(cost), 0.1):
         return "wrong objective"
-    return "not optimal" if is_witness and cost > known.cost + SLACK * max(abs(cost), 0.01) else ""
+    is_beaten = known.is_witness and cost > known.cost + SLACK * max(abs(cost), 0.01)
+    return "not optimal" if is_beaten else ""

@@ -33,9 +33,9 @@ def evaluated(problem):
     with warnings.catch_warnings(action="ignore"):
         for variable in problem.variables():  # CVXPY cannot index its own sparse values.
             value = np.zeros(variable.shape) if variable.value is None else variable.value
-            variable._value = _dense(value).reshape(variable.shape)
+            variable.save_value(_dense(value).reshape(variable.shape))
         try:
-            value = float(np.real(problem.objective.value).item())
+            value = float(np.real(np.asarray(problem.objective.value)).item())
             rules = [*problem.constraints, *_domains(problem.objective.expr)]
             rules += [rule for item in problem.constraints for rule in _domains(item)]
             worst = np.max([0.0, *(_violation(rule) for rule in rules if rule.size)])
@@ -58,6 +58,9 @@ def _violation(rule):
     if isinstance(rule, cp.OpRelEntrConeQuad):  # CVXPY has no measure of it.
         return 0.0
     # For the cones CVXPY would solve a problem, whose answer is too rough to judge by.
+    if isinstance(rule, cp.SOC):  # Its measure of this one drops imaginary parts.
+        top, rest = (x.value for x in rule.args)
+        return np.max(np.linalg.norm(np.atleast_1d(rest), axis=rule.axis) - top) / size
     if isinstance(rule, cp.ExpCone):
         return _outside_exponential_cone(*(np.ravel(x.value) for x in rule.args), size) / size
     if isinstance(rule, cp.PowCone3D):

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import cvxclust as cc
+from cvxclust.engines.conic.compiled import Compiled
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.lower import lower
 
@@ -146,11 +147,7 @@ def test_a_product_and_a_symmetric_variable_stay_small():
     assert list(table["atom"]) == ["Squares", "Nuclear"]
 
 
-def test_what_is_left_is_refused_by_name():
-    X = cp.Variable((3, 3), PSD=True)
-    rule = cp.RelEntrConeQuad(X[0], X[1], X[2], 2, 2)
-    with pytest.raises(cc.UnsupportedError, match=r"RelEntrConeQuad, in constraint 2"):
-        cc.solve(cp.Problem(cp.Minimize(cp.trace(X)), [X[0, 0] == 1, rule]))
+def test_a_cone_too_large_for_clarabel_is_refused_by_its_side():
     with pytest.raises(cc.TooLargeError, match="side 200"):
         cc.solve(cp.Problem(cp.Minimize(cp.trace(cp.Variable((200, 200), PSD=True)))), "clarabel")
 
@@ -164,7 +161,7 @@ def test_cvxpy_keeps_the_contracts_that_the_tests_above_do_not_reach():
     internals.renumber([rule])
     assert before[0] != x.id and before[1] != rule.id
     problem = cp.Problem(cp.Minimize(cp.norm(x)), [rule])
-    compiled = internals.Compiled(problem, "SCS")
+    compiled = Compiled(problem, "SCS")
     assert compiled.cone_sizes() == [1, 1, 1, 4]
     compiled.unpack(compiled.run(compiled.data, {}, {}))
     assert problem.value == pytest.approx(3**0.5, rel=1e-4)

@@ -1,30 +1,26 @@
 """Any CVXPY solver as a backend. It sees the user's problem, and nothing of our lowering.
 
-A solver's own tolerance is not ours, so it is tightened until the certificate passes. CVXPY gives
-no duals for the objective's terms, and no rays: our own engine looks for those.
+This has what differs from one solver to the next: its size, its options and its warm start.
+``tightening`` runs it. Loading this does not import CVXPY.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cvxclust.base.errors import TooLargeError, UnsupportedError
 from cvxclust.base.limits import require_memory
 from cvxclust.engines.conic.clarabel_call import call_clarabel
 from cvxclust.engines.conic.size import ConicSize
-from cvxclust.engines.driver import Progress
-from cvxclust.engines.dual_search import DualSearch
-from cvxclust.engines.interior import inside_domains
-from cvxclust.engines.outcome import Job, Judged, Outcome
-from cvxclust.engines.own import Own
-from cvxclust.engines.status import Record, Settings, Status
+from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.engines.status import Settings
 
 if TYPE_CHECKING:
+    from cvxclust.engines.conic.compiled import Compiled, Options
     from cvxclust.engines.conic.scaling import Scaling
-    from cvxclust.terms.lowering.internals import Compiled
+    from cvxclust.engines.conic.tightening import Start
 
 FINEST = 1e-13
 LARGEST_LIMIT = 2**31 - 1  # More iterations or seconds overflow the solvers' options.
@@ -35,7 +31,7 @@ class Conic:
 
     accuracy_options: tuple[str, ...] = ()
     limit_options: tuple[str, str] | None = None  # Of iterations, and of seconds.
-    largest_side = math.inf
+    largest_side = math.inf  # Of a semidefinite block.
 
     def __init__(self, name: str = "") -> None:
         self.name = name or type(self).__name__.lower()
@@ -45,6 +41,7 @@ class Conic:
         return self.limit_options is not None
 
     def memory(self, size: ConicSize) -> float:
+        """Return about how many bytes it needs."""
         return 2300.0 * sum(side**2 for side in size.sides) + size.data_bytes
 
     def seconds(self, job: Job) -> float:
@@ -66,113 +63,40 @@ class Conic:
         require_memory(self.memory(size), what, "Use the 'admm' backend.")
 
     def solve(self, job: Job) -> Outcome:
-        import cvxpy as cp
-
-        from cvxclust.terms.lowering.internals import Compiled
+        from cvxclust.engines.conic.tightening import Tightening
 
         self.require(job)
-        assert job.stated is not None
-        (problem, read_pair), settings = job.stated(), job.settings
-        try:
-            compiled = Compiled(problem, self.name.upper())
-        except (cp.SolverError, ValueError, NotImplementedError) as error:
-            raise UnsupportedError(
-                f"{self.name.upper()} cannot take this model: {error}"
-            ) from error
-        ours = replace(job, warm=None, settings=Settings(settings.tol, None, settings.time_limit))
-        search, history, iterations = DualSearch(ours), list[Record](), 0
-        outcome = Outcome(Status.INACCURATE)
-        for scaling in self._scalings(compiled):
-            start = self._start(job.warm, compiled) if scaling is None else {}
-            errors = [math.inf] * 3
-            for accuracy in self._accuracies(settings.tol):
-                options = self._limits(settings, iterations, job.seconds)
-                options |= dict.fromkeys(self.accuracy_options, accuracy)
-                try:
-                    raw, start = self._run(compiled, scaling, options, start)
-                    compiled.unpack(raw)
-                except cp.SolverError:
-                    outcome = replace(outcome, reason=f"{self.name} failed before the tolerance.")
-                    break
-                iterations += problem.solver_stats.num_iters or 0
-                record = Record(iterations, job.seconds)
-                limit, status = settings.limit_reached(record), problem.status
-                if status not in cp.settings.SOLUTION_PRESENT:
-                    history.append(record)
-                    reason = (
-                        f"{self.name} ended with {status}, and no ray that we found shows that."
-                    )
-                    outcome = replace(outcome, stop=limit or Status.INACCURATE, reason=reason)
-                    break
-                found = search.judge(read_pair(), search_if_infeasible=bool(limit))
-                if found.pair and (
-                    inside := inside_domains(
-                        ours, Judged(found.pair, found.assessment), Own().solve
-                    )
-                ):
-                    found = search.judge(inside, search_if_infeasible=bool(limit))
-                figures = found.assessment
-                history.append(
-                    Record(*record[:6], figures.objective, figures.lower_bound, figures.gap)
-                )
-                if figures.error <= outcome.assessment.error or limit:
-                    kept = {self.name: start} if scaling is None else {}
-                    outcome = replace(found, stop=limit or Status.INACCURATE, resume=kept)
-                if settings.callback and found.pair:
-                    settings.callback(Progress.of(history[-1], lambda p=found.pair: p, job))  # type: ignore[misc]
-                errors.append(figures.error)
-                stuck = len(errors) > 6 and not errors[-1] < errors[-4] / 2
-                if limit or figures.passes(settings.tol) or status != cp.OPTIMAL or stuck:
-                    break
-            if outcome.assessment.proves(settings.tol) or outcome.stop != Status.INACCURATE:
-                break
-            search.reference = search.reference or Own().solve(ours)
-            if search.reference.ray or outcome.assessment.passes(settings.tol):
-                break
-        if search.reference is not None and search.reference.ray:
-            outcome = search.reference
-        elif outcome.pair is not None and not outcome.assessment.bounded and search.reference:
-            outcome = replace(search.judge(outcome.pair), stop=outcome.stop, reason=outcome.reason)
-        return replace(outcome, history=tuple(history))
+        return Tightening(self, job).solve()
 
-    def _accuracies(self, tol: float) -> Iterator[float]:
+    def accuracies(self, tol: float) -> Iterator[float]:
+        """Yield the solver's own tolerances to try, in turn."""
         yield tol
         while self.accuracy_options and (tol := tol / 10) >= FINEST:
             yield tol
 
-    def _scalings(self, compiled: Compiled) -> Iterator[Scaling | None]:
-        """The data as they are, and in units independent of the user's: the likelier first."""
-        from cvxclust.engines.conic.scaling import Scaling, is_ordinary
-
-        rescales, ordinary = bool(self.accuracy_options), is_ordinary(compiled.data)
-        if rescales and not ordinary:
-            yield Scaling.of(compiled.data, compiled.cone_sizes())
-        yield None
-        if rescales and ordinary:
-            yield Scaling.of(compiled.data, compiled.cone_sizes())
-
-    def _start(self, warm: Outcome | None, compiled: Compiled) -> Mapping[str, Any]:
-        return {}
-
-    def _run(
-        self, compiled: Compiled, scaling: Any, options: dict[str, Any], start: Mapping[str, Any]
-    ) -> tuple[Any, Mapping[str, Any]]:
-        """The solver's result, and a warm start for its next run."""
-        return compiled.run(compiled.data, options, {}), {}
-
-    def _limits(self, settings: Settings, iterations: int, seconds: float) -> dict[str, Any]:
-        """What is left of the user's limits, under the solver's names."""
+    def limits(self, settings: Settings, iterations: int, seconds: float) -> Options:
+        """Return what is left of the user's limits, under the solver's names."""
         if settings.max_iter is None and settings.time_limit is None:
             return {}
         if self.limit_options is None:
             raise UnsupportedError(f"Limits work on 'admm', 'scs' and 'clarabel', not {self.name}.")
         steps, clock = self.limit_options
-        options: dict[str, Any] = {}
+        options: Options = {}
         if settings.max_iter is not None:
             options[steps] = min(settings.max_iter - iterations, LARGEST_LIMIT)
         if settings.time_limit is not None:
             options[clock] = min(max(settings.time_limit - seconds, 1e-3), LARGEST_LIMIT)
         return options
+
+    def start(self, warm: Outcome | None, compiled: Compiled) -> Start:
+        """Return its own warm start from an earlier outcome, if that has one which fits."""
+        return {}
+
+    def run(
+        self, compiled: Compiled, scaling: Scaling | None, options: Options, start: Start
+    ) -> tuple[object, Start]:
+        """Return the solver's result, in the units of the data, and a start for its next run."""
+        return compiled.run(compiled.data, options, {}), {}
 
 
 class Scs(Conic):
@@ -180,22 +104,21 @@ class Scs(Conic):
     limit_options = ("max_iters", "time_limit_secs")
     INTERRUPTED = -5  # SCS catches Ctrl-C itself, and returns this status.
 
-    def _start(self, warm: Outcome | None, compiled: Compiled) -> Mapping[str, Any]:
-        """Its last iterate, if that fits this problem."""
-        start = warm.resume.get(self.name, {}) if warm else {}
+    def start(self, warm: Outcome | None, compiled: Compiled) -> Start:
+        start = warm.resume.get(self.name) if warm else None
+        if not isinstance(start, Mapping):
+            return {}
         shapes = [(len(last["y"]), len(last["x"])) for last in start.values()]
         return start if shapes == [compiled.data["A"].shape] else {}
 
-    def _run(
-        self, compiled: Compiled, scaling: Any, options: dict[str, Any], start: Mapping[str, Any]
-    ) -> tuple[Any, Mapping[str, Any]]:
-        raw = compiled.run(scaling.data if scaling else compiled.data, options, {**start})
+    def run(
+        self, compiled: Compiled, scaling: Scaling | None, options: Options, start: Start
+    ) -> tuple[object, Start]:
+        raw = compiled.run(scaling.data if scaling else compiled.data, options, start)
         if raw["info"]["status_val"] == self.INTERRUPTED:
             raise KeyboardInterrupt
-        result = (
-            {**raw, "x": scaling.primal(raw["x"]), "y": scaling.dual(raw["y"])} if scaling else raw
-        )
-        return result, {"SCS": raw}
+        point = {"x": scaling.primal(raw["x"]), "y": scaling.dual(raw["y"])} if scaling else {}
+        return raw | point, {"SCS": raw}
 
 
 class Clarabel(Conic):
@@ -209,13 +132,13 @@ class Clarabel(Conic):
     def seconds(self, job: Job) -> float:
         return 0.05 + sum(17 * (side / 80) ** 5 for side in ConicSize.of(job).sides)
 
-    def _accuracies(self, tol: float) -> Iterator[float]:
-        return super()._accuracies(min(1e-8, tol / 10))
+    def accuracies(self, tol: float) -> Iterator[float]:
+        return super().accuracies(min(1e-8, tol / 10))
 
-    def _run(
-        self, compiled: Compiled, scaling: Any, options: dict[str, Any], start: Mapping[str, Any]
-    ) -> tuple[Any, Mapping[str, Any]]:
-        """What CVXPY does, but Ctrl-C is heard after each iteration, not only at the end."""
+    def run(
+        self, compiled: Compiled, scaling: Scaling | None, options: Options, start: Start
+    ) -> tuple[object, Start]:
+        """It does what CVXPY does, but Ctrl-C is heard after each iteration."""
         import cvxpy as cp
 
         answer = call_clarabel(compiled.data, *compiled.clarabel_inputs(options), scaling)

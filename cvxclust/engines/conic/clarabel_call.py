@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 
 if TYPE_CHECKING:
-    from cvxclust.engines.conic.scaling import Scaling
+    from cvxclust.engines.conic.scaling import Data, Scaling
 
 
 class Answer(NamedTuple):
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
 
 def call_clarabel(
-    data: Mapping[str, Array],
+    data: Data,
     cones: Sequence[object],
     settings: object,
     scaling: Scaling | None = None,

@@ -29,8 +29,8 @@ class _Held(NamedTuple):
     sizes: list[int]  # Of the blocks of rows that must be scaled alike.
 
 
-class Statement:
-    """A ``ConicForm`` for all of a program's terms. Its own x is the stand-ins, then new variables."""
+class ConicStatement:
+    """A ``ConicForm`` for all of a program's terms. Its x is the stand-ins, then new variables."""
 
     def __init__(self, stand_ins: int) -> None:
         self.width = stand_ins
@@ -84,19 +84,21 @@ class Statement:
 class ConicData:
     """``data`` has Clarabel's P, c, A and b. Its variables are x, and then the atoms' new ones."""
 
-    def __init__(self, program: Program, statement: Statement) -> None:
+    def __init__(self, program: Program, statement: ConicStatement) -> None:
         self.program = program
         arguments = [term.argument for term in program.terms]
         sizes, width = [argument.size for argument in arguments], statement.width
         self.cones = [cone for held in statement.held for cone in held.cones]
         self.cone_sizes = [size for held in statement.held for size in held.sizes]
 
+        # The cones' rows, the cost and its curvature, on the stand-ins and the new variables.
         self._rows = _stacked([held.rows for held in statement.held], width)
         self._cost, curvature = np.zeros((2, width))
         for addends, total in ((statement.costs, self._cost), (statement.squares, curvature)):
             for value, weights in addends:
                 value.add_adjoint(np.zeros(value.shape) + weights, total)
 
+        # Then ``K x + b`` takes each stand-in's place.
         new = width - sum(sizes)
         maps = [_stacked(arguments, program.width), sparse.eye_array(new, format="csr")]
         substitution = sparse.block_diag(maps, format="csr")
@@ -115,7 +117,7 @@ class ConicData:
     @classmethod
     def of(cls, program: Program) -> ConicData | None:
         """Return None if some atom has no conic form."""
-        statement, first = Statement(sum(term.argument.size for term in program.terms)), 0
+        statement, first = ConicStatement(sum(term.argument.size for term in program.terms)), 0
         for term in program.terms:
             shape, size = term.argument.shape, term.argument.size
             if not term.atom.conic_form(
@@ -135,10 +137,8 @@ class ConicData:
 
 
 def _stacked(values: list[Affine], width: int) -> sparse.csr_array:
+    """Return the maps one under another, as one matrix."""
     firsts = np.cumsum([0, *(value.size for value in values)]).tolist()
-    parts = [
-        (part.entries or Sparse(part.sparse()), first)
-        for value, first in zip(values, firsts, strict=False)
-        for part in value.parts
-    ]
+    placed = zip(values, firsts, strict=False)
+    parts = [(part, first) for value, first in placed for part in value.parts]
     return Sparse.sum_of(parts, firsts[-1]).sparse(width)

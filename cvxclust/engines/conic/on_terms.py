@@ -6,16 +6,15 @@ dual for every term. So our certificate can judge its answer at once.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import clarabel
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.conic.clarabel_call import Answer, call_clarabel
 from cvxclust.engines.conic.cones import ConicData
-from cvxclust.engines.conic.scaling import Scaling, is_ordinary
+from cvxclust.engines.conic.scaling import Data, Scaling, scalings
 from cvxclust.engines.driver import Progress, Run
 from cvxclust.engines.outcome import Judged, Outcome
 from cvxclust.engines.status import Record, Status
@@ -41,9 +40,9 @@ class OnTerms:
         if (conic := ConicData.of(self.program)) is None or not conic.cones:
             return None
         for scaling, accuracy in self._attempts(conic):
-            if self.run.limit_reached() or not (
-                answer := self._call(conic, conic.data, scaling, accuracy)
-            ):
+            if self.run.limit_reached():
+                break
+            if (answer := self._call(conic, conic.data, scaling, accuracy)) is None:
                 continue
             status = str(answer.status)
             if "PrimalInfeasible" in status:
@@ -57,18 +56,18 @@ class OnTerms:
         return None
 
     def _attempts(self, conic: ConicData) -> Iterator[tuple[Scaling | None, float]]:
-        """Yield the data as they are and in units of their own, the likelier first; then tighter."""
-        order = (False, True) if is_ordinary(conic.data) else (True, False)
-        rescaled: Scaling | None = None
-        for share in ACCURACIES:
-            for is_rescaled in order:
-                if is_rescaled and rescaled is None:
-                    rescaled = Scaling.of(conic.data, conic.cone_sizes)
-                yield rescaled if is_rescaled else None, max(share * self.job.settings.tol, 1e-14)
+        """Yield each scaling at the first accuracy, and then each again at a finer one."""
+        first, finer = (max(share * self.job.settings.tol, 1e-14) for share in ACCURACIES)
+        tried = []
+        for scaling in scalings(conic.data, lambda: conic.cone_sizes):
+            tried.append(scaling)
+            yield scaling, first
+        yield from ((scaling, finer) for scaling in tried)
 
     def _call(
-        self, conic: ConicData, data: Mapping[str, Array], scaling: Scaling | None, accuracy: float
+        self, conic: ConicData, data: Data, scaling: Scaling | None, accuracy: float
     ) -> Answer | None:
+        """Return Clarabel's answer within what is left of the limits, if it is finite."""
         job, run, settings = self.job, self.run, clarabel.DefaultSettings()
         settings.verbose = False
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
@@ -84,6 +83,7 @@ class OnTerms:
         return answer
 
     def _pair(self, conic: ConicData, answer: Answer) -> Pair:
+        """Return the answer as a pair, exactly within its bounds and with true nested values."""
         x, bounds = answer.x[: self.program.width], self.job.lowered.certifier.repair.bounds
         x = self.program.defined(np.clip(x, *bounds.ends) if bounds.terms else x)
         values = {name: np.array(value) for name, value in self.program.values(x).items()}
@@ -110,6 +110,8 @@ class OnTerms:
     def _unbounded(self, conic: ConicData, answer: Answer, accuracy: float) -> Outcome | None:
         """A direction of descent shows that only if some point is feasible."""
         ray = Rays(self.job.lowered.certifier).descent(answer.x[: self.program.width])
+        if self.run.limit_reached():
+            return None
         data = conic.data | {"c": 0 * conic.data["c"], "P": 0 * conic.data["P"]}
         if (feasible := self._call(conic, data, None, accuracy)) is None:
             return None

@@ -7,7 +7,7 @@ which is not so for the solvers' own scaling.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,20 +17,26 @@ from scipy.sparse.linalg import lsqr
 from cvxclust.base.linalg.factors import Array
 
 ORDINARY = 1e3
+# As CVXPY gives them to a solver: sparse P and A, vectors b and c, and its own notes on the cones.
+Data = Mapping[str, Any]
 
 
 class Scaling(NamedTuple):
-    data: Mapping[str, Any]
+    """The scaled ``data``, and the factors that take their solution back to the user's units."""
+
+    data: Data
     x_units: Array
     y_units: Array
 
     @classmethod
-    def of(cls, data: Mapping[str, Any], cone_sizes: list[int]) -> Scaling:
+    def of(cls, data: Data, cone_sizes: list[int]) -> Scaling:
+        """The rows of one cone get one factor, which keeps them in it."""
         A, b, c, P = sparse.coo_array(data["A"]), data["b"], data["c"], data.get("P")
         cone = np.repeat(np.arange(len(cone_sizes)), cone_sizes)
         # The unknowns: a logarithm for each column and for each cone, then x's and the cost's.
         rows, x, cost = len(c) + cone, len(c) + len(cone_sizes), len(c) + len(cone_sizes) + 1
-        groups: list[tuple[Array, list[tuple[Any, int]]]] = [
+        # Each group is some entries, and the unknowns whose sum is added to each one's logarithm.
+        groups: list[tuple[Array, list[tuple[int | Array, int]]]] = [
             (A.data, [(A.col, 1), (rows[A.row], 1)]),
             (b, [(rows, 1), (x, 1)]),
             (c, [(np.arange(len(c)), 1), (cost, 1)]),
@@ -65,7 +71,16 @@ class Scaling(NamedTuple):
         return self.y_units * y
 
 
-def is_ordinary(data: Mapping[str, Any]) -> bool:
+def scalings(data: Data, cone_sizes: Callable[[], list[int]]) -> Iterator[Scaling | None]:
+    """Yield None for the data as they are, and their scaling: the likelier to succeed first."""
+    if is_first := _is_ordinary(data):
+        yield None
+    yield Scaling.of(data, cone_sizes())
+    if not is_first:
+        yield None
+
+
+def _is_ordinary(data: Data) -> bool:
     """Is each of A, b and c of a size that the solvers' own scaling mends?"""
     sizes = [
         np.abs(part).max(initial=0.0) or 1.0 for part in (data["A"].data, data["b"], data["c"])

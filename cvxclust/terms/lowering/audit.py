@@ -1,11 +1,12 @@
 """Checking the lowering against CVXPY's own evaluation, since every bound and ray rests on it.
 
 There are three checks. Each affine map is compared on a probe. Each rule for an atom is tried on a
-miniature of that atom, at a random point of its domain. And if the variables are small, the whole
-problem is compared at the point that a solve returns. A disagreement raises ``LoweringError``.
+miniature of that atom (``miniatures``). And if the variables are small, the whole problem is
+compared at the point that a solve returns. A disagreement raises ``LoweringError``.
 
-Of many expressions with one form, as a loop writes them, a few are checked. So is no map that CVXPY
-could evaluate only by forming a large matrix: its rules are those of the same map at smaller sizes.
+Of many expressions with one form, as a loop writes them, the first and the last are checked. What
+CVXPY could evaluate only by forming a large matrix, or by visiting hundreds of nodes, is left out:
+its rules are those of the same expression at smaller sizes.
 """
 
 from __future__ import annotations
@@ -18,63 +19,60 @@ from typing import TypeVar
 
 import cvxpy as cp
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 
 from cvxclust.base.errors import LoweringError
-from cvxclust.base.linalg.factors import Array, random_block
-from cvxclust.base.linalg.norms import largest
-from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.form.program import Block, Program
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.form.program import Program
+from cvxclust.terms.lowering.constraints import excess
 from cvxclust.terms.lowering.evaluation import Evaluation, NoValue
 from cvxclust.terms.lowering.expressions import Expressions, Reading
+from cvxclust.terms.lowering.outlines import outline
+from cvxclust.terms.lowering.probe import DENSE_PROBE, Probe
 from cvxclust.terms.lowering.rules import Rule
-from cvxclust.terms.maps import Selection
-from cvxclust.terms.maps.entries import triangle_cell
 
 T = TypeVar("T")
 
 AGREEMENT = 1e-9  # Of the numbers that a value is a sum of.
-SAMPLES = 4  # Of expressions with one form.
 SMALL = 5000  # Entries of x, up to which the whole problem is evaluated.
-DENSE_PROBE = 300_000  # Entries of x, or of a value, up to which a probe forms them.
-PICKED = 2000  # Rows of a map that are compared, when x is too long to form.
 
 
 def audit_maps(read: Expressions, program: Program, rules: Sequence[Rule]) -> None:
-    """Compare each expression that was read, and each affine constraint's rows, on a probe."""
-    probe = _Probe(program)
-    blocks = {key: block for key, (_, block) in read.declared.items()}
+    """Compare the expressions that were read, and the rows that constraints became, on a probe."""
+    readings = _ends(read.readings, lambda reading: (outline(reading.node), reading.node.shape))
+    terms = {term.name: term for term in program.terms}
+    for rule in _ends(rules, lambda rule: rule.term):
+        if rule.sign == 1 and rule.constraint is not None and rule.term in terms:
+            argument = terms[rule.term].argument
+            if rule.rows != slice(0, argument.size):
+                node = excess(rule.constraint)
+                readings.append(Reading(node, (argument, None), first=rule.rows.start))
+    if not (readings or read.stackings):
+        return
+    probe = Probe(program)
 
-    def given(node: cp.Expression) -> Array | None:
-        if id(node) in read.opaque:
-            return probe.image(read.opaque[id(node)][0], None).reshape(node.shape)
-        return (
-            probe.value(blocks[node.id])
-            if isinstance(node, cp.Variable) and node.id in blocks
-            else None
-        )
+    def of_variables(node: cp.Expression) -> Array | None:
+        if not isinstance(node, cp.Variable):
+            return None
+        return probe.value(read.declared[node.id][1]) if node.id in read.declared else of_all(node)
 
-    evaluation, terms = Evaluation(given, DENSE_PROBE), {term.name: term for term in program.terms}
-    readings = _sampled(read.readings, lambda reading: _form(reading.node))
-    linear = [rule for rule in rules if rule.sign == 1 and rule.term in terms]
-    merged = [rule for rule in linear if rule.rows != slice(0, terms[rule.term].argument.size)]
-    for rule in _sampled(merged, lambda rule: rule.term):
-        assert rule.constraint is not None
-        rows = terms[rule.term].argument.take(np.arange(rule.rows.start, rule.rows.stop))
-        readings.append(Reading(_excess(rule.constraint), (rows, None)))
-    for node, (real, imag), places in readings:
+    def of_all(node: cp.Expression) -> Array | None:
+        if (reading := read.opaque.get(id(node))) is None:
+            is_declared = isinstance(node, cp.Variable) and node.id in read.declared
+            return of_variables(node) if is_declared else None
+        first = reading.first or 0
+        if node.size > DENSE_PROBE:
+            raise NoValue
+        return probe.image(reading.value[0], slice(first, first + node.size)).reshape(node.shape)
+
+    evaluation = Evaluation(of_all, DENSE_PROBE)
+    for reading in readings:
         with suppress(NoValue):
-            rows = probe.rows(real)
-            theirs = evaluation.of(node).ravel()
-            if places is not None:
-                _require_agreement(node, np.delete(np.nan_to_num(theirs), places), 0.0, 0.0)
-                theirs = theirs[places]
-            ours = probe.image(real, rows) + (0.0 if imag is None else 1j * probe.image(imag, rows))
-            theirs = theirs if rows is None else theirs[rows]
-            # CVXPY has no value where a mask hides a NaN, and an infinite bound has none here.
-            known = np.isfinite(theirs)
-            size = max(evaluation.size, largest(np.abs(theirs[known])), probe.largest)
-            _require_agreement(node, theirs[known], ours[known], AGREEMENT * size)
+            _compare_reading(reading, evaluation, probe)
+    evaluation = Evaluation(of_variables, DENSE_PROBE)
+    for last, stack in _ends(read.stackings, lambda pair: outline(pair[0])):
+        with suppress(NoValue):
+            _compare_stack(last, stack, evaluation)
 
 
 def audit_objective(
@@ -83,13 +81,15 @@ def audit_objective(
     ours: float,
     allowance: float,
 ) -> None:
-    """Compare the sum of ``costs`` at a point, whose ``values`` go by variable id, with ``ours``."""
-    evaluation, theirs, size = Evaluation.at(values), 0.0, 0.0
+    """Compare the sum of ``costs`` with ``ours``, at ``values`` that go by variable id."""
+    if not costs:
+        return
+    evaluation = Evaluation.at(values)
     with suppress(NoValue):
-        for cost in costs or ():
-            theirs, size = theirs + evaluation.of(cost).real.item(), size + evaluation.size
-        if costs:
-            _require_agreement(costs[0], theirs, ours, allowance + AGREEMENT * size)
+        theirs = sum(evaluation.of(cost).real.item() for cost in costs)
+        _require_agreement(
+            costs[0], theirs, ours, lambda: AGREEMENT * sum(map(evaluation.size, costs)), allowance
+        )
 
 
 def audit_constraints(
@@ -97,20 +97,20 @@ def audit_constraints(
 ) -> None:
     """Compare the constraints at a feasible point x, whose ``values`` go by variable id."""
     evaluation, terms = Evaluation.at(values), {term.name: term for term in program.terms}
-    stated = [rule for rule in rules if rule.constraint is not None and rule.term in terms]
     arguments = cache(lambda name: terms[name].argument(x).ravel())
-    for rule in _sampled(stated, lambda rule: _form(rule.constraint)):
-        assert rule.constraint is not None
+    for rule in _ends(rules, lambda rule: rule.term):
+        if rule.constraint is None or rule.term not in terms:
+            continue
         with suppress(NoValue):
-            if rule.sign != 1:  # Its term is in other units, but the point must be in its domain.
-                for part in rule.constraint.args:
-                    _require_agreement(part, np.isnan(evaluation.of(part)).sum(), 0.0, 0.0)
+            if rule.sign == 1:
+                ours = arguments(rule.term)[rule.rows]
+                _compare_at_a_point(excess(rule.constraint), ours, evaluation)
                 continue
-            node, ours = _excess(rule.constraint), arguments(rule.term)[rule.rows]
-            theirs = evaluation.of(node).real.ravel()
-            known = np.abs(theirs) != math.inf
-            size = max(evaluation.size, largest(theirs[known]))
-            _require_agreement(node, theirs[known], ours[known], 1e-6 * size)
+            for (
+                part
+            ) in rule.constraint.args:  # Its term is in other units, but has the same domain.
+                if np.isnan(evaluation.of(part)).any():
+                    raise disagreement(part, "CVXPY has no value for it at a point of the terms")
 
 
 def disagreement(node: cp.Expression | None, detail: str) -> LoweringError:
@@ -122,98 +122,84 @@ def disagreement(node: cp.Expression | None, detail: str) -> LoweringError:
     )
 
 
+def _compare_reading(reading: Reading, evaluation: Evaluation, probe: Probe) -> None:
+    node, (real, imag), places, first = reading
+    if places is None:
+        theirs = evaluation.of(node).ravel()
+    else:
+        theirs = _on_support(node, evaluation, places)
+    rows = probe.rows(len(theirs))
+    theirs = theirs[rows]
+    if first:
+        rows = slice(first, first + node.size) if isinstance(rows, slice) else first + rows
+    ours = probe.image(real, rows)
+    ours = ours if imag is None else ours + 1j * probe.image(imag, rows)
+    if np.abs(theirs - ours).max(initial=0.0) < AGREEMENT * np.abs(theirs).max(initial=0.0):
+        return
+
+    def allowance() -> float:
+        """A nested atom outside its domain has a vast value, which a map may cancel."""
+        nested = np.abs(probe.x).max() if probe.x is not None and probe.program.definitions else 0.0
+        return AGREEMENT * max(evaluation.size(node), np.abs(theirs[known]).max(), nested)
+
+    # CVXPY has no value where a mask hides a NaN, and an infinite bound has none in the terms.
+    known = np.isfinite(theirs)
+    _require_agreement(node, theirs[known], ours[known], allowance)
+
+
+def _on_support(node: cp.Expression, evaluation: Evaluation, places: Array) -> Array:
+    """Return CVXPY's values at these places, having checked that it has no other nonzero ones."""
+    value = evaluation.matrix(node)
+    if isinstance(value, np.ndarray):
+        value = evaluation.of(node).ravel()
+        inside, everywhere = value[places], value
+    else:
+        rows = sparse.csr_array(value)
+        inside, everywhere = rows[np.unravel_index(places, node.shape)], rows.data
+    if np.count_nonzero(np.abs(everywhere) > 0) > np.count_nonzero(np.abs(inside) > 0):
+        raise disagreement(node, "CVXPY has entries for it that the terms leave out")
+    return inside
+
+
+def _compare_stack(last: cp.Expression, stack: cp.Expression, evaluation: Evaluation) -> None:
+    theirs, ours = evaluation.of(last).ravel(), evaluation.of(stack)[-1]
+    known = np.isfinite(theirs) & np.isfinite(ours)
+    theirs, ours = theirs[known], ours[known]
+    _require_agreement(
+        last, theirs, ours, lambda: 1e-6 * max(evaluation.size(last), np.abs(theirs).max())
+    )
+
+
+def _compare_at_a_point(node: cp.Expression, ours: Array, evaluation: Evaluation) -> None:
+    theirs = evaluation.of(node).real.ravel()
+    known = np.abs(theirs) != math.inf
+    theirs, ours = theirs[known], ours[known]
+    _require_agreement(
+        node, theirs, ours, lambda: 1e-6 * max(evaluation.size(node), np.abs(theirs).max())
+    )
+
+
 def _require_agreement(
-    node: cp.Expression | None, theirs: float | Array, ours: float | Array, allowance: float
+    node: cp.Expression,
+    theirs: Values,
+    ours: Values,
+    rounding: Callable[[], float],
+    allowance: float = 0.0,
 ) -> None:
+    """The two may differ by ``allowance`` and ``rounding()``, which is dear to work out."""
     errors = np.abs(np.subtract(theirs, ours))
-    if not np.all(errors <= allowance):
-        worst = np.argmax(~(errors <= allowance))
-        found = (np.broadcast_to(x, errors.shape).flat[worst] for x in (theirs, ours))
-        raise disagreement(
-            node, "CVXPY evaluates it as {:.10g}, and the terms as {:.10g}".format(*found)
-        )
+    if np.all(errors <= allowance) or np.all(agrees := errors <= allowance + rounding()):
+        return
+    found = (np.ravel(x)[np.argmin(agrees)] for x in (theirs, ours))
+    raise disagreement(
+        node, "CVXPY evaluates it as {:.10g}, and the terms as {:.10g}".format(*found)
+    )
 
 
-class _Probe:
-    """A point of arbitrary numbers, which takes no memory if x is long.
-
-    The entry (i, j) of a large matrix variable is then ``table[i + j]``, or ``table[2 i + j]`` if
-    it is not symmetric, so that CVXPY can index a view of the table.
-    """
-
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.table = random_block(4099, 1, np.float64)[:, 0]
-        is_short = program.width <= DENSE_PROBE
-        self.x = program.defined(np.resize(self.table, program.width)) if is_short else None
-        self.largest = 0.0  # Of the last image's addends.
-
-    def value(self, block: Block) -> Array:
-        if self.x is not None:
-            return block.value(self.x)
-        if (whole := block.real.whole) is not None and block.imag is None:
-            (rows, columns), step = whole.shape, 1 if whole.symmetric else 2
-            return sliding_window_view(np.resize(self.table, step * rows + columns), columns)[
-                ::step
-            ][:rows]
-        if block.imag is not None or block.size > DENSE_PROBE:
-            raise NoValue
-        return self.image(block.real, None).reshape(block.real.shape)
-
-    def rows(self, value: Affine) -> Array | None:
-        """Return the rows to compare, or None for all of them."""
-        if self.x is None and value.size > PICKED:
-            return np.linspace(0, value.size - 1, PICKED).astype(np.int64)
-        return None
-
-    def image(self, value: Affine, rows: Array | None) -> Array:
-        if self.x is not None:
-            image = value(self.x).ravel()
-            self.largest = largest(np.minimum(np.abs(self.x), 1e300)) * (
-                len(self.program.definitions) > 0
-            )
-            return image
-        value = value if rows is None else value.take(rows)
-        image = np.zeros(value.size) + np.ravel(value.offset)
-        for part in value.parts:
-            if not isinstance(part, Selection) or self.program.definitions:
-                raise NoValue
-            targets, columns, weights = part.triplets()
-            image += np.bincount(targets, weights * self._entries(columns), value.size)
-        return image
-
-    def _entries(self, columns: Array) -> Array:
-        places = columns.copy()
-        for block in self.program.blocks:
-            if (whole := block.real.whole) is not None and block.imag is None:
-                inside = (columns >= block.span.start) & (columns < block.span.stop)
-                own = columns[inside] - block.span.start
-                i, j = (
-                    triangle_cell(own, whole.shape[0])
-                    if whole.symmetric
-                    else np.divmod(own, whole.shape[1])
-                )
-                places[inside] = (1 if whole.symmetric else 2) * i + j
-        return self.table[places % len(self.table)]
-
-
-def _excess(constraint: cp.Constraint) -> cp.Expression:
-    return -constraint.args[0] if type(constraint) is cp.NonNeg else constraint.expr
-
-
-def _form(node: cp.Expression | cp.Constraint | None) -> Hashable:
-    """Expressions that one line of a loop wrote agree in this."""
-    assert node is not None
-    return type(node), node.shape, *((type(part), part.shape) for part in node.args[:3])
-
-
-def _sampled(items: Iterable[T], form: Callable[[T], Hashable]) -> list[T]:
-    """Return a few items of each form, evenly spaced from the first to the last."""
-    groups: dict[Hashable, list[T]] = {}
+def _ends(items: Iterable[T], form: Callable[[T], Hashable]) -> list[T]:
+    """Return the first and the last item of each form."""
+    firsts: dict[Hashable, T] = {}
+    lasts: dict[Hashable, T] = {}
     for item in items:
-        groups.setdefault(form(item), []).append(item)
-    return [
-        alike[place]
-        for alike in groups.values()
-        for place in sorted({k * (len(alike) - 1) // (SAMPLES - 1) for k in range(SAMPLES)})
-    ]
+        (lasts if (key := form(item)) in firsts else firsts)[key] = item
+    return [*firsts.values(), *lasts.values()]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
@@ -41,6 +42,7 @@ class Builder:
         origin: Names what is being lowered, for messages. It is called only when one is needed.
         prefix: Starts the names of the terms that are added meanwhile.
         depth: How many nested atoms' cones are being lowered. Terms inside those are internal.
+        is_hiding: The variables that are met now are CVXPY's own, and not the user's.
         approximations: Each way in which the terms differ from the problem by more than the
             rounding of a coefficient.
     """
@@ -60,8 +62,31 @@ class Builder:
         self.origin: Callable[[], str] = lambda: "the problem"
         self.prefix = "term"
         self.depth = 0
+        self.is_hiding = False
+        self._places: dict[tuple[int, ...], Array] = {}
         self._names = {item.name for item in self.base.blocks} | {t.name for t in self.base.terms}
         self._repeats: dict[str, int] = {}
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """The terms that are added meanwhile are the cones of an atom that has a definition."""
+        self.depth += 1
+        yield
+        self.depth -= 1
+
+    @contextmanager
+    def hiding(self) -> Iterator[None]:
+        """The new variables are auxiliary. No formula defines them, so a point must give them."""
+        was_hiding, self.is_hiding = self.is_hiding, True
+        yield
+        self.is_hiding = was_hiding
+
+    def places(self, shape: tuple[int, ...]) -> Array:
+        """Return each entry's place in a flattened array of this shape."""
+        if shape not in self._places:
+            self.require_room(math.prod(shape))
+            self._places[shape] = np.arange(math.prod(shape)).reshape(shape)
+        return self._places[shape]
 
     def reserve(self, size: int) -> slice:
         """Return the next part of x."""
@@ -116,16 +141,28 @@ class Builder:
             self.terms.append(term)
         return term
 
+    def imply(
+        self, name: str, atom: Atom, argument: Affine, of_domain: Literal["", "closed", "open"] = ""
+    ) -> None:
+        """Hold a point to a constraint that follows from the terms, so no engine needs it."""
+        argument, name = argument.reshaped(argument.shape or (1,)), self.unique(name)
+        self.implied.append(Term(name, atom, argument, self.table_rows, self.depth > 0, of_domain))
+
+    def rows_of(self, name: str) -> Rows:
+        """Return the rows of the KKT table for a term whose feasibility has a row of its own."""
+        return self.table_rows._replace(primal=name)
+
     def add_rule(
         self, title: int | str, constraint: cp.Constraint | None, stated: Statement
     ) -> None:
         """Add a constraint of the user's, or an attribute, with its own row in the KKT table."""
         name = title if isinstance(title, str) else f"constraint {title}"
-        term = self.add(stated.atom, stated.argument, name, self.table_rows._replace(primal=name))
+        term = self.add(stated.atom, stated.argument, name, self.rows_of(name))
         rows = slice(0, stated.argument.size)
         self.rules.append(Rule(title, constraint, term.name, rows, stated.dual_values, stated.sign))
 
     def program(self) -> Program:
+        """Return the program, with its many alike terms merged. The rules move along."""
         terms, self.rules = merged(self.terms, self.rules)
         costs = merged_costs(self.costs) if len(self.costs) > MANY else self.costs
         return Program(

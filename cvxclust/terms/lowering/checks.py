@@ -1,19 +1,32 @@
-"""What a user may add to a model."""
+"""Refusing, by name, what is not a convex cost or constraint, before any of it is lowered."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
 
 import cvxpy as cp
 import numpy as np
 
-from cvxclust.base.errors import InputError, UnsupportedError
-from cvxclust.terms.lowering.constraints import single_entry
+from cvxclust.base.errors import InputError, TooLargeError, UnsupportedError
+from cvxclust.terms.lowering.outlines import is_convex, is_dcp
 from cvxclust.terms.lowering.rules import describe
 
 
-def checked_constraints(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[cp.Constraint, ...]:
+@contextmanager
+def refusing_deep_trees() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise TooLargeError(
+            "An expression is nested more deeply than Python can follow. Give its steps a variable "
+            "of their own, as in x[t + 1] == A @ x[t]."
+        ) from None
+
+
+def checked_constraints(
+    earlier: Sequence[cp.Constraint], given: Iterable[object]
+) -> tuple[cp.Constraint, ...]:
     """``earlier``, then constraints or lists of them. One given twice counts once."""
     constraints = {id(constraint): constraint for constraint in earlier}
     for constraint in _flattened(given):
@@ -23,17 +36,19 @@ def checked_constraints(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[c
                 f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint. "
                 "Build it from model.variable, as in model.variable[0] == model.variable[1]."
             )
-        if single_entry(constraint) is None:
-            require_convex("Constraint", number, constraint)
+        require_convex("Constraint", number, constraint)
         constraints[id(constraint)] = constraint
     return tuple(constraints.values())
 
 
-def once(constraints: Iterable[Any]) -> list[Any]:
+def once(constraints: Iterable[cp.Constraint]) -> list[cp.Constraint]:
+    """Return them without repeats."""
     return list({id(constraint): constraint for constraint in constraints}.values())
 
 
-def checked_terms(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[cp.Expression, ...]:
+def checked_terms(
+    earlier: Sequence[cp.Expression], given: Iterable[object]
+) -> tuple[cp.Expression, ...]:
     """``earlier``, then terms for the objective or lists of them, as scalar expressions."""
     terms = list(earlier)
     for number, term in enumerate(_flattened(given), start=len(earlier) + 1):
@@ -54,16 +69,18 @@ def checked_terms(earlier: Sequence[Any], given: Iterable[Any]) -> tuple[cp.Expr
     return tuple(terms)
 
 
-def require_convex(kind: str, number: int | None, item: Any) -> None:
+def require_convex(kind: str, number: int | None, item: cp.Expression | cp.Constraint) -> None:
     """Refuse what is not DCP. Lowering refuses the rest of what no backend takes."""
-    if not (item.is_dcp() if isinstance(item, cp.Constraint) else item.is_convex()):
+    with refusing_deep_trees():
+        follows_the_rules = is_dcp(item) if isinstance(item, cp.Constraint) else is_convex(item)
+    if not follows_the_rules:
         raise UnsupportedError(
             f"{describe(kind, number, item) if number else kind} is not convex by CVXPY's rules "
             "(DCP), so no backend can take it. Restate it with convex atoms."
         )
 
 
-def _flattened(items: Iterable[Any]) -> Iterator[Any]:
+def _flattened(items: Iterable[object]) -> Iterator[object]:
     for item in items:
         if isinstance(item, list | tuple | Iterator):
             yield from _flattened(item)

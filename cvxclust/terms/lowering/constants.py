@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cvxpy as cp
 import numpy as np
@@ -12,33 +12,35 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.builder import Builder
+from cvxclust.terms.lowering.picks import gathered
 
-_BROADCASTS = (internals.Promote, cp.broadcast_to)
+Matrix = Array | sparse.sparray
+SHORT = 1000  # Entries, up to which copying a whole array costs no more than a call on a few.
 
 
 class Constants:
-    """``varies`` once a parameter has been read: the result then holds only for its present value."""
+    """``declare`` is told of a variable that an expression does not depend on, as in ``x**0``."""
 
     def __init__(self, builder: Builder, declare: Callable[[cp.Variable], object]) -> None:
         self.builder = builder
         self.declare = declare
-        self.varies = False
         self.parameters: dict[int, tuple[cp.Parameter, Array | sparse.sparray]] = {}  # By id.
+        # These go by the ids of nodes, and hold the nodes to keep those ids taken.
+        self._values: dict[int, tuple[cp.Expression, Matrix]] = {}
+        self._listed: dict[int, tuple[cp.Expression, Array, Array]] = {}
 
-    def matrix(self, node: cp.Expression) -> Array | sparse.sparray:
+    @property
+    def varies(self) -> bool:
+        """Has a parameter been read? The result then holds only at its present value."""
+        return bool(self.parameters)
+
+    def matrix(self, node: cp.Expression) -> Matrix:
         """Return the value, which may be sparse, or a view that repeats a smaller array."""
-        if type(node) in _BROADCASTS:
-            return np.broadcast_to(self.dense(node.args[0]), node.shape)
-        if type(node) is not cp.Constant:
-            self.note_parameters(node.parameters())
-            for variable in node.variables():  # As in ``0 * x``, which CVXPY counts as constant.
-                self.declare(variable)
-                ones = cp.Constant(np.ones(variable.shape))
-                node = internals.substituted(node, [(variable, ones)])
-        with np.errstate(all="ignore"):  # The builder refuses what is not finite, by name.
-            value = node.value if node.size else np.zeros(node.shape)
-        value = value if sparse.issparse(value) else np.asarray(value)
-        return value if value.dtype.kind == "c" else value.astype(float, copy=False)
+        if type(node) is cp.Constant:
+            return _in_floats(node.value)
+        if id(node) not in self._values:
+            self._values[id(node)] = node, _in_floats(self._evaluated(node))
+        return self._values[id(node)][1]
 
     def dense(self, node: cp.Expression) -> Array:
         value = self.matrix(node)
@@ -47,22 +49,23 @@ class Constants:
             value = value.toarray()
         return value.reshape(node.shape)
 
-    def at(self, node: cp.Expression, places: Array) -> Array:
-        """Return the entries at these flat places."""
-        value = self.matrix(node)
-        if isinstance(value, np.ndarray):
-            return value.reshape(node.shape).flat[places]
-        stored, entries = _stored(value)
-        if not len(stored):
-            return np.zeros(len(places))
-        nearest = np.minimum(np.searchsorted(stored, places), len(stored) - 1)
-        return np.where(stored[nearest] == places, entries[nearest], 0.0)
+    def stack(self, nodes: Sequence[cp.Expression]) -> Array:
+        """Return the values of nodes of one shape, a row each."""
+        if all(type(node) is internals.Negate for node in nodes):  # As each right side is.
+            return -self.stack([node.args[0] for node in nodes])
+        return np.array([self.dense(node) for node in nodes]).reshape(len(nodes), -1)
+
+    def at(self, nodes: Sequence[cp.Expression], places: Array) -> Array:
+        """Return the entries at these places of nodes of one shape, taken one after another."""
+        if len(nodes) > 1 and nodes[0].size <= SHORT:
+            return self.stack(nodes).ravel()[places]
+        return gathered(len(nodes), nodes[0].size, places, lambda k, own: self._at(nodes[k], own))
 
     def nonzero_places(self, node: cp.Expression) -> Array | None:
-        """Return the flat places of the nonzero entries, if those are under a third of all."""
+        """Return the places of the nonzero entries, in order, if those are under a third of all."""
         value = self.matrix(node)
         if not isinstance(value, np.ndarray):
-            return _stored(value)[0] if 3 * value.nnz < node.size else None
+            return self._stored(node)[0] if 3 * value.nnz < node.size else None
         if not any(value.strides):
             return None if value.flat[0] else np.zeros(0, np.int64)
         nonzero = value != 0
@@ -70,7 +73,6 @@ class Constants:
 
     def note_parameters(self, parameters: list[cp.Parameter]) -> None:
         for parameter in parameters:
-            self.varies = True
             if (value := internals.value_of(parameter)) is None:
                 origin = self.builder.origin()
                 raise InputError(
@@ -78,12 +80,66 @@ class Constants:
                 )
             self.parameters[parameter.id] = parameter, value
 
+    def _evaluated(self, node: cp.Expression) -> Matrix:
+        kind = type(node)
+        if isinstance(node, cp.Variable):
+            self.declare(node)
+            return np.broadcast_to(1.0, node.shape)
+        if kind in (internals.Promote, cp.broadcast_to):
+            return np.broadcast_to(self.dense(node.args[0]), node.shape)
+        if not (node.args and internals.has_numeric(node)):
+            self.note_parameters([*node.parameters(), *internals.hidden_parameters(node)])
+            return internals.value_of(node)
+        if not isinstance(node, internals.Linear):
+            self.note_parameters(internals.hidden_parameters(node))
+        arguments = [self.matrix(part) for part in node.args]
+        if not node.size:
+            return np.zeros(node.shape)
+        if kind is internals.Negate:
+            return _negated(arguments[0])
+        if kind in internals.ON_SPARSE and not all(isinstance(x, np.ndarray) for x in arguments):
+            return internals.numeric(node, arguments)
+        try:
+            value = internals.numeric(node, [self.dense(part) for part in node.args])
+        except np.linalg.LinAlgError:  # The builder refuses what is not finite, by name.
+            value = np.full(node.shape, np.nan)
+        return np.reshape(value, node.shape)
 
-def _stored(value: sparse.sparray) -> tuple[Array, Array]:
-    """Return the flat places of a sparse array's entries, in order, and those entries."""
-    listed = sparse.coo_array(value)
-    places = np.ravel_multi_index(listed.coords, listed.shape).astype(np.int64)
-    if (np.diff(places) > 0).all():
-        return places, listed.data
-    places, which = np.unique(places, return_inverse=True)
-    return places, np.bincount(which, listed.data)
+    def _at(self, node: cp.Expression, places: Array) -> Array:
+        value = self.matrix(node)
+        if isinstance(value, np.ndarray):
+            if value.size and not any(value.strides):
+                return np.full(len(places), value.flat[0])
+            return value.ravel()[places] if value.flags.c_contiguous else value.flat[places]
+        stored, entries = self._stored(node)
+        if not len(stored):
+            return np.zeros(len(places))
+        if len(places) == len(stored) and np.array_equal(places, stored):
+            return entries
+        nearest = np.minimum(np.searchsorted(stored, places), len(stored) - 1)
+        return np.where(stored[nearest] == places, entries[nearest], 0.0)
+
+    def _stored(self, node: cp.Expression) -> tuple[Array, Array]:
+        """Return the places of a sparse constant's entries, in order, and those entries."""
+        if id(node) not in self._listed:
+            value = self.matrix(node)
+            assert not isinstance(value, np.ndarray)
+            by_row = sparse.csr_array(value if value.ndim == 2 else value.reshape(1, -1), copy=True)
+            by_row.sum_duplicates()
+            firsts = np.arange(by_row.shape[0]) * by_row.shape[1]
+            places = np.repeat(firsts, np.diff(by_row.indptr)) + by_row.indices
+            self._listed[id(node)] = node, places, by_row.data
+        return self._listed[id(node)][1:]
+
+
+def _in_floats(value: Matrix) -> Matrix:
+    if type(value) is not np.ndarray and not sparse.issparse(value):
+        value = np.asarray(value)
+    return value if value.dtype.char in "dD" else value.astype(np.result_type(value.dtype, float))
+
+
+def _negated(value: Matrix) -> Matrix:
+    """A view that repeats one number stays one."""
+    if isinstance(value, np.ndarray) and value.size > 1 and not any(value.strides):
+        return np.broadcast_to(-value.flat[0], value.shape)
+    return -value

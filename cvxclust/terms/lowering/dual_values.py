@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
-from cvxclust.base.linalg.norms import lengths, nuclear_norm, spectral_norm
+from cvxclust.base.linalg.norms import lengths
 from cvxclust.terms.form.affine import Affine
 
 Shape = tuple[int, ...]
@@ -16,62 +18,87 @@ Conversion = Callable[[Array], DualValues]
 
 
 def shaped(y: Array, shape: Shape, factor: Values = 1.0) -> DualValues:
-    values = factor * y.reshape(shape)
-    return [values if shape else values.item()]
-
-
-def first(y: Array) -> DualValues:
-    return [float(y[0])]
+    if not shape:
+        return [float(factor * y[0]) if y.dtype.kind == "f" else (factor * y).item()]
+    return [factor * y.reshape(shape)]
 
 
 def complex_parts(y: Array, shape: Shape) -> DualValues:
+    """For a complex equality, whose real rows come before its imaginary ones."""
     real, imag = y.reshape(2, -1)
     return shaped(real + 1j * imag, shape)
 
 
 def hermitian(y: Array, shape: Shape) -> DualValues:
-    """For a complex matrix, or a stack of them, that was restated as a real one of twice the side."""
+    """For a complex matrix, or a stack, that was restated as a real one of twice the side."""
     side = shape[-1]
     block = y.reshape(*shape[:-2], 2 * side, 2 * side)
     return [-2 * (block[..., :side, :side] + 1j * block[..., side:, :side])]
 
 
-def dual_norm(y: Array, kind: str, rows: int, shape: Shape, factor: Values = 1.0) -> DualValues:
-    """For ``g(z) <= c`` with a norm g, the multiplier is the dual norm of y."""
-    matrix = y.reshape(rows, -1)
-    found = {
-        "sum of each row": lambda: np.abs(matrix).sum(axis=1),
-        "length of each row": lambda: lengths(matrix),
-        "longest row": lambda: lengths(matrix).max(),
-        "spectral": lambda: spectral_norm(matrix),
-        "nuclear": lambda: nuclear_norm(matrix),
-    }[kind]()
-    return shaped(np.ravel(found) * np.ravel(factor), shape)
+class DualNorm(NamedTuple):
+    """For ``g(z) <= c`` with a norm g, the multiplier is the dual norm of y.
+
+    Attributes:
+        norm: The dual norm of each row of a matrix, or of all of it.
+        width: The length of those rows.
+        shape: The constraint's.
+        factor: What each norm is multiplied by, where g is a function of the norm.
+    """
+
+    norm: Callable[[Array], Values]
+    width: int
+    shape: Shape
+    factor: Values = 1.0
+
+    def __call__(self, y: Array) -> DualValues:
+        norms = np.ravel(self.norm(y.reshape(-1, self.width)))
+        return shaped(norms * np.ravel(self.factor), self.shape)
+
+    def of_member(self, member: int, shape: Shape) -> DualNorm:
+        """Return the conversion of one of the constraints that were stacked into this one."""
+        size, factor = math.prod(shape), self.factor
+        own = np.ravel(factor)[member * size : (member + 1) * size] if np.ndim(factor) else factor
+        return DualNorm(self.norm, self.width, shape, own)
+
+
+def row_magnitudes(matrix: Array) -> Array:
+    return np.abs(matrix).sum(axis=1)
+
+
+def longest_row(matrix: Array) -> float:
+    return float(lengths(matrix).max())
 
 
 def columns(
     y: Array, shapes: list[Shape], axis: int | None, factors: tuple[float, ...]
 ) -> DualValues:
     """For a cone a row: a column for each argument but the last, which has the rest."""
-    rows = -y.reshape(max(1, int(np.prod(shapes[0]))), -1)
+    rows = -y.reshape(max(1, math.prod(shapes[0])), -1)
     parts = [*rows.T[: len(shapes) - 1], rows[:, len(shapes) - 1 :]]
-    parts[-1] = parts[-1].T if axis == 0 and parts[-1].shape[1] > 1 else parts[-1]
+    if parts[-1].size > math.prod(shapes[-1]):  # Each complex entry has two columns.
+        parts[-1] = parts[-1][:, ::2] + 1j * parts[-1][:, 1::2]
+    parts[-1] = parts[-1].T if axis == 0 else parts[-1]
     return [f * p.reshape(s, order="F") for f, p, s in zip(factors, parts, shapes, strict=True)]
 
 
 def unknown(y: Array) -> DualValues:
+    """For the cones to which CVXPY gives no dual either."""
     return []
 
 
-def scattered(y: Array, places: Array, shape: Shape) -> DualValues:
+def scattered(y: Array, places: Array, shape: Shape, convert: Conversion) -> DualValues:
     """For a constraint on a sparse mask, of which only the rows at ``places`` were kept."""
     from scipy import sparse
 
-    return [sparse.coo_array((y, np.unravel_index(places, shape)), shape)]
+    return [sparse.coo_array((convert(y)[0], np.unravel_index(places, shape)), shape)]
 
 
-def pulled_back(y: Array, rows: Affine, arguments: list[Affine], width: int) -> DualValues:
-    """For a cone that was restated as others, whose ``rows`` read its ``arguments`` and more."""
-    pulled = np.zeros(width)
+def pulled_back(y: Array, rows: Affine, shapes: list[Shape]) -> DualValues:
+    """For cones whose ``rows`` read the entries of arguments of these shapes, and then others."""
+    pulled, values = np.zeros(rows.size + sum(map(math.prod, shapes))), DualValues()
     rows.add_adjoint(-y, pulled)
-    return [argument(pulled) for argument in arguments]
+    for shape in shapes:
+        own, pulled = np.split(pulled, [math.prod(shape)])
+        values.append(own.reshape(shape))
+    return values

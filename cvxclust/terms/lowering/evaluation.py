@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import math
 from collections.abc import Callable, Mapping
 
 import cvxpy as cp
@@ -11,8 +11,11 @@ from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.lowering import internals
+from cvxclust.terms.lowering.constants import Matrix
 
+MOST_NODES = 300  # Of one expression. More would cost about as much as lowering them did.
 _PRODUCTS = (cp.multiply, cp.MulExpression, internals.Divide, cp.QuadForm, cp.kron, cp.convolve)
+_VIEWS = internals.INDEXING | {cp.transpose, internals.diag_mat, cp.Trace}  # They copy no argument.
 
 
 class NoValue(Exception):
@@ -22,75 +25,105 @@ class NoValue(Exception):
 class Evaluation:
     """``given`` supplies the value of a variable, or of any other node; else it returns None.
 
-    ``size`` is the largest finite magnitude met in a sum, to which CVXPY's rounding is relative.
-    An expression whose value would have over ``most_entries`` entries is not evaluated.
+    No dense array of over ``most_entries`` entries is made, unless an index in the expression is
+    itself that long.
     """
 
     def __init__(
-        self, given: Callable[[cp.Expression], Array | None], most_entries: float = np.inf
-    ):
+        self, given: Callable[[cp.Expression], Array | None], most_entries: float = math.inf
+    ) -> None:
         self.given = given
         self.most_entries = most_entries
-        self.size = 0.0
-        self._known: dict[int, tuple[cp.Expression, Array, float]] = {}
+        # By the id of a node, which is held: its value, and whether that came from its arguments.
+        self._known: dict[int, tuple[cp.Expression, Matrix, bool]] = {}
+        self._sizes: dict[int, float] = {}
+        self._nodes_left = 0
 
     @classmethod
     def at(cls, values: Mapping[int, Array]) -> Evaluation:
         """Return the evaluation at these values, which go by variable id."""
         return cls(lambda node: values.get(node.id) if isinstance(node, cp.Variable) else None)
 
+    def matrix(self, node: cp.Expression) -> Matrix:
+        """Return the node's value, which may be sparse or a view."""
+        self._nodes_left = MOST_NODES
+        with np.errstate(all="ignore"):
+            return self._value(node)
+
     def of(self, node: cp.Expression) -> Array:
-        """Return the node's value as a dense array, and set ``size`` for it."""
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            value, self.size = self._value(node)
-        return np.asarray(value.toarray() if sparse.issparse(value) else value).reshape(node.shape)
+        """Return the node's value as a dense array."""
+        if node.size > self.most_entries and type(node) is not internals.special_index:
+            self.matrix(node)  # An index in it may raise the limit.
+            if node.size > self.most_entries:
+                raise NoValue
+        return _dense(self.matrix(node)).reshape(node.shape)
 
-    def _value(self, node: cp.Expression) -> tuple[Array, float]:
+    def size(self, node: cp.Expression) -> float:
+        """Return the magnitude to which the rounding of a node that has been evaluated is relative.
+
+        That is the largest one met in a sum, times the factors that it was multiplied by later.
+        """
+        if id(node) not in self._sizes:
+            self._sizes[id(node)] = self._size(node) if self._known[id(node)][2] else 0.0
+        return self._sizes[id(node)]
+
+    def _value(self, node: cp.Expression) -> Matrix:
         if id(node) not in self._known:
-            self._known[id(node)] = node, *self._computed(node)
-        return self._known[id(node)][1:]
+            if (value := self.given(node)) is not None:
+                self._known[id(node)] = node, value, False
+            elif isinstance(node, cp.Variable):
+                raise NoValue
+            elif not (node.args and node.size):
+                value = internals.value_of(node) if node.size else np.zeros(node.shape)
+                self._known[id(node)] = node, value, False
+            else:
+                self._known[id(node)] = node, self._computed(node), True
+        return self._known[id(node)][1]
 
-    def _computed(self, node: cp.Expression) -> tuple[Array, float]:
-        if (value := self.given(node)) is not None:
-            return value, 0.0
-        if isinstance(node, cp.Variable) or not internals.has_numeric(node):
+    def _computed(self, node: cp.Expression) -> Matrix:
+        kind = type(node)
+        self._nodes_left -= len(node.args)
+        if self._nodes_left < 0 or not internals.has_numeric(node):
             raise NoValue
-        if not node.args or not node.size:
-            return internals.value_of(node) if node.size else np.zeros(node.shape), 0.0
-        if self._is_too_large(node):
-            raise NoValue
-        arguments, sizes = zip(*map(self._value, node.args), strict=True)
+        arguments = [self._value(part) for part in node.args]
+        if kind is internals.special_index:
+            self.most_entries = max(self.most_entries, node.size)
+        is_sparse = [sparse.issparse(argument) for argument in arguments]
+        stays_sparse = any(is_sparse) if kind is cp.multiply else all(is_sparse)
+        stays_sparse &= kind in internals.ON_SPARSE or kind is internals.Add
+        if not (stays_sparse or (kind in _VIEWS and not any(is_sparse))):
+            if max(node.size, *[part.size for part in node.args]) > self.most_entries:
+                raise NoValue
+            if kind not in (cp.MulExpression, cp.QuadForm):
+                arguments = [_dense(argument) for argument in arguments]
         try:
-            value = internals.numeric(node, list(arguments))
-        except np.linalg.LinAlgError:
-            return np.full(node.shape, np.nan), 0.0
+            value = internals.numeric(node, arguments)
+        except ValueError:  # The inverse of a singular matrix, or a decomposition of a NaN.
+            return np.full(node.shape, np.nan)
         if not sparse.issparse(value) and np.size(value) == node.size:
             value = np.reshape(value, node.shape)  # Some atoms drop an axis of length 1.
-        if type(node) is internals.Add:
-            sizes += tuple(map(_magnitude, arguments))
-        elif type(node) not in (*_PRODUCTS, *internals.REARRANGING):
-            sizes += (_magnitude(arguments[0]),)
-        elif type(node) in _PRODUCTS:
-            # A factor scales the rounding of the other, and a product of matrices has its own.
-            first, second = (
-                max(size, _magnitude(x)) for size, x in zip(sizes, arguments, strict=True)
-            )
-            if type(node) is internals.Divide:
-                second = _magnitude(1 / np.asarray(arguments[1]))
-            sizes = (first * second * (first if type(node) is cp.QuadForm else 1.0),)
-        return value, max(sizes)
+        return value
 
-    def _is_too_large(self, node: cp.Expression) -> bool:
-        """Indexing takes only what it picks."""
-        read = [] if type(node) in internals.INDEXING else [part.size for part in node.args]
-        return max([node.size, *read]) > self.most_entries
+    def _size(self, node: cp.Expression) -> float:
+        kind, sizes = type(node), [self.size(part) for part in node.args]
+        if kind in internals.REARRANGING:
+            return max(sizes)
+        values = [self._known[id(part)][1] for part in node.args]
+        if kind is internals.Divide:
+            values[1] = 1 / _dense(values[1])
+        sizes = [max(size, self._magnitude(x)) for size, x in zip(sizes, values, strict=True)]
+        if kind in _PRODUCTS:
+            return sizes[0] * sizes[1] * (sizes[0] if kind is cp.QuadForm else 1.0)
+        return max(sizes)
+
+    def _magnitude(self, value: Matrix) -> float:
+        """Return the largest finite one. A large view of the probe shows it in its first row."""
+        array = np.asarray(value.data if sparse.issparse(value) else value)
+        if array.size > self.most_entries and not array.flags.forc:
+            array = array[0]
+        sizes = np.abs(array)
+        return float(sizes.max(initial=0.0, where=np.isfinite(sizes)))
 
 
-def _magnitude(value: Array | sparse.sparray) -> float:
-    array = np.asarray(value.data if sparse.issparse(value) else value)
-    if array.size == 1:
-        size = float(abs(array.item()))
-        return size if size < np.inf else 0.0
-    sizes = np.abs(array)
-    top = float(sizes.max(initial=0.0))
-    return top if top < np.inf else float(sizes[np.isfinite(sizes)].max(initial=0.0))
+def _dense(value: Matrix) -> Array:
+    return value.toarray() if sparse.issparse(value) else np.asarray(value)  # type: ignore[union-attr]

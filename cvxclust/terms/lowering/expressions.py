@@ -1,44 +1,68 @@
-"""Reading affine expressions off CVXPY's tree, with no call of its compiler."""
+"""Reading an expression off CVXPY's tree as ``K x + b``, with no call of its compiler.
+
+A node is read from its arguments, by ``linear_atoms``; or, where only a few entries are wanted or
+there are many alike nodes, from the top down, by ``picking``. A curved atom on the way is replaced
+by an auxiliary variable. What was read is recorded for the audit.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms import Box
-from cvxclust.terms.form.affine import Affine, concatenate, total
-from cvxclust.terms.form.program import Block, Definition
-from cvxclust.terms.lowering import internals, picking
+from cvxclust.terms.form.affine import Affine, concatenate
+from cvxclust.terms.form.program import Block
+from cvxclust.terms.lowering import internals, linear_atoms
 from cvxclust.terms.lowering.builder import Builder
-from cvxclust.terms.lowering.constants import Constants
-from cvxclust.terms.lowering.picking import Picks
+from cvxclust.terms.lowering.constants import SHORT, Constants
+from cvxclust.terms.lowering.deadline import require_time
+from cvxclust.terms.lowering.merging import MANY
+from cvxclust.terms.lowering.outlines import has_complex_argument, is_affine, is_constant
+from cvxclust.terms.lowering.picking import Nodes, Picker
+from cvxclust.terms.lowering.picks import Picks
+from cvxclust.terms.lowering.stacking import Stacker
+from cvxclust.terms.lowering.support import LARGE_MASK, support
 from cvxclust.terms.lowering.variables import declare
-from cvxclust.terms.maps import Sparse
 
 Complex = tuple[Affine, Affine | None]  # The real and the imaginary part.
-_CONVOLUTIONS = (cp.convolve, cp.conv)
-_BILINEAR = (cp.MulExpression, cp.multiply, internals.Divide, cp.kron, *_CONVOLUTIONS)
-LONGEST_TRIANGLE = 2000  # A longer running sum gets a variable, since its matrix is dense.
+SEVERAL = 4  # From this many alike nodes on, reading them together is quicker.
 
 
 class Reading(NamedTuple):
-    """What an expression was read as: all of it, or its only nonzero entries at ``places``."""
+    """What an expression was read as: all of it, or its only nonzero entries at ``places``.
+
+    With a ``first`` row, it is the rows of ``value`` from there on.
+    """
 
     node: cp.Expression
     value: Complex
     places: Array | None = None
+    first: int | None = None
+
+
+class Restated(NamedTuple):
+    """An atom for which a rule was used: as a cost of this sign, as a level set, or in real terms."""
+
+    use: Literal["cost", "level", "complex"]
+    node: cp.Expression
+    sign: float = 1.0
 
 
 class Expressions:
-    """``lift`` gives a nonlinear atom an auxiliary variable. A node is read only once.
+    """``lift`` gives a curved atom an auxiliary variable. A node is read whole only once.
 
-    ``readings`` has each expression that was asked for from outside, for the audit.
+    Attributes:
+        declared: Each variable and its block, by the variable's id.
+        readings: The expressions that were asked for from outside, and a few of each loop's.
+        opaque: The nodes that stand for variables, by their ids.
+        restated: The atoms that rules have replaced.
+        stackings: The last node of each loop that was stacked, and the stack.
+        is_homogeneous: Every constraint must become a cone, since a perspective will scale it.
     """
 
     def __init__(self, builder: Builder, lift: Callable[[Expressions, cp.Expression], Affine]):
@@ -47,16 +71,31 @@ class Expressions:
         self.constants = Constants(builder, self.block)
         self.declared: dict[int, tuple[cp.Variable, Block]] = {}
         self.readings: list[Reading] = []
-        self.opaque: dict[int, Complex] = {}  # Nodes that stand for variables, by their ids.
-        self.restated: list[tuple[str, cp.Expression, Array | None]] = []  # Atoms, for the audit.
+        self.opaque: dict[int, Reading] = {}
+        self.restated: list[Restated] = []
+        self.stackings: list[tuple[cp.Expression, cp.Expression]] = []
+        self.is_homogeneous = False
         self._read: dict[int, Reading] = {}  # It holds the node, to keep its id taken.
-        self._places: dict[tuple[int, ...], Array] = {}
-        self._depth = 0
+        self._is_inside = False  # Is a larger expression being read?
+        self._picker = Picker(self.constants, self._whole, self.has_read)
+        self._stacker = Stacker(self.constants, self._stand_in_for)
+
+    # One expression
 
     def real(self, node: cp.Expression) -> Affine:
         return self.parts(node)[0]
 
-    def stacked(self, node: cp.Expression) -> Affine:
+    def parts(self, node: cp.Expression) -> Complex:
+        if id(node) not in self._read:
+            require_time()
+            was_inside, self._is_inside = self._is_inside, True
+            reading = self._read[id(node)] = Reading(node, self._parts(node))
+            self._is_inside = was_inside
+            if not was_inside and node.args:
+                self._record(reading)
+        return self._read[id(node)].value
+
+    def with_both_parts(self, node: cp.Expression) -> Affine:
         """Return the node or, for a complex one, its two parts along a new last axis."""
         real, imag = self.parts(node)
         if imag is None:
@@ -64,73 +103,92 @@ class Expressions:
         places = np.stack([real.places(), real.places() + real.size], -1)
         return concatenate([real, imag]).take(places)
 
-    def parts(self, node: cp.Expression) -> Complex:
-        if id(node) not in self._read:
-            self._depth += 1
-            reading = self._read[id(node)] = Reading(node, self._parts(node))
-            self._depth -= 1
-            if not self._depth and node.args and not self.builder.depth:
-                self.readings.append(reading)
-        return self._read[id(node)].value
+    def on_support(self, node: cp.Expression) -> tuple[Array, Affine] | None:
+        """Return the places and the entries that a large mask of mostly zeros leaves of a node."""
+        places = support(self.constants, node)
+        if places is None or not len(places):
+            return None
+        with self._inside(True):
+            entries = self._picker.picked([node], Picks.of(places))
+        self._record(Reading(node, (entries, None), places))
+        return places, entries
 
     def has_read(self, node: cp.Expression) -> bool:
         return id(node) in self._read
 
-    def on_support(self, node: cp.Expression) -> tuple[Array, Affine] | None:
-        """Return the places and the entries that a large mask of mostly zeros leaves of a node."""
-        places = picking.support(self, node)
-        if places is None or not len(places):
+    # Many expressions
+
+    def all_of(self, nodes: Nodes) -> Affine:
+        """Return the entries of real expressions as one vector, one expression after another."""
+        if len(nodes) == 1:
+            return self.real(nodes[0]).reshaped((nodes[0].size,))
+        length = sum(node.size for node in nodes)
+        self.builder.require_room(length)
+        with self._inside(True):
+            value = self._picker.picked(nodes, Picks.of(np.arange(length)))
+        self._record(Reading(nodes[0], (value, None), first=0))
+        self._record(Reading(nodes[-1], (value, None), first=length - nodes[-1].size))
+        return value
+
+    def stacked(self, nodes: Nodes) -> cp.Expression | None:
+        """Return curved nodes of one outline as one expression with a row for each, if possible."""
+        if len(nodes) < SEVERAL or (found := self._stacker.stacked(nodes)) is None:
             return None
-        entries = picking.picked(self, node, Picks.of(places))
-        self.readings.append(Reading(node, (entries, None), places))
-        return places, entries
+        self.stackings.append((nodes[-1], found))
+        return found
+
+    # Variables
 
     def stand_in(self, value: Affine) -> cp.Variable:
         """Return a new CVXPY variable that reads as ``value``."""
         variable = cp.Variable(value.shape)
-        self._read[id(variable)] = Reading(variable, (value, None))
-        self.opaque[id(variable)] = value, None
+        self._read[id(variable)] = self.opaque[id(variable)] = Reading(variable, (value, None))
         return variable
 
     def block(self, variable: cp.Variable) -> Block:
         if variable.id not in self.declared:
-            self.constants.note_parameters(variable.parameters())
+            if variable.bounds is not None:
+                self.constants.note_parameters(variable.parameters())
             self.declared[variable.id] = variable, declare(self.builder, variable)
         return self.declared[variable.id][1]
 
-    def places(self, shape: tuple[int, ...]) -> Array:
-        """Return each entry's place in a flattened array of this shape."""
-        if shape not in self._places:
-            self.builder.require_room(math.prod(shape))
-            self._places[shape] = np.arange(math.prod(shape)).reshape(shape)
-        return self._places[shape]
+    def apart(self, values: Sequence[tuple[cp.Variable, Complex]]) -> Expressions:
+        """Return a reader for the same program that has read nothing but these variables."""
+        other = Expressions(self.builder, self.lift)
+        other.declared, other.restated = self.declared, self.restated
+        other.constants.parameters = self.constants.parameters
+        other._read = {id(variable): Reading(variable, value) for variable, value in values}
+        return other
+
+    # The steps of reading
 
     def _parts(self, node: cp.Expression) -> Complex:
         kind = type(node)
         if isinstance(node, cp.Variable):
-            return self.block(node).real, self.block(node).imag
-        if node.is_constant():
+            block = self.block(node)
+            return block.real, block.imag
+        if is_constant(node):
             return self._constant(node)
-        if not (isinstance(node, internals.Linear) and node.is_atom_affine() or kind in _BILINEAR):
-            depth, self._depth = self._depth, 0  # Its arguments are expressions in their own right.
-            self.opaque[id(node)] = self.lift(self, node), None
-            self._depth = depth
-            return self.opaque[id(node)]
-        if (few := picking.own_picks(self, node)) is not None:
-            return few.reshaped(node.shape), None
-        if kind in _BILINEAR:
-            return self._bilinear(node)
-        reals, imags = zip(*map(self.parts, node.args), strict=True)
-        if kind is cp.real:
-            return reals[0], None
-        if kind is cp.imag:
-            return imags[0] or Affine(node.shape, ()), None
-        if kind is cp.conj:
-            return reals[0], imags[0] and -imags[0]
-        if not any(imags):
-            return self._linear(node, reals), None
-        filled = [imag or Affine(real.shape, ()) for real, imag in zip(reals, imags, strict=True)]
-        return self._linear(node, reals), self._linear(node, filled)
+        is_product = kind in linear_atoms.PRODUCTS
+        if not (is_product or (isinstance(node, internals.Linear) and node.is_atom_affine())):
+            with self._inside(False):  # Its arguments are expressions in their own right.
+                self.opaque[id(node)] = Reading(node, (self.lift(self, node), None))
+            return self.opaque[id(node)].value
+        if not has_complex_argument(node) and (found := self._from_the_top(node)) is not None:
+            return found.reshaped(node.shape), None
+        return self._product(node) if is_product else self._linear(node)
+
+    def _from_the_top(self, node: cp.Expression) -> Affine | None:
+        """Read a real, linear node without a map for each argument, where that is quicker."""
+        kind, args = type(node), node.args
+        if len(args) > MANY and max(part.size for part in args) <= LARGE_MASK:
+            if kind in internals.REARRANGING:
+                return linear_atoms.rearranged(self.builder, node, self.all_of(args))
+            if kind is internals.Add and node.size <= SHORT:
+                return self._picker.passed_down(node)
+        if kind is cp.MulExpression and (scaled := _as_weights(node)) is not None:
+            return self.real(scaled)
+        return self._picker.own_picks(node)
 
     def _constant(self, node: cp.Expression) -> Complex:
         value = self.constants.dense(node)
@@ -141,136 +199,82 @@ class Expressions:
         self.builder.require_room(0 if value.flags.c_contiguous else node.size)
         return Affine.constant(np.ascontiguousarray(value).reshape(node.shape)), None
 
-    def _linear(self, node: cp.Expression, args: Sequence[Affine]) -> Affine:
-        """Apply a linear atom that has no constants of its own to ``args``."""
-        kind, shape, first = type(node), node.shape, args[0]
-        if kind is internals.Add:
-            self.builder.require_room(node.size * (sum(bool(arg.parts) for arg in args) > 1))
-            return total([arg.broadcast(shape) for arg in args])
-        if kind is internals.Negate:
-            return -first
-        if kind in internals.WRAPS:
-            return first
-        if kind is cp.transpose and len(shape) == 2 and tuple(node.axes or (1, 0)) == (1, 0):
-            return first.transposed()
-        if kind in internals.INDEXING:
-            return first.take(np.asarray(internals.numeric(node, [self.places(first.shape)])))
-        if kind in internals.REARRANGING:
-            return self._rearranged(node, args)
-        if kind is cp.Sum:
-            return self._summed(first, node.axis).reshaped(shape)
-        if kind is cp.Trace:
-            diagonals = np.diagonal(self.places(first.shape), 0, -2, -1).reshape(node.size, -1)
-            return first.then(Picks.sums(diagonals).selection(), shape)
-        if kind is cp.cumsum:
-            lines = by_row(self.places(first.shape), node.axis if first.shape else None)
-            sums = self._running_sums(first.take(lines))
-            return sums.take(np.argsort(lines, axis=None).reshape(shape))
-        maps = (Sparse(internals.linear_matrix(node, place)) for place in range(len(args)))
-        return total([arg.then(own, shape) for arg, own in zip(args, maps, strict=True)])
+    def _linear(self, node: cp.Expression) -> Complex:
+        """An atom with real coefficients acts on the two parts alike."""
+        kind, builder = type(node), self.builder
+        reals, imags = zip(*[self.parts(part) for part in node.args], strict=True)
+        if kind is cp.real:
+            return reals[0], None
+        if kind is cp.imag:
+            return imags[0] or Affine(node.shape, ()), None
+        if kind is cp.conj:
+            return reals[0], imags[0] and -imags[0]
+        real = linear_atoms.applied(builder, node, reals)
+        if not any(imags):
+            return real, None
+        filled = [imag or Affine(own.shape, ()) for own, imag in zip(reals, imags, strict=True)]
+        return real, linear_atoms.applied(builder, node, filled)
 
-    def _rearranged(self, node: cp.Expression, args: Sequence[Affine]) -> Affine:
-        """The atom is applied to the entries' numbers, which shows where each one goes."""
-        self.builder.require_room(node.size)
-        firsts = np.cumsum([1, *(arg.size for arg in args)]).tolist()
-        numbers = [self.places(a.shape) + float(at) for a, at in zip(args, firsts, strict=False)]
-        found = internals.numeric(node, numbers)
-        found = np.asarray(found.toarray() if sparse.issparse(found) else found).reshape(node.shape)
-        whole = concatenate(args) if len(args) > 1 else args[0]
-        places = np.maximum(found - 1, 0).astype(np.int64)
-        return whole.take(places, 1.0 if found.all() else 1.0 * (found > 0))
-
-    def _summed(self, value: Affine, axis: int | tuple[int, ...] | None) -> Affine:
-        """The sums of a matrix variable are products with ones, which need no list of its entries."""
-        product = value.parts[0].product if len(value.parts) == 1 else None
-        if product is not None and product.is_bare and product.inner.whole and axis is None:
-            value = value.reshaped(product.core_shape)
-        elif value.whole is None or min(value.shape) == 1:
-            lines = by_row(self.places(value.shape), axis)
-            return value.then(Picks.sums(lines).selection(), (len(lines),))
-        axes = (0, 1) if axis is None else np.atleast_1d(axis) % 2
-        if 0 in axes and value.shape[0] > 1:
-            value = value.after(np.ones((1, value.shape[0])))
-        if 1 in axes and value.shape[1] > 1:
-            value = value.before(np.ones((value.shape[1], 1)))
-        return value
-
-    def _running_sums(self, rows: Affine) -> Affine:
-        """A long one is a variable whose differences are the rows."""
-        length = rows.shape[1]
-        if length <= LONGEST_TRIANGLE:
-            return rows.before(np.triu(np.ones((length, length))))
-        builder, sums = self.builder, self.builder.auxiliary(rows.shape)
-        places = sums.real.places()
-        earlier = sums.real.take(np.maximum(places - 1, 0), 1.0 * (places % length > 0))
-        builder.depth += 1
-        builder.add(Box(0.0, 0.0), sums.real - earlier - rows)
-        builder.depth -= 1
-        builder.definitions.append(Definition(sums.span, _running_sum, (rows,)))
-        return sums.real
-
-    def _bilinear(self, node: cp.Expression) -> Complex:
-        place = int(node.args[0].is_constant())
+    def _product(self, node: cp.Expression) -> Complex:
+        """``(a + ib) (x + iy)`` is ``(ax - by) + i (bx + ay)``, for any kind of product."""
+        slot = int(is_constant(node.args[0]))
         factor, (real, imag) = (
-            self.constants.matrix(node.args[1 - place]),
-            self.parts(node.args[place]),
+            self.constants.matrix(node.args[1 - slot]),
+            self.parts(node.args[slot]),
         )
+        if factor.dtype.kind == "c" and type(node) is internals.Divide:
+            factor = 1 / self.constants.dense(node.args[1])
+            node = cp.multiply(node.args[0], factor)
+
+        def times(own: Array, other: Affine) -> Affine:
+            return linear_atoms.multiplied(self.builder, node, own, other)
+
         if factor.dtype.kind != "c":
-            return self._times(node, factor, real), imag and self._times(node, factor, imag)
-        if type(node) is internals.Divide:
-            node, factor = cp.multiply(node.args[0], 1 / factor), 1 / factor
+            return times(factor, real), imag and times(factor, imag)
         a, b = factor.real.copy(), factor.imag.copy()
         if imag is None:
-            return self._times(node, a, real), self._times(node, b, real)
-        return (
-            self._times(node, a, real) + self._times(node, -b, imag),
-            self._times(node, b, real) + self._times(node, a, imag),
-        )
+            return times(a, real), times(b, real)
+        return times(a, real) + times(-b, imag), times(b, real) + times(a, imag)
 
-    def _times(self, node: cp.Expression, factor: Array | sparse.sparray, other: Affine) -> Affine:
-        """Return a product of any kind, with this real ``factor`` in its constant's place."""
-        kind, on_left, shape = type(node), node.args[0].is_constant(), node.shape
-        if kind is cp.MulExpression and max(factor.ndim, len(other.shape)) <= 2:
-            if not (factor.ndim and other.shape):
-                return other.broadcast(shape).times(np.asarray(factor))
-            if sparse.issparse(factor):
-                self.builder.require_room(
-                    factor.nnz * other.size / other.shape[0 if on_left else -1]
-                )
-            if on_left:
-                left = factor.reshape(1, -1) if factor.ndim == 1 else factor
-                return other.reshaped((*other.shape, 1)[:2]).after(left).reshaped(shape)
-            right = factor.reshape(-1, 1) if factor.ndim == 1 else factor
-            return other.reshaped((1, *other.shape)[-2:]).before(right).reshaped(shape)
-        is_entrywise = kind in (cp.multiply, internals.Divide)
-        if is_entrywise and isinstance(factor, np.ndarray) and not any(factor.strides):
-            factor = np.asarray(factor.flat[0] if factor.size else 1.0)
-        self.builder.require_room(node.size if factor.ndim or other.size < node.size else 0)
-        dense = factor.toarray() if sparse.issparse(factor) else np.asarray(factor)
-        if is_entrywise:
-            with np.errstate(divide="ignore"):
-                return other.broadcast(shape).times(dense if kind is cp.multiply else 1 / dense)
-        if kind is cp.kron:
-            ones, order = (np.ones(dense.shape, int), np.ones(other.shape)), 1 if on_left else -1
-            places = np.kron(*(ones[0], other.places())[::order])
-            return other.take(places, np.kron(*(dense, ones[1])[::order]))
-        if kind in _CONVOLUTIONS:
-            self.builder.require_room(dense.size * other.size)
-            shifts, sides = -np.arange(dense.size), (node.size, other.size)
-            bands = sparse.diags_array(dense.ravel(), offsets=shifts, shape=sides, format="csr")
-            return other.then(Sparse(bands), shape)
-        plain = node.copy([cp.Constant(factor) if a.is_constant() else a for a in node.args])
-        return other.then(Sparse(internals.linear_matrix(plain, int(on_left))), shape)
+    def _whole(self, nodes: Nodes) -> Affine:
+        """Return alike nodes, one after another, from the map of each or from their stack's."""
+        if len(nodes) == 1:
+            return self.real(nodes[0])
+        is_new = not is_affine(nodes[0]) and not any(map(self.has_read, nodes))
+        with self._inside(False):
+            stack = self.stacked(nodes) if is_new else None
+        if stack is None:
+            return concatenate([self.real(node) for node in nodes])
+        value, size = (self.real(stack), None), nodes[0].size
+        for member, node in enumerate(nodes):
+            self.opaque[id(node)] = Reading(node, value, first=member * size)
+        return value[0]
+
+    def _stand_in_for(self, nodes: Nodes) -> cp.Variable:
+        return self.stand_in(self.all_of(nodes).reshaped((len(nodes), nodes[0].size)))
+
+    def _record(self, reading: Reading) -> None:
+        """The cones of a nested atom are CVXPY's, on variables that no probe has values for."""
+        if not self.builder.depth:
+            self.readings.append(reading)
+
+    @contextmanager
+    def _inside(self, is_inside: bool) -> Iterator[None]:
+        was_inside, self._is_inside = self._is_inside, is_inside
+        yield
+        self._is_inside = was_inside
 
 
-def by_row(places: Array, axis: int | tuple[int, ...] | None) -> Array:
-    """Return a row of places for each result of a reduction along ``axis``, in C order."""
-    if axis is None:
-        return places.reshape(1, -1)
-    axes = np.atleast_1d(axis)
-    moved = np.moveaxis(places, axes, range(-len(axes), 0))
-    return moved.reshape(-1, math.prod(moved.shape[-len(axes) :]))
-
-
-def _running_sum(arguments: list[Array]) -> Array:
-    return np.cumsum(arguments[0], axis=-1)
+def _as_weights(node: cp.Expression) -> cp.Expression | None:
+    """Return ``diag(x) @ B`` or ``A @ diag(x)``, for a large diagonal, as a product by entries."""
+    slot = int(is_constant(node.args[0]))
+    matrix, factor = node.args[slot], node.args[1 - slot]
+    if type(matrix) is not internals.diag_vec or matrix.k or factor.ndim not in (1, 2):
+        return None
+    if matrix.size < max(LARGE_MASK, 2 * factor.size):
+        return None
+    vector = matrix.args[0]
+    if factor.ndim == 2:
+        line = cp.reshape(vector, (1, vector.size) if slot else (vector.size, 1), order="C")
+        vector = cp.broadcast_to(line, factor.shape)
+    return cp.multiply(factor, vector)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -18,8 +18,10 @@ from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression as Negate
 from cvxpy.atoms.affine.vstack import Vstack
-from cvxpy.atoms.affine.wraps import Wrap
+from cvxpy.atoms.affine.wraps import Wrap, symmetric_wrap
 from cvxpy.atoms.atom import Atom
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+from cvxpy.atoms.elementwise.huber import HuberPerspectiveAtom
 from cvxpy.atoms.geo_mean import GeoMean, GeoMeanApprox
 from cvxpy.atoms.matrix_frac import MatrixFrac
 from cvxpy.atoms.perspective import PerspectiveAtom
@@ -29,10 +31,9 @@ from cvxpy.constraints import Equality, Inequality
 from cvxpy.constraints.power import PowCone3DApprox
 from cvxpy.lin_ops.lin_utils import get_id
 from cvxpy.reductions.complex2real.canonicalizers import CANON_METHODS as REAL_FORMS
-from cvxpy.reductions.cone2cone.exact import PowNDConversion
+from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS as CONE_FORMS
 from cvxpy.reductions.solution import Solution
-from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from cvxpy.transforms.indicator import indicator as Indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
 from cvxpy.utilities.solver_context import SolverInfo
@@ -43,18 +44,24 @@ from cvxclust.base.linalg.factors import Array
 
 __all__ = [
     "Add",
+    "Atom",
     "Divide",
+    "Elementwise",
     "Equality",
+    "HuberPerspectiveAtom",
     "Indicator",
     "Inequality",
     "Linear",
-    "MatrixFrac",
     "Negate",
     "PartialProblem",
+    "PerspectiveAtom",
     "PowCone3DApprox",
     "Promote",
+    "SuppFuncAtom",
     "diag_mat",
     "diag_vec",
+    "special_index",
+    "symmetric_wrap",
 ]
 
 # Nodes are always matched by their exact type. A subclass, as ``log1p`` is of ``log``, may be
@@ -64,14 +71,20 @@ _PLAIN_CONES = SolverInfo(
 )
 
 INDEXING = frozenset({index, special_index})
-# Each entry of their result is an entry of an argument, or zero.
-REARRANGING = INDEXING | {Promote, cp.reshape, cp.transpose, cp.broadcast_to, cp.upper_tri}
-REARRANGING |= {diag_mat, diag_vec, Hstack, Vstack, Concatenate}
+# Each entry of the result of these is an entry of an argument, or zero. For those that are
+# ``MOVING``, a formula says which.
+MOVING = frozenset({Promote, cp.reshape, cp.transpose, cp.broadcast_to, diag_mat, diag_vec})
+REARRANGING = INDEXING | MOVING | {cp.upper_tri, Hstack, Vstack, Concatenate}
+# These give the right value for a sparse argument, and keep it sparse.
+ON_SPARSE = frozenset({Negate, cp.multiply, cp.MulExpression, cp.transpose, cp.Sum})
 WRAPS = frozenset(kind for kind in Wrap.__subclasses__() if kind.__module__ == Wrap.__module__)
 POWERS = frozenset({cp.Power, cp.PowerApprox})
 P_NORMS = frozenset({cp.Pnorm, cp.PnormApprox})
 # These have a value on the edge of their domains.
 _CLOSED = P_NORMS | {cp.entr, cp.xexp, GeoMean, GeoMeanApprox}
+# What sets apart two linear nodes of one class and one shape, other than an index's key.
+_SETTINGS = {cp.reshape: "order", cp.transpose: "axes", cp.Sum: "axis", Concatenate: "axis"}
+_SETTINGS |= {diag_mat: "k", diag_vec: "k"}
 
 
 def numeric(atom: Atom, arguments: list[Array]) -> Array:
@@ -84,13 +97,27 @@ def has_numeric(atom: cp.Expression) -> bool:
     return type(atom) not in (SuppFuncAtom, PerspectiveAtom, PartialProblem, Indicator)
 
 
+def has_expressions(node: cp.Expression) -> bool:
+    """The arguments of these others are constraints, or a problem."""
+    return type(node) not in (PartialProblem, Indicator)
+
+
 def hidden_parameters(atom: cp.Expression) -> list[cp.Parameter]:
-    """Return the parameters that an atom holds outside its arguments."""
-    if isinstance(atom, PerspectiveAtom):
-        return [p for f in (atom.f, atom.f_recession) if f is not None for p in f.parameters()]
-    if isinstance(atom, SuppFuncAtom):
-        return [p for rule in atom._parent.constraints for p in rule.parameters()]
-    return atom.parameters()
+    """Return the parameters in an atom's settings, such as the width of a Huber loss."""
+    settings = (item for item in atom.get_data() or () if isinstance(item, cp.Expression))
+    return [parameter for item in settings for parameter in item.parameters()]
+
+
+def have_the_same_settings(nodes: Sequence[cp.Expression]) -> bool:
+    """Do these linear nodes, of one class and with the same shapes, act alike but for a key?"""
+    name = _SETTINGS.get(type(nodes[0]))
+    return name is None or all(getattr(node, name) == getattr(nodes[0], name) for node in nodes)
+
+
+def copied(node: cp.Expression, args: list[cp.Expression]) -> cp.Expression:
+    """Return the node on other arguments. The user has been told once if it is deprecated."""
+    with warnings.catch_warnings(action="ignore"):
+        return node.copy(args)
 
 
 def exponent(power: cp.Power) -> float:
@@ -115,6 +142,10 @@ def own_domain(atom: Atom) -> list[cp.Constraint]:
         p = exponent(atom)
         even = p > 1 and (np.log2(p) % 1 if type(atom) is cp.PowerApprox else p % 2) == 0
         return [] if even or p in (0, 1) else [atom.args[0] >= 0]
+    if type(atom) is HuberPerspectiveAtom:  # CVXPY leaves out these three.
+        return [atom.args[1] >= 0]
+    if type(atom) in (cp.tr_inv, MatrixFrac):
+        return [*atom._domain(), atom.args[-1] == atom.args[-1].H]
     return list(atom._domain())
 
 
@@ -122,24 +153,44 @@ def has_closed_domain(atom: Atom) -> bool:
     return exponent(atom) > 0 if type(atom) in POWERS else type(atom) in _CLOSED
 
 
+def without_approximation(atom: Atom) -> cp.Expression:
+    """Return an atom of the same value whose cones in CVXPY are exact; or else the atom itself."""
+    if type(atom) is cp.PowerApprox:
+        return cp.Power(atom.args[0], exponent(atom))
+    if type(atom) is cp.von_neumann_entr:
+        return cp.von_neumann_entr(atom.args[0])
+    return atom
+
+
 def cone_form(atom: Atom) -> tuple[cp.Expression, list[cp.Constraint]] | None:
-    """Return CVXPY's graph form of a nonlinear atom; for powers and p-norms, by exact cones."""
-    if type(atom) in POWERS:
-        atom = cp.Power(atom.args[0], exponent(atom))
+    """Return CVXPY's graph form of a curved atom, by exact cones; or None if it has none."""
+    atom = without_approximation(atom)
     kind = cp.Pnorm if type(atom) in P_NORMS else type(atom)
     if kind not in CONE_FORMS:
         return None
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* is being approximated")
-        if kind is SuppFuncAtom:
-            return CONE_FORMS[kind](atom, atom.args, _PLAIN_CONES)
-        return CONE_FORMS[kind](atom, atom.args)
+    with warnings.catch_warnings(action="ignore"):
+        context = _PLAIN_CONES if kind is SuppFuncAtom else None
+        value, cones = CONE_FORMS[kind](atom, atom.args, context)
+    if kind is cp.tr_inv and not (matrix := atom.args[0]).is_symmetric():
+        cones.append(cp.upper_tri(matrix) == cp.upper_tri(matrix.T))  # It has no value otherwise.
+    return value, cones
 
 
-def as_small_cones(cone: cp.PowConeND) -> list[cp.Constraint]:
-    """A ``PowConeND`` as cones of three entries."""
-    main, others = PowNDConversion.canonicalize(cone, cone.args)
-    return [main, *others]
+def quadrature_cones(rule: cp.Constraint, args: list[cp.Expression]) -> list[cp.Constraint]:
+    """Return the cones that define a relative-entropy constraint, on these real arguments."""
+    with warnings.catch_warnings(action="ignore"):
+        plain = rule.copy(args)
+        lead, others = ApproxCone2Cone.CANON_METHODS[type(rule)](plain, plain.args)
+    return [lead, *others]
+
+
+def described_set(atom: SuppFuncAtom) -> list[cp.Constraint]:
+    """Return the constraints of the set whose support function this is."""
+    return atom._parent.constraints
+
+
+def with_described_set(atom: SuppFuncAtom, rules: list[cp.Constraint]) -> SuppFuncAtom:
+    return cp.suppfunc(atom._parent.x, rules)(atom.args[0])
 
 
 def real_form(atom: Atom) -> cp.Expression | None:
@@ -162,7 +213,7 @@ def linear_matrix(atom: Atom, place: int) -> sparray:
     """A linear atom's sparse matrix on one argument, in C order. Others that vary are zero."""
     plain = cp.Variable(atom.args[place].shape)
     others = (x if x.is_constant() else cp.Constant(np.zeros(x.shape)) for x in atom.args)
-    result = atom.copy([plain if k == place else part for k, part in enumerate(others)])
+    result = copied(atom, [plain if k == place else part for k, part in enumerate(others)])
     rule = cp.Zero(cp.vec(result, order="C"))
     data = cp.Problem(cp.Minimize(0), [rule]).get_problem_data("SCS", canon_backend="SCIPY")[0]
     columns = np.arange(plain.size).reshape(plain.shape, order="F").ravel()
@@ -179,7 +230,9 @@ def set_value(variable: cp.Variable, value: object) -> None:
     variable.save_value(value)
 
 
-def value_of(variable: cp.Variable) -> Array | sparray | None:
+def value_of(variable: cp.Expression) -> Array | sparray | None:
+    if getattr(variable, "sparse_idx", None) is None:
+        return variable.value
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Reading from a sparse")
         return variable.value
@@ -221,39 +274,3 @@ def report(problem: cp.Problem, status: str, value: float, stats: Mapping[str, A
         primal, dual = {}, {}
     problem._solution = Solution(status, value, primal, dual, attributes)
     problem._solver_stats = cp.problems.problem.SolverStats.from_dict(attributes, "CVXCLUST")
-
-
-class Compiled:
-    """CVXPY's own conic data for a problem, and the way to run a solver on them."""
-
-    def __init__(self, problem: cp.Problem, solver: str) -> None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* is being approximated")
-            # The default compiler crashes on some ordinary models of a few hundred a side.
-            self.data, self._chain, self._inverse = problem.get_problem_data(
-                solver, solver_opts={}, canon_backend="SCIPY", ignore_dpp=True
-            )
-        self.problem = problem
-
-    def run(self, data: Mapping[str, Any], options: dict[str, Any], start: dict[str, Any]) -> Any:
-        return self._chain.solver.solve_via_data(dict(data), bool(start), False, options, {**start})
-
-    def clarabel_inputs(self, options: dict[str, Any]) -> tuple[Any, Any]:
-        """The cones and the settings."""
-        settings = self._chain.solver.parse_solver_opts(False, options)
-        return dims_to_solver_cones(self.data["dims"]), settings
-
-    def cone_sizes(self) -> list[int]:
-        """Of the blocks of rows that must be scaled alike, in order."""
-        dims = self.data["dims"]
-        triangles = [side * (side + 1) // 2 for side in dims.psd]
-        small = [3] * (dims.exp + len(dims.p3d))
-        many_sided = [len(powers) + 1 for powers in dims.pnd]
-        return [*[1] * (dims.zero + dims.nonneg), *dims.soc, *triangles, *small, *many_sided]
-
-    def unpack(self, raw: Any) -> None:
-        """Leave the solver's result in the problem, its variables and its constraints."""
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.filterwarnings("ignore", "Solution may be inaccurate|Reading from a sparse")
-            warnings.filterwarnings("ignore", "(?s).*infeasible or unbounded")
-            self.problem.unpack_results(raw, self._chain, self._inverse)

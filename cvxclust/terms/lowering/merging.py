@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxclust.terms.atoms import SemidefiniteStack
-from cvxclust.terms.form.affine import concatenate, joined_values
+from cvxclust.terms.atoms import Atom, SemidefiniteStack
+from cvxclust.terms.form.affine import Affine, concatenate, joined_values
 from cvxclust.terms.form.program import Cost, Term
 from cvxclust.terms.lowering.rules import Rule
 from cvxclust.terms.maps import Product
@@ -20,6 +20,8 @@ SMALL_CONE = 20  # The largest side at which semidefinite cones are decomposed t
 
 def merged(terms: Sequence[Term], rules: Sequence[Rule]) -> tuple[list[Term], list[Rule]]:
     """Return the terms with each kind joined, and the rules moved along with their rows."""
+    if len(terms) <= MANY:
+        return list(terms), list(rules)
     ruled, kinds = {rule.term for rule in rules}, dict[Hashable, list[Term]]()
     for term in terms:
         kinds.setdefault(_kind(term, term.name in ruled), []).append(term)
@@ -45,16 +47,19 @@ def merged_costs(costs: Sequence[Cost]) -> list[Cost]:
     return [*others, Cost(concatenate([cost.argument for cost in scalars]), weights)]
 
 
+def stays_alone(atom: Atom, argument: Affine) -> bool:
+    """Would this term lose its meaning, or its structure, as some rows of a longer one?"""
+    is_cone = atom.on_factors is not None and atom.on_factors.symmetric
+    if atom.splits == "whole" and not (is_cone and argument.shape[0] <= SMALL_CONE):
+        return True
+    products = [part.product for part in argument.parts if part.product is not None]
+    return any(map(_sums_a_variable, products)) and not np.any(argument.offset)
+
+
 def _kind(term: Term, is_ruled: bool) -> Hashable:
     """Terms with the same key can be joined. A term's own name keeps it alone."""
     atom, argument = term.atom, term.argument
-    is_small_cone = (
-        atom.on_factors and atom.on_factors.symmetric and argument.shape[0] <= SMALL_CONE
-    )
-    if atom.splits == "whole" and not is_small_cone:
-        return term.name
-    products = [part.product for part in argument.parts if part.product is not None]
-    if not np.any(argument.offset) and any(_sums_a_variable(product) for product in products):
+    if stays_alone(atom, argument):
         return term.name
     width = 1 if atom.splits == "entries" else argument.shape[1]
     is_equality = atom.box is not None and atom.box.is_point

@@ -6,6 +6,7 @@ that the rule read as affine is a new variable, so it can be given a point of th
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from contextlib import suppress
 
@@ -20,8 +21,11 @@ from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.evaluation import Evaluation, NoValue
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.levels import level_set
-from cvxclust.terms.lowering.nesting import real_version
 from cvxclust.terms.lowering.objective import Objective
+from cvxclust.terms.lowering.outlines import is_affine, is_complex, is_constant
+from cvxclust.terms.lowering.probe import PERIOD
+from cvxclust.terms.lowering.readers import READERS
+from cvxclust.terms.lowering.real_forms import real_version
 
 SIDE = 3  # Entries along each axis of a miniature.
 _KEPT = (internals.Add, internals.Negate, cp.multiply, internals.Divide, cp.Sum)
@@ -29,12 +33,12 @@ _KEPT = (internals.Add, internals.Negate, cp.multiply, internals.Divide, cp.Sum)
 
 def audit_atoms(read: Expressions) -> None:
     """Check each kind of atom that was restated: as a cost, as a level set, or in real terms."""
-    kinds = {(use, _kind(read, node)): (use, node, w) for use, node, w in read.restated}
-    for use, node, weights in kinds.values():
-        with suppress(NoValue), np.errstate(all="ignore"):
+    kinds = {(item.use, _kind(read, item.node)): item for item in read.restated}
+    for use, node, sign in kinds.values():
+        with suppress(NoValue):
             small = _Miniature(read, node)
-            if use == "cost" and weights is not None:
-                small.check_cost(np.sign(weights.sum()) * small.numbers(small.node.shape, True))
+            if use == "cost":
+                small.check_cost(sign)
             elif use == "level":
                 small.check_level()
             else:
@@ -42,25 +46,31 @@ def audit_atoms(read: Expressions) -> None:
 
 
 class _Miniature:
+    """``node`` is the small copy, and ``values`` has a point of its domain, by variable id."""
+
     def __init__(self, read: Expressions, node: cp.Expression) -> None:
         self.read = read
         self.original = node
         self.values: dict[int, Array] = {}
-        self.used = 0
+        self._numbers_used = 0
         self.node = node.copy([self._shrunk(part, node) for part in node.args])
         self.own = Expressions(Builder(), read.lift)
 
-    def check_cost(self, weights: Array) -> None:
-        evaluation = Evaluation.at(self.values)
+    def check_cost(self, sign: float) -> None:
+        """With arbitrary weights of this sign, the terms must add up to CVXPY's value."""
+        evaluation, weights = (
+            Evaluation.at(self.values),
+            sign * self._numbers(self.node.shape, True),
+        )
         theirs = weights * evaluation.of(self.node).real
-        objective = Objective(self.own)
+        objective = Objective(self.own, READERS)
         objective.add(self.node, weights)
         objective.finish()
         program = self.own.builder.program()
         x = self._point(program, self.values)
         parts = [term.atom.value(term.argument(x)) for term in program.terms if not term.internal]
         parts += [program.constant, 0.0 if program.cost is None else float(program.cost @ x)]
-        self._compare(theirs.sum(), sum(parts), np.abs(theirs).sum() + evaluation.size)
+        self._compare(theirs.sum(), sum(parts), np.abs(theirs).sum(), evaluation)
 
     def check_level(self) -> None:
         """The level is moved to the point. Points just beside it must then be on the same sides."""
@@ -75,7 +85,9 @@ class _Miniature:
             excess = (evaluation.of(self.node) - level).ravel()
             distance = domain.violation(stated.argument(self._point(program, values)), 0.0).distance
             outside = np.reshape(distance, (len(excess), -1)).any(axis=1)
-            is_clear = np.abs(excess) > AGREEMENT * (evaluation.size + np.abs(level).max())
+            is_clear = np.abs(excess) > AGREEMENT * (
+                evaluation.size(self.node) + np.abs(level).max()
+            )
             if (is_clear & (outside != (excess > 0))).any():
                 raise disagreement(
                     self.original, "a point is inside its bound for only one of them"
@@ -86,43 +98,39 @@ class _Miniature:
         theirs = evaluation.of(self.node).real
         if (real := real_version(self.own, self.node)) is not None:
             for one, other in zip(theirs.flat, evaluation.of(real).real.flat, strict=True):
-                self._compare(one, other, np.abs(theirs).sum())
+                self._compare(one, other, np.abs(theirs).sum(), evaluation)
 
-    def numbers(self, shape: tuple[int, ...], positive: bool) -> Array:
-        count = int(np.prod(shape))
-        self.used += count
-        normal = np.resize(random_block(499, 1, np.float64), self.used)[-count:].reshape(shape)
-        return 0.5 + np.abs(normal) if positive else normal
+    def _numbers(self, shape: tuple[int, ...], positive: bool) -> Array:
+        first, self._numbers_used = self._numbers_used, self._numbers_used + math.prod(shape)
+        places = np.arange(first, self._numbers_used).reshape(shape) % PERIOD
+        normal = np.asarray(random_block(PERIOD, 1, np.float64)[places, 0])
+        return np.asarray(0.5 + np.abs(normal)) if positive else normal
 
-    def _compare(self, theirs: float, ours: float, size: float) -> None:
-        if np.isfinite(theirs) and not abs(theirs - ours) <= AGREEMENT * size:
+    def _compare(self, theirs: float, ours: float, size: float, evaluation: Evaluation) -> None:
+        if not np.isfinite(theirs) or (error := abs(theirs - ours)) <= AGREEMENT * size:
+            return
+        if not error <= AGREEMENT * (size + evaluation.size(self.node)):
             detail = f"on a small argument CVXPY finds {theirs:.10g}, and the terms {ours:.10g}"
             raise disagreement(self.original, detail)
 
     def _shrunk(self, node: cp.Expression, parent: cp.Expression) -> cp.Expression:
+        """Return the corner of a constant, a small copy of an atom, or a variable with a value."""
         shape = tuple(min(side, SIDE) for side in node.shape)
-        if node.is_constant():
+        if is_constant(node):
             corner = np.ravel_multi_index(np.indices(shape), node.shape) if shape else np.array(0)
-            value = self.read.constants.matrix(node)
-            value = (
-                value.toarray()
-                if node.size <= 10_000 and not isinstance(value, np.ndarray)
-                else value
-            )
-            if not isinstance(value, np.ndarray):
-                return cp.Constant(self.read.constants.at(node, corner.ravel()).reshape(shape))
-            return cp.Constant(value.reshape(node.shape).flat[corner.ravel()].reshape(shape))
+            return cp.Constant(self.read.constants.at([node], np.ravel(corner)).reshape(shape))
         if _is_inner_atom(self.read, node):
             return node.copy([self._shrunk(part, node) for part in node.args])
-        variable = cp.Variable(shape, complex=node.is_complex())
         domain = [] if type(parent) in _KEPT else internals.own_domain(parent)
-        value = self.numbers(shape, bool(domain))
-        if node.is_complex():
-            value = value + 1j * self.numbers(shape, False)
+        value, attribute = self._numbers(shape, bool(domain)), "complex" if is_complex(node) else ""
+        if is_complex(node):
+            value = value + 1j * self._numbers(shape, False)
         is_square = len(shape) > 1 and shape[-1] == shape[-2]
         if is_square and any(type(rule) is not internals.Inequality for rule in domain):
             value = value @ value.conj().swapaxes(-1, -2) + np.eye(shape[-1])
-        self.values[variable.id] = value
+            attribute = "hermitian" if is_complex(node) else "symmetric"
+        variable = cp.Variable(shape, **({attribute: True} if attribute else {}))
+        self.values[variable.id] = np.asarray(value)
         return variable
 
     def _point(self, program: Program, values: dict[int, Array]) -> Array:
@@ -132,7 +140,7 @@ class _Miniature:
 
 def _is_inner_atom(read: Expressions, node: cp.Expression) -> bool:
     """Did the rule look inside this node, as it does inside the norm of ``square(norm(x))``?"""
-    if node.is_affine() or read.has_read(node) or not internals.has_numeric(node):
+    if is_affine(node) or read.has_read(node) or id(node) in read.opaque:
         return False
     if isinstance(node, internals.Linear):
         return type(node) in _KEPT
@@ -143,11 +151,11 @@ def _is_inner_atom(read: Expressions, node: cp.Expression) -> bool:
 
 def _kind(read: Expressions, node: cp.Expression) -> Hashable:
     """Atoms that agree in this are restated alike."""
-    if node.is_constant():
+    if is_constant(node):
         return "constant"
     settings = tuple(str(item) for item in node.get_data() or ())
     inner = (
-        _kind(read, part) if part.is_constant() or _is_inner_atom(read, part) else part.is_complex()
+        _kind(read, part) if is_constant(part) or _is_inner_atom(read, part) else is_complex(part)
         for part in node.args
     )
     return type(node), settings, *inner

@@ -16,13 +16,18 @@ from cvxclust.terms.form.affine import Affine, concatenate
 from cvxclust.terms.form.program import Block
 from cvxclust.terms.lowering import dual_values, internals
 from cvxclust.terms.lowering.builder import Builder
+from cvxclust.terms.lowering.picks import compact
 from cvxclust.terms.lowering.rules import Statement
 from cvxclust.terms.maps import Entries
 
 
 def declare(builder: Builder, variable: cp.Variable) -> Block:
     """Give the variable its place in x, and add a rule for each attribute that constrains it."""
-    has, shape, auxiliary = variable.attributes, variable.shape, builder.depth > 0
+    has, shape, auxiliary = (
+        variable.attributes,
+        variable.shape,
+        builder.depth > 0 or builder.is_hiding,
+    )
     if has["boolean"] or has["integer"]:
         raise integers(builder)
     start, real, imag = builder.width, Affine(shape, ()), None
@@ -43,7 +48,7 @@ def declare(builder: Builder, variable: cp.Variable) -> Block:
     if has["nonpos"] or has["neg"]:
         hold("sign", Box(upper=0.0), real)
     if variable.bounds is not None:
-        lower, upper = (_dense(bound, shape) for bound in variable.bounds)
+        lower, upper = bounds_of(variable)
         if np.any(lower != -np.inf):
             hold("lower bound", Box(lower=lower), real, -1.0)
         if np.any(upper != np.inf):
@@ -52,6 +57,12 @@ def declare(builder: Builder, variable: cp.Variable) -> Block:
         matrices = as_real_matrix(real, imag)
         hold("definiteness", *semidefinite(matrices if has["PSD"] else -matrices), -1.0)
     return block
+
+
+def bounds_of(variable: cp.Variable) -> tuple[Values, Values]:
+    """Return the lower and the upper ``bounds``, each as one number or in the variable's shape."""
+    lower, upper = variable.bounds or (-np.inf, np.inf)
+    return _dense(lower, variable.shape), _dense(upper, variable.shape)
 
 
 def integers(builder: Builder) -> UnsupportedError:
@@ -111,7 +122,7 @@ def _embedded(builder: Builder, variable: cp.Variable, mirror: float) -> Affine:
     return Affine(shape, (Entries(builder.reserve(int(upper.sum())).start + places, signs),))
 
 
-def _dense(bound: object, shape: tuple[int, ...]) -> Values:
+def _dense(bound: cp.Expression | Values | sparse.sparray, shape: tuple[int, ...]) -> Values:
     value = bound.value if isinstance(bound, cp.Expression) else bound
-    array = np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)  # type: ignore[union-attr]
-    return float(array.flat[0]) if (array == array.flat[0]).all() else np.broadcast_to(array, shape)
+    array = np.asarray(value.toarray() if isinstance(value, sparse.sparray) else value, dtype=float)
+    return compact(np.broadcast_to(array, shape))

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
 from cvxclust.base.linalg.factors import Array
 
 if TYPE_CHECKING:
@@ -94,6 +96,12 @@ class Map(ABC):
         """K, if it has the form ``A X B``."""
         return None
 
+    def triplets(self) -> tuple[Array, Array, Array]:
+        """Return the rows, the columns and the values of the coefficients."""
+        matrix = self.sparse()
+        rows = np.repeat(np.arange(self.rows), np.diff(matrix.indptr))
+        return rows, matrix.indices.astype(np.int64, copy=False), matrix.data
+
     def flattened(self) -> Map:
         """Return the same map in the form that is quickest once x is a dense vector."""
         return self
@@ -121,10 +129,6 @@ class Selection(Map):
     @abstractmethod
     def of_constant(self, values: Array) -> Array:
         """Return ``K values``, where a NaN that K does not read does no harm."""
-
-    @abstractmethod
-    def triplets(self) -> tuple[Array, Array, Array]:
-        """Return the rows, the columns and the values of the coefficients."""
 
     def on_matrix(self, variable: MatrixVariable) -> tuple[MatrixMap | None, Map | None] | None:
         return variable.split_coefficients(self)

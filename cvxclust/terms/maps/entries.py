@@ -110,7 +110,7 @@ class Entries(Selection):
         picks = outer.entries
         if picks is not None and picks.span == slice(0, self.rows):  # It only weighs the rows.
             return self.with_weights(self.weights * picks.weights)
-        return outer.reading(self._lookup)
+        return outer.reading(self.lookup)
 
     def reading(self, lookup: Lookup) -> Entries:
         columns, weights = lookup(self.columns)
@@ -123,7 +123,7 @@ class Entries(Selection):
         if self.has_no_empty_row:
             return np.arange(self.rows), self.indices, np.broadcast_to(self.weights, self.rows)
         rows = np.flatnonzero(np.broadcast_to(self.weights, self.rows))
-        columns, weights = self._lookup(rows)
+        columns, weights = self.lookup(rows)
         return rows, np.asarray(columns), np.broadcast_to(weights, len(rows))
 
     def sparse(self, width: int | None = None) -> csr_array:
@@ -138,7 +138,8 @@ class Entries(Selection):
     def numbers(self) -> Iterator[float | Array]:
         yield self.weights
 
-    def _lookup(self, rows: slice | Array) -> tuple[slice | Array, float | Array]:
+    def lookup(self, rows: slice | Array) -> tuple[slice | Array, float | Array]:
+        """Return the column and the weight with which each of these rows reads x."""
         weights = self.weights if isinstance(self.weights, float) else self.weights[rows]
         return self._columns_at(rows), weights
 

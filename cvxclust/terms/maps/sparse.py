@@ -45,7 +45,7 @@ class Sparse(Selection):
         return cls.of(data[order], columns[order], starts)
 
     @classmethod
-    def sum_of(cls, parts: Sequence[tuple[Selection, int]], count: int) -> Sparse:
+    def sum_of(cls, parts: Sequence[tuple[Map, int]], count: int) -> Sparse:
         """Add up maps, each placed from a given first row on, in a map of ``count`` rows."""
         if len(parts) == 1 and parts[0][0].rows == count:
             return cls(parts[0][0].sparse())
@@ -107,11 +107,6 @@ class Sparse(Selection):
 
     def of_constant(self, values: Array) -> Array:
         return self.sparse(len(values)) @ values
-
-    def triplets(self) -> tuple[Array, Array, Array]:
-        matrix = self.matrix
-        rows = np.repeat(np.arange(self.rows), np.diff(matrix.indptr))
-        return rows, matrix.indices.astype(np.int64, copy=False), matrix.data
 
     def sparse(self, width: int | None = None) -> csr_array:
         matrix = self.matrix

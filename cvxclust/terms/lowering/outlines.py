@@ -1,0 +1,122 @@
+"""What each node of an expression is: constant, convex, concave, complex; and of what form.
+
+These are CVXPY's own rules (DCP), worked out in one pass. CVXPY asks them of each node through
+several layers of calls, which for a model that is written in a loop costs more than all the rest of
+lowering. A test holds the two to the same answers.
+
+A node's *outline* is one integer. Its low bits are the flags below, and the rest is a hash of the
+classes in its tree. So the expressions that one line of a loop wrote have the same outline.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import cache
+
+import cvxpy as cp
+
+from cvxclust.terms.lowering import internals
+
+VARIES, NOT_CONVEX, NOT_CONCAVE, COMPLEX = 1, 2, 4, 8
+CURVED, FLAGS = NOT_CONVEX | NOT_CONCAVE, 15
+
+_RISING = internals.REARRANGING | {internals.Add, cp.Sum}  # Linear, and rising in each argument.
+_PRODUCTS = (cp.multiply, cp.MulExpression)
+
+
+def outline(node: cp.Expression) -> int:
+    if (found := getattr(node, "_cvxclust_outline", None)) is None:
+        # It is kept in the node, as CVXPY keeps its own answers.
+        found = node._cvxclust_outline = _worked_out(node)
+    return found
+
+
+def is_constant(node: cp.Expression) -> bool:
+    return not outline(node) & VARIES
+
+
+def is_affine(node: cp.Expression) -> bool:
+    """A curved atom with a weight of zero counts, as it does for CVXPY."""
+    return not outline(node) & CURVED
+
+
+def is_convex(node: cp.Expression) -> bool:
+    return not outline(node) & NOT_CONVEX
+
+
+def is_complex(node: cp.Expression) -> bool:
+    return bool(outline(node) & COMPLEX)
+
+
+def has_complex_argument(node: cp.Expression) -> bool:
+    return internals.has_expressions(node) and any(map(is_complex, node.args))
+
+
+def is_dcp(rule: cp.Constraint) -> bool:
+    kind = type(rule)
+    if kind is internals.Equality:
+        return is_affine(rule.expr)
+    if kind is internals.Inequality:
+        return is_convex(rule.expr)
+    if kind in (cp.PSD, cp.SOC, cp.ExpCone):
+        return all(map(is_affine, rule.args))
+    return rule.is_dcp()
+
+
+def alike(keys: Iterable[Hashable]) -> list[list[int]]:
+    """Return the places of each distinct key, in the order of their first appearance."""
+    groups: dict[Hashable, list[int]] = {}
+    for place, key in enumerate(keys):
+        groups.setdefault(key, []).append(place)
+    return list(groups.values())
+
+
+def _worked_out(node: cp.Expression) -> int:
+    kind = type(node)
+    if kind is cp.Constant:
+        return COMPLEX if node.value.dtype.kind == "c" else 0
+    if isinstance(node, cp.Variable):
+        return VARIES | COMPLEX * bool(node.is_complex())
+    if not _follows_the_rules(kind):
+        flags = VARIES * (not node.is_constant()) | COMPLEX * bool(node.is_complex())
+        flags |= NOT_CONVEX * (not node.is_convex()) | NOT_CONCAVE * (not node.is_concave())
+        return (id(node) & ~FLAGS if flags & VARIES else 0) | flags
+
+    parts, flags = [outline(part) for part in node.args], 0
+    for part in parts:
+        flags |= part
+    flags &= FLAGS
+    is_plain = flags == VARIES and (
+        kind is internals.Negate or (kind in _PRODUCTS and not all(parts))
+    )
+    if not (is_plain or kind in _RISING):
+        flags = _composed(node, parts, flags)
+    if not flags & VARIES or 0 in node.shape:
+        return flags & COMPLEX
+    return hash((kind, *parts)) & ~FLAGS | flags
+
+
+def _composed(node: cp.Expression, parts: list[int], theirs: int) -> int:
+    """Return an atom's flags by the rule of composition. ``theirs`` joins its arguments' flags."""
+    flags = COMPLEX if theirs & COMPLEX and node.is_complex() else 0
+    if not theirs & VARIES or (type(node) in internals.POWERS and node.p_used == 0):
+        return flags
+    is_convex, is_concave = node.is_atom_convex(), node.is_atom_concave()
+    for place, part in enumerate(parts):
+        if part & CURVED:
+            rises, falls = node.is_incr(place), node.is_decr(place)
+            convex, concave = not part & NOT_CONVEX, not part & NOT_CONCAVE
+            is_convex = is_convex and ((convex and rises) or (concave and falls))
+            is_concave = is_concave and ((concave and rises) or (convex and falls))
+    return flags | VARIES | NOT_CONVEX * (not is_convex) | NOT_CONCAVE * (not is_concave)
+
+
+@cache
+def _follows_the_rules(kind: type) -> bool:
+    """Is it an atom whose curvature is that of the rule of composition? Others are asked."""
+    if kind in internals.POWERS:
+        return True
+    questions = ("is_constant", "is_convex", "is_concave")
+    return issubclass(kind, internals.Atom) and all(
+        getattr(kind, name) is getattr(internals.Atom, name) for name in questions
+    )

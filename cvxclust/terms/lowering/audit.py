@@ -39,7 +39,7 @@ SMALL = 5000  # Entries of x, up to which the whole problem is evaluated.
 
 def audit_maps(read: Expressions, program: Program, rules: Sequence[Rule]) -> None:
     """Compare the expressions that were read, and the rows that constraints became, on a probe."""
-    readings = _ends(read.readings, lambda reading: (outline(reading.node), reading.node.shape))
+    readings = _ends(read.readings, lambda reading: outline(reading.node))
     terms = {term.name: term for term in program.terms}
     for rule in _ends(rules, lambda rule: rule.term):
         if rule.sign == 1 and rule.constraint is not None and rule.term in terms:

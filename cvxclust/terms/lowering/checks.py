@@ -24,6 +24,7 @@ def refusing_deep_trees() -> Iterator[None]:
         ) from None
 
 
+@refusing_deep_trees()
 def checked_constraints(
     earlier: Sequence[cp.Constraint], given: Iterable[object]
 ) -> tuple[cp.Constraint, ...]:
@@ -36,7 +37,8 @@ def checked_constraints(
                 f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint. "
                 "Build it from model.variable, as in model.variable[0] == model.variable[1]."
             )
-        require_convex("Constraint", number, constraint)
+        if not is_dcp(constraint):
+            require_convex("Constraint", number, constraint)
         constraints[id(constraint)] = constraint
     return tuple(constraints.values())
 
@@ -69,11 +71,10 @@ def checked_terms(
     return tuple(terms)
 
 
+@refusing_deep_trees()
 def require_convex(kind: str, number: int | None, item: cp.Expression | cp.Constraint) -> None:
     """Refuse what is not DCP. Lowering refuses the rest of what no backend takes."""
-    with refusing_deep_trees():
-        follows_the_rules = is_dcp(item) if isinstance(item, cp.Constraint) else is_convex(item)
-    if not follows_the_rules:
+    if not (is_dcp(item) if isinstance(item, cp.Constraint) else is_convex(item)):
         raise UnsupportedError(
             f"{describe(kind, number, item) if number else kind} is not convex by CVXPY's rules "
             "(DCP), so no backend can take it. Restate it with convex atoms."
@@ -82,7 +83,7 @@ def require_convex(kind: str, number: int | None, item: cp.Expression | cp.Const
 
 def _flattened(items: Iterable[object]) -> Iterator[object]:
     for item in items:
-        if isinstance(item, list | tuple | Iterator):
+        if not isinstance(item, cp.Constraint) and isinstance(item, list | tuple | Iterator):
             yield from _flattened(item)
         else:
             yield item

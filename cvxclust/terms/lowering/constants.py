@@ -51,9 +51,17 @@ class Constants:
 
     def stack(self, nodes: Sequence[cp.Expression]) -> Array:
         """Return the values of nodes of one shape, a row each."""
-        if all(type(node) is internals.Negate for node in nodes):  # As each right side is.
+        kinds = set(map(type, nodes))
+        if kinds == {internals.Negate}:  # As each right side is.
             return -self.stack([node.args[0] for node in nodes])
-        return np.array([self.dense(node) for node in nodes]).reshape(len(nodes), -1)
+        if kinds == {cp.conj}:  # As in ``quad_form(u, X)``.
+            return self.stack([node.args[0] for node in nodes]).conj()
+        if kinds == {cp.reshape} and not any(node.args[0].shape for node in nodes):  # In a stack.
+            return self.stack([node.args[0] for node in nodes])
+        values = [node.value for node in nodes] if kinds == {cp.Constant} else [None]
+        if not set(map(type, values)) <= {np.ndarray, np.float64}:
+            values = [self.dense(node) for node in nodes]
+        return _in_floats(np.array(values)).reshape(len(nodes), -1)
 
     def at(self, nodes: Sequence[cp.Expression], places: Array) -> Array:
         """Return the entries at these places of nodes of one shape, taken one after another."""

@@ -5,6 +5,7 @@ Each keeps its own ``Rule``, with its rows of that term, so it keeps its name an
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -22,7 +23,7 @@ from cvxclust.terms.lowering.dual_values import Conversion, DualNorm
 from cvxclust.terms.lowering.expressions import SEVERAL, Expressions
 from cvxclust.terms.lowering.levels import level_set
 from cvxclust.terms.lowering.merging import MANY, stays_alone
-from cvxclust.terms.lowering.outlines import alike, is_complex, outline
+from cvxclust.terms.lowering.outlines import alike, is_affine, is_complex, outline, skeleton
 from cvxclust.terms.lowering.rules import Rule, Statement, describe
 from cvxclust.terms.lowering.variables import semidefinite
 
@@ -31,8 +32,9 @@ Rules = Sequence[cp.Constraint]
 
 def add_constraints(read: Expressions, constraints: Rules) -> None:
     """Add the user's constraints, which are numbered from 1."""
-    is_long = len(constraints) > MANY
-    for places in alike(map(_form, constraints) if is_long else range(len(constraints))):
+    skeletons: dict[int, Hashable] = {}
+    forms = (_form(rule, skeletons) for rule in constraints)
+    for places in alike(forms if len(constraints) > MANY else range(len(constraints))):
         numbered = [(place + 1, constraints[place]) for place in places]
         try:
             is_added = len(places) >= SEVERAL and _add_together(read, numbered)
@@ -43,13 +45,14 @@ def add_constraints(read: Expressions, constraints: Rules) -> None:
             _add_one_by_one(read, numbered)
 
 
-def _form(rule: cp.Constraint) -> Hashable:
-    """Constraints that agree in this can be read together."""
+def _form(rule: cp.Constraint, skeletons: dict[int, Hashable]) -> Hashable:
+    """Constraints that agree in this can be read together. ``skeletons`` go by their outlines."""
     kind = type(rule)
     if kind in (internals.Equality, internals.Inequality):
-        node = rule.expr
-        is_short = not node.shape or 0 < node.size <= SHORT
-        return (kind, outline(node)) if is_short and not is_complex(node) else id(rule)
+        if (own := outline(node := rule.expr)) not in skeletons:
+            is_apart = is_complex(node) or not 0 < node.size <= SHORT
+            skeletons[own] = None if is_apart else hash(skeleton(node)) if is_affine(node) else own
+        return id(rule) if skeletons[own] is None else (kind, skeletons[own])
     if kind in (cp.PSD, *ROW_CONES) and all(0 < part.size <= SHORT for part in rule.args):
         if any(map(is_complex, rule.args)) or (kind is cp.PSD and rule.args[0].ndim > 2):
             return id(rule)
@@ -76,7 +79,7 @@ def _add_together(read: Expressions, numbered: list[tuple[int, cp.Constraint]]) 
     stated, conversions = found
     sizes = [stated.argument.size // len(rules)] * len(rules)
     if stated.sign == 1:  # Only these may differ in their shapes.
-        sizes = [rule.expr.size for rule in rules]
+        sizes = [math.prod(rule.expr.shape) for rule in rules]
 
     name = f"constraint {numbered[0][0]}"
     name = builder.add(stated.atom, stated.argument, name, builder.rows_of(name)).name

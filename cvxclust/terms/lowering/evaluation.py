@@ -100,9 +100,10 @@ class Evaluation:
             value = internals.numeric(node, arguments)
         except ValueError:  # The inverse of a singular matrix, or a decomposition of a NaN.
             return np.full(node.shape, np.nan)
-        if not sparse.issparse(value) and np.size(value) == node.size:
-            value = np.reshape(value, node.shape)  # Some atoms drop an axis of length 1.
-        return value
+        if sparse.issparse(value):
+            return value.tocsr() if value.ndim == 2 else value
+        # Some atoms drop an axis of length 1.
+        return np.reshape(value, node.shape) if np.size(value) == node.size else value
 
     def _size(self, node: cp.Expression) -> float:
         kind, sizes = type(node), [self.size(part) for part in node.args]

@@ -7,6 +7,7 @@ by an auxiliary variable. What was read is recorded for the audit.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
@@ -122,7 +123,7 @@ class Expressions:
         """Return the entries of real expressions as one vector, one expression after another."""
         if len(nodes) == 1:
             return self.real(nodes[0]).reshaped((nodes[0].size,))
-        length = sum(node.size for node in nodes)
+        length = sum([math.prod(node.shape) for node in nodes])
         self.builder.require_room(length)
         with self._inside(True):
             value = self._picker.picked(nodes, Picks.of(np.arange(length)))

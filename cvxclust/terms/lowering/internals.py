@@ -92,6 +92,12 @@ def numeric(atom: Atom, arguments: list[Array]) -> Array:
     return atom.numeric(arguments)
 
 
+def indexed(nodes: Sequence[Atom], array: Array) -> list[Array]:
+    """Return what each of these ``INDEXING`` nodes, of one class, takes of the array."""
+    numeric, arguments = type(nodes[0]).numeric, [array]
+    return [numeric(node, arguments) for node in nodes]
+
+
 def has_numeric(atom: cp.Expression) -> bool:
     """These others are valued by solving a problem, or by setting the values of variables."""
     return type(atom) not in (SuppFuncAtom, PerspectiveAtom, PartialProblem, Indicator)

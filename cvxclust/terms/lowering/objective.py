@@ -226,7 +226,7 @@ def _form(node: cp.Expression) -> object:
     """Addends that agree in this can be read together."""
     if is_complex(node) or not 0 < node.size <= SHORT:
         return id(node)
-    return "affine" if is_affine(node) else (outline(node), node.shape)
+    return "affine" if is_affine(node) else outline(node)
 
 
 def _spread_to(weights: Values, shape: Shape) -> Array:

@@ -5,7 +5,8 @@ several layers of calls, which for a model that is written in a loop costs more 
 lowering. A test holds the two to the same answers.
 
 A node's *outline* is one integer. Its low bits are the flags below, and the rest is a hash of the
-classes in its tree. So the expressions that one line of a loop wrote have the same outline.
+classes and the shapes in its tree, where a constant counts only by its shape. So the expressions
+that one line of a loop wrote have the same outline, and are called *alike*.
 """
 
 from __future__ import annotations
@@ -63,6 +64,13 @@ def is_dcp(rule: cp.Constraint) -> bool:
     return rule.is_dcp()
 
 
+def skeleton(node: cp.Expression) -> Hashable:
+    """Return what affine expressions share if they are alike but for their shapes."""
+    if is_constant(node) or not is_affine(node):
+        return is_constant(node)
+    return type(node), *{skeleton(part): None for part in node.args}
+
+
 def alike(keys: Iterable[Hashable]) -> list[list[int]]:
     """Return the places of each distinct key, in the order of their first appearance."""
     groups: dict[Hashable, list[int]] = {}
@@ -72,28 +80,39 @@ def alike(keys: Iterable[Hashable]) -> list[list[int]]:
 
 
 def _worked_out(node: cp.Expression) -> int:
-    kind = type(node)
+    """The commonest nodes come first, since a loop has tens of thousands."""
+    kind, shape = type(node), node.shape
     if kind is cp.Constant:
-        return COMPLEX if node.value.dtype.kind == "c" else 0
-    if isinstance(node, cp.Variable):
-        return VARIES | COMPLEX * bool(node.is_complex())
-    if not _follows_the_rules(kind):
-        flags = VARIES * (not node.is_constant()) | COMPLEX * bool(node.is_complex())
-        flags |= NOT_CONVEX * (not node.is_convex()) | NOT_CONCAVE * (not node.is_concave())
-        return (id(node) & ~FLAGS if flags & VARIES else 0) | flags
+        return hash(shape) & ~FLAGS | (COMPLEX if node.value.dtype.kind == "c" else 0)
+    is_rising = kind in _RISING
+    if not (is_rising or _follows_the_rules(kind)):
+        return _as_cvxpy_says(node)
 
-    parts, flags = [outline(part) for part in node.args], 0
-    for part in parts:
+    parts, flags = [], 0
+    for argument in node.args:
+        parts.append(part := outline(argument))
         flags |= part
     flags &= FLAGS
-    is_plain = flags == VARIES and (
-        kind is internals.Negate or (kind in _PRODUCTS and not all(parts))
-    )
-    if not (is_plain or kind in _RISING):
-        flags = _composed(node, parts, flags)
-    if not flags & VARIES or 0 in node.shape:
-        return flags & COMPLEX
-    return hash((kind, *parts)) & ~FLAGS | flags
+    if not is_rising:
+        is_linear = kind is internals.Negate or (
+            kind in _PRODUCTS and not parts[0] & parts[1] & VARIES
+        )
+        if not (is_linear and flags <= VARIES):
+            flags = _composed(node, parts, flags)
+    if not flags & VARIES or 0 in shape:
+        return hash(shape) & ~FLAGS | flags & COMPLEX
+    return hash((kind, shape, *parts)) & ~FLAGS | flags
+
+
+def _as_cvxpy_says(node: cp.Expression) -> int:
+    """Return the outline of a leaf; or of a node with rules of its own, which is like no other."""
+    flags = COMPLEX if node.is_complex() else 0
+    if isinstance(node, cp.Variable):
+        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES
+    if node.is_constant():
+        return hash(node.shape) & ~FLAGS | flags
+    flags |= NOT_CONVEX * (not node.is_convex()) | NOT_CONCAVE * (not node.is_concave())
+    return id(node) * (FLAGS + 1) | flags | VARIES
 
 
 def _composed(node: cp.Expression, parts: list[int], theirs: int) -> int:

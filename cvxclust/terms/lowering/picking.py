@@ -71,7 +71,7 @@ class Picker:
 
     def picked(self, nodes: Nodes, picks: Picks) -> Affine:
         """Return those sums of the entries of real expressions, which are numbered in turn."""
-        return _assembled(list(self._reached(nodes, picks)), picks.length)
+        return _assembled(list(self._reached(nodes, picks, are_alike=False)), picks.length)
 
     def own_picks(self, node: cp.Expression) -> Affine | None:
         """Return a linear node as a vector, if it needs only a few entries of its argument."""
@@ -84,8 +84,9 @@ class Picker:
         steps = self._passed_down([node], Picks.of(np.arange(node.size)))
         return None if steps is None else _assembled(list(steps), node.size)
 
-    def _reached(self, nodes: Nodes, picks: Picks) -> Iterator[_Reached]:
-        for alike, own in _sorted(nodes, picks):
+    def _reached(self, nodes: Nodes, picks: Picks, are_alike: bool = True) -> Iterator[_Reached]:
+        """Yield where the picks end. The arguments in one slot of alike nodes are alike too."""
+        for alike, own in _sorted(nodes, picks, are_alike):
             require_time()
             first = alike[0]
             if is_constant(first):
@@ -141,7 +142,7 @@ class Picker:
             moved = picks.moved(
                 places, weights if np.ndim(weights) == 0 else np.ravel(weights)[own]
             )
-            return self._reached([part for node in nodes for part in node.args], moved)
+            return self._reached([part for node in nodes for part in node.args], moved, False)
         return None
 
     def _through_sum(self, nodes: Nodes, picks: Picks) -> Iterator[_Reached]:
@@ -155,7 +156,7 @@ class Picker:
         firsts = len(nodes) * np.cumsum([0, *(part.size for part in parts[:-1])])
         places = (np.array(each).T + firsts).ravel()
         addends = [node.args[slot] for slot in range(len(parts)) for node in nodes]
-        yield from self._reached(addends, picks.expanded(places, len(parts)))
+        yield from self._reached(addends, picks.expanded(places, len(parts)), are_alike=False)
 
     def _through_weights(self, nodes: Nodes, picks: Picks) -> Iterator[_Reached]:
         slot = 0 if is_constant(nodes[0].args[0]) else 1
@@ -220,10 +221,10 @@ class Picker:
 
     def _rows_met(self, factors: Nodes, slot: int) -> Matrix:
         """Return the rows of left factors, or the columns of right ones, one under another."""
+        if factors[0].ndim == 1:
+            return self.constants.stack(factors)
         values = [self.constants.matrix(factor) for factor in factors]
-        if factors[0].ndim == 1 and all(type(value) is np.ndarray for value in values):
-            return np.array(values)
-        rows = [x.reshape(1, -1) if x.ndim == 1 else x.T if slot else x for x in values]
+        rows = [value.T if slot else value for value in values]
         if len(rows) == 1:
             return rows[0]
         if all(isinstance(own, np.ndarray) for own in rows):
@@ -253,30 +254,28 @@ class Picker:
         return _Reached(forms, picks.moved(picks.places * (len(nodes) + 1)))
 
 
-def _sorted(nodes: Nodes, picks: Picks) -> Iterator[tuple[Nodes, Picks]]:
+def _sorted(nodes: Nodes, picks: Picks, are_alike: bool) -> Iterator[tuple[Nodes, Picks]]:
     """Yield each group of distinct, alike nodes, with the picks of their entries alone."""
     if len(nodes) == 1:
         yield nodes, picks
         return
-    distinct = {id(node): node for node in nodes}
-    groups: dict[tuple[object, ...], list[cp.Expression]] = {}
-    for node in distinct.values():
-        key: tuple[object, ...] = outline(node), node.shape
-        if key[0] and internals.has_expressions(node):
-            key += tuple([part.shape for part in node.args])
-        groups.setdefault(key, []).append(node)
-    if len(groups) == 1 and len(distinct) == len(nodes):
-        yield nodes, picks
-        return
+    identities = list(map(id, nodes))
+    distinct = dict(zip(identities, nodes, strict=True))
     if len(distinct) == 1:
         yield nodes[:1], picks.moved(picks.places % max(nodes[0].size, 1))
         return
+    if len(distinct) == len(nodes) and (are_alike or len(set(map(outline, nodes))) == 1):
+        yield nodes, picks
+        return
 
+    groups: dict[int, list[cp.Expression]] = {}
+    for node in distinct.values():
+        groups.setdefault(outline(node), []).append(node)
     where: dict[int, tuple[int, int, int]] = {}  # A node's group, its first place there, its size.
     for group, alike in enumerate(groups.values()):
         size = alike[0].size
         where |= {id(node): (group, member * size, size) for member, node in enumerate(alike)}
-    group_of, firsts, sizes = np.array([where[id(node)] for node in nodes]).T
+    group_of, firsts, sizes = np.array([where[identity] for identity in identities]).T
     ends = np.cumsum(sizes)
     owners = np.searchsorted(ends, picks.places, side="right")
     places = picks.places + (firsts - ends + sizes)[owners]
@@ -331,12 +330,12 @@ def _indexed(nodes: Nodes, places: Array) -> Array:
     """Return the places among their arguments that indexing nodes take to these."""
     size, inner = nodes[0].size, nodes[0].args[0]
     addends = addends_of_places(inner.shape)
-    if len(nodes) > MANY and inner.size <= SHORT * len(nodes):  # One table then serves them all.
+    if len(nodes) > 1 and inner.size <= SHORT * len(nodes):  # One table then serves them all.
         addends = [sum(addends[1:], addends[0])]
     found = _owners(nodes, places)[0] * inner.size
     for addend in addends:
-        taken = [internals.numeric(node, [addend]) for node in nodes]
-        if size <= SMALL or size * len(nodes) <= FEW * len(places):
+        taken = internals.indexed(nodes, addend)
+        if size <= FEW * SMALL or size * len(nodes) <= FEW * len(places):
             found = found + np.ravel(taken if len(nodes) > 1 else taken[0])[places]
         else:
             found = found + gathered(len(nodes), size, places, _entries_of(taken))

@@ -51,8 +51,6 @@ class Stacker:
         first, kind = nodes[0], type(nodes[0])
         if not 0 < first.size <= SHORT or is_complex(first):
             raise _Unlike
-        if any(node.shape != first.shape for node in nodes):
-            raise _Unlike
         if is_constant(first):
             return cp.Constant(self.constants.stack(nodes))
         if is_affine(first):

@@ -40,7 +40,7 @@ class Sparse(Selection):
     @classmethod
     def of_triplets(cls, rows: Array, columns: Array, data: Array, count: int) -> Sparse:
         """Make one of ``count`` rows from its coefficients, in any order. Repeats are added up."""
-        order = np.argsort(rows, kind="stable")
+        order = np.argsort(columns) if count == 1 else np.argsort(rows, kind="stable")
         starts = np.append(0, np.cumsum(np.bincount(rows, minlength=count)))
         return cls.of(data[order], columns[order], starts)
 

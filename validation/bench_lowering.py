@@ -46,7 +46,10 @@ def of_a_vector(n, cost):
 
 def in_a_loop(count, side, rule=None, cost=None):
     rng, X = np.random.default_rng(0), cp.Variable((side, side), PSD=True)
-    cells, vectors = rng.integers(side, size=(count, 2)).tolist(), rng.standard_normal((count, side))
+    cells, vectors = (
+        rng.integers(side, size=(count, 2)).tolist(),
+        rng.standard_normal((count, side)),
+    )
     each = [(X, i, j, u) for (i, j), u in zip(cells, vectors, strict=True)]
     total = cp.sum(cp.hstack([cost(*own) for own in each])) if cost else 0
     return cp.Problem(cp.Minimize(cp.trace(X) + total), [rule(*own) for own in each if rule])
@@ -78,7 +81,9 @@ def cases(n):
     }
     diagonals = {
         "X[i, i] == 1 in a loop": lambda X: [X[i, i] == 1 for i in range(n)],
-        "multiply(I, X) == I": lambda X: [cp.multiply(sparse.eye_array(n), X) == sparse.eye_array(n)],
+        "multiply(I, X) == I": lambda X: [
+            cp.multiply(sparse.eye_array(n), X) == sparse.eye_array(n)
+        ],
         "trace(X) == n, X @ 1 == 0": lambda X: [cp.trace(X) == n, X @ ones == 0],
         "diag(X) <= 1, sum(X, 0) == 0": lambda X: [cp.diag(X) <= ones, cp.sum(X, axis=0) == 0],
     }

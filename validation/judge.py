@@ -89,19 +89,22 @@ def _dense(value):
     return np.atleast_1d(value.toarray() if hasattr(value, "toarray") else value)
 
 
-def reference(problem):
-    """Solve with Clarabel alone. It calls a problem unbounded that is infeasible as well."""
-    status = _clarabel(problem)
+def reference(problem, status=None):
+    """Solve with Clarabel alone, unless it has just ended with this status.
+
+    It calls a problem unbounded that is infeasible as well.
+    """
+    status = status or clarabel_status(problem)
     if status in ("optimal", "optimal_inaccurate"):
         return Reference(status, *evaluated(problem))
     if status == "unbounded":
         domains = [rule for rule in _domains(problem.objective.expr) if rule.is_dcp()]
-        found = _clarabel(cp.Problem(cp.Minimize(0), [*problem.constraints, *domains]))
+        found = clarabel_status(cp.Problem(cp.Minimize(0), [*problem.constraints, *domains]))
         return Reference(status if found == "optimal" else found)
     return Reference(status)
 
 
-def _clarabel(problem):
+def clarabel_status(problem):
     with warnings.catch_warnings(action="ignore"):
         try:
             problem.solve("CLARABEL", canon_backend="SCIPY")

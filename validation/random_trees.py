@@ -10,10 +10,13 @@ CONVEX, CONCAVE = 1, -1
 
 
 class Grower:
-    """Grows expressions of a wanted shape and curvature on a few variables."""
+    """Grows expressions of a wanted shape and curvature on a few variables.
+
+    ``rng`` chooses the atoms and ``data`` the numbers. They are one generator, except in a loop.
+    """
 
     def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
+        self.rng = self.data = np.random.default_rng(seed)
         self.side = int(self.rng.integers(2, 5))
         self.variables = [self.variable() for _ in range(self.rng.integers(1, 4))]
 
@@ -21,11 +24,20 @@ class Grower:
         return options[self.rng.integers(len(options))]
 
     def numbers(self, *shape):
-        return np.round(self.rng.standard_normal(shape), 2)
+        return np.round(self.data.standard_normal(shape), 2)
 
     def weights(self, shape):
         """Nonnegative, and now and then zero."""
-        return np.round(self.rng.uniform(0.2, 2, shape), 2) * (self.rng.random(shape) > 0.1)
+        return np.round(self.data.uniform(0.2, 2, shape), 2) * (self.data.random(shape) > 0.1)
+
+    def loop(self, grow, count):
+        """What one line of a loop would write: the same atoms each time, of other numbers."""
+        seed, found = self.data.integers(2**32), []
+        for _ in range(count):
+            self.rng = np.random.default_rng(seed)
+            found.append(grow())
+        self.rng = self.data
+        return found
 
     def variable(self):
         n = self.side
@@ -71,7 +83,7 @@ class Grower:
             if self.rng.random() < 0.5:
                 flat = self.numbers(size, flat.size) @ flat
             else:
-                flat = flat[self.rng.integers(flat.size, size=size)]
+                flat = flat[self.data.integers(flat.size, size=size)]
             node = cp.reshape(flat, shape, order=self.choose("C", "F"))
         if self.rng.random() < 0.3:
             node = cp.multiply(self.numbers(*shape), node)
@@ -93,7 +105,7 @@ class Grower:
         if kind < 0.25:
             return cp.multiply(self.weights(shape), self.curved(sign, shape, depth))
         is_convex = self.rng.random() < 0.7
-        make = self.entrywise if shape and kind < 0.75 or kind < 0.4 else self.reduction
+        make = self.entrywise if (shape and kind < 0.75) or kind < 0.4 else self.reduction
         node = make(is_convex, shape, depth - 1)
         return node if is_convex == (sign == CONVEX) else -node
 
@@ -217,3 +229,15 @@ def problem_of(seed):
             constraints.append(cp.abs(variable) <= grower.choose(2, 5))
     objective = cp.Minimize(cost) if rng.random() < 0.7 else cp.Maximize(-cost)
     return cp.Problem(objective, constraints)
+
+
+def looped_problem_of(seed):
+    """A problem with a loop in its cost, and one in its constraints."""
+    grower = Grower(seed)
+    shape, depth = grower.choose((), (), (grower.side,)), grower.choose(1, 1, 2)
+    addends = grower.loop(lambda: cp.sum(grower.curved(CONVEX, shape, depth)), 14)
+    cost = grower.choose(
+        lambda: sum(addends), lambda: cp.sum(cp.hstack(addends)), lambda: cp.max(cp.vstack(addends))
+    )()
+    cost = cost / 14 + sum(cp.sum_squares(variable) for variable in grower.variables)
+    return cp.Problem(cp.Minimize(cost), grower.loop(grower.constraint, 13))

@@ -60,7 +60,7 @@ def audit_maps(read: Expressions, program: Program, rules: Sequence[Rule]) -> No
         if (reading := read.opaque.get(id(node))) is None:
             is_declared = isinstance(node, cp.Variable) and node.id in read.declared
             return of_variables(node) if is_declared else None
-        first = reading.first or 0
+        first = reading.first
         if node.size > DENSE_PROBE:
             raise NoValue
         return probe.image(reading.value[0], slice(first, first + node.size)).reshape(node.shape)
@@ -123,11 +123,8 @@ def disagreement(node: cp.Expression | None, detail: str) -> LoweringError:
 
 
 def _compare_reading(reading: Reading, evaluation: Evaluation, probe: Probe) -> None:
-    node, (real, imag), places, first = reading
-    if places is None:
-        theirs = evaluation.of(node).ravel()
-    else:
-        theirs = _on_support(node, evaluation, places)
+    node, (real, imag), places, first, _ = reading
+    theirs = evaluation.of(node).ravel() if places is None else _at(reading, places, evaluation)
     rows = probe.rows(len(theirs))
     theirs = theirs[rows]
     if first:
@@ -147,17 +144,14 @@ def _compare_reading(reading: Reading, evaluation: Evaluation, probe: Probe) -> 
     _require_agreement(node, theirs[known], ours[known], allowance)
 
 
-def _on_support(node: cp.Expression, evaluation: Evaluation, places: Array) -> Array:
-    """Return CVXPY's values at these places, having checked that it has no other nonzero ones."""
-    value = evaluation.matrix(node)
-    if isinstance(value, np.ndarray):
-        value = evaluation.of(node).ravel()
-        inside, everywhere = value[places], value
-    else:
-        rows = sparse.csr_array(value)
-        inside, everywhere = rows[np.unravel_index(places, node.shape)], rows.data
-    if np.count_nonzero(np.abs(everywhere) > 0) > np.count_nonzero(np.abs(inside) > 0):
-        raise disagreement(node, "CVXPY has entries for it that the terms leave out")
+def _at(reading: Reading, places: Array, evaluation: Evaluation) -> Array:
+    """Return CVXPY's values at these places, and check that no nonzero one is wrongly left out."""
+    node, value = reading.node, evaluation.matrix(reading.node)
+    inside = np.asarray(value[np.unravel_index(places, node.shape)]).ravel()
+    if reading.is_zero_elsewhere:
+        everywhere = value.data if sparse.issparse(value) else evaluation.of(node)
+        if np.count_nonzero(np.abs(everywhere) > 0) > np.count_nonzero(np.abs(inside) > 0):
+            raise disagreement(node, "CVXPY has entries for it that the terms leave out")
     return inside
 
 

@@ -101,7 +101,7 @@ class Evaluation:
         except ValueError:  # The inverse of a singular matrix, or a decomposition of a NaN.
             return np.full(node.shape, np.nan)
         if sparse.issparse(value):
-            return value.tocsr() if value.ndim == 2 else value
+            return sparse.csr_array(value) if value.ndim == 2 else _dense(value)
         # Some atoms drop an axis of length 1.
         return np.reshape(value, node.shape) if np.size(value) == node.size else value
 

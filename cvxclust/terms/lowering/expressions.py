@@ -35,15 +35,17 @@ SEVERAL = 4  # From this many alike nodes on, reading them together is quicker.
 
 
 class Reading(NamedTuple):
-    """What an expression was read as: all of it, or its only nonzero entries at ``places``.
+    """What an expression was read as: all of it, or its entries at ``places``.
 
-    With a ``first`` row, it is the rows of ``value`` from there on.
+    With a ``first`` row, it is the rows of ``value`` from there on. If it ``is_zero_elsewhere``,
+    those places have all of its nonzero entries.
     """
 
     node: cp.Expression
     value: Complex
     places: Array | None = None
-    first: int | None = None
+    first: int = 0
+    is_zero_elsewhere: bool = False
 
 
 class Restated(NamedTuple):
@@ -109,10 +111,14 @@ class Expressions:
         places = support(self.constants, node)
         if places is None or not len(places):
             return None
+        return places, self.at(node, places, is_zero_elsewhere=True)
+
+    def at(self, node: cp.Expression, places: Array, is_zero_elsewhere: bool = False) -> Affine:
+        """Return these entries of a real expression."""
         with self._inside(True):
             entries = self._picker.picked([node], Picks.of(places))
-        self._record(Reading(node, (entries, None), places))
-        return places, entries
+        self._record(Reading(node, (entries, None), places, 0, is_zero_elsewhere))
+        return entries
 
     def has_read(self, node: cp.Expression) -> bool:
         return id(node) in self._read
@@ -127,7 +133,7 @@ class Expressions:
         self.builder.require_room(length)
         with self._inside(True):
             value = self._picker.picked(nodes, Picks.of(np.arange(length)))
-        self._record(Reading(nodes[0], (value, None), first=0))
+        self._record(Reading(nodes[0], (value, None)))
         self._record(Reading(nodes[-1], (value, None), first=length - nodes[-1].size))
         return value
 

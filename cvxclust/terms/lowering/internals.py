@@ -37,7 +37,7 @@ from cvxpy.reductions.solution import Solution
 from cvxpy.transforms.indicator import indicator as Indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
 from cvxpy.utilities.solver_context import SolverInfo
-from scipy.sparse import csr_array, sparray
+from scipy.sparse import csr_array, issparse, sparray
 
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.linalg.factors import Array
@@ -80,6 +80,9 @@ ON_SPARSE = frozenset({Negate, cp.multiply, cp.MulExpression, cp.transpose, cp.S
 WRAPS = frozenset(kind for kind in Wrap.__subclasses__() if kind.__module__ == Wrap.__module__)
 POWERS = frozenset({cp.Power, cp.PowerApprox})
 P_NORMS = frozenset({cp.Pnorm, cp.PnormApprox})
+# Each entry of the result of these is one function of the same entry of their arguments.
+BY_ENTRY = POWERS | {Add, Negate, Divide, cp.multiply, cp.abs, cp.entr, cp.exp, cp.HuberAtom}
+BY_ENTRY |= {cp.kl_div, cp.log, cp.log1p, cp.logistic, cp.maximum, cp.minimum, cp.rel_entr}
 # These have a value on the edge of their domains.
 _CLOSED = P_NORMS | {cp.entr, cp.xexp, GeoMean, GeoMeanApprox}
 # What sets apart two linear nodes of one class and one shape, other than an index's key.
@@ -89,6 +92,9 @@ _SETTINGS |= {diag_mat: "k", diag_vec: "k"}
 
 def numeric(atom: Atom, arguments: list[Array]) -> Array:
     """Return the atom's value at these arguments. It may be sparse, or a scalar."""
+    if type(atom) is cp.transpose and issparse(arguments[0]) and atom.ndim == 2:
+        is_turned = atom.axes is None or atom.axes[0] % 2 == 1  # CVXPY would make it dense.
+        return arguments[0].T if is_turned else arguments[0]
     return atom.numeric(arguments)
 
 

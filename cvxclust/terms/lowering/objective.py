@@ -34,6 +34,7 @@ from cvxclust.terms.lowering.outlines import (
 from cvxclust.terms.lowering.picks import compact
 from cvxclust.terms.lowering.places import Shape, arrangement, diagonal
 from cvxclust.terms.lowering.real_forms import real_version
+from cvxclust.terms.lowering.restriction import without_idle_entries
 from cvxclust.terms.lowering.support import LARGE_MASK, support
 from cvxclust.terms.lowering.variables import as_real_matrix
 from cvxclust.terms.maps import Entries
@@ -68,18 +69,19 @@ class Objective:
             self._add_all(node.args, [_gathered(weights, part.shape) for part in node.args])
         elif kind is cp.Sum and node.size == 1 and not self._is_short_sum(node.args[0]):
             self.add(node.args[0], weights.item())
-        elif kind in (internals.Negate, internals.Divide, cp.multiply) and node.size == 1:
-            self._add_multiple(node, weights)
+        elif (multiple := self._as_multiple(node)) is not None:
+            part, factor = multiple
+            self.add(part, factor * compact(weights.reshape(part.shape)))
         elif is_affine(node):
             self._add_affine(node, weights)
         elif isinstance(node, internals.Linear):
             self._pass_through(node, weights)
         elif (real := self._real_version(node)) is not None:
             self.add(real, weights.reshape(real.shape))
-        elif not weights.any():
+        elif not np.any(compact(weights)):
             self._add_unweighted(node)
         elif kind in self.readers and self.readers[kind](self, node, weights):
-            self.read.restated.append(Restated("cost", node, np.sign(weights.sum())))
+            self.read.restated.append(Restated("cost", node, np.sign(np.sum(compact(weights)))))
         else:
             self._add_affine(node, weights)
 
@@ -115,8 +117,7 @@ class Objective:
         """Add an atom that is zero at zero, so that what a mask hides of ``node`` is left out."""
         if (masked := self.read.on_support(node)) is not None:
             places, argument = masked
-            own = weights.flat[places] if any(weights.strides) else float(weights.flat[0])
-            self.entrywise(atom, argument, own)
+            self.entrywise(atom, argument, _at(weights, places))
         else:
             argument = self.read.with_both_parts(node)
             padding = (1,) * (len(argument.shape) - node.ndim)
@@ -158,16 +159,21 @@ class Objective:
             argument = argument.with_offset(np.where(weights == 0, 0.0, argument.offset))
         self.builder.add_cost(argument, weights)
 
-    def _add_multiple(self, node: cp.Expression, weights: Array) -> None:
-        """The commonest linear atoms of all need no adjoint to be worked out."""
+    def _as_multiple(self, node: cp.Expression) -> tuple[cp.Expression, float] | None:
+        """Return x and c if the node is ``c x``, for which no adjoint need be worked out."""
+        kind = type(node)
+        if kind not in (internals.Negate, internals.Divide, cp.multiply):
+            return None
         if has_complex_argument(node):
-            self._add_affine(node, weights)
-            return
-        part = next(part for part in node.args if not is_constant(part))
-        factors = [self.read.constants.dense(x).item() for x in node.args if x is not part]
-        factor = factors[0] if factors else -1.0
-        scaled = weights / factor if type(node) is internals.Divide else weights * factor
-        self.add(part, scaled.reshape(part.shape))
+            return None
+        if kind is internals.Negate:
+            return node.args[0], -1.0
+        factor, part = node.args if is_constant(node.args[0]) else node.args[::-1]
+        value = self.read.constants.matrix(factor)
+        value = compact(value) if isinstance(value, np.ndarray) else None
+        if not isinstance(value, float) or part.size != node.size:
+            return None
+        return part, value if kind is cp.multiply else float(np.divide(1.0, value))
 
     def _add_unweighted(self, node: cp.Expression) -> None:
         """It adds nothing, but its variables and its domain stay."""
@@ -183,6 +189,9 @@ class Objective:
 
     def _pass_through(self, node: cp.Expression, weights: Array) -> None:
         """The adjoint of a linear atom gives its arguments' weights."""
+        if (found := without_idle_entries(self.read, node)) is not None:
+            self.add(found[1], _at(weights, found[0]))
+            return
         pulled = None if has_complex_argument(node) else self._pulled_back(node, weights)
         if pulled is None:
             self._add_affine(node, weights)
@@ -232,6 +241,10 @@ def _form(node: cp.Expression) -> object:
 def _spread_to(weights: Values, shape: Shape) -> Array:
     array = np.asarray(weights, dtype=float)
     return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def _at(weights: Array, places: Array) -> Values:
+    return weights.flat[places] if any(weights.strides) else float(weights.flat[0])
 
 
 def _gathered(weights: Array, shape: Shape) -> Array:

@@ -128,7 +128,9 @@ class Picker:
         if kind in (cp.Sum, cp.Trace):
             return self._through_reduction(nodes, picks)
         if kind in internals.INDEXING:
-            return self._reached(_arguments(nodes), picks.moved(_indexed(nodes, picks.places)))
+            return self._reached(
+                _arguments(nodes), picks.moved(indexed_places(nodes, picks.places))
+            )
         if kind in internals.MOVING:
             owners, own = _owners(nodes, picks.places)
             places, weights = sources(first, own)
@@ -326,7 +328,7 @@ def _in_argument(nodes: Nodes, slot: int, places: Array) -> Array:
     return before_broadcast(places, (len(nodes), *shape), (len(nodes), *padded))
 
 
-def _indexed(nodes: Nodes, places: Array) -> Array:
+def indexed_places(nodes: Nodes, places: Array) -> Array:
     """Return the places among their arguments that indexing nodes take to these."""
     size, inner = nodes[0].size, nodes[0].args[0]
     addends = addends_of_places(inner.shape)

@@ -98,7 +98,11 @@ def _quad_form(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 def _huber(to: Objective, node: cp.Expression, weights: Array) -> bool:
     width = float(to.read.constants.dense(node.M).item())
-    to.loss(lambda w: atoms.Huber(2 * w, width), node.args[0], weights * bool(width))
+    to.loss(
+        lambda w: atoms.Huber(2 * w, width),
+        node.args[0],
+        weights if width else np.zeros(node.shape),
+    )
     return True
 
 

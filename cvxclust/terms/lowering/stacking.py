@@ -18,9 +18,6 @@ from cvxclust.terms.lowering.outlines import FLAGS, is_affine, is_complex, is_co
 
 Nodes = Sequence[cp.Expression]
 
-_BY_ENTRY = internals.POWERS | {internals.Add, internals.Negate, internals.Divide, cp.multiply}
-_BY_ENTRY |= {cp.abs, cp.entr, cp.exp, cp.HuberAtom, cp.kl_div, cp.log, cp.log1p, cp.logistic}
-_BY_ENTRY |= {cp.maximum, cp.minimum, cp.rel_entr}
 _REDUCTIONS = (cp.Sum, cp.max, cp.min, cp.norm1, cp.norm_inf, cp.log_sum_exp)
 
 
@@ -57,7 +54,7 @@ class Stacker:
             return self.stand_in(nodes)
         if all(node is first for node in nodes):
             return cp.broadcast_to(cp.vec(first, order="C"), (len(nodes), first.size))
-        if kind in _BY_ENTRY:
+        if kind in internals.BY_ENTRY:
             self._require_equal([self._settings(node) for node in nodes])
             return first.copy([self._spread(nodes, slot) for slot in range(len(first.args))])
         if kind is internals.Promote or (kind is cp.reshape and first.size == 1):

@@ -79,7 +79,7 @@ def _verdict(problem, harsh, known, backend, options):
     if harsh is None:
         return str(solution.status), judge.fault(problem, solution, known), seconds
     harsh.hand_back()
-    fault = judge.fault(problem, solution, known, harsh.unit, harsh.shift)
+    fault = judge.fault(problem, solution, known, harsh.unit, harsh.shift, harsh.extra.value)
     return str(solution.status), fault, seconds
 
 

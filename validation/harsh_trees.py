@@ -13,7 +13,7 @@ MATRIX_FORMS = ("symmetric", "PSD", "NSD", "hermitian")
 
 
 class Harsh:
-    """``problem`` has the cost ``unit * (plain cost - shift)``, at the same points."""
+    """``problem`` has the cost ``unit * (plain cost + extra - shift)``, at the same points."""
 
     def __init__(self, plain, known, seed):
         self.rng = rng = np.random.default_rng((seed, 1))
@@ -26,14 +26,15 @@ class Harsh:
         if known.status != "unbounded" and rng.random() < 0.4:
             loose = 10.0 ** rng.integers(6, 13)
             rules += [cp.abs(own) <= loose / unit for _, own, unit in self.twins]
+        self.extra = cp.Constant(0.0)
         if rng.random() < 0.4:
             huge, far = cp.Variable(), 10.0 ** rng.integers(5, 10)
             rules = [_beside(rule, huge, far) for rule in rules]
             rules.append(huge >= far)
-            cost = cost + [cp.square(huge - far), cp.abs(huge - far), 0][rng.integers(3)]
+            self.extra = [cp.square(huge - far), cp.abs(huge - far), self.extra][rng.integers(3)]
         self.shift = known.cost if known.is_witness and rng.random() < 0.25 else 0.0
         self.unit = self._unit(0.5)
-        cost = self.unit * (cost - self.shift)
+        cost = self.unit * (cost + self.extra - self.shift)
         self.problem = cp.Problem(cp.Minimize(cost) if sense > 0 else cp.Maximize(-cost), rules)
 
     def hand_back(self):

@@ -4,6 +4,7 @@ Where Clarabel and we disagree, CVXPY's evaluation of the two points decides.
 """
 
 import warnings
+from contextlib import suppress
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -105,20 +106,29 @@ def reference(problem, status=None):
 
 
 def clarabel_status(problem):
+    """Solve through CVXPY, whose own last step fails to evaluate a diagonal variable's entries."""
     with warnings.catch_warnings(action="ignore"):
         try:
-            problem.solve("CLARABEL", canon_backend="SCIPY")
+            data, chain, inverse = problem.get_problem_data(
+                "CLARABEL", canon_backend="SCIPY", solver_opts={}
+            )
+            solution = chain.invert(chain.solve_via_data(problem, data), inverse)
         except BaseException as error:  # A panic in its Rust is no Exception.
             if isinstance(error, KeyboardInterrupt):
                 raise
             return "failed"
-    return problem.status
+        if solution.status in cp.settings.ERROR:
+            return "failed"
+        with suppress(TypeError, ValueError, AssertionError):  # By then it has set the values.
+            problem.unpack(solution)
+    return solution.status
 
 
-def fault(problem, solution, known, unit=1.0, shift=0.0):
+def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
     """What is false in our solution, whose point is in the variables; or nothing.
 
-    The solution may be of a restated problem, whose cost is ``unit * (cost - shift)``.
+    The solution may be of a restated problem, whose cost is ``unit * (cost + extra - shift)``,
+    where ``extra`` is 0 at the optimum.
     """
     sense = -1 if isinstance(problem.objective, cp.Maximize) else 1
     status, cost = str(solution.status), sense * solution.objective / unit + shift
@@ -138,7 +148,7 @@ def fault(problem, solution, known, unit=1.0, shift=0.0):
         return "no value at the point"
     if violation > SLACK:
         return "infeasible point"
-    if abs(value - cost) > 1e-5 * max(abs(cost), 0.1):
+    if abs(value + extra - cost) > 1e-5 * max(abs(cost), 0.1):
         return "wrong objective"
     is_beaten = known.is_witness and cost > known.cost + SLACK * max(abs(cost), 0.01)
     return "not optimal" if is_beaten else ""

@@ -214,6 +214,11 @@ class Grower:
         )()
 
 
+def squares(variable):
+    """CVXPY cannot compile the square of a complex scalar."""
+    return cp.sum_squares(variable if variable.shape else cp.vec(variable, order="C"))
+
+
 def problem_of(seed):
     grower = Grower(seed)
     rng, cost = grower.rng, 0
@@ -224,7 +229,7 @@ def problem_of(seed):
     for variable in grower.variables:  # Most variables are held, so that most optima are attained.
         held = rng.random()
         if held < 0.45:
-            cost = cost + grower.choose(0.1, 1) * cp.sum_squares(variable)
+            cost = cost + grower.choose(0.1, 1) * squares(variable)
         elif held < 0.9:
             constraints.append(cp.abs(variable) <= grower.choose(2, 5))
     objective = cp.Minimize(cost) if rng.random() < 0.7 else cp.Maximize(-cost)
@@ -239,5 +244,5 @@ def looped_problem_of(seed):
     cost = grower.choose(
         lambda: sum(addends), lambda: cp.sum(cp.hstack(addends)), lambda: cp.max(cp.vstack(addends))
     )()
-    cost = cost / 14 + sum(cp.sum_squares(variable) for variable in grower.variables)
+    cost = cost / 14 + sum(squares(variable) for variable in grower.variables)
     return cp.Problem(cp.Minimize(cost), grower.loop(grower.constraint, 13))

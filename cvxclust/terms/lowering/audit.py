@@ -75,6 +75,7 @@ def audit_maps(read: Expressions, program: Program, rules: Sequence[Rule]) -> No
             _compare_stack(last, stack, evaluation)
 
 
+@np.errstate(all="ignore")
 def audit_objective(
     costs: Sequence[cp.Expression] | None,
     values: Mapping[int, Array],
@@ -85,13 +86,16 @@ def audit_objective(
     if not costs:
         return
     evaluation = Evaluation.at(values)
+
+    def rounding() -> Values:
+        return sum(AGREEMENT * evaluation.size(cost) + _sensitivity(cost, values) for cost in costs)
+
     with suppress(NoValue):
         theirs = sum(evaluation.of(cost).real.item() for cost in costs)
-        _require_agreement(
-            costs[0], theirs, ours, lambda: AGREEMENT * sum(map(evaluation.size, costs)), allowance
-        )
+        _require_agreement(costs[0], theirs, ours, rounding, allowance)
 
 
+@np.errstate(all="ignore")
 def audit_constraints(
     program: Program, rules: Sequence[Rule], values: Mapping[int, Array], x: Array
 ) -> None:
@@ -104,7 +108,7 @@ def audit_constraints(
         with suppress(NoValue):
             if rule.sign == 1:
                 ours = arguments(rule.term)[rule.rows]
-                _compare_at_a_point(excess(rule.constraint), ours, evaluation)
+                _compare_at_a_point(excess(rule.constraint), ours, evaluation, values)
                 continue
             for (
                 part
@@ -164,13 +168,34 @@ def _compare_stack(last: cp.Expression, stack: cp.Expression, evaluation: Evalua
     )
 
 
-def _compare_at_a_point(node: cp.Expression, ours: Array, evaluation: Evaluation) -> None:
+def _compare_at_a_point(
+    node: cp.Expression, ours: Array, evaluation: Evaluation, values: Mapping[int, Array]
+) -> None:
     theirs = evaluation.of(node).real.ravel()
     known = np.abs(theirs) != math.inf
     theirs, ours = theirs[known], ours[known]
-    _require_agreement(
-        node, theirs, ours, lambda: 1e-6 * max(evaluation.size(node), np.abs(theirs).max())
-    )
+
+    def rounding() -> Values:
+        size = max(evaluation.size(node), np.abs(theirs).max())
+        if np.all(np.abs(theirs - ours) <= 1e-6 * size):
+            return 1e-6 * size
+        return 1e-6 * size + _sensitivity(node, values)[known]
+
+    _require_agreement(node, theirs, ours, rounding)
+
+
+def _sensitivity(node: cp.Expression, values: Mapping[int, Array]) -> Array:
+    """Return how far a hundred roundings of the point move each entry of CVXPY's value.
+
+    Near the edge of its domain a root turns an error of 1e-16 into one of 1e-5, or into no value.
+    """
+    rng, exact = np.random.default_rng(0), Evaluation.at(values).of(node).ravel()
+    moves = {key: 1e-14 * rng.uniform(-1, 1, np.shape(x)) * x for key, x in values.items()}
+    errors = [
+        np.abs(Evaluation.at({k: x + way * moves[k] for k, x in values.items()}).of(node).ravel() - exact)
+        for way in (1, -1)
+    ]
+    return np.where(np.isfinite(exact), np.nan_to_num(np.max(errors, axis=0), nan=math.inf), 0.0)
 
 
 def _require_agreement(
@@ -182,7 +207,9 @@ def _require_agreement(
 ) -> None:
     """The two may differ by ``allowance`` and ``rounding()``, which is dear to work out."""
     errors = np.abs(np.subtract(theirs, ours))
-    if np.all(errors <= allowance) or np.all(agrees := errors <= allowance + rounding()):
+    if np.all(errors <= allowance + AGREEMENT * np.minimum(np.abs(ours), np.abs(theirs))):
+        return
+    if np.all(agrees := errors <= allowance + rounding()):
         return
     found = (np.ravel(x)[np.argmin(agrees)] for x in (theirs, ours))
     raise disagreement(

@@ -7,15 +7,18 @@ from functools import partial
 from typing import Literal
 
 import cvxpy as cp
+import numpy as np
 
 from cvxclust.base.errors import UnsupportedError
+from cvxclust.base.linalg.norms import largest
 from cvxclust.terms import atoms
+from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.form.affine import Affine, concatenate
 from cvxclust.terms.lowering import dual_values, internals
 from cvxclust.terms.lowering.cones import ROW_CONES, many_sided_power_cones, row_cones
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.levels import SPARSE_DUAL_FROM, level_set
-from cvxclust.terms.lowering.outlines import is_affine, is_constant
+from cvxclust.terms.lowering.outlines import is_affine
 from cvxclust.terms.lowering.rules import Statement
 from cvxclust.terms.lowering.variables import as_real_matrix, integers, semidefinite
 
@@ -63,7 +66,7 @@ def add_unnamed(
     """Add constraints that the user did not state as such: domains, and the cones of an atom."""
     for rule in rules:
         atom, argument, *_ = read_constraint(read, rule)
-        if all(map(is_constant, rule.args)) and rule.value(0.0):
+        if not argument.parts and _holds(atom, argument):
             continue  # One of constants alone matters only if it fails.
         is_equality = atom.box is not None and atom.box.is_point
         read.builder.add(atom, argument, of_domain="" if is_equality else of_domain)
@@ -79,6 +82,17 @@ def symmetric(matrices: Affine) -> Affine:
     if len(matrices.shape) == 2:
         return (matrices + matrices.transposed()).times(0.5)
     return (matrices + matrices.take(matrices.places().swapaxes(-1, -2))).times(0.5)
+
+
+def _holds(constraint: atoms.Atom, constant: Affine) -> bool:
+    """A singular matrix may be outside its cone by the rounding of its entries."""
+    z, domain = constant(np.zeros(0)).reshape(constant.shape or (1,)), constraint.domain()
+    if domain is None or not z.size:
+        return True
+    if np.isnan(z).any():
+        return False
+    rounding = np.full(z.shape, ROUNDING * largest(z) if domain.spectral else 0.0)
+    return bool(domain.contains(z, rounding).all())
 
 
 def _entrywise(read: Expressions, node: cp.Expression, box: atoms.Box) -> Statement:

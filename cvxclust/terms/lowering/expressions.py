@@ -146,9 +146,9 @@ class Expressions:
 
     # Variables
 
-    def stand_in(self, value: Affine) -> cp.Variable:
+    def stand_in(self, value: Affine, symmetric: bool = False) -> cp.Variable:
         """Return a new CVXPY variable that reads as ``value``."""
-        variable = cp.Variable(value.shape)
+        variable = cp.Variable(value.shape, symmetric=symmetric)
         self._read[id(variable)] = self.opaque[id(variable)] = Reading(variable, (value, None))
         return variable
 
@@ -241,7 +241,7 @@ class Expressions:
         a, b = factor.real.copy(), factor.imag.copy()
         if imag is None:
             return times(a, real), times(b, real)
-        return times(a, real) + times(-b, imag), times(b, real) + times(a, imag)
+        return times(a, real) + times(b, -imag), times(b, real) + times(a, imag)
 
     def _whole(self, nodes: Nodes) -> Affine:
         """Return alike nodes, one after another, from the map of each or from their stack's."""

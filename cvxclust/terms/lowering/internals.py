@@ -83,6 +83,9 @@ P_NORMS = frozenset({cp.Pnorm, cp.PnormApprox})
 # Each entry of the result of these is one function of the same entry of their arguments.
 BY_ENTRY = POWERS | {Add, Negate, Divide, cp.multiply, cp.abs, cp.entr, cp.exp, cp.HuberAtom}
 BY_ENTRY |= {cp.kl_div, cp.log, cp.log1p, cp.logistic, cp.maximum, cp.minimum, cp.rel_entr}
+# These need a symmetric matrix.
+OF_SYMMETRIC = frozenset({cp.lambda_max, cp.lambda_sum_largest, cp.log_det, cp.tr_inv, MatrixFrac})
+OF_SYMMETRIC |= {cp.von_neumann_entr, cp.quantum_rel_entr}
 # These have a value on the edge of their domains.
 _CLOSED = P_NORMS | {cp.entr, cp.xexp, GeoMean, GeoMeanApprox}
 # What sets apart two linear nodes of one class and one shape, other than an index's key.

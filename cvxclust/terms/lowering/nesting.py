@@ -7,6 +7,7 @@ judges a point on the user's own expression, and the cones count only in the low
 from __future__ import annotations
 
 import cvxpy as cp
+import numpy as np
 
 from cvxclust.terms import atoms
 from cvxclust.terms.form.affine import Affine
@@ -15,7 +16,7 @@ from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.constraints import add_domain, add_unnamed
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.graph_forms import graph_form
-from cvxclust.terms.lowering.outlines import is_affine, is_constant
+from cvxclust.terms.lowering.outlines import is_constant
 from cvxclust.terms.lowering.perspectives import perspective
 from cvxclust.terms.lowering.real_forms import real_version
 from cvxclust.terms.lowering.true_value import TrueValue
@@ -32,7 +33,9 @@ def lift(read: Expressions, node: cp.Expression) -> Affine:
         return read.real(node.args[0])
 
     atom = _on_plain_arguments(read, node)
-    arguments = tuple(read.real(part) for part in atom.args)
+    # A sparse matrix is kept in the atom, and is not read as an argument.
+    given = atom.args[:1] if type(atom) is cp.QuadForm else atom.args
+    arguments = tuple(read.real(part) for part in given)
     domain = internals.own_domain(atom)
     add_domain(read, atom, [rule for rule in domain if type(rule) is not internals.Equality])
     for rule in domain:  # The cones imply that a matrix is symmetric. A point is held to that too.
@@ -40,7 +43,8 @@ def lift(read: Expressions, node: cp.Expression) -> Affine:
             read.builder.imply("symmetry", atoms.Box(0.0, 0.0), read.real(rule.expr))
     block = _held_variable(read, atom)
     floors = [rule.args[1] for rule in domain if _is_sign_rule(rule)]
-    value = TrueValue(atom, tuple(any(part is floor for floor in floors) for part in atom.args))
+    nonnegative = tuple(any(part is floor for floor in floors) for part in atom.args)
+    value = TrueValue(atom, nonnegative, node.is_atom_convex())
     read.builder.definitions.append(Definition(block.span, value, arguments))
     return block.real.reshaped(node.shape)
 
@@ -63,22 +67,33 @@ def _of_a_problem(read: Expressions, node: cp.Expression) -> Affine:
 
 
 def _on_plain_arguments(read: Expressions, node: cp.Expression) -> cp.Expression:
-    """Return the atom as CVXPY's cones take it: of affine arguments that are free of parameters."""
+    """Return the atom on constants and stand-ins.
+
+    CVXPY's cones then meet no parameter, no curved argument, and no value that is left in a variable.
+    """
     plain = []
     for part in node.args:
+        shape = node.shape if isinstance(node, internals.Elementwise) else part.shape
         if is_constant(part):
-            part = part if type(part) is cp.Constant else cp.Constant(read.constants.matrix(part))
-        elif not is_affine(part):
-            part = read.stand_in(read.real(part))
-        is_spread = isinstance(node, internals.Elementwise) and part.size > 1
-        plain.append(
-            cp.broadcast_to(part, node.shape) if is_spread and part.shape != node.shape else part
-        )
+            plain.append(_constant(read, part, shape, may_be_sparse=type(node) is cp.QuadForm))
+        else:
+            is_square = len(shape) == 2 and shape[0] == shape[1] > 1
+            is_symmetric = is_square and type(node) in internals.OF_SYMMETRIC and part.is_symmetric()
+            value = read.real(part).broadcast(shape)
+            plain.append(read.stand_in(value, symmetric=is_symmetric))
     if type(node) in internals.POWERS:
         return type(node)(plain[0], internals.exponent(node), node.max_denom)
     if type(node) in (cp.HuberAtom, internals.HuberPerspectiveAtom):  # Its width may change later.
         return type(node)(*plain, float(read.constants.dense(node.M).item()))
     return node.copy(plain)
+
+
+def _constant(
+    read: Expressions, node: cp.Expression, shape: tuple[int, ...], may_be_sparse: bool
+) -> cp.Constant:
+    if may_be_sparse:
+        return cp.Constant(read.constants.matrix(node))
+    return cp.Constant(np.broadcast_to(read.constants.dense(node), shape))
 
 
 def _held_variable(read: Expressions, atom: cp.Expression) -> Block:

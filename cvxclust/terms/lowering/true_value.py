@@ -17,16 +17,19 @@ FAR = 1e150  # In place of an infinity, which compiled loops must not meet.
 class TrueValue:
     """A CVXPY atom's value, with the arguments that must be ``nonnegative`` held at 0.
 
+    The arguments that it is not given are the atom's own constants.
     Where it has none, the result is ``FAR`` on the side that makes the point worst.
     """
 
     atom: cp.Expression
     nonnegative: tuple[bool, ...]
+    is_convex: bool
 
     def __call__(self, arguments: list[Array]) -> Array:
-        pairs = zip(arguments, self.nonnegative, strict=True)
+        constants = [part.value for part in self.atom.args[len(arguments) :]]
+        pairs = zip([*arguments, *constants], self.nonnegative, strict=True)
         inside = [np.maximum(x, 0) if is_held else x for x, is_held in pairs]
-        worst = FAR if self.atom.is_atom_convex() else -FAR
+        worst = FAR if self.is_convex else -FAR
         try:
             with np.errstate(all="ignore"):
                 value = np.asarray(internals.numeric(self.atom, inside)).real.astype(float)

@@ -40,12 +40,12 @@ class Sparse(Selection):
     @classmethod
     def of_triplets(cls, rows: Array, columns: Array, data: Array, count: int) -> Sparse:
         """Make one of ``count`` rows from its coefficients, in any order. Repeats are added up."""
-        order = np.argsort(rows, kind="stable")
+        order = np.argsort(columns) if count == 1 else np.argsort(rows, kind="stable")
         starts = np.append(0, np.cumsum(np.bincount(rows, minlength=count)))
         return cls.of(data[order], columns[order], starts)
 
     @classmethod
-    def sum_of(cls, parts: Sequence[tuple[Selection, int]], count: int) -> Sparse:
+    def sum_of(cls, parts: Sequence[tuple[Map, int]], count: int) -> Sparse:
         """Add up maps, each placed from a given first row on, in a map of ``count`` rows."""
         if len(parts) == 1 and parts[0][0].rows == count:
             return cls(parts[0][0].sparse())
@@ -107,11 +107,6 @@ class Sparse(Selection):
 
     def of_constant(self, values: Array) -> Array:
         return self.sparse(len(values)) @ values
-
-    def triplets(self) -> tuple[Array, Array, Array]:
-        matrix = self.matrix
-        rows = np.repeat(np.arange(self.rows), np.diff(matrix.indptr))
-        return rows, matrix.indices.astype(np.int64, copy=False), matrix.data
 
     def sparse(self, width: int | None = None) -> csr_array:
         matrix = self.matrix

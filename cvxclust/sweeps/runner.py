@@ -4,26 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
-import psutil
-from joblib import Parallel, cpu_count, delayed, parallel_config
-from threadpoolctl import ThreadpoolController
+from joblib import Parallel, delayed
 
-from cvxclust.base.arguments import check_count
-from cvxclust.base.errors import InputError
+from cvxclust.base.parallel import check_workers, one_thread, worker_pool
 from cvxclust.sweeps.cells import Cell, cell_key
 from cvxclust.sweeps.store import encode_outcome, open_store
 
 Experiment = Callable[[Cell], Mapping[str, Any]]
-
-_CONNECT_SECONDS = 10
 
 
 def sweep(
@@ -51,7 +42,7 @@ def sweep(
         report(done, len(wanted))
         if missing:
             tasks = (delayed(_run)(experiment, key, wanted[key]) for key in missing)
-            with _cluster(dask) if dask else _cores(min(workers or cpu_count(), len(missing))):
+            with worker_pool(len(missing), workers, dask):
                 # One cell a task: a batch would hold finished cells back from the store.
                 for key, outcome in Parallel(return_as="generator_unordered", batch_size=1)(tasks):
                     results.add(key, outcome)
@@ -61,67 +52,6 @@ def sweep(
     return pd.DataFrame([{**cell, **json.loads(outcomes[key])} for key, cell in wanted.items()])
 
 
-def check_workers(workers: int | None, dask: str | None) -> None:
-    if workers is not None:
-        check_count("workers", workers)
-        if dask is not None:
-            raise InputError("Give workers or dask, not both: a Dask cluster has its own workers.")
-
-
 def _run(experiment: Experiment, key: str, cell: Cell) -> tuple[str, str]:
-    # One thread wherever it runs, so that rounding does not depend on the workers.
-    with _thread_pools().limit(limits=1):
+    with one_thread():
         return key, encode_outcome(experiment(cell))
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Found once a process: the search takes as long as a small cell."""
-    return ThreadpoolController()
-
-
-def _cores(workers: int) -> parallel_config:
-    return parallel_config(
-        "loky",
-        n_jobs=workers,
-        inner_max_num_threads=1,
-        initializer=_end_with_parent,
-        initargs=(os.getpid(),),
-    )
-
-
-def _end_with_parent(parent: int) -> None:
-    """A killed sweep cannot stop its workers, so each of them watches for that."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):  # Not by getppid, which never changes on Windows.
-            sweep = psutil.Process(parent)
-            while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("A Dask cluster needs an extra: pip install 'cvxclust[dask]'.") from error
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). Give the address that "
-            "`dask scheduler` prints, as tcp://HOST:PORT."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError as error:
-            raise InputError(
-                f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
-            ) from error
-        with parallel_config("dask", client=client, n_jobs=-1):
-            yield

@@ -151,7 +151,7 @@ def test_a_dask_cluster_runs_the_cells_and_gives_the_same_results(tmp_path, monk
     with distributed.LocalCluster(n_workers=0, processes=False, **loopback) as cluster:
         address = cluster.scheduler_address
         with monkeypatch.context() as patch, pytest.raises(InputError, match="has no workers"):
-            patch.setattr("cvxclust.sweeps.runner._CONNECT_SECONDS", 1)
+            patch.setattr("cvxclust.base.parallel._CONNECT_SECONDS", 1)
             sweep(where, SMALL, dask=address)
         cluster.scale(2)
         results = sweep(where, SMALL, tmp_path / "store", dask=address)

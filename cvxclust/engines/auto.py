@@ -28,14 +28,18 @@ class Auto(Own):
 
     def describe(self, job: Job) -> tuple[str, str]:
         engine, reason = super().describe(job)
-        if (due := _hand_over_work(job)) == math.inf:
+        if (due := hand_over_work(job)) == math.inf:
             return engine, f"{reason} Clarabel would take too long or not fit, so it is not used."
         return engine, f"{reason} Clarabel takes over if it is unsolved after {due:.2g} s of work."
 
     def solve(self, job: Job) -> Outcome:
-        run = self.start(job)
+        return self.finish(self.start(job))
+
+    def finish(self, run: Run) -> Outcome:
+        """End a run that our engines have begun, with the hand-over if that falls due."""
+        job = run.job
         _advance_until(run, tuning.LEAST_WORK)  # Most solves end without even a forecast.
-        due = math.inf if self._is_over(run) else _hand_over_work(job)
+        due = math.inf if self._is_over(run) else hand_over_work(job)
         _advance_until(run, due)
         if self._is_over(run) or due == math.inf:
             return replace(run.finish(), backend="admm")
@@ -79,7 +83,7 @@ def _advance_until(run: Run, work: float) -> None:
         run.advance()
 
 
-def _hand_over_work(job: Job) -> float:
+def hand_over_work(job: Job) -> float:
     """Return the work after which Clarabel takes over, which is infinite if it never should."""
     forecast = clarabel_forecast(job.lowered.reduced)
     limit = job.settings.time_limit or math.inf

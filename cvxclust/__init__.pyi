@@ -18,11 +18,11 @@ from .formulations.one_bit.factory import one_bit as one_bit
 from .formulations.outlier import outlier_merge as outlier_merge
 from .model.certify import certify as certify
 from .model.crosscheck import cross_check as cross_check
+from .model.drop_in import register as register
+from .model.drop_in import solve as solve
 from .model.model import Model as Model
 from .model.solution import Solution as Solution
 from .model.user_problem import from_problem as from_problem
-from .model.user_problem import register as register
-from .model.user_problem import solve as solve
 from .readers import from_cblearn as from_cblearn
 from .readers import read_features as read_features
 from .readers import read_study as read_study

@@ -1,1 +1,1 @@
-"""What users hold and call: models, solutions, `solve` and `cross_check`."""
+"""What users hold and call: models, their solutions, and the judging of other solvers' answers."""

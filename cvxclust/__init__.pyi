@@ -20,6 +20,7 @@ from .model.certify import certify as certify
 from .model.crosscheck import cross_check as cross_check
 from .model.drop_in import register as register
 from .model.drop_in import solve as solve
+from .model.factors import low_rank as low_rank
 from .model.model import Model as Model
 from .model.solution import Solution as Solution
 from .model.user_problem import from_problem as from_problem

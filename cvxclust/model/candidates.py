@@ -2,72 +2,91 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxclust.base.answers import Labels, labels_of
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.structured import LowRank
+from cvxclust.model.arrays import checked_array, label_order, numbers
+from cvxclust.model.factors import LowRankCandidate
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
 from cvxclust.terms.form.program import Block
 from cvxclust.terms.lowering.lowered import Lowered
 
+if TYPE_CHECKING:
+    import cvxpy as cp
+    import pandas as pd
 
-class Given(NamedTuple):
-    """Values of some variables, and that of the model's matrix if it is an expression of them."""
-
-    values: dict[str, Array]
-    matrix: Array | None = None
+Matrix = Array | LowRank
+AxisLabels = tuple["pd.Index | None", ...]
+SUBJECT = "the matrix"  # The name of ``model.variable``, where that is an expression.
 
 
-def given_point(model: Model[Any], lowered: Lowered, candidate: Any) -> Given:
+@dataclass(frozen=True)
+class Given:
+    """A candidate, checked.
+
+    Attributes:
+        values: Those of some variables by name; or else only that of ``SUBJECT``.
+        labels: Each value's labels by axis, if it or the model has any.
+    """
+
+    values: Mapping[str, Matrix]
+    labels: Mapping[str, AxisLabels] = field(default_factory=dict)
+
+    @property
+    def of_subject(self) -> Matrix | None:
+        """The value of the model's matrix, if that is an expression of the variables."""
+        return self.values.get(SUBJECT)
+
+
+def given_point(model: Model, lowered: Lowered, candidate: object) -> Given:
+    """Return a candidate of any accepted kind, or raise ``InputError`` with what is wrong."""
     blocks = {block.name: block for block in lowered.program.blocks if not block.auxiliary}
     if isinstance(candidate, Solution):
-        primal = candidate.pair.primal
-        shared = {name: primal[name] for name in blocks if name in primal}
-        candidate = shared if len(shared) == len(blocks) else candidate.matrix
-    if not isinstance(candidate, Mapping):
-        if (block := _bare_block(lowered, list(blocks.values()), candidate)) is None:
-            assert lowered.subject is not None
-            is_complex = lowered.subject.imag is not None
-            return Given({}, _array(candidate, model.shape, "The candidate", is_complex))
-        candidate = {block.name: candidate}
-    values = {}
-    for key, value in candidate.items():
-        block = blocks[_name(key, lowered, blocks)]
-        shape, what = block.real.shape, f"The candidate's {block.name}"
-        values[block.name] = _array(value, shape, what, block.imag is not None)
-        if shape == model.shape:
-            values[block.name] = in_order_of(
-                model.labels, labels_of(value), values[block.name], what
-            )
-    if not values:
+        candidate = _of_solution(candidate, blocks)
+    wanted: dict[str, tuple[object, tuple[int, ...], bool]] = {}
+    if isinstance(candidate, Mapping):
+        by_block = [(blocks[_name(key, lowered, blocks)], x) for key, x in candidate.items()]
+    elif (block := _bare_block(lowered, list(blocks.values()), candidate)) is not None:
+        by_block = [(block, candidate)]
+    else:
+        assert lowered.subject is not None
+        by_block, wanted[SUBJECT] = [], (candidate, model.shape, lowered.subject.imag is not None)
+    wanted |= {b.name: (value, b.real.shape, b.imag is not None) for b, value in by_block}
+    if not wanted:
         raise InputError(f"The candidate is empty. The variables are {', '.join(blocks)}.")
-    return Given(values)
+
+    values, labels = dict[str, Matrix](), dict[str, AxisLabels]()
+    for name, (value, shape, may_be_complex) in wanted.items():
+        what = "The candidate" if name == SUBJECT else f"The candidate's {name}"
+        ours, theirs = model.labels if shape == model.shape else None, _labels(value, shape)
+        if isinstance(value, LowRankCandidate):
+            values[name] = _checked_factors(value, shape, ours, what)
+        else:
+            array = checked_array(value, shape, what, may_be_complex)
+            values[name] = in_order_of(ours, labels_of(value), array, what)
+        labels[name] = ours or theirs
+    return Given(values, labels)
 
 
 def in_order_of(wanted: Labels | None, given: Labels | None, matrix: Array, what: str) -> Array:
-    """A frame's rows and columns are matched by label, unless they are only numbered from 0."""
-    for axis, (theirs, ours) in enumerate(zip(given or (), wanted or (), strict=False)):
-        if theirs.equals(ours):
-            continue
-        theirs, ours = theirs.map(str), ours.map(str)
-        if theirs.is_unique and ours.is_unique and ours.isin(theirs).all():
-            matrix = matrix.take(theirs.get_indexer(ours), axis)
-        elif list(theirs) not in (list(ours), list(map(str, range(len(ours))))):
-            absent = [*ours[~ours.isin(theirs)], *ours[ours.duplicated()], ours[0]][0]
-            raise InputError(
-                f"{what} has other labels than the model: it needs one {('row', 'column')[axis]} "
-                f"{absent!r}. Give it the model's labels, or none."
-            )
+    """Return the matrix with its rows and columns, whose labels are ``given``, as ``wanted``."""
+    for axis, (ours, theirs) in enumerate(zip(wanted or (), given or (), strict=False)):
+        if (order := label_order(ours, theirs, axis, what)) is not None:
+            matrix = matrix.take(order, axis)
     return matrix
 
 
-def given_duals(model: Model[Any], lowered: Lowered, dual: Any) -> dict[str, Array]:
-    """From a list in the order of ``problem.constraints``, or a dict by constraint or by term."""
+def given_duals(model: Model, lowered: Lowered, dual: object) -> dict[str, Array]:
+    """Return the terms' duals, from a list by constraint, or a dict by constraint or by term."""
     if dual is None:
         return {}
     if not isinstance(dual, Mapping):
@@ -79,77 +98,89 @@ def given_duals(model: Model[Any], lowered: Lowered, dual: Any) -> dict[str, Arr
             )
         dual = dict(zip(rules, dual, strict=True))
     shapes = {term.name: term.argument.shape for term in lowered.program.terms}
-    by_term, by_rule = {}, {}
+    by_term, by_rule = dict[str, Array](), dict[int, object]()
     for key, value in ((key, value) for key, value in dual.items() if value is not None):
         if not isinstance(key, str):
             by_rule[id(key)] = value
         elif key in shapes:
-            by_term[key] = _array(value, shapes[key], f"The dual {key}")
+            by_term[key] = checked_array(value, shapes[key], f"The dual {key}")
         else:
             raise InputError(f"dual names no term: {key!r}. The terms are {', '.join(shapes)}.")
     if not by_rule:
         return by_term
-    if not set(by_rule) <= {id(rule) for rule in model.problem.constraints}:
+    numbered = {id(rule): number for number, rule in enumerate(model.problem.constraints, 1)}
+    if not by_rule.keys() <= numbered.keys():
         raise InputError("dual has a key that is not one of model.problem.constraints.")
 
-    def value_of(rule: Any) -> Array | None:
+    def value_of(rule: cp.Constraint) -> Array | None:
         if id(rule) not in by_rule:
             return None
-        return _array(by_rule[id(rule)], rule.shape, f"The dual of {rule}")
+        what = f"The dual of constraint {numbered[id(rule)]}"
+        return checked_array(by_rule[id(rule)], rule.shape, what)
 
     return model.term_duals(lowered, value_of) | by_term
 
 
-def _bare_block(lowered: Lowered, blocks: list[Block], value: Any) -> Block | None:
-    """The variable that a bare array is the value of; None if it is that of an expression."""
+def _of_solution(solution: Solution, blocks: Mapping[str, Block]) -> object:
+    """Return its values if it has all these variables, or else its matrix. Factors stay factors."""
+    primal, point = solution.pair.primal, solution.lowered.factored_point(solution.pair)
+    if not all(name in primal for name in blocks):
+        return solution.matrix
+    held: dict[str, object] = {}
+    if point is not None and (factors := point.variable_factors) is not None:
+        left, values, right = factors
+        product = LowRank(left * values, right)
+        held[point.form.variable.block.name] = LowRankCandidate(product)
+    return {name: held[name] if name in held else primal[name] for name in blocks}
+
+
+def _bare_block(lowered: Lowered, blocks: list[Block], value: object) -> Block | None:
+    """Return the variable that a bare value is of; or None, if it is of ``model.variable``."""
     if lowered.subject is None:
         return blocks[0]
     expression = lowered.subject.expression
-    named = [b for b in blocks if lowered.variables[b.name] is expression]
-    if (
-        not named
-        and len(blocks) == 1
-        and _numbers(value, "The candidate").shape != expression.shape
-    ):
-        return blocks[0]
-    return named[0] if named else None
+    for block in blocks:
+        if lowered.variables[block.name] is expression:
+            return block
+    is_factored = isinstance(value, LowRankCandidate)
+    shape = np.shape(value if is_factored else numbers(value, "The candidate"))  # type: ignore[arg-type]
+    return blocks[0] if len(blocks) == 1 and shape != expression.shape else None
 
 
-def _name(key: Any, lowered: Lowered, blocks: Mapping[str, Block]) -> str:
+def _name(key: object, lowered: Lowered, blocks: Mapping[str, Block]) -> str:
     for name, variable in lowered.variables.items():
         if variable is key:
             return name
-    name = key if isinstance(key, str) else str(key)
-    if name in blocks:
+    if (name := str(key)) in blocks:
         return name
     raise InputError(f"The model has no variable {name!r}. Its variables are {', '.join(blocks)}.")
 
 
-def _numbers(value: Any, what: str) -> Array:
-    try:
-        array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
-        if value is None or array.dtype.kind not in "biufcO":
-            raise TypeError
-        array = array.astype(complex if array.dtype.kind == "c" else float, order="C")
-    except (TypeError, ValueError):
-        kind = "None" if value is None else f"this {type(value).__name__}"
-        raise InputError(f"{what} must be an array of numbers, not {kind}.") from None
-    return np.where(value.mask, np.nan, array) if np.ma.is_masked(value) else array
+def _labels(value: object, shape: tuple[int, ...]) -> AxisLabels:
+    """Return the labels that a value brings, by axis."""
+    if isinstance(value, LowRankCandidate):
+        return value.labels
+    pandas = sys.modules.get("pandas")  # Nothing is a frame until that is loaded.
+    if pandas and isinstance(value, pandas.DataFrame | pandas.Series) and value.shape == shape:
+        return tuple(value.axes)
+    return (None,) * len(shape)
 
 
-def _array(value: Any, shape: tuple[int, ...], what: str, may_be_complex: bool = False) -> Array:
-    """A copy. A vector may come as a row or a column, as MATLAB saves it."""
-    array = _numbers(value, what)
-    if [side for side in array.shape if side != 1] != [side for side in shape if side != 1]:
-        hint = " Is it transposed?" if array.shape == shape[::-1] else ""
-        raise InputError(f"{what} has shape {array.shape}, and must have {shape}.{hint}")
-    array = array.reshape(shape)
-    if not (finite := np.isfinite(array)).all():
-        place = np.unravel_index(np.argmin(finite), shape)
-        where = f" at {list(map(int, place))}" if shape else ""
-        raise InputError(f"{what} is {array[place]}{where}. Every entry must be finite.")
-    if np.iscomplexobj(array) and not may_be_complex:
-        if array.imag.any():
-            raise InputError(f"{what} is complex, and must be real.")
-        return array.real.copy()
-    return array
+def _checked_factors(
+    candidate: LowRankCandidate, shape: tuple[int, ...], labels: Labels | None, what: str
+) -> LowRank:
+    """Return the factors, with their rows in the order of the model's ``labels``."""
+    if candidate.shape != shape:
+        hint = " Are the factors swapped?" if candidate.shape == shape[::-1] else ""
+        left, right = candidate.factors
+        if (left.shape[1],) * 2 == shape:
+            hint = " Are the factors transposed?"
+        raise InputError(
+            f"{what} has factors of shapes {left.shape} and {right.shape}, whose product has "
+            f"shape {candidate.shape}. It must have {shape}.{hint}"
+        )
+    factors = list(candidate.factors)
+    for axis, (ours, theirs) in enumerate(zip(labels or (), candidate.labels, strict=False)):
+        if theirs is not None and (order := label_order(ours, theirs, axis, what)) is not None:
+            factors[axis] = factors[axis][order]
+    return LowRank(*factors)

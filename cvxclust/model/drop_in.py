@@ -59,7 +59,7 @@ def solve(
         warm_start: True starts from the variables' ``.value``, and False from nothing. By default
             a problem that was solved before starts from its last solution.
         **options: Those of ``Model.solve``, also under the names ``eps``, ``eps_abs``,
-            ``eps_rel``, ``max_iters`` and ``time_limit_secs``. Of two tolerances the tighter counts.
+            ``eps_rel``, ``max_iters`` and ``time_limit_secs``. The tighter tolerance counts.
 
     Returns:
         The solution, which is also ``problem.solver_stats.extra_stats``.

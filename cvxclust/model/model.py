@@ -598,7 +598,7 @@ class Model(ABC, Generic[S]):
         return warm_start.outcome if math.isfinite(warm_start.objective) else None
 
     def _start_at_values(self) -> Outcome | None:
-        """Return the variables' finite values; or the last solve, with its duals, if it left them."""
+        """Return the variables' finite values; or the last solve, if it left those there."""
         from cvxclust.terms.lowering.internals import value_of
 
         variables = self._variables(self.lowered).items()

@@ -20,7 +20,7 @@ from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
 from cvxclust.engines.status import Settings
 from cvxclust.model.candidates import given_point
-from cvxclust.model.completion import completed
+from cvxclust.model.completion import whole_pair
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
 from cvxclust.plots import canvas
@@ -89,7 +89,7 @@ def _of_iterates(model: Model[Any], job: Job, iterates: Iterable[Any]) -> list[S
     steps = []
     for count, iterate in enumerate(iterates, start=1):
         seconds, point = iterate if isinstance(iterate, tuple) else (math.nan, iterate)
-        primal = completed(job, given_point(model, job.lowered, point))
+        primal = whole_pair(job, given_point(model, job.lowered, point)).primal
         steps.append(_step(job, count, float(seconds), primal))
     return steps
 

@@ -19,13 +19,17 @@ from cvxclust.engines.status import Settings, Status
 from cvxclust.model.candidates import Given, given_duals, given_point
 from cvxclust.model.completion import whole_pair
 from cvxclust.model.diagnosis import Diagnosis
+from cvxclust.model.factors import formed, magnitude
 from cvxclust.model.model import Model
 from cvxclust.model.progress import progress_line
 from cvxclust.model.reasons import no_optimum_reason
 from cvxclust.model.solution import Solution
+from cvxclust.pair import Pair
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+LARGEST = 1e100  # A larger candidate has diverged: products of its entries would overflow.
 
 
 def certify(
@@ -90,6 +94,13 @@ def certify(
 @np.errstate(all="ignore")  # A candidate may have diverged. What overflows fails its check.
 def _judged(job: Job, given: Given, duals: Mapping[str, Array]) -> tuple[Outcome, Outcome | None]:
     """Return the candidate with its best dual, and our own solve if that took one."""
+    if (size := max(map(magnitude, given.values.values()))) > LARGEST:
+        dense = {name: formed(value) for name, value in given.values.items()}
+        is_whole = all(b.name in dense or b.auxiliary for b in job.lowered.program.blocks)
+        whole = Pair(dense, {}) if is_whole else None
+        return Outcome(
+            Status.INACCURATE, whole, reason=f"It has diverged: its entries reach {size:.1e}."
+        ), None
     search, pair = DualSearch(job), None
     try:
         pair = whole_pair(job, given, duals)

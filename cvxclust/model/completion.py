@@ -6,6 +6,7 @@ in factors stays so, if it is the one that the program can hold that way.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -27,7 +28,7 @@ from cvxclust.terms.certificates.feasibility import Feasibility, form_checks
 from cvxclust.terms.form.affine import Affine, concatenate
 from cvxclust.terms.form.factored_pair import FactoredPair, FactoredPoint
 from cvxclust.terms.form.low_rank import LowRankForm
-from cvxclust.terms.form.program import Definition, Point, Program, Term
+from cvxclust.terms.form.program import Block, Definition, Point, Program, Term
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.normal import NormalEquations
 
@@ -55,6 +56,8 @@ def _dense_values(job: Job, given: Given) -> dict[str, Array]:
     values = {name: formed(value) for name, value in given.values.items()}
     of_subject = values.pop(SUBJECT, None)
     blocks = [block for block in program.blocks if not block.auxiliary]
+    for block in (block for block in blocks if isinstance(given.values.get(block.name), LowRank)):
+        values[block.name] = _without_rounding(block, values[block.name], program.width)
     if len(values) == len(blocks):
         return {block.name: values[block.name] for block in blocks}
 
@@ -81,6 +84,14 @@ def _dense_values(job: Job, given: Given) -> dict[str, Array]:
     if difference is not None:
         x = _nearest(difference, x, tol)
     return {block.name: np.array(block.value(x)) for block in blocks} | values
+
+
+def _without_rounding(block: Block, product: Array, width: int) -> Array:
+    """Return a product that we formed, made exactly symmetric if only our rounding undid that."""
+    x = np.zeros(width)
+    x[block.span] = block.flatten(product)
+    nearest = np.array(block.value(x))
+    return nearest if largest(np.abs(nearest - product)) <= ROUNDING * largest(product) else product
 
 
 def _placed(program: Program, values: Mapping[str, Array]) -> tuple[Array, Array]:
@@ -228,8 +239,9 @@ def _decomposed(matrix: LowRank, is_semidefinite: bool) -> Factors | None:
 
     It is semidefinite just when its left and right singular vectors are the same.
     """
-    if largest(matrix.left) * largest(matrix.right) > 1e100:
-        return None  # Squares of its entries would overflow.
+    # A lopsided pair of factors could overflow, though their product does not.
+    balance = math.sqrt(largest(matrix.right) or 1.0) / math.sqrt(largest(matrix.left) or 1.0)
+    matrix = LowRank(matrix.left * balance, matrix.right / balance)
     left, values, right = factors = product_svd(*matrix)
     if not is_semidefinite:
         return factors

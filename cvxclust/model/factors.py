@@ -11,6 +11,7 @@ from cvxclust.base.answers import labels_of
 from cvxclust.base.errors import InputError
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
 from cvxclust.base.linalg.structured import LowRank
 from cvxclust.model.arrays import checked_array, numbers
 
@@ -108,6 +109,13 @@ def formed(matrix: Array | LowRank) -> Array:
     )
     with np.errstate(all="ignore"):  # The certificate reports an overflow.
         return matrix.dense()
+
+
+def magnitude(matrix: Array | LowRank) -> float:
+    """Return the largest entry's size; or for factors, the product of their largest."""
+    if isinstance(matrix, LowRank):
+        return largest(matrix.left) * largest(matrix.right)
+    return largest(np.abs(matrix) if np.iscomplexobj(matrix) else matrix)
 
 
 def _factor(value: object, what: str) -> Array:

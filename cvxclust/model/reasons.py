@@ -70,7 +70,7 @@ def shortfall(lowered: Lowered, outcome: Outcome, tol: float) -> str:
     if pair is None:
         return ""
     failed = sorted((c for c in found.checks if not c.passes(tol)), key=lambda check: -check.error)
-    if any(math.isnan(check.value) for check in failed if check.primal) and not found.bounded:
+    if not is_evaluated(found):
         return "The point is not finite, or is too large for float64 to evaluate."
     breaches = [check for check in failed if check.is_breach]
     sentences = [_outside_a_domain(lowered, pair)] if breaches else []
@@ -84,6 +84,11 @@ def shortfall(lowered: Lowered, outcome: Outcome, tol: float) -> str:
         return " ".join(filter(None, sentences))
     rows = listed([f'"{check.name}"' for check in failed])
     return f"The point is feasible and near the bound, but the dual fails {rows} in kkt()."
+
+
+def is_evaluated(found: Assessment) -> bool:
+    """Could the point's constraints be measured at all?"""
+    return not any(math.isnan(check.value) for check in found.checks if check.primal)
 
 
 def constraint_name(lowered: Lowered, check: Check) -> str:

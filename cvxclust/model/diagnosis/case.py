@@ -21,7 +21,7 @@ from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.status import Settings
 from cvxclust.model.candidates import SUBJECT, AxisLabels, Given, Matrix
 from cvxclust.model.completion import whole_pair
-from cvxclust.model.factors import formed
+from cvxclust.model.factors import formed, magnitude
 from cvxclust.model.model import Model
 from cvxclust.model.solution import DENSE_ROWS, Solution
 from cvxclust.pair import Pair
@@ -99,6 +99,10 @@ class Case:
     @property
     def is_feasible(self) -> bool:
         return self.found.feasible(self.user_tol)
+
+    @property
+    def is_zero(self) -> bool:
+        return not any(map(magnitude, self.given.values.values()))
 
     @property
     def is_small(self) -> bool:

@@ -34,10 +34,16 @@ def constraint_findings(case: Case) -> tuple[list[Finding], str]:
         return [], ""
     sentence, verdict = findings[0].note, _is_optimal_without(case, failed)
     if verdict:
-        names = listed([constraint_name(case.lowered, check) for check in failed])
+        names = listed([name for check in failed for name in _broken_names(case, check)])
         sentence = f"It is the optimum of the problem without {names}. {sentence}".strip()
         findings[0] = findings[0]._replace(note=sentence)
     return [finding._replace(cause=verdict) for finding in findings], sentence
+
+
+def _broken_names(case: Case, check: Check) -> list[str]:
+    """One check may stand for many constraints that the user wrote in a loop."""
+    rows = [row for row in case.lowered.named([check], {}) if not row.passes(case.user_tol)]
+    return [row.name for row in rows] if len(rows) > 1 else [constraint_name(case.lowered, check)]
 
 
 def _located(case: Case, check: Check) -> Finding:
@@ -134,6 +140,12 @@ def _cells_read(case: Case, read: Affine) -> dict[str, Array]:
 def _is_optimal_without(case: Case, failed: list[Check]) -> bool | None:
     if any(check.is_breach for check in failed) or not math.isfinite(case.found.objective):
         return None
+    if case.is_zero:
+        return None  # That is where most solvers start, and is optimal with no constraints at all.
+    if case.optimum is not None:
+        best = case.optimum.assessment
+        if abs(case.found.objective - best.objective) <= case.tol * best.scale:
+            return None  # They cost nothing, as in a search for a feasible point: any point passes.
     names, kept = {check.name for check in failed}, []
     if not names <= {term.rows.primal for term in case.lowered.program.terms}:
         return None  # A variable's symmetry, or its zeros, are no term that could be left out.

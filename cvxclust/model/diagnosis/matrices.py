@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.factors import Array, product_svd
 from cvxclust.base.linalg.norms import factorise
 from cvxclust.base.linalg.structured import LowRank
 from cvxclust.model.candidates import Matrix
@@ -60,6 +60,14 @@ def entry(matrix: Matrix, index: tuple[int, ...]) -> float:
     if isinstance(matrix, LowRank):
         return float(matrix.left[index[0]] @ matrix.right[index[1]])
     return float(abs(matrix[index]) if np.iscomplexobj(matrix) else matrix[index])
+
+
+def truncated(matrix: Matrix, count: int) -> Matrix:
+    """Return the part of a real matrix that has its ``count`` largest singular values."""
+    is_factored = isinstance(matrix, LowRank)
+    factors = product_svd(*matrix) if isinstance(matrix, LowRank) else factorise(matrix)
+    left, values, right = factors = factors.leading(count)
+    return LowRank(left * values, right) if is_factored else factors.dense()
 
 
 def rank(matrix: Matrix) -> int:

@@ -30,6 +30,7 @@ SEARCHED_ROWS = 50  # Of a matrix in factors: its worst entries are sought in it
 # Places stand out if they are at most this share of all, and the next has this much less error.
 FEW, DROP = 0.25, 4.0
 MOST_OF_IT = 0.5  # Of the squared distance. Places that hold less do not say where it is wrong.
+ALL_OF_IT = 0.99  # Many places with less would pass the test by their number alone.
 AS_MUCH = 0.9  # Places that hold this share of what others do hold about as much.
 
 
@@ -80,7 +81,8 @@ def place_findings(case: Case, may_test: bool) -> tuple[list[Finding], str]:
     rankings = [ranking for part in case.parts for ranking in _rankings(part, total)]
     suspects = _suspects(rankings)
     chosen, verdict = suspects[0] if suspects else None, None
-    for suspect in suspects[:2] if may_test else ():
+    testable = [one for one in suspects if one.outstanding <= SHOWN or one.share >= ALL_OF_IT]
+    for suspect in testable[:2] if may_test else ():
         if (found := _only_these_are_wrong(case, suspect)) or suspect is chosen:
             chosen, verdict = suspect, found
         if found:
@@ -227,5 +229,5 @@ def _spread(case: Case, rankings: Sequence[Ranking], total: float) -> str:
         return f"It differs from the optimum by {distance}, mostly in {_named(case, worst, 1)}."
     return (
         f"It differs from the optimum by {distance}, and the error is spread out: the most, "
-        f"{worst.shares[0]:.0%}, is in {_named(case, worst, 1)}."
+        f"{100 * worst.shares[0]:.2g}%, is in {_named(case, worst, 1)}."
     )

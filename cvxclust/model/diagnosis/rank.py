@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array, svd
+from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.structured import LowRank
 from cvxclust.model.diagnosis import matrices
 from cvxclust.model.diagnosis.case import SOLVE_SHARE, UNEXPLAINED, Case
@@ -39,16 +39,20 @@ def rank_findings(case: Case) -> list[Finding]:
     found = found._replace(expected=(needed := matrices.rank(best)))
     if not 0 < own < needed:
         return [found._replace(cause=False)]
-    if isinstance(value, LowRank) or isinstance(best, LowRank) or np.iscomplexobj(best):
-        return [found]
 
-    ranks = f"Its rank is {own}, where the optimum's is {needed}"
-    distance = matrices.squared_distance(value, best)
-    if matrices.squared_distance(value, svd(best).leading(own).dense()) <= SAME * distance:
-        return [found._replace(cause=True, note=f"{ranks}: it is the optimum, cut to that rank.")]
-    verdict = _is_stationary(case, value, own, distance)
-    note = f"{ranks}, and no matrix of its rank nearby is better." if verdict else ""
-    return [found._replace(cause=verdict, note=note)]
+    ranks, verdict = f"Its rank is {own}, where the optimum's is {needed}", None
+    if isinstance(best, LowRank) or not np.iscomplexobj(best):
+        distance = matrices.squared_distance(value, best)
+        if matrices.squared_distance(value, matrices.truncated(best, own)) <= SAME * distance:
+            note = f"{ranks}: it is the optimum, cut to that rank."
+            return [found._replace(cause=True, note=note)]
+        if case.is_small and not isinstance(value, LowRank):
+            verdict = _is_stationary(case, value, own, distance)
+    notes = {
+        True: f"{ranks}, and no matrix of its rank nearby is better.",
+        None: f"{ranks}. No test could tell whether that is the cause.",
+    }
+    return [found._replace(cause=verdict, note=notes.get(verdict, ""))]
 
 
 def _is_stationary(case: Case, value: Array, rank: int, distance: float) -> bool | None:
@@ -61,8 +65,6 @@ def _is_stationary(case: Case, value: Array, rank: int, distance: float) -> bool
     excess = case.found.objective - case.optimum.assessment.objective
     if not case.is_feasible or not excess > 0:
         return False
-    if not case.is_small:
-        return None
     lowered = case.lowered
     X = lowered.program.blocks[0].real if lowered.subject is None else lowered.subject.real
     left, _, right = np.linalg.svd(value)

@@ -6,6 +6,7 @@ confirmed if the rearranged candidate is optimal.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +18,7 @@ from cvxclust.model.diagnosis.case import Case, Part
 from cvxclust.model.findings import Finding
 
 NEARER = 0.25  # Of the squared distance from the optimum: the most that a likely cause leaves.
+BLUR = 2e-3  # The relative error that the optimum's own accuracy may put in a factor.
 MOST_MATCHED = 2000  # Rows or columns, up to which their best order is sought.
 
 Change = tuple[Matrix, str] | None  # The new value, and what the old one then is, in words.
@@ -62,11 +64,14 @@ def _filled_by_columns(part: Part) -> Change:
 
 
 def _rescaled(part: Part) -> Change:
-    """The factor is that of least squares."""
-    if not (overlap := matrices.inner(part.value, part.best)):
+    """The factor is that of least squares, or a round number that it cannot be told from."""
+    overlap = matrices.inner(part.value, part.best)
+    if not overlap or math.prod(part.shape) == 1:  # Any wrong number is a multiple of the right.
         return None
     factor = matrices.inner(part.value, part.value) / overlap
-    digits = 3 + max(0, -int(np.log10(abs(factor - 1) or 1.0)))  # Enough to tell it from 1.
+    if abs((rounded := float(f"{factor:.2g}")) - factor) < BLUR * min(abs(factor), abs(factor - 1)):
+        factor = rounded
+    digits = 3 + max(0, -int(math.log10(abs(factor - 1) or 1.0)))  # Enough to tell it from 1.
     words = f"is {factor:.{digits}g} times an optimal point"
     return matrices.scaled(part.value, 1 / factor), words
 

@@ -20,6 +20,7 @@ from cvxclust.model.diagnosis.weights import weight_findings
 from cvxclust.model.findings import Finding, findings_table
 from cvxclust.model.parameters import holding
 from cvxclust.model.progress import progress_line
+from cvxclust.model.reasons import is_evaluated
 from cvxclust.model.solution import Solution
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class Diagnosis:
     @cached_property
     def _report(self) -> _Report:
         judged = self.judged
-        if judged.outcome.pair is None or math.isnan(judged.outcome.assessment.infeasibility):
+        if judged.outcome.pair is None or not is_evaluated(judged.outcome.assessment):
             return _Report([Finding("objective", candidate=judged.objective)], "")
         with (
             refusing_on_memory_error(),
@@ -85,10 +86,14 @@ def _checked(case: Case) -> _Report:
 
     # 2. Locate the error. If it has no such cause, test whether only those places are wrong.
     is_explained = bool(confirmed) or any(finding.cause for finding in broken)
-    places, on_places = place_findings(case, may_test=not is_explained)
+    places, on_places = place_findings(case, may_test=not (is_explained or case.is_zero))
 
     # 3. Say the causes, or else the places.
     if len(confirmed) > 1:
         confirmed.insert(0, "More than one cause would give this point.")
-    sentences = [*confirmed, on_constraints] if is_explained else [on_places, on_constraints]
+    untested = [finding.note for finding in causes if finding.cause is None]
+    sentences = (
+        [*confirmed, on_constraints] if is_explained else [on_places, on_constraints, *untested]
+    )
+    sentences.insert(0, "It is all zeros." if case.is_zero else "")
     return _Report([objective, *broken, *causes, *places], " ".join(filter(None, sentences)))

@@ -48,6 +48,8 @@ class Trial(NamedTuple):
 def weight_findings(case: Case) -> Iterator[Finding]:
     """Yield a finding for each weight, up to the first that explains the candidate."""
     for weight in _weights(case.model):
+        if case.is_zero and weight.name != "lam":  # Leaving out nearly any term would give that.
+            return
         found = Finding(weight.name, expected=weight.value)
         if not case.is_feasible:  # No weight moves a constraint.
             yield found._replace(cause=False)

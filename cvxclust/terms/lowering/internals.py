@@ -27,7 +27,7 @@ from cvxpy.atoms.quad_form import decomp_quad
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.constraints import Equality, Inequality
 from cvxpy.constraints.power import PowCone3DApprox
-from cvxpy.lin_ops.lin_utils import get_id
+from cvxpy.lin_ops.lin_utils import ID_COUNTER, get_id
 from cvxpy.reductions.complex2real.canonicalizers import CANON_METHODS as REAL_FORMS
 from cvxpy.reductions.cone2cone.exact import PowNDConversion
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS as CONE_FORMS
@@ -205,6 +205,11 @@ def renumber(items: Iterable[cp.Expression | cp.Constraint]) -> None:
             node.constr_id, waiting = get_id(), waiting + node.dual_variables
         elif isinstance(node, cp.Variable | cp.Parameter):
             node.id = get_id()
+
+
+def reserve_ids(through: int) -> None:
+    """Give no new object an id up to this one, which objects from another process may have."""
+    ID_COUNTER.count = max(ID_COUNTER.count, through + 1)
 
 
 def report(problem: cp.Problem, status: str, value: float, stats: Mapping[str, Any]) -> None:

@@ -27,6 +27,8 @@ from .model.user_problem import from_problem as from_problem
 from .readers import from_cblearn as from_cblearn
 from .readers import read_features as read_features
 from .readers import read_study as read_study
+from .selection.cross_validation import cross_validate as cross_validate
+from .selection.result import CrossValidation as CrossValidation
 from .studies.descriptions.embeddings import group_embeddings as group_embeddings
 from .studies.descriptions.metrics import group_metrics as group_metrics
 from .studies.descriptions.separating import separating_questions as separating_questions

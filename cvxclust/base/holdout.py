@@ -12,24 +12,35 @@ from cvxclust.base.linalg.factors import Array
 def deal(
     person: Array, shown: Sequence[Array], parts: int, seed: int, trial: Array | None = None
 ) -> Array:
-    """A part, from 0, for each response. A person's trials on one set of things share a part.
+    """Return a part, from 0, for each response. A person's trials on one set of things share one.
 
     That keeps together repeats, the triplets of one odd-one-out choice, and the pairs of one
     best-worst task. The order of the responses does not matter.
 
     Args:
+        person: Who gave each response, as numbers from 0.
         shown: What each response is about, as indices: its question, or its two or three items.
+        parts: How many parts to deal into.
+        seed: Of the dealing.
         trial: Numbers from 0, equal for the responses that one choice implies.
     """
     rng = np.random.default_rng(seed)
-    unit = units(person, shown, trial, rng)
-    return (rng.permutation(unit.max(initial=-1) + 1) % parts).astype(np.int8)[unit]
+    return deal_units(units(person, shown, trial, rng), parts, rng)
+
+
+def deal_units(unit: Array, parts: int, rng: np.random.Generator) -> Array:
+    """Return a part, from 0, for each response. Those with the same ``unit``, from 0, share one.
+
+    The units are dealt as cards are, so the parts' counts of them differ by at most one.
+    """
+    smallest_type = np.min_scalar_type(-parts)
+    return (rng.permutation(unit.max(initial=-1) + 1) % parts).astype(smallest_type)[unit]
 
 
 def units(
     person: Array, shown: Sequence[Array], trial: Array | None, rng: np.random.Generator
 ) -> Array:
-    """Numbers from 0, in a random order, equal for the responses that ``deal`` keeps together."""
+    """Return numbers from 0, in a random order, equal for responses that stay together."""
     things = max(int(column.max(initial=0)) for column in shown) + 1
     # A set is known by the sum of its members' random marks.
     marks = rng.integers(2**63, size=things + int(person.max(initial=0)) + 1, dtype=np.uint64)
@@ -46,7 +57,7 @@ def units(
 
 
 def enough_parts(part: Array, responses: int, most: int | None = None) -> list[int]:
-    """The first parts, until they hold that many ``responses``; at least one, and at ``most``."""
+    """Return the first parts, until they hold that many ``responses``: from one up to ``most``."""
     sizes = np.bincount(part)
     present = np.flatnonzero(sizes)
     wanted = int(np.searchsorted(np.cumsum(sizes[present]), responses)) + 1

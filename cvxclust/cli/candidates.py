@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -26,8 +26,8 @@ CandidateOption = Annotated[
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d*[.,]?\d*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 
-def read_candidate(path: Path, model: Model[Any], encoding: str | None = None) -> dict[str, Any]:
-    """Values by variable, checked against the model."""
+def read_candidate(path: Path, model: Model, encoding: str | None = None) -> Mapping[str, object]:
+    """Return a file's values by variable, checked against the model and in its labels' order."""
     from cvxclust.model.candidates import given_point
     from cvxclust.readers.files import read_bytes
 
@@ -44,8 +44,8 @@ def read_candidate(path: Path, model: Model[Any], encoding: str | None = None) -
         raise InputError(f"{path}: {error}") from None
 
 
-def expected_order(model: Model[Any]) -> str:
-    """A matrix in the file's own order of rows would be judged wrongly."""
+def expected_order(model: Model) -> str:
+    """Return a reminder of what the file must hold: one in another order is judged wrongly."""
     from cvxclust.base.labels import short_labels
 
     rows, columns = (", ".join(short_labels(ids[:3])) for ids in model.labels or ([], []))
@@ -55,7 +55,7 @@ def expected_order(model: Model[Any]) -> str:
     )
 
 
-def _from_numpy(path: Path, content: bytes) -> Any:
+def _from_numpy(path: Path, content: bytes) -> object:
     import numpy as np
 
     try:
@@ -64,8 +64,8 @@ def _from_numpy(path: Path, content: bytes) -> Any:
         raise InputError(f"{path} is not an array that numpy.save wrote ({error}).") from None
 
 
-def _from_matlab(path: Path, content: bytes, model: Model[Any]) -> Any:
-    """The matrices that are named as the variables are; or else the only one that fits."""
+def _from_matlab(path: Path, content: bytes, model: Model) -> object:
+    """Return the matrices that are named as the variables are; or else the only one that fits."""
     from scipy.io import loadmat, whosmat
 
     if content.startswith(b"MATLAB 7.3"):
@@ -89,10 +89,8 @@ def _from_matlab(path: Path, content: bytes, model: Model[Any]) -> Any:
     return matrices[only[0]]
 
 
-def _from_table(
-    path: Path, content: bytes, model: Model[Any], encoding: str | None
-) -> pd.DataFrame:
-    """Numbers, under a row of the columns' ids and beside a column of the rows', or without."""
+def _from_table(path: Path, content: bytes, model: Model, encoding: str | None) -> pd.DataFrame:
+    """Read numbers, under a row of the columns' ids and beside a column of the rows', or bare."""
     import numpy as np
     import pandas as pd
     import pyarrow as pa
@@ -104,11 +102,13 @@ def _from_table(
     ids = {str(name) for name in model.labels[1]} if model.labels else set()
 
     def starts_matrix(row: Sequence[str]) -> bool:
+        """Is the row long enough, and mostly numbers or ids? A title above the matrix is not."""
         cells = [cell.strip() for cell in row if cell.strip()]
         others = [cell for cell in cells if not (cell in ids or _NUMBER.fullmatch(cell))]
         is_split = not re.search("[;\t|]", "".join(others))  # Not at its decimal commas.
         return is_split and len(row) >= columns and 2 * (len(cells) - len(others)) >= columns
 
+    # 1. Take the cells as text, without empty rows and columns.
     table = parse_table(str(path), content, starts_matrix, encoding)
     codes, text = table.encode(range(len(table.header)))
     cells, lines = text[codes].T, np.asarray(table.rows)
@@ -117,6 +117,8 @@ def _from_table(
         lines = np.append(lines[0] - 1 if len(lines) else 1, lines)
     filled = cells != ""
     cells, lines = cells[np.ix_(filled.any(axis=1), filled.any(axis=0))], lines[filled.any(axis=1)]
+
+    # 2. Find the matrix among them.
     people = {str(name) for name in model.labels[0]} if model.labels else set()
     keys = [j for j, column in enumerate(cells.T) if people and people <= set(column[1:])]
     if keys and ids <= set(cells[0]):  # Ids tell the matrix from whatever else the table holds.
@@ -129,6 +131,8 @@ def _from_table(
             f"{path} has {len(cells):,} rows of {cells.shape[1]:,} cells. The candidate must be "
             f"{rows:,} x {columns:,}, with or without a first row and column of ids."
         )
+
+    # 3. Read its numbers as a study's are read, so that a bad cell is named by its line.
     body = pa.chunked_array([cells[top:, left:].ravel()], pa.string())
     numbers = Table(str(path), ["the matrix"], [body], np.repeat(lines[top:], columns))
     values = numbers.numbers(0, np.arange(rows * columns)).reshape(rows, columns)

@@ -1,10 +1,10 @@
-"""``cvxclust check``."""
+"""``cvxclust check``: the cross-check of a study's model, and the diagnosis of a candidate."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -32,7 +32,7 @@ def check(
     how: HowToRead,
 ) -> None:
     """Solve a study on every backend and compare the optima, and a candidate of yours."""
-    from cvxclust.model.crosscheck import BACKENDS, Solver, cross_check
+    from cvxclust.model.crosscheck import BACKENDS, Solver, compared
 
     with (
         optional_folder("check", out, [TABLE], [*files, how.labels, candidate]) as folder,
@@ -44,12 +44,13 @@ def check(
         if candidate is not None:
             backends.append(_returning(read_candidate(candidate, model, how.encoding)))
         report("Solving on each backend")
-        table = cross_check(model, backends, tol=tol, budget=budget)
+        table, solutions = compared(model, backends, tol, budget)
         if folder:
             write_csv(table, folder / TABLE, index=True)
     print(repr(model)[1:-1])
     print(table)
     if candidate is not None and table.loc["candidate", "status"] == "inaccurate":
+        print(f"\n{solutions['candidate'].diagnose().drop(columns='note')}\n")
         print(expected_order(model))
     verdicts = table["agrees"].dropna()
     if not verdicts.all():
@@ -58,8 +59,10 @@ def check(
     print("The backends agree." if len(verdicts) else "Nothing was compared: too few backends ran.")
 
 
-def _returning(values: Any) -> Callable[[Any], Any]:
-    def candidate(model: Any) -> Any:
+def _returning(values: object) -> Callable[[object], object]:
+    """Return a solver that gives these values. Its name is its row's in the table."""
+
+    def candidate(model: object) -> object:
         return values
 
     return candidate

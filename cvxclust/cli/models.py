@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Program(StrEnum):
+    """The choices of ``--formulation``."""
+
     AUTO = "auto"
     METRIC = "metric"
     OUTLIER = "outlier"
@@ -35,7 +37,7 @@ ProgramOption = Annotated[
 def model_for(
     study: Votes | Triplets | Comparisons, lam: float | str, program: Program = Program.AUTO
 ) -> Model:
-    """A model whose labels are the study's own ids."""
+    """Return the study's model, whose labels are the study's own ids."""
     from cvxclust.base.observations import Comparisons
     from cvxclust.formulations.metric import metric_clustering
     from cvxclust.formulations.one_bit.factory import one_bit

@@ -14,13 +14,14 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the resul
 Lam = Annotated[str, typer.Option(metavar="NUMBER|auto", help="The weight of the nuclear norm.")]
 Tol = Annotated[float, typer.Option(help="The relative gap to certify.")]
 Backend = Annotated[
-    str, typer.Option(metavar="NAME", help="admm, scs, clarabel or another CVXPY solver.")
+    str, typer.Option(metavar="NAME", help="auto, admm, scs, clarabel or another CVXPY solver.")
 ]
 Flip = Annotated[float, typer.Option(help="q: the chance that an answer is wrong.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of every random choice.")]
 
 
 def number_or_auto(text: str) -> float | str:
+    """Return the value of ``--lam``. The factory checks a number's range."""
     if text.lower() == "auto":
         return "auto"
     try:

@@ -23,10 +23,18 @@ from cvxclust.engines.status import Status
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.certifier import PrimalPoint
 from cvxclust.terms.form.factored_pair import FactoredPair, FactoredPoint
+from cvxclust.terms.lowering.lowered import Lowered
 
 # The share of the tolerance that the bound on a factored dual's spectrum may give away. It is
 # small, since the candidate may need nearly all of the tolerance for itself.
 SPECTRUM_SLACK = 0.02
+
+
+def evaluated(lowered: Lowered, pair: Pair) -> PrimalPoint:
+    """Evaluate a pair's point on any program of the same variables. Factors stay factors."""
+    if isinstance(pair, FactoredPair) and lowered.low_rank is not None:
+        return lowered.low_rank_certifier.at(replace(pair.point, form=lowered.low_rank).point)
+    return lowered.certifier.primal(pair.primal)
 
 
 class Candidate:

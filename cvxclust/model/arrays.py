@@ -23,7 +23,7 @@ def numbers(value: object, what: str) -> Array:
     except (TypeError, ValueError):
         kind = "None" if value is None else f"this {type(value).__name__}"
         raise InputError(f"{what} must be an array of numbers, not {kind}.") from None
-    return np.where(np.ma.getmask(value), np.nan, array) if np.ma.is_masked(value) else array  # type: ignore[arg-type]
+    return np.where(value.mask, np.nan, array) if isinstance(value, np.ma.MaskedArray) else array
 
 
 def checked_array(

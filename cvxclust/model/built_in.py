@@ -84,7 +84,7 @@ class BuiltIn(Model[S]):
         variables, attributes = self._shared.variables, self.formulation.attributes
         if not variables:
             for name in self.formulation.variable_names:
-                variables[name] = cp.Variable(self.shape, name, **attributes)  # type: ignore[arg-type]
+                variables[name] = cp.Variable(self.shape, name, **attributes)
                 setattr(variables[name], _MARK, True)
             self._set_values()
         return variables

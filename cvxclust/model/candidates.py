@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cvxclust.base.answers import Labels, labels_of
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
@@ -142,8 +140,9 @@ def _bare_block(lowered: Lowered, blocks: list[Block], value: object) -> Block |
     for block in blocks:
         if lowered.variables[block.name] is expression:
             return block
-    is_factored = isinstance(value, LowRankCandidate)
-    shape = np.shape(value if is_factored else numbers(value, "The candidate"))  # type: ignore[arg-type]
+    shape = (
+        value if isinstance(value, LowRankCandidate) else numbers(value, "The candidate")
+    ).shape
     return blocks[0] if len(blocks) == 1 and shape != expression.shape else None
 
 

@@ -12,11 +12,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cvxclust.base.errors import ConvergenceWarning, InputError, TooLargeError, UnsupportedError
+from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.backends import backend_named
 from cvxclust.engines.status import Settings, Status
 from cvxclust.model.certify import certify
@@ -25,15 +26,21 @@ from cvxclust.model.solution import Solution
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import sparray
 
 BACKENDS = ("admm", "scs", "clarabel")
 _VERDICTS = (Status.OPTIMAL, Status.CONVERGED, Status.INFEASIBLE, Status.UNBOUNDED)
 _FIGURES = ("objective", "lower_bound", "gap", "iterations", "seconds")
-Solver = str | Callable[[Any], Any]
+# A reference that our certificate rejects still counts, if CVXPY finds its point this feasible.
+FEASIBLE = 1e-7
+Solver = str | Callable[[Model], object]
 
 
 class _Entry(NamedTuple):
-    """A solution, and by CVXPY's own evaluation its cost and its worst relative violation."""
+    """A solution, and by CVXPY's own evaluation its cost and its worst relative violation.
+
+    It ``is_reference`` if a named backend found it, and not a function of the user's.
+    """
 
     solution: Solution
     cost: float
@@ -50,21 +57,46 @@ class _Absence(NamedTuple):
 
 
 def cross_check(
-    model: Model[Any],
+    model: Model,
     backends: Sequence[Solver] = BACKENDS,
     *,
     tol: float = 1e-4,
     budget: float = 120.0,
 ) -> pd.DataFrame:
-    """A row a backend: status, objective, lower_bound, gap, iterations, seconds, agrees, note.
+    """Solve on several backends, and on solvers of your own, and compare the optima.
 
-    A backend is a name, or a function from the model to a candidate for ``certify``. It agrees if
-    it reached a verdict, and no other has a different one or a feasible point that is better by
-    over ``2 tol``. Duals are not unique, so they are not compared. Backends that would not fit in
-    memory, or in ``budget`` seconds each, are skipped. ``agrees`` is missing for those, and for a
-    backend that had no other to agree with. A function that raises an error, or returns no
-    candidate, has the status "failed".
+    A backend agrees if it reached a verdict, and no other has a different one or a feasible point
+    that is better by over ``2 tol``. Duals are not unique, so they are not compared.
+
+    Args:
+        model: A model. For a CVXPY problem, use ``from_problem(problem)``.
+        backends: Names, or functions from the model to a candidate for ``certify``. Default
+            ``("admm", "scs", "clarabel")``: "admm" and not "auto", so that our engines stand alone.
+        tol: The tolerance of each solve. Default 1e-4.
+        budget: Seconds for each backend. Default 120.
+
+    Returns:
+        A row a backend: ``status``, ``objective``, ``lower_bound``, ``gap``, ``iterations``,
+        ``seconds``, ``agrees`` and ``note``. One that would not fit in memory or in the budget is
+        "skipped". A function that raises an error, or returns no candidate, has "failed".
+        ``agrees`` is missing for a skipped backend, and for one with no other to agree with.
+
+    Raises:
+        InputError: If ``model`` is no model, a backend is unknown, or a setting is malformed.
+
+    Example:
+        >>> import cvxclust as cc, numpy as np
+        >>> model = cc.metric_clustering([[1, 1], [1, 1]], 1.0)
+        >>> cc.cross_check(model, ["admm", "clarabel", lambda model: np.eye(2)]).agrees.tolist()
+        [True, True, False]
     """
+    return compared(model, backends, tol, budget)[0]
+
+
+def compared(
+    model: Model, backends: Sequence[Solver], tol: float, budget: float
+) -> tuple[pd.DataFrame, dict[str, Solution]]:
+    """Return the table of ``cross_check``, and the solutions behind it under its index."""
     import pandas as pd
 
     from cvxclust.terms.certificates.table import Table
@@ -91,18 +123,23 @@ def cross_check(
                 else _solved(model, name, tol, budget)
             )
     entries = [entry for entry in attempts.values() if isinstance(entry, _Entry)]
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, object]] = []
     for entry in attempts.values():
         if isinstance(entry, _Absence):
             rows.append(entry._asdict())
             continue
         found, (agrees, note) = entry.solution, _standing(entry, entries, tol)
-        row = {"status": str(found.status), "agrees": agrees, "note": note or found.reason}
+        row: dict[str, object] = {
+            "status": str(found.status),
+            "agrees": agrees,
+            "note": note or found.reason,
+        }
         row |= {key: getattr(found, key) for key in _FIGURES}
         rows.append(row if entry.is_reference else row | {"iterations": None})
     index = pd.Index(list(attempts), name="backend")
     frame = Table(rows, index=index, columns=["status", *_FIGURES, "agrees", "note"])
-    return frame.astype({"agrees": "boolean", "iterations": "Int64"})
+    solutions = {name: one.solution for name, one in attempts.items() if isinstance(one, _Entry)}
+    return frame.astype({"agrees": "boolean", "iterations": "Int64"}), solutions
 
 
 def _name_of(backend: Solver) -> str:
@@ -112,7 +149,8 @@ def _name_of(backend: Solver) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _solved(model: Model[Any], name: str, tol: float, budget: float) -> _Entry | _Absence:
+def _solved(model: Model, name: str, tol: float, budget: float) -> _Entry | _Absence:
+    """Solve cold on a named backend, unless it is forecast not to fit or to end in time."""
     try:
         chosen, job = backend_named(name), model.job(Settings(tol))
         chosen.require(job)
@@ -126,7 +164,7 @@ def _solved(model: Model[Any], name: str, tol: float, budget: float) -> _Entry |
 
 
 def _judged(
-    model: Model[Any], solver: Callable[[Any], Any], name: str, tol: float, budget: float
+    model: Model, solver: Callable[[Model], object], name: str, tol: float, budget: float
 ) -> _Entry | _Absence:
     """Its seconds are the function's own, without those that certifying takes."""
     began = time.perf_counter()
@@ -145,12 +183,16 @@ def _judged(
 
 
 def _entry(solution: Solution, is_reference: bool) -> _Entry:
+    """Have CVXPY evaluate the point. A violation is measured beside its constraint's numbers."""
     model, pair = solution.model, solution.outcome.pair
     if pair is None or not np.isfinite(solution.objective):
         return _Entry(solution, np.nan, np.nan, is_reference)
-    model.fill(solution.lowered, pair)
     with warnings.catch_warnings(action="ignore"):
+        model.fill(solution.lowered, pair)
         problem, worst = model.problem, 0.0
+        if any(variable.value is None for variable in problem.variables()):  # It would not fit.
+            found = solution.outcome.assessment
+            return _Entry(solution, found.objective, found.infeasibility, is_reference)
         for rule in (rule for rule in problem.constraints if rule.size):
             sides = [np.abs(x.value) for x in (*rule.args, *rule.variables(), *rule.constants())]
             size = max(
@@ -162,14 +204,12 @@ def _entry(solution: Solution, is_reference: bool) -> _Entry:
     return _Entry(solution, -value if model.maximise else value, worst, is_reference)
 
 
-def _dense(value: Any) -> np.ndarray:
-    from scipy import sparse
-
-    return np.atleast_1d(value.toarray() if sparse.issparse(value) else value)
+def _dense(value: Array | sparray) -> Array:
+    return np.atleast_1d(value.toarray() if hasattr(value, "toarray") else value)
 
 
 def _standing(entry: _Entry, entries: list[_Entry], tol: float) -> tuple[bool | None, str]:
-    """Whether it agrees with the others, and why not."""
+    """Return whether it agrees with the others, and why not. None if there is no other verdict."""
     own = entry.solution
     if own.status not in _VERDICTS:
         return False, ""
@@ -177,9 +217,10 @@ def _standing(entry: _Entry, entries: list[_Entry], tol: float) -> tuple[bool | 
     others = [other for other in entries if other is not entry]
     if own.status.solved and not abs(entry.cost - own.outcome.assessment.objective) <= slack:
         return False, "CVXPY finds another objective at its point."
-    # A reference that our certificate rejects still counts if CVXPY finds its point feasible.
     witnesses = [
-        o for o in others if o.solution.status.solved or (o.is_reference and o.violation <= 1e-7)
+        o
+        for o in others
+        if o.solution.status.solved or (o.is_reference and o.violation <= FEASIBLE)
     ]
     for other in witnesses:
         if own.status == Status.INFEASIBLE or (

@@ -64,20 +64,20 @@ class Formulation(ABC):
 
     @abstractmethod
     def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
-        """The program, in CVXPY."""
+        """Return the program in CVXPY, on variables under the ``variable_names``."""
 
     @abstractmethod
     def program(self) -> Program:
-        """The terms that ``state`` lowers to, listed so that a solve need not import CVXPY."""
+        """Return the terms that ``state`` lowers to, so that a solve need not import CVXPY."""
 
     def fused(self) -> Callable[[Job], Iteration] | None:
-        """A faster iteration for ``program`` as it stands."""
+        """Return the way to start a faster engine for ``program`` as it stands, if there is one."""
         return None
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
-        """The terms' duals, from some of them or from those of the statement's constraints."""
+        """Return the terms' duals, from some of them or from the statement's constraints'."""
         return known
 
     def obstacle(self) -> Obstacle | None:
-        """Where the data alone show that no point is feasible."""
+        """Return the evidence, if the data alone show that no point is feasible."""
         return None

@@ -638,7 +638,7 @@ class Model(ABC, Generic[S]):
         if items := self._cvxpy_items():
             from cvxclust.terms.lowering.internals import renumber
 
-            renumber(items)  # type: ignore[arg-type]
+            renumber(cast("list[cp.Expression]", items))
 
     def __repr__(self) -> str:
         try:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -31,13 +31,14 @@ def parameters_in(items: Sequence[Canonical]) -> tuple[cp.Parameter, ...]:
     from cvxclust.terms.lowering.internals import has_numeric, hidden_parameters
 
     found = [parameter for item in items for parameter in item.parameters()]
-    waiting, seen = list(items), set[int]()
+    waiting: list[Any] = list(items)  # Nodes of every kind that CVXPY has.
+    seen = set[int]()
     while waiting:
         if id(node := waiting.pop()) not in seen:
             seen.add(id(node))
             waiting += node.args
-            if not has_numeric(node):  # type: ignore[arg-type]
-                found += hidden_parameters(node)  # type: ignore[arg-type]
+            if not has_numeric(node):
+                found += hidden_parameters(node)
     return tuple({id(parameter): parameter for parameter in found}.values())
 
 
@@ -78,7 +79,7 @@ def assign(assignment: Assignment) -> None:
     """
     for parameter, value in assignment:
         try:
-            parameter.value = value  # type: ignore[assignment]
+            parameter.value = value
         except (TypeError, ValueError, NotImplementedError) as error:
             raise InputError(
                 f"The parameter {parameter.name()} cannot be {value!r}: {error}"
@@ -115,4 +116,4 @@ def holding(assignment: Assignment) -> Iterator[None]:
 def _value_of(parameter: cp.Parameter) -> object:
     from cvxclust.terms.lowering.internals import value_of
 
-    return value_of(parameter)  # type: ignore[arg-type]
+    return value_of(cast("cp.Variable", parameter))

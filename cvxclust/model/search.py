@@ -1,4 +1,4 @@
-"""Lambda by validation: down a path of warm starts, until the held-out loss stops falling.
+"""A built-in model's lambda: down a path of warm starts, until the held-out loss stops falling.
 
 Every solve here is certified to its tolerance or warns, so no choice rests on an unfinished one.
 """
@@ -27,17 +27,21 @@ class Fold(NamedTuple):
 
 
 class Step(NamedTuple):
+    """One lambda, with the ``leads`` of all the folds, and the ``rank`` of the first's solution."""
+
     lam: float
-    leads: Array  # Of all the folds.
+    leads: Array
     loss: float
-    rank: int  # Of the first fold's solution.
+    rank: int
 
 
 class Search(NamedTuple):
+    """The steps, with each fold's ``solutions`` at the best of them, and at the ``last``."""
+
     steps: list[Step]
     best: Step
-    solutions: list[Solution]  # Each fold's, at the best step,
-    last: list[Solution]  # and at the last.
+    solutions: list[Solution]
+    last: list[Solution]
 
 
 def search_lam(
@@ -52,16 +56,25 @@ def search_lam(
     most_rank: float = np.inf,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Search:
-    """Try ``at_least`` of the descending ``lams``, and more while each lowers the leads' ``loss``.
+    """Go down the lambdas while each lowers the held-out loss.
 
-    A step must lower it by ``worthwhile``, a share if ``relative``, for the search to go on, and by
-    a tenth of that to be the best, since low lambdas are slow. Passing ``most_rank`` ends it too.
+    Args:
+        folds: Their models are solved at each lambda, from their solutions at the one before.
+        lams: Descending, and at least one.
+        loss: Of all the folds' leads together. Lower is better.
+        tol: Of each solve.
+        worthwhile: A step must lower the loss by this for the search to go on, and by a tenth of
+            it to be the best, since low lambdas are slow.
+        relative: Whether ``worthwhile`` is a share of the loss.
+        at_least: So many lambdas are tried, whatever they gain.
+        most_rank: A solution of a higher rank ends the search.
+        progress: Is told each lambda before its solves.
     """
     steps: list[Step] = []
     last: list[Solution] = []
     for lam in map(float, lams):
         progress(lam)
-        starts: Sequence[Solution | None] = [*last] or [None] * len(folds)
+        starts: Sequence[Solution | None] = last if last else [None] * len(folds)
         last = [
             fold.model.with_lam(lam * fold.scale).solve(tol=tol, warm_start=warm)
             for fold, warm in zip(folds, starts, strict=True)

@@ -1,33 +1,48 @@
-"""The true gap of each iterate, for our solves and for other people's."""
+"""How far each iterate is from the optimum, for our solves and for other people's.
+
+    distance = |objective - optimum| / |optimum|
+
+The optimum comes from a reference solve, and is known only to that solve's own gap. A smaller
+distance cannot be measured, so it is drawn as a band and not as a curve that seems to stall.
+"""
 
 from __future__ import annotations
 
 import math
 import time
-import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cvxclust.base.errors import ConvergenceWarning, InputError
+from cvxclust.base.errors import InputError
 from cvxclust.base.labels import short_labels
+from cvxclust.base.linalg.factors import Array
+from cvxclust.engines.auto import Auto
 from cvxclust.engines.backends import backend_named
-from cvxclust.engines.outcome import Job, Outcome
-from cvxclust.engines.own import Own
-from cvxclust.engines.status import Settings
+from cvxclust.engines.driver import Progress
+from cvxclust.engines.dual_search import evaluated
+from cvxclust.engines.outcome import Job
+from cvxclust.engines.status import Record, Settings
 from cvxclust.model.candidates import given_point
 from cvxclust.model.completion import whole_pair
 from cvxclust.model.model import Model
+from cvxclust.model.parameters import holding
 from cvxclust.model.solution import Solution
+from cvxclust.pair import Pair
 from cvxclust.plots import canvas
+from cvxclust.plots.keys import key_above
+from cvxclust.terms.certificates.assessment import Assessment
 
 AXES = ("seconds", "iteration")
-FINEST, FINER = 1e-10, 1e-3  # The optimum is found to this share of the tightest tolerance.
+FINER, FINEST = 1e-3, 1e-12  # Each reference solve's tolerance over the last one's, and the least.
 REFERENCE_ITERATIONS = 5000
+SPACING = 1.03  # Of our iterates that are looked at, so that a long solve has a few hundred.
 
 
 class Step(NamedTuple):
@@ -37,113 +52,179 @@ class Step(NamedTuple):
     is_feasible: bool
 
 
+class Curve(NamedTuple):
+    name: str
+    steps: list[Step]
+
+
 def convergence(
-    ours: Solution | Model[Any] | Iterable[Solution],
-    theirs: Mapping[str, Iterable[Any]] | Iterable[Any] | None = None,
+    ours: Solution | Model | Iterable[Solution],
+    theirs: Mapping[str, Iterable[object]] | Iterable[object] | None = None,
     *,
     against: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The objective's relative distance from the optimum, against "seconds" or "iteration".
+    """Draw each iterate's relative distance from the optimum, on a logarithmic scale.
 
-    ``ours`` is a model, or one or more solutions of one. Each is solved again from a cold start, to
-    see its iterates. ``theirs`` maps a name to a list of iterates, as ``certify`` takes them, or of
-    ``(seconds, iterate)``. A cross marks an iterate that breaks a constraint.
+    A cross marks an iterate that breaks a constraint, and a dashed line the tolerance. A curve that
+    gets nearer than our reference solve can resolve ends in a grey band.
+
+    Args:
+        ours: A model, or one or more solutions of one. Each is solved again from a cold start, to
+            see its iterates.
+        theirs: A list of iterates, or a dict of such lists by name. An iterate is a candidate as
+            ``certify`` takes it, or ``(seconds, candidate)``. Default none.
+        against: "seconds" or "iteration". By default it is seconds, if every iterate has them.
+        ax: Matplotlib axes to draw in. By default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Raises:
+        InputError: If an iterate is no candidate, the solutions are of different models, or the
+            model has no optimum.
+
+    Example:
+        >>> import cvxclust as cc, numpy as np
+        >>> model = cc.metric_clustering([[1, 1], [1, 1]], 1.0)
+        >>> mine = [np.full((2, 2), 1 - 0.1**k) for k in range(1, 5)]
+        >>> cc.plots.convergence(model, {"mine": mine}).axes[0].get_xlabel()
+        'iteration'
     """
-    solves = [ours] if isinstance(ours, Solution | Model) else ours
-    solves = list(solves) if isinstance(solves, Iterable) else []
-    if not solves or not all(isinstance(solve, Solution | Model) for solve in solves):
-        raise InputError("convergence takes a model or its solutions, then your own iterates.")
     if against not in (None, *AXES):
         raise InputError(f'against must be "seconds" or "iteration", not {against!r}.')
-    models = [solve.model if isinstance(solve, Solution) else solve for solve in solves]
-    if any(other is not models[0] for other in models):
-        raise InputError("The solutions must be of one model, since they share its optimum.")
-    model, runs = models[0], list[tuple[str, list[Step]]]()
+    model, solves = _of_one_model(ours)
+    solutions = [solve for solve in solves if isinstance(solve, Solution)]
     tol = min(solve.tol if isinstance(solve, Solution) else Settings().tol for solve in solves)
-    job = model.job(Settings(tol))
     named = {} if theirs is None else theirs if isinstance(theirs, Mapping) else {"yours": theirs}
-    for name, iterates in named.items():
-        runs.append((str(name), _of_iterates(model, job, iterates)))
-    is_timed = all(math.isfinite(step.seconds) for _, steps in runs for step in steps)
-    if against == "seconds" and not is_timed:
-        raise InputError("To draw against seconds, give each iterate as (seconds, iterate).")
-    runs = [*(_of_solve(model, solve) for solve in solves if _is_ours(solve)), *runs]
+    with holding(solutions[0].assignment if solutions else ()):
+        job = model.job(Settings(tol))
+        curves = [Curve(str(name), _of_iterates(model, job, x)) for name, x in named.items()]
+        is_timed = all(math.isfinite(step.seconds) for curve in curves for step in curve.steps)
+        if against == "seconds" and not is_timed:
+            raise InputError("To draw against seconds, give each iterate as (seconds, iterate).")
+        own = (one for one in solves if not isinstance(one, Solution) or one.backend != "candidate")
+        curves = [*(_of_solve(model, solve) for solve in own), *curves]
+        reference = _reference(job, curves)
     ax = canvas.axes_for(ax, canvas.MEDIUM)
-    _draw(ax, runs, _reference(model, tol), against or AXES[not is_timed], tol)
+    _draw(ax, curves, reference, against or AXES[not is_timed], tol)
     return canvas.figure_of(ax)
 
 
-def _is_ours(solve: Solution | Model[Any]) -> bool:
-    return not isinstance(solve, Solution) or solve.backend != "candidate"
+def _of_one_model(ours: object) -> tuple[Model, list[Solution | Model]]:
+    """Return the model, and the list of what was given."""
+    given = list(ours) if isinstance(ours, Iterable) else [ours]
+    solves = [solve for solve in given if isinstance(solve, Solution | Model)]
+    if not solves or len(solves) < len(given):
+        raise InputError("convergence takes a model or its solutions, then your own iterates.")
+    models = [solve.model if isinstance(solve, Solution) else solve for solve in solves]
+    values = [
+        [np.asarray(value) for _, value in solve.assignment]
+        for solve in solves
+        if isinstance(solve, Solution)
+    ]
+    differ = (not all(map(np.array_equal, values[0], other)) for other in values)
+    if any(other is not models[0] for other in models) or any(differ):
+        raise InputError(
+            "The solutions must be of one model, at the same values of its parameters, since they "
+            "share its optimum."
+        )
+    return models[0], solves
 
 
-def _step(job: Job, iteration: int, seconds: float, primal: Any) -> Step:
-    at = job.lowered.certifier.primal(primal)
-    return Step(
-        iteration, seconds, at.objective, all(c.passes(job.settings.tol) for c in at.checks)
-    )
+def _step(job: Job, iteration: int, seconds: float, pair: Pair) -> Step:
+    at = evaluated(job.lowered, pair)
+    is_feasible = all(check.passes(job.settings.tol) for check in at.checks)
+    return Step(iteration, seconds, at.objective, is_feasible)
 
 
-def _of_iterates(model: Model[Any], job: Job, iterates: Iterable[Any]) -> list[Step]:
+def _of_iterates(model: Model, job: Job, iterates: Iterable[object]) -> list[Step]:
     steps = []
     for count, iterate in enumerate(iterates, start=1):
         seconds, point = iterate if isinstance(iterate, tuple) else (math.nan, iterate)
-        primal = whole_pair(job, given_point(model, job.lowered, point)).primal
-        steps.append(_step(job, count, float(seconds), primal))
+        pair = whole_pair(job, given_point(model, job.lowered, point))
+        steps.append(_step(job, count, float(seconds), pair))
     return steps
 
 
-def _of_solve(model: Model[Any], solve: Solution | Model[Any]) -> tuple[str, list[Step]]:
-    """The time that looking at the iterates takes is left out."""
+def _of_solve(model: Model, solve: Solution | Model) -> Curve:
+    """Solve again, and look at the iterates. The time that looking takes is left out."""
     steps, looking = list[Step](), 0.0
 
-    def look(record: Any) -> None:
+    def look(record: Record) -> None:
         nonlocal looking
-        if not steps or record.iteration >= 1.03 * steps[-1].iteration:
-            began = time.perf_counter()
-            steps.append(_step(job, record.iteration, record.seconds - looking, record.pair.primal))
+        if not steps or record.iteration >= SPACING * steps[-1].iteration:
+            began, pair = time.perf_counter(), cast("Progress", record).pair
+            steps.append(_step(job, record.iteration, record.seconds - looking, pair))
             looking += time.perf_counter() - began
 
-    name, settings = "admm", Settings(callback=look)
+    asked, settings = "auto", Settings(callback=look)
     if isinstance(solve, Solution):
         limit = None if solve.status.solved else solve.iterations or None
-        name, settings = solve.backend, Settings(solve.tol, limit, None, look)
+        asked = "auto" if solve.outcome.backend else solve.backend  # Only "auto" fills that in.
+        settings = Settings(solve.tol, limit, None, look)
     job = model.job(settings)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        outcome = backend_named(name).solve(job)
+    outcome = backend_named(asked).solve(job)
     if outcome.pair and outcome.history and steps:
         count, seconds = outcome.history[-1][:2]
         if count > steps[-1].iteration:
-            steps.append(_step(job, count, seconds - looking, outcome.pair.primal))
-    return name, steps
+            steps.append(_step(job, count, seconds - looking, outcome.pair))
+    is_handed_over = outcome.backend == "clarabel"
+    return Curve("admm, then clarabel" if is_handed_over else outcome.backend or asked, steps)
 
 
-def _reference(model: Model[Any], tol: float) -> Outcome:
-    found = Own().solve(model.job(Settings(max(FINER * tol, FINEST), REFERENCE_ITERATIONS)))
-    if not found.assessment.passes(tol):
-        raise InputError(f"There is no optimum to measure gaps from: the solve ended {found.stop}.")
-    return found
+def _reference(job: Job, curves: list[Curve]) -> Assessment:
+    """Solve ever more tightly, while some iterate is too near the optimum to be measured."""
+    objectives = np.array([step.objective for curve in curves for step in curve.steps])
+    tol, best = job.settings.tol, None
+    while True:
+        tol = max(FINER * tol, FINEST)
+        settings = Settings(tol, REFERENCE_ITERATIONS)
+        found = Auto().solve(replace(job, settings=settings, warm=best))
+        if best is None and not found.assessment.passes(job.settings.tol):
+            raise InputError(f"There is no optimum to measure from: the solve ended {found.stop}.")
+        if best is None or found.assessment.is_better_than(best.assessment):
+            best = found
+        is_resolved = not (_distances(objectives, best.assessment) < _floor(best.assessment)).any()
+        if is_resolved or tol == FINEST or not found.assessment.passes(tol):
+            return best.assessment
 
 
-def _draw(
-    ax: Axes, runs: list[tuple[str, list[Step]]], reference: Outcome, against: str, tol: float
-) -> None:
-    found = reference.assessment
-    optimum = found.lower_bound if found.bounded else found.objective
-    labels = short_labels(name for name, _ in runs)
-    for number, (label, (_, steps)) in enumerate(zip(labels, runs, strict=True)):
-        iterations, seconds, objectives, feasible = np.array(steps, float).reshape(-1, 4).T
-        x, broken = seconds if against == "seconds" else iterations, feasible == 0
-        gaps = np.maximum(np.abs(objectives - optimum) / found.scale, max(found.error, 1e-16))
-        style: dict[str, Any] = {"color": canvas.colour(number), "ms": 4}
-        ax.plot(x, gaps, marker="." if len(x) < 60 else "", lw=1.4, label=label, **style)
-        ax.plot(x[broken], gaps[broken], "x", mew=0.8, **style)
+def _distances(objectives: Array, reference: Assessment) -> Array:
+    """The optimum is taken midway between the reference's objective and its bound."""
+    return np.abs(objectives - (reference.objective + reference.best_bound) / 2) / reference.scale
+
+
+def _floor(reference: Assessment) -> float:
+    """Return the least distance that is at least twice the error of the optimum."""
+    return max(reference.error, 1e-15)
+
+
+def _draw(ax: Axes, curves: list[Curve], reference: Assessment, against: str, tol: float) -> None:
+    labels, floor = short_labels(curve.name for curve in curves), _floor(reference)
+    handles, is_band_reached = list[Artist](), False
+    for number, curve in enumerate(curves):
+        iterations, seconds, objectives, feasible = np.array(curve.steps, float).reshape(-1, 4).T
+        x, distances = (
+            seconds if against == "seconds" else iterations,
+            _distances(objectives, reference),
+        )
+        # A curve is drawn as far as the band, and again from wherever it leaves it.
+        inside = np.pad(distances < floor, (1, 0), constant_values=False)
+        leaves = np.append(~inside[2:], False)[: len(distances)]
+        y = np.where(inside[1:] & inside[:-1] & ~leaves, np.nan, np.maximum(distances, floor))
+        is_band_reached |= bool(inside.any())
+        colour, broken = canvas.colour(number), feasible == 0
+        marker = "." if len(x) < 60 else ""
+        handles += ax.plot(x, y, marker=marker, ms=4, lw=1.4, color=colour, label=labels[number])
+        ax.plot(x[broken], y[broken], "x", ms=4, mew=0.8, color=colour)
     ax.axhline(tol, color=canvas.FAINT, ls="--", lw=1)
     ax.set(xlabel=against, ylabel="relative distance from the optimum", yscale="log")
+    ax.yaxis.label.set_fontsize(9)
+    if is_band_reached:
+        handles.append(ax.axhspan(floor / 10, floor, color=canvas.FAINT, alpha=0.3, lw=0))
+        labels.append("too near to measure")
+        ax.set_ylim(bottom=floor / 10)
     if against == "iteration":
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    handles = [line for line in ax.lines if line.get_label() in labels]
-    canvas.legend_above(ax, handles=handles, labels=[str(line.get_label()) for line in handles])
-    for text in ax.get_legend().get_texts() if ax.get_legend() else ():  # type: ignore[union-attr]
-        text.set(**canvas.as_text(labels))
+    key_above(ax, handles, labels)

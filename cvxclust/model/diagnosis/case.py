@@ -17,6 +17,7 @@ from typing import NamedTuple
 from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.base.linalg.structured import LowRank
 from cvxclust.engines.auto import Auto
+from cvxclust.engines.dual_search import evaluated
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.status import Settings
 from cvxclust.model.candidates import SUBJECT, AxisLabels, Given, Matrix
@@ -25,11 +26,8 @@ from cvxclust.model.factors import formed, magnitude
 from cvxclust.model.model import Model
 from cvxclust.model.solution import DENSE_ROWS, Solution
 from cvxclust.pair import Pair
-from cvxclust.terms.certificates.certifier import PrimalPoint
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.form.factored_pair import FactoredPair
 from cvxclust.terms.form.program import Term
-from cvxclust.terms.lowering.lowered import Lowered
 
 UNEXPLAINED = 0.05  # The share of the candidate's error that a confirmed cause may leave.
 SOLVE_SHARE = 0.1  # Of a test's tolerance: the gap that its own solve may have.
@@ -194,10 +192,3 @@ class Case:
         if not (isinstance(value, LowRank) and isinstance(best, LowRank)):
             value, best = formed(value), formed(best)
         return Part(name, value, best, self.given.labels[name], real if imag is None else None)
-
-
-def evaluated(lowered: Lowered, pair: Pair) -> PrimalPoint:
-    """Evaluate a pair's point on any program of the same variables. Factors stay factors."""
-    if isinstance(pair, FactoredPair) and lowered.low_rank is not None:
-        return lowered.low_rank_certifier.at(replace(pair.point, form=lowered.low_rank).point)
-    return lowered.certifier.primal(pair.primal)

@@ -108,9 +108,9 @@ def _place(case: Case, term: Term, row: int) -> tuple[object, str]:
         count = (rule.rows.stop - rule.rows.start) // width
         shape = term.argument.shape if len(rules) == 1 and width == 1 else (count,)
         if count > 1:
-            labels = case.model.labels if shape == case.model.shape else None
+            labels = (shape == case.model.shape and case.model.labels) or ()
             index = np.unravel_index((row - rule.rows.start) // width, shape)
-            place = entry_label(labels or (), index)
+            place = entry_label(labels, index)
             return place, f"at its own entry {place!r}"
     return None, ""
 

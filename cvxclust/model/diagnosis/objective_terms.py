@@ -37,7 +37,7 @@ def term_weights(model: Model) -> list[tuple[str, float, Callable[[float], Model
             text = term.label or core.label or " ".join(str(core).split())
             kind = "term" if roots else "added term"
             name = f"the weight of {text if len(text) <= LONGEST_NAME else f'{kind} {number}'}"
-        if value := abs(float(np.prod([np.ravel(factor.value) for factor in factors]))):  # type: ignore[arg-type]
+        if value := abs(float(np.prod([np.asarray(factor.value).item() for factor in factors]))):
             rank = (not named, value == 1, -number)
             found.append((rank, (name, value, partial(_scaled, model, term))))
     return [weight for _, weight in sorted(found, key=lambda one: one[0])]
@@ -47,7 +47,7 @@ def _addends(node: cp.Expression) -> Iterator[cp.Expression]:
     """Yield the terms of a sum, looking inside a sum that is scaled as a whole."""
     core = _factored(node)[1]
     if type(core) is internals.Add:
-        for part in core.args:
+        for part in _arguments(core):
             yield from _addends(part)
     else:
         yield node
@@ -56,13 +56,18 @@ def _addends(node: cp.Expression) -> Iterator[cp.Expression]:
 def _factored(node: cp.Expression) -> tuple[list[cp.Expression], cp.Expression]:
     """Return the constant factors of a scalar term, and what they multiply. Its sign is dropped."""
     kind = type(node)
-    varying = [part for part in node.args if not part.is_constant()]
+    varying = [part for part in _arguments(node) if not part.is_constant()]
     is_multiple = kind in (internals.Negate, internals.Divide, cp.multiply)
     if not is_multiple or len(varying) != 1 or node.size != 1 or node.is_complex():
         return [], node
     factors, core = _factored(varying[0])
-    constants = [part for part in node.args if part.is_constant()]
+    constants = [part for part in _arguments(node) if part.is_constant()]
     return [*factors, *(1 / x if kind is internals.Divide else x for x in constants)], core
+
+
+def _arguments(node: cp.Expression) -> list[cp.Expression]:
+    """Every expression has them, though CVXPY's base class does not declare that."""
+    return list(getattr(node, "args", ()))
 
 
 def _scaled(model: Model, term: cp.Expression, ratio: float) -> Model:

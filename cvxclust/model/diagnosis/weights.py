@@ -16,8 +16,9 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from cvxclust.engines.dual_search import evaluated
 from cvxclust.engines.outcome import Outcome
-from cvxclust.model.diagnosis.case import Case, evaluated
+from cvxclust.model.diagnosis.case import Case
 from cvxclust.model.findings import Finding
 from cvxclust.model.model import Model
 from cvxclust.pair import Pair

@@ -1,0 +1,1 @@
+"""Choosing the weights of any model by cross-validation."""

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from cvxclust.base.errors import InputError
-from cvxclust.engines.auto import Auto
 from cvxclust.engines.conic.backend import Clarabel, Conic, Scs
 from cvxclust.engines.outcome import Backend
-from cvxclust.engines.own import Own
+from cvxclust.engines.own import Auto, Own
 
 BACKENDS: dict[str, Backend] = {
     backend.name: backend for backend in (Auto(), Own(), Scs(), Clarabel())

@@ -17,8 +17,8 @@ from cvxclust.base.linalg.factors import Array, random_block
 from cvxclust.base.linalg.lanes import LANES
 from cvxclust.base.linalg.structured import Guess
 from cvxclust.engines import tuning
-from cvxclust.engines.auto import Auto, hand_over_work
 from cvxclust.engines.outcome import Job, Judged, Outcome
+from cvxclust.engines.own import Auto
 from cvxclust.engines.status import Status
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.certifier import PrimalPoint
@@ -171,7 +171,7 @@ class DualSearch:
             settings = replace(settings, max_iter=3 * self._first_iterations + 300)
         warm = self.reference or Outcome.start(candidate.start)
         job = replace(self.job, settings=settings, warm=warm)
-        run, hand_over = Auto().start(job), hand_over_work(job)
+        run, hand_over = Auto().start(job), Auto().hand_over_work(job)
 
         # The engine's bound may do for the candidate before it does for the engine's own point.
         objective = candidate.at.objective

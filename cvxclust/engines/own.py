@@ -1,7 +1,11 @@
-"""Our own backend, "admm": the first of our engines that suits the job."""
+"""Our own backends. Each starts on the first of our engines that suits the job.
+
+"admm" is ours alone. The default, "auto", may also hand over to Clarabel.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +13,7 @@ from cvxclust.base.limits import fits, require_memory
 from cvxclust.engines.driver import Run, Start
 from cvxclust.engines.factored.choice import factored_memory, why_not_factored
 from cvxclust.engines.factored.engine import Factored
+from cvxclust.engines.hand_over import Successor, ToClarabel, ToInteriorPoint, finish
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.status import Record
 from cvxclust.pair import Pair
@@ -57,6 +62,7 @@ def engines(job: Job) -> list[Engine]:
 
 class Own:
     name, takes_limits = "admm", True
+    successors: tuple[Successor, ...] = (ToInteriorPoint(),)
 
     def require(self, job: Job) -> None:
         self._fitting_engines(job)
@@ -65,13 +71,27 @@ class Own:
         return 0.0
 
     def describe(self, job: Job) -> tuple[str, str]:
-        return engines(job)[0][:2]
+        name, reason = engines(job)[0][:2]
+        for successor in self.successors:
+            if (due := successor.due(job)) < math.inf:
+                reason += f" {successor.title} takes over if it is unsolved after {due:.2g} s of work."
+            elif successor.backend != "admm":
+                reason += f" {successor.title} would take too long or not fit, so it is not used."
+        return name, reason
+
+    def hand_over_work(self, job: Job) -> float:
+        """Return the work after which the first successor takes over."""
+        return min(successor.due(job) for successor in self.successors)
 
     def start(self, job: Job, history: Sequence[Record] = ()) -> Run:
         return Run(job, [engine.start for engine in self._fitting_engines(job)], history)
 
     def solve(self, job: Job) -> Outcome:
-        return self.start(job).finish()
+        return self.finish(self.start(job))
+
+    def finish(self, run: Run) -> Outcome:
+        """End a run that our engines have begun, with each hand-over that falls due."""
+        return finish(run, self.successors, self.start)
 
     def settled_pair(self, job: Job, residual: float, patience: int) -> Pair | None:
         """Solve for the pair alone, whether or not the certificate ever finds a bound.
@@ -97,3 +117,8 @@ class Own:
             way_out = f"{found[0].reason.removeprefix('It takes any terms.')} {way_out}".strip()
         require_memory(found[0].memory, size, way_out)
         return found
+
+
+class Auto(Own):
+    name = "auto"
+    successors = (ToInteriorPoint(), ToClarabel())

@@ -19,6 +19,11 @@ LEAST_WORK = 0.015  # Seconds. Under this, setting Clarabel up would cost more t
 LONGEST_HAND_OVER = 600.0  # Seconds. It cannot be interrupted within a factorisation.
 NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer of Clarabel's with a smaller error is a good warm start.
 
+INTERIOR_SHARE, INTERIOR_LEAST_WORK = 0.3, 0.1
+INTERIOR_CAUTION = 100.0
+INTERIOR_PATIENCE, INTERIOR_ITERATIONS = 10, 120
+INTERIOR_SOLVES = 1
+
 # The general engine
 
 RELAXATION = 1.6  # Over-relaxed steps save about a third of the iterations.

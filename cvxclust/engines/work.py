@@ -18,7 +18,7 @@ def dense_step_work(program: Program) -> float:
     return 5e-5 * (1 + len(arguments)) + 1e-8 * entries + 1.5e-10 * cubes
 
 
-def cholesky_work(side: int) -> float:
+def cholesky_work(side: float) -> float:
     return 6e-12 * side**3
 
 

@@ -16,9 +16,8 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array, Factors, product_svd
 from cvxclust.base.linalg.norms import largest
 from cvxclust.base.linalg.structured import Guess, LowRank
-from cvxclust.engines.auto import Auto
 from cvxclust.engines.outcome import Job, Outcome
-from cvxclust.engines.own import Own
+from cvxclust.engines.own import Auto, Own
 from cvxclust.model.candidates import SUBJECT, Given
 from cvxclust.model.factors import formed
 from cvxclust.pair import Pair

@@ -23,11 +23,11 @@ from matplotlib.ticker import MaxNLocator
 from cvxclust.base.errors import InputError
 from cvxclust.base.labels import short_labels
 from cvxclust.base.linalg.factors import Array
-from cvxclust.engines.auto import Auto
 from cvxclust.engines.backends import backend_named
 from cvxclust.engines.driver import Progress
 from cvxclust.engines.dual_search import evaluated
 from cvxclust.engines.outcome import Job
+from cvxclust.engines.own import Auto
 from cvxclust.engines.status import Record, Settings
 from cvxclust.model.candidates import given_point
 from cvxclust.model.completion import whole_pair

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.base.linalg.structured import LowRank
-from cvxclust.engines.auto import Auto
 from cvxclust.engines.dual_search import evaluated
 from cvxclust.engines.outcome import Job, Outcome
+from cvxclust.engines.own import Auto
 from cvxclust.engines.status import Settings
 from cvxclust.model.candidates import SUBJECT, AxisLabels, Given, Matrix
 from cvxclust.model.completion import whole_pair

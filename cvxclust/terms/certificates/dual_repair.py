@@ -28,6 +28,7 @@ from cvxclust.base.linalg.structured import Guess, MatrixSum
 from cvxclust.base.linalg.threshold import SMALL_SIDE
 from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.certificates.absorbing import Absorbing, Plan
+from cvxclust.terms.certificates.factor_repair import FactorRepair
 from cvxclust.terms.certificates.least_squares import LeastSquares
 from cvxclust.terms.certificates.trace_bound import Direction, trace_direction
 from cvxclust.terms.form.bounds import Bounds
@@ -91,7 +92,12 @@ class DualRepair:
         can_decompose = all(t.argument.size <= SMALL_SIDE**2 for t in terms if t.atom.spectral)
         if found == -math.inf and can_decompose and self.program.low_rank is None:
             if first.absorbers or any(term.atom.spectral for term in terms):
-                yield self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
+                point = self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
+                found = point.bound
+                yield point
+        if found == -math.inf and self.program.low_rank is None and self._on_factors.applies:
+            if (repaired := self._on_factors.cancelled(dual)) is not None:
+                yield self._checked(repaired)
 
     def zero_dual(self) -> list[DualPoint]:
         """Return the dual of zeros, if that gives a bound."""
@@ -135,6 +141,14 @@ class DualRepair:
         if plan.loose.any():
             point = point._replace(rounding=self.least_squares.worth_left(dual, plan.loose))
         return point
+
+    def _checked(self, dual: Duals) -> DualPoint:
+        """Return the point of a dual that has no residual. It has no bound if it left a domain."""
+        program = self.program
+        if any(term.atom.dual_violation(dual[term.name]) for term in program.terms):
+            return DualPoint(dual, -math.inf, {}, {})
+        rounding = self.least_squares.worth_left(dual, np.ones(len(program.blocks), dtype=bool))
+        return self._evaluated(dual, {}, None)._replace(rounding=rounding)
 
     def _evaluated(
         self, dual: Duals, violations: dict[str, float], operator: MatrixSum | None
@@ -224,6 +238,10 @@ class DualRepair:
         term = self.program.low_rank
         assert term is not None and term.atom.on_factors is not None
         return term.name, term.atom.on_factors
+
+    @cached_property
+    def _on_factors(self) -> FactorRepair:
+        return FactorRepair(self.program, self.least_squares)
 
     @cached_property
     def _trace_directions(self) -> dict[str, Direction]:

@@ -19,7 +19,14 @@ from cvxclust.terms.atoms import Atom
 from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.lines import Lines, lines_of
-from cvxclust.terms.form.matrix_maps import FewCells, MatrixMap, MostCells, Sides, of_coefficients, selection_of
+from cvxclust.terms.form.matrix_maps import (
+    FewCells,
+    MatrixMap,
+    MostCells,
+    Sides,
+    of_coefficients,
+    selection_of,
+)
 from cvxclust.terms.form.program import Block, Cost, Definition, Duals, Program, Term
 from cvxclust.terms.maps import Entries, Map, Product, Selection, Sparse
 from cvxclust.terms.maps.entries import triangle_cell

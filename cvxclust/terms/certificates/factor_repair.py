@@ -1,0 +1,106 @@
+"""Cancelling a dual residual where no feasible dual is strictly inside its semidefinite cones.
+
+That is usual for the matrix inequalities of control. The least change of the dual then leaves a
+cone, and no other dual leads back in. So each such dual is written as ``-F F'``, which is inside
+whatever F is, at the rank that it seems to have. Gauss-Newton steps on the factors, and on the other
+terms' duals, then bring the residual down to rounding if that rank is right.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
+from cvxclust.terms.atoms.base import ROUNDING
+from cvxclust.terms.certificates.least_squares import LeastSquares
+from cvxclust.terms.form.program import Duals, Program, Term
+
+MOST_COEFFICIENTS = 5e6  # Of all the maps, which are written out as dense matrices.
+NEGLIGIBLE = (1e-4, 1e-7)  # Of the largest dual. A direction that is worth less is dropped.
+STEPS = 12
+
+
+class FactorRepair:
+    def __init__(self, program: Program, least_squares: LeastSquares) -> None:
+        self.program = program
+        self.least_squares = least_squares
+        self.sizes = least_squares.units.sizes
+        self.cones = [term for term in program.terms if _is_whole_cone(term)]
+
+    @property
+    def applies(self) -> bool:
+        rows = sum(term.argument.size for term in self.program.terms)
+        return bool(self.cones) and rows * self.program.width <= MOST_COEFFICIENTS
+
+    def cancelled(self, given: Duals) -> Duals | None:
+        """Return a dual inside its domains and with no residual, or None if none is found."""
+        terms = self.program.terms
+        dual = {term.name: given.get(term.name, np.zeros(term.argument.shape)) for term in terms}
+        worth, tried = self.least_squares.largest_worth(dual), set()
+        for share in NEGLIGIBLE:
+            factors = {t.name: self._factor(t, dual[t.name], share * worth) for t in self.cones}
+            if (ranks := tuple(F.shape[1] for F in factors.values())) not in tried:
+                tried.add(ranks)
+                if (found := self._iterated(dual, factors, worth)) is not None:
+                    return found
+        return None
+
+    def _factor(self, term: Term, y: Array, least_worth: float) -> Array:
+        values, vectors = np.linalg.eigh(-(y + y.T) / 2)
+        kept = values * self._row_size(term) > least_worth
+        return vectors[:, kept] * np.sqrt(values[kept])
+
+    def _iterated(self, dual: Duals, factors: Duals, worth: float) -> Duals | None:
+        program, before = self.program, math.inf
+        for _ in range(STEPS):
+            dual = dual | {name: -F @ F.T for name, F in factors.items()}
+            residual = program.dual_residual(dual)
+            if np.all(np.abs(residual) <= ROUNDING * program.dual_residual_sizes(dual)):
+                return dual
+            if not (size := largest(residual * self.sizes)) < 0.7 * before:
+                return None
+            dual, factors = self._step(dual, factors, residual * self.sizes, worth)
+            before = size
+        return None
+
+    def _step(self, dual: Duals, factors: Duals, residual: Array, worth: float) -> tuple[Duals, Duals]:
+        """Each unknown is scaled so that a change of 1 is about as large as the largest dual."""
+        terms, jacobians, scales = self.program.terms, [], []
+        for term in terms:
+            K, unit = self._maps[term.name], worth / self._row_size(term)
+            if (F := factors.get(term.name)) is not None:
+                scale = np.full(F.shape, math.sqrt(unit))
+                matrices = K.reshape(len(K), *term.argument.shape)
+                jacobians.append(-((matrices + matrices.swapaxes(1, 2)) @ F * scale).reshape(len(K), -1))
+            else:
+                clearance = 0.0 if term.atom.spectral else term.atom.dual_clearance(dual[term.name])
+                scale = np.sqrt(unit * np.minimum(clearance, unit)) + np.zeros(term.argument.shape)
+                jacobians.append(K * scale.ravel())
+            scales.append(scale)
+        step = np.linalg.lstsq(np.hstack(jacobians), -residual, rcond=1e-12)[0]
+        dual, factors = dict(dual), dict(factors)
+        for term, scale in zip(terms, scales, strict=True):
+            change, step = scale * step[: scale.size].reshape(scale.shape), step[scale.size :]
+            if term.name in factors:
+                factors[term.name] = factors[term.name] + change
+            elif change.any():
+                dual[term.name] = term.atom.project_dual(dual[term.name] + change)
+        return dual, factors
+
+    def _row_size(self, term: Term) -> float:
+        return float(np.linalg.norm(self._maps[term.name], axis=0).max()) or 1.0
+
+    @cached_property
+    def _maps(self) -> dict[str, Array]:
+        """Each term's ``K'``, with the variables in their own units."""
+        width = self.program.width
+        return {t.name: self.sizes[:, None] * t.argument.sparse(width).T.toarray() for t in self.program.terms}
+
+
+def _is_whole_cone(term: Term) -> bool:
+    atom = term.atom.on_factors
+    return atom is not None and atom.symmetric and atom.null_space is None

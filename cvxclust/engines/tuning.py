@@ -13,16 +13,15 @@ STEPS_TO_END = 3  # A last step and the certificate take about as long as this m
 GRACE = 1.0  # Seconds past a time limit, within which earlier iterates are still judged.
 JUDGEMENT_WORK = 12  # Steps. A certificate costs about as much, with the estimates before it.
 
-# The hand-over to Clarabel
+# The hand-over to an interior-point method
 
 LEAST_WORK = 0.015  # Seconds. Under this, setting Clarabel up would cost more than it could save.
-LONGEST_HAND_OVER = 600.0  # Seconds. It cannot be interrupted within a factorisation.
-NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer of Clarabel's with a smaller error is a good warm start.
-
-INTERIOR_SHARE, INTERIOR_LEAST_WORK = 0.3, 0.1
-INTERIOR_CAUTION = 100.0
-INTERIOR_PATIENCE, INTERIOR_ITERATIONS = 10, 120
-INTERIOR_SOLVES = 1
+INTERIOR_LEAST_WORK = 0.1  # Seconds. A solve that ends sooner keeps its exactly low rank.
+INTERIOR_SHARE = 0.3  # Of our own method's forecast. First-order solves that long mostly go on long.
+LONGEST_HAND_OVER = 600.0  # Seconds. Neither can be interrupted within a factorisation.
+NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer with a smaller error is a good warm start.
+INTERIOR_PATIENCE = 12  # Iterations of ours without a gain, after which it gives up;
+INTERIOR_ITERATIONS = 120  # as it does after so many in all. Most solves take 10 to 35.
 
 # The general engine
 

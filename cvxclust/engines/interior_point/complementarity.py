@@ -74,6 +74,8 @@ class Complementarity:
         free: The variables u that no cone owns. They are the first part of w.
         equal: The rows that are equalities. Their multipliers are the rest of w.
         units: What each entry of w is multiplied by, so that its coefficients have unit length.
+        primal_size, dual_size: The largest right side and the largest cost, in those units.
+        reach: The first points are this many times those sizes.
     """
 
     def __init__(self, conic: ConicData, layout: Layout, null_spaces: Sequence[Array]) -> None:
@@ -111,13 +113,18 @@ class Complementarity:
         self.b = np.where(owning, self.from_slack.T @ self.c, self.row_units * b)
 
         self.owning = owning
+        count = len(self.free)
+        self.primal_size = max(largest(self.q[count:]), largest(self.b[~owning])) or 1.0
+        self.dual_size = max(largest(self.q[:count]), largest(self.b[owning])) or 1.0
+        self.reach = FAR * math.sqrt(layout.side.max())
         self.cones: list[Cones] = []
         self._expansions: list[sparse.csr_array] = []  # From the data's rows to each cone's entries.
         self._add_cones(layout, null_spaces)
 
-    @property
-    def primal_sides(self) -> Array:
-        return np.append(self.q[len(self.free) :], self.b[~self.owning])
+    def residual(self, w: Array, multipliers: Sequence[Array]) -> Array:
+        """Return ``q + Q w + sum_k A_k' Y_k``."""
+        pulls = (cone.A.T @ Y for cone, Y in zip(self.cones, multipliers, strict=True))
+        return sum(pulls, self.q + self.Q @ w)
 
     def variables(self, w: Array, multipliers: Sequence[Array]) -> Array:
         """Return the data's u, from w and each cone's Y."""
@@ -139,9 +146,7 @@ class Complementarity:
 
     def _add_cones(self, layout: Layout, null_spaces: Sequence[Array]) -> None:
         """Start far inside, where an optimum is likely to be no larger than the first point."""
-        costs = np.append(self.q[: len(self.free)], self.b[self.owning])
-        reach = FAR * math.sqrt(layout.side.max())
-        primal, dual = reach * (largest(self.primal_sides) or 1.0), reach * (largest(costs) or 1.0)
+        primal, dual = self.reach * self.primal_size, self.reach * self.dual_size
 
         # Small cones of one side and kind go together, and each large one goes by itself.
         is_dense = (layout.side == 1) & (np.diff(self.A.indptr) > DENSE_ROW)
@@ -167,8 +172,7 @@ def _ownership(
     A: sparse.csr_array, layout: Layout, curvature: Array, faces: int
 ) -> tuple[Array, Array]:
     """Return masks of the rows of the owning cones, and of those rows that define a variable."""
-    is_large = (layout.side > SPARSE_UP_TO) | (layout.cone < faces)
-    single = np.flatnonzero(is_large & (np.diff(A.indptr) == 1))
+    single = np.flatnonzero((layout.side > 1) & (np.diff(A.indptr) == 1))
     single = single[curvature[A.indices[A.indptr[single]]] == 0]
     owned, firsts = np.unique(A.indices[A.indptr[single]], return_index=True)
     defining, is_owned = np.zeros(A.shape[0], bool), np.zeros(A.shape[1])

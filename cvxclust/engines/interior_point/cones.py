@@ -130,7 +130,8 @@ class Semidefinite(Cones):
         return self.side <= SPARSE_UP_TO
 
     def scaled(self, slack: Array) -> Array:
-        return _turned(self.R) @ slack.reshape(-1, self.side, self.side) @ self.R
+        product = _turned(self.R) @ slack.reshape(-1, self.side, self.side) @ self.R
+        return (product + _turned(product)) / 2  # R is ill-conditioned, so rounding counts.
 
     def unscaled(self, multiplier: Array) -> Array:
         return (self.R @ multiplier @ _turned(self.R)).ravel()

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
 from cvxclust.engines import tuning
 from cvxclust.engines.conic.cones import ConicData
 from cvxclust.engines.interior_point.complementarity import Complementarity, Layout
@@ -57,7 +58,9 @@ class InteriorPoint(Iteration):
         self.w = np.zeros(len(problem.q))
         self.multipliers = [cone.unscaled(cone.L) for cone in self.cones]
         self.left = Lengths(1.0, 1.0)
-        self.errors: list[float] = []
+        self.least_error = math.inf
+        self._unclosed: list[float] = []
+        self.best = self.w, self.multipliers
 
     @classmethod
     def of(cls, job: Job) -> InteriorPoint | None:
@@ -94,19 +97,25 @@ class InteriorPoint(Iteration):
         self.w = self.w + np.where(is_primal, *lengths) * step.dw
         self.multipliers = [cone.unscaled(cone.L) for cone in cones]
         self.left = Lengths(*(x * (1 - length) for x, length in zip(self.left, lengths, strict=True)))
-        return Residuals(*self.left) if math.isfinite(self.w.sum()) else Residuals()
+        return self._residuals() if math.isfinite(self.w.sum()) else Residuals()
 
     def recover(self) -> None:
-        """A step that fails changes neither w nor the multipliers."""
+        self.w, self.multipliers = self.best
+
+    @property
+    def had_better(self) -> bool:
+        return self.best[0] is not self.w
 
     def estimate(self, count: int) -> Estimate:
-        u = self.problem.variables(self.w, self.multipliers)
-        objective, gap = self.conic.constant + self.problem.cost(u), self._gap()
-        has_cost = self.problem.c.any() or self.problem.curvature.any()
+        problem, (primal, dual, *_) = self.problem, self._residuals()
+        u = problem.variables(self.w, self.multipliers)
+        objective, gap = self.conic.constant + problem.cost(u), self._gap()
         scale = self.certifier.gap_denominator(objective, objective - gap, 0.0) or 1e-300
-        error = max(gap / scale, *self.left) if has_cost else self.left.primal
-        self.errors.append(max(error, tuning.INTERIOR_CAUTION * self.left.primal))
-        return Estimate(objective, objective - gap, gap / scale, self.errors[-1])
+        has_cost = problem.c.any() or problem.curvature.any()
+        error = max(gap / scale, primal, dual) if has_cost else primal
+        if error < self.least_error:
+            self.least_error, self.best = error, (self.w, self.multipliers)
+        return Estimate(objective, objective - gap, gap / scale, error)
 
     def pair(self) -> Pair:
         program, problem = self.certifier.program, self.problem
@@ -121,10 +130,20 @@ class InteriorPoint(Iteration):
         return 1
 
     def why_stuck(self, count: int) -> str:
-        recent = tuning.INTERIOR_PATIENCE
-        is_slow = count > 3 * recent and min(self.errors[-recent:]) > 0.7 * min(self.errors[:-recent])
-        is_over = count >= tuning.INTERIOR_ITERATIONS or self.errors[-1] < 1e-14
+        """The relative error may stand still while a solve gains, but not what is left to close."""
+        self._unclosed.append(self._gap() * (max(self.left) + 1e-16))
+        before = self._unclosed[: -tuning.INTERIOR_PATIENCE]
+        is_slow = bool(before) and self._unclosed[-1] > 0.3 * before[-1]
+        is_over = count >= tuning.INTERIOR_ITERATIONS or self.least_error < 1e-14
         return "The interior-point method has stopped gaining." if is_slow or is_over else ""
+
+    def _residuals(self) -> Residuals:
+        """The cones' own residuals are known only as shares of those at the first points."""
+        problem, count = self.problem, len(self.problem.free)
+        residual = problem.residual(self.w, self.multipliers)
+        primal = max(largest(residual[count:]) / problem.primal_size, problem.reach * self.left.primal)
+        dual = max(largest(residual[:count]) / problem.dual_size, problem.reach * self.left.dual)
+        return Residuals(primal, dual)
 
     def _gap(self) -> float:
         return sum(float(np.vdot(cone.L, cone.L)) for cone in self.cones)
@@ -132,15 +151,11 @@ class InteriorPoint(Iteration):
     def _direction(
         self, solve: Callable[[Array], Array], slacks: list[Array], targets: list[Array]
     ) -> Step:
-        """``slacks`` has each cone's dS for ``dw = 0``. One refinement mends the ridge's error."""
-        dw, dS = np.zeros(len(self.w)), slacks
-        for _ in range(tuning.INTERIOR_SOLVES):
-            residual = self.problem.q + self.problem.Q @ (self.w + dw)
-            for cone, target, change in zip(self.cones, targets, dS, strict=True):
-                residual += cone.A.T @ cone.unscaled(cone.L + target - change)
-            more = solve(-residual)
-            dw = dw + more
-            dS = [x - cone.scaled(cone.A @ more) for cone, x in zip(self.cones, dS, strict=True)]
+        """``slacks`` has each cone's dS for ``dw = 0``."""
+        triples = zip(self.cones, targets, slacks, strict=True)
+        multipliers = [cone.unscaled(cone.L + target - dS) for cone, target, dS in triples]
+        dw = solve(-self.problem.residual(self.w, multipliers))
+        dS = [own - cone.scaled(cone.A @ dw) for cone, own in zip(self.cones, slacks, strict=True)]
         return Step(dw, [target - change for target, change in zip(targets, dS, strict=True)], dS)
 
     def _lengths(self, step: Step, share: float, *, is_predictor: bool) -> Lengths:

@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.interior_point.cones import Cones
 
+ALL_DENSE = 300  # Unknowns. So few are as quick to factorise whole, which loses fewer digits.
 LARGEST_GROUP = 30
 RIDGES = (1e-14, 1e-11, 1e-8)  # Of the diagonal. Rows that repeat each other make it singular.
 
@@ -31,7 +32,7 @@ class NewtonSystem:
         self.cones = cones
         self._is_symmetric = not Q[primal_count:].nnz
         links = abs(Q) + sum(abs(c.hessian()) + _cone_links(c) for c in cones if c.is_sparse)
-        is_dense = np.zeros(Q.shape[0], bool)
+        is_dense = np.full(Q.shape[0], Q.shape[0] <= ALL_DENSE)
         for cone in (cone for cone in cones if not cone.is_sparse):
             is_dense[cone.columns] = True
 

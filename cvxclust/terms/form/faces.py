@@ -18,7 +18,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Semidefinite
 from cvxclust.terms.form.program import Block, Duals, Program, Term
 from cvxclust.terms.maps import Map, Whole
-from cvxclust.terms.maps.entries import triangle_cell
+from cvxclust.terms.maps.entries import triangle_cell, triangle_place
 
 EXACT = 1e-14  # Two coefficients that agree to this share are one number, rounded twice.
 
@@ -128,6 +128,8 @@ def null_vectors(term: Term, variable: Map) -> Array | None:
         forms = [(product.left[0] * inner.scale * picks.weights, product.right[:, 0])]
         if product.rows > 1:
             return None
+    elif part.is_explicit and argument.size == Z.shape[0] and is_equality:
+        return _multiplied_vector(part, Z)
     elif part.is_explicit and argument.size < Z.shape[0]:
         forms = list(_row_forms(part, Z))
     else:
@@ -135,6 +137,21 @@ def null_vectors(term: Term, variable: Map) -> Array | None:
     if len(forms) < argument.size or not all(_is_square(*form, is_equality) for form in forms):
         return None
     return np.column_stack([vector / np.linalg.norm(vector) for _, vector in forms])
+
+
+def _multiplied_vector(part: Map, Z: Whole) -> Array | None:
+    """Return a as a column, if the map is ``Z a`` written out row by row."""
+    matrix, side = part.sparse(), Z.shape[0]
+    first = slice(*matrix.indptr[:2])  # It reads the first row of Z, which is stored first.
+    columns, values = matrix.indices[first] - Z.place.start, matrix.data[first]
+    if not values.any() or columns.min() < 0 or columns.max() >= side or matrix.nnz != side * len(values):
+        return None
+    i, j = np.arange(side)[:, None], columns[None, :]
+    places = Z.place.start + triangle_place(np.minimum(i, j), np.maximum(i, j), side)
+    if places.max() >= matrix.shape[1]:
+        return None
+    found = matrix[np.repeat(np.arange(side), len(values)), places.ravel()].reshape(places.shape)
+    return np.bincount(columns, values, side)[:, None] if (found == values).all() else None
 
 
 def _row_forms(part: Map, Z: Whole) -> Iterator[tuple[Array, Array]]:

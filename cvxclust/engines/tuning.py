@@ -41,7 +41,8 @@ EQUALITY = 1e3  # An equality's step size over the common one: it has no prox to
 EQUALITY_IF_ITERATIVE = 30.0  # More would slow conjugate gradients by more than it saves.
 STIFFEST = 1e11  # Beyond this ratio of step sizes, the linear step loses all its digits.
 RIDGE = 1e-7  # Keeps the linear step definite where no term holds a variable.
-LINEAR_ACCURACY = 0.02  # An iterative linear step leaves this share of its residual.
+LINEAR_ACCURACY = 0.02  # An iterative linear step leaves this share of its residual,
+ITERATIVE_WORK = 4  # which makes the whole step about this many times as dear.
 MARGIN = 0.3  # The share of the tolerance spent on keeping duals strictly inside their domains.
 # The least change of step size that is made: without acceleration, and with a history to lose.
 WORTHWHILE = (1.4, 2.0)

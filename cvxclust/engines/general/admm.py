@@ -80,7 +80,7 @@ class Admm(Iteration):
         self.last_trial = 0
         self.failures = 0
         self.size = 0.0
-        self.step_work = dense_step_work(self.program)
+        self.direct_step_work = dense_step_work(self.program)
         self._start(job)
         self.watchdog = Watchdog(Snapshot(self.x, self._states(), self.steps.first))
         self.last_x = self.x
@@ -104,6 +104,8 @@ class Admm(Iteration):
             for split, span in zip(self.splits, self.spans, strict=True):
                 split.advance(move[span], tuning.RELAXATION)
         self.last_x, before = self.x, self.distance
+        is_direct = self.x_step.equations.direct
+        self.step_work = self.direct_step_work * (1 if is_direct else tuning.ITERATIVE_WORK)
         self._solve_for_x()
         if self.distance > tuning.GUARD * before and not (self.anderson and self.anderson.count > 0):
             self._sharpen()  # A plain step never raises the residual, so some prox was inexact.

@@ -79,7 +79,7 @@ class DualRepair:
         has_norms = not any(term.atom.spectral and term.name in missing for term in terms)
         first = plan(has_norms, missing)
         point = self._repaired(dual, first, guess)
-        found = point.bound
+        found, has_left_a_cone = point.bound, any(t.atom.spectral and t.name in point.violations for t in terms)
         yield point
         del point  # It may be as large as the problem.
         if found > -math.inf and has_norms and not first.absorbers and self.bounds.names <= missing:
@@ -95,7 +95,7 @@ class DualRepair:
                 point = self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
                 found = point.bound
                 yield point
-        if found == -math.inf and self.program.low_rank is None and self._on_factors.applies:
+        if found == -math.inf and has_left_a_cone and self._on_factors.applies:
             if (repaired := self._on_factors.cancelled(dual)) is not None:
                 yield self._checked(repaired)
 

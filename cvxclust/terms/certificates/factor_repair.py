@@ -21,7 +21,8 @@ from cvxclust.terms.form.program import Duals, Program, Term
 
 MOST_COEFFICIENTS = 5e6  # Of all the maps, which are written out as dense matrices.
 NEGLIGIBLE = (1e-4, 1e-7)  # Of the largest dual. A direction that is worth less is dropped.
-STEPS = 12
+NEAR = 1e-3  # Of the largest dual. With a larger residual, the ranks cannot yet be told.
+STEPS = 10  # Each must cut the residual to a third. At the right ranks, three or four end it.
 
 
 class FactorRepair:
@@ -34,13 +35,16 @@ class FactorRepair:
     @property
     def applies(self) -> bool:
         rows = sum(term.argument.size for term in self.program.terms)
-        return bool(self.cones) and rows * self.program.width <= MOST_COEFFICIENTS
+        is_dense = self.program.low_rank is None
+        return is_dense and bool(self.cones) and rows * self.program.width <= MOST_COEFFICIENTS
 
     def cancelled(self, given: Duals) -> Duals | None:
         """Return a dual inside its domains and with no residual, or None if none is found."""
         terms = self.program.terms
         dual = {term.name: given.get(term.name, np.zeros(term.argument.shape)) for term in terms}
         worth, tried = self.least_squares.largest_worth(dual), set()
+        if largest(self.program.dual_residual(dual) * self.sizes) > NEAR * worth:
+            return None
         for share in NEGLIGIBLE:
             factors = {t.name: self._factor(t, dual[t.name], share * worth) for t in self.cones}
             if (ranks := tuple(F.shape[1] for F in factors.values())) not in tried:
@@ -61,7 +65,7 @@ class FactorRepair:
             residual = program.dual_residual(dual)
             if np.all(np.abs(residual) <= ROUNDING * program.dual_residual_sizes(dual)):
                 return dual
-            if not (size := largest(residual * self.sizes)) < 0.7 * before:
+            if not (size := largest(residual * self.sizes)) < before / 3:
                 return None
             dual, factors = self._step(dual, factors, residual * self.sizes, worth)
             before = size
@@ -69,6 +73,8 @@ class FactorRepair:
 
     def _step(self, dual: Duals, factors: Duals, residual: Array, worth: float) -> tuple[Duals, Duals]:
         """Each unknown is scaled so that a change of 1 is about as large as the largest dual."""
+        from scipy.linalg import lstsq
+
         terms, jacobians, scales = self.program.terms, [], []
         for term in terms:
             K, unit = self._maps[term.name], worth / self._row_size(term)
@@ -81,7 +87,7 @@ class FactorRepair:
                 scale = np.sqrt(unit * np.minimum(clearance, unit)) + np.zeros(term.argument.shape)
                 jacobians.append(K * scale.ravel())
             scales.append(scale)
-        step = np.linalg.lstsq(np.hstack(jacobians), -residual, rcond=1e-12)[0]
+        step = lstsq(np.hstack(jacobians), -residual, 1e-12, lapack_driver="gelsy", check_finite=False)[0]
         dual, factors = dict(dual), dict(factors)
         for term, scale in zip(terms, scales, strict=True):
             change, step = scale * step[: scale.size].reshape(scale.shape), step[scale.size :]

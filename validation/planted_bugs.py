@@ -186,6 +186,8 @@ def verdict(bug, table):
     row = table.loc[[bug.check]].iloc[0]
     if bug.check in ("row", "column", "entry", "constraint"):
         is_right = bug.value in (None, row.place)
+    elif "any larger" in row.note:
+        is_right = row.candidate <= 1.05 * bug.value
     else:
         is_right = bug.value is None or abs(row.candidate - bug.value) <= 0.05 * bug.value
     if causes:

@@ -112,8 +112,9 @@ def _judged(job: Job, given: Given, duals: Mapping[str, Array]) -> tuple[Outcome
                 raise  # There is nothing to report.
             reason = f"No better dual was sought, so it may be better than its gap. {refusal}"
             return Outcome(Status.INACCURATE, *candidate.best, reason=reason), None
-    except np.linalg.LinAlgError:  # A decomposition fails on what has overflowed.
-        return Outcome(Status.INACCURATE, pair), None
+    except np.linalg.LinAlgError as error:
+        reason = f"It could not be judged: a decomposition failed ({error})."
+        return Outcome(Status.INACCURATE, pair, reason=reason), None
     finally:
         job.salvage.clear()
 

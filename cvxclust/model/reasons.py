@@ -71,7 +71,7 @@ def shortfall(lowered: Lowered, outcome: Outcome, tol: float) -> str:
         return ""
     failed = sorted((c for c in found.checks if not c.passes(tol)), key=lambda check: -check.error)
     if not is_evaluated(found):
-        return "The point is not finite, or is too large for float64 to evaluate."
+        return "" if outcome.reason else "The point is not finite, or is too large to evaluate."
     breaches = [check for check in failed if check.is_breach]
     sentences = [_outside_a_domain(lowered, pair)] if breaches else []
     broken = [check for check in failed if check.primal and not check.is_breach]
@@ -79,7 +79,9 @@ def shortfall(lowered: Lowered, outcome: Outcome, tol: float) -> str:
     if math.isfinite(found.objective):
         sentences.append(_short_of_the_bound(lowered, outcome, tol))
     elif not breaches:
-        sentences.append("The objective has no finite value in float64 at this point.")
+        sentences.append(
+            "The objective is not finite: it is on the edge of a domain, or overflows."
+        )
     if any(sentences):
         return " ".join(filter(None, sentences))
     rows = listed([f'"{check.name}"' for check in failed])

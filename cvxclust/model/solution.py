@@ -426,8 +426,8 @@ class Solution(Generic[M]):
             >>> X, M = cp.Variable((2, 2)), np.diag([5.0, 3.0])
             >>> problem = cp.Problem(cp.Minimize(cp.sum_squares(X - M) / 2 + cp.normNuc(X)))
             >>> found = cc.certify(problem, np.diag([3.0, 1.0])).diagnose()
-            >>> found.loc["lam", ["candidate", "expected", "cause"]].tolist()
-            [2.0, 1.0, True]
+            >>> print(found.note["lam"])
+            It is optimal for lam = 2, which is 2 times the model's 1.
         """
         if self.diagnosis is not None:
             return self.diagnosis.table()

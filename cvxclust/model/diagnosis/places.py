@@ -82,7 +82,7 @@ def place_findings(case: Case, may_test: bool) -> tuple[list[Finding], str]:
     suspects = _suspects(rankings)
     chosen, verdict = suspects[0] if suspects else None, None
     testable = [one for one in suspects if one.outstanding <= SHOWN or one.share >= ALL_OF_IT]
-    for suspect in testable[:2] if may_test else ():
+    for suspect in testable[:SHOWN] if may_test else ():
         if (found := _only_these_are_wrong(case, suspect)) or suspect is chosen:
             chosen, verdict = suspect, found
         if found:
@@ -114,12 +114,12 @@ def place_findings(case: Case, may_test: bool) -> tuple[list[Finding], str]:
 
 
 def _suspects(rankings: Sequence[Ranking]) -> list[Ranking]:
-    """Return the places that stand out and hold the most, with the shortest description first.
+    """Return the places that stand out and hold much, with the shortest description first.
 
     So one wrong entry is named before its row, and a wrong row before its many entries.
     """
     suspects = [ranking for ranking in rankings if ranking.outstanding]
-    least = AS_MUCH * max((ranking.share for ranking in suspects), default=0.0)
+    least = min(AS_MUCH * max((ranking.share for ranking in suspects), default=0.0), MOST_OF_IT)
     return sorted(
         (ranking for ranking in suspects if ranking.share >= least),
         key=lambda ranking: (ranking.outstanding, ranking.kind in AXES, -ranking.share),

@@ -61,15 +61,21 @@ class Diagnosis:
     @cached_property
     def _report(self) -> _Report:
         judged = self.judged
+        only_objective = [Finding("objective", candidate=judged.objective)]
         if judged.outcome.pair is None or not is_evaluated(judged.outcome.assessment):
-            return _Report([Finding("objective", candidate=judged.objective)], "")
+            return _Report(only_objective, "")
         with (
             refusing_on_memory_error(),
             progress_line(True) as heartbeat,
             holding(judged.assignment),  # The Parameters may have changed since the verdict.
             np.errstate(all="ignore"),
         ):
-            return _checked(Case(judged, self.given, self.reference, self.time_limit, heartbeat))
+            try:
+                case = Case(judged, self.given, self.reference, self.time_limit, heartbeat)
+                return _checked(case)
+            except np.linalg.LinAlgError as error:
+                reason = f"It could not be diagnosed: a decomposition failed ({error})."
+                return _Report(only_objective, reason)
 
 
 def _checked(case: Case) -> _Report:
@@ -91,7 +97,8 @@ def _checked(case: Case) -> _Report:
     # 3. Say the causes, or else the places.
     if len(confirmed) > 1:
         confirmed.insert(0, "More than one cause would give this point.")
-    untested = [finding.note for finding in causes if finding.cause is None]
+    is_placed = any(finding.cause for finding in places)
+    untested = [finding.note for finding in causes if finding.cause is None and not is_placed]
     sentences = (
         [*confirmed, on_constraints] if is_explained else [on_places, on_constraints, *untested]
     )

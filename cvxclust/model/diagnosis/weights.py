@@ -26,6 +26,7 @@ from cvxclust.pair import Pair
 MOST_TERMS = 6  # An objective with more was summed in a loop, and only its lambda is tried.
 MOST_SOLVES = 12  # For one weight.
 PRECISION = 2e-3  # A ratio is reported to three digits.
+LEVEL_PRECISION = 0.05  # Of the least weight that makes a term vanish.
 FURTHEST_STEP = 10.0  # A factor, until the zero of the slope is bracketed.
 
 
@@ -55,23 +56,30 @@ def weight_findings(case: Case) -> Iterator[Finding]:
         if not case.is_feasible:  # No weight moves a constraint.
             yield found._replace(cause=False)
             continue
-        ratio, verdict = _Search(case, weight).run()
+        search = _Search(case, weight)
+        ratio, verdict = search.run()
         if not verdict:
             yield found._replace(cause=verdict)
             continue
         value = float(f"{ratio * weight.value:.3g}")
-        note = (
-            f"It is optimal for {weight.name} = {value:g}, which is {ratio:.3g} times the model's "
-            f"{weight.value:.6g}."
-            if ratio
-            else f"It is optimal for {weight.name} = 0, as if that term were left out."
-        )
+        beside = f"which is {ratio:.3g} times the model's {weight.value:.6g}"
+        if not ratio:
+            beside = "as if that term were left out"
+        elif search.is_term_zero:
+            beside += ", and for any larger one: that term is zero"
+        note = f"It is optimal for {weight.name} = {value:g}, {beside}."
         yield found._replace(candidate=value, cause=True, note=note)
         return
 
 
 class _Search:
-    """The search for one weight's ratio."""
+    """The search for one weight's ratio.
+
+    Attributes:
+        doubled: The model's terms at a ratio of 2.
+        allowance: The most excess that counts as none.
+        is_term_zero: The candidate makes the term vanish, as any weight past some level would.
+    """
 
     def __init__(self, case: Case, weight: Weight) -> None:
         assert case.optimum is not None and case.optimum.pair is not None
@@ -81,8 +89,9 @@ class _Search:
         self.solves: dict[float, Outcome] = {1.0: case.optimum}
         self.allowance = case.tol * case.optimum.assessment.scale
         excess = case.found.objective - case.optimum.assessment.objective
-        slope = self._term_at(case.pair) - self._term_at(case.optimum.pair)
-        self.trials = [Trial(1.0, excess, slope, False)]
+        own, best = self._term_at(case.pair), self._term_at(case.optimum.pair)
+        self.trials = [Trial(1.0, excess, own - best, False)]
+        self.is_term_zero = abs(own) <= self.allowance < best
 
     def run(self) -> tuple[float, bool | None]:
         """Return the ratio and True; or else False if there is none, or None if a solve failed."""
@@ -99,11 +108,25 @@ class _Search:
             if (trial := self._trial(ratio)) is None:
                 break
             self.trials.append(trial)
-            if not ratio and trial.is_optimal:
+            if trial.is_optimal and ratio in (0.0, 0.5, 2.0):  # A range may pass. These say most.
                 break
         passed = [trial for trial in self.trials if trial.is_optimal]
-        best = min(passed, key=lambda trial: abs(trial.slope) * trial.ratio, default=None)
-        return (math.nan, verdict) if best is None else (best.ratio, True)
+        if not passed:
+            return math.nan, verdict
+        if self.is_term_zero:
+            return self._least_ratio(min(passed).ratio), True
+        return passed[-1].ratio, True
+
+    def _least_ratio(self, passing: float) -> float:
+        """Bisect for about the ratio from which the candidate is optimal."""
+        failing = max([1.0, *(trial.ratio for trial in self.trials if trial.ratio < passing)])
+        while passing > (1 + LEVEL_PRECISION) * failing:
+            middle = math.sqrt(failing * passing)
+            trial = self._trial(middle)
+            failing, passing = (
+                (failing, middle) if trial and trial.is_optimal else (middle, passing)
+            )
+        return passing
 
     def _term_at(self, pair: Pair) -> float:
         """Return g, which is what doubling the weight adds to the objective."""

@@ -99,6 +99,14 @@ def test_a_candidate_that_only_just_fails_is_given_no_false_weight():
         assert judged.status == "inaccurate" and judged.gap < 2e-3 and not causes(judged)
 
 
+def test_a_wrong_weight_in_a_loose_solver_is_a_note_and_no_cause():
+    loose = shrunk(M + 0.03 * np.random.default_rng(0).standard_normal(M.shape), 3.0)
+    judged = cc.certify(denoising(), loose)
+    assert not causes(judged) and "lam" not in judged.reason
+    assert "but at 3" in judged.diagnose().note["lam"].replace("2.9", "3")
+    assert causes(cc.certify(denoising(), loose, tol=1e-2)) == {"lam"}
+
+
 def test_what_any_point_would_pass_is_no_cause():
     X = cp.Variable((3, 3))
     completion = cp.Problem(cp.Minimize(cp.normNuc(X)), [X[0] == 1])

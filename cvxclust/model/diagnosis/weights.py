@@ -27,6 +27,7 @@ MOST_TERMS = 6  # An objective with more was summed in a loop, and only its lamb
 MOST_SOLVES = 12  # For one weight.
 PRECISION = 2e-3  # A ratio is reported to three digits.
 LEVEL_PRECISION = 0.05  # Of the least weight that makes a term vanish.
+NEARLY = 0.01  # A weight that leaves only this share of the excess is worth a note.
 FURTHEST_STEP = 10.0  # A factor, until the zero of the slope is bracketed.
 
 
@@ -59,7 +60,7 @@ def weight_findings(case: Case) -> Iterator[Finding]:
         search = _Search(case, weight)
         ratio, verdict = search.run()
         if not verdict:
-            yield found._replace(cause=verdict)
+            yield found._replace(cause=verdict, note=search.near_miss() if verdict is False else "")
             continue
         value = float(f"{ratio * weight.value:.3g}")
         beside = f"which is {ratio:.3g} times the model's {weight.value:.6g}"
@@ -97,7 +98,7 @@ class _Search:
         """Return the ratio and True; or else False if there is none, or None if a solve failed."""
         verdict: bool | None = None
         for _ in range(MOST_SOLVES):
-            if self._least_excess() > 2 * self.allowance:
+            if self._least_excess() > max(2 * self.allowance, NEARLY * self.trials[0].excess):
                 verdict = False
                 break
             ratio, last = self._next_ratio(), self.trials[-1]
@@ -116,6 +117,15 @@ class _Search:
         if self.is_term_zero:
             return self._least_ratio(min(passed).ratio), True
         return passed[-1].ratio, True
+
+    def near_miss(self) -> str:
+        """Return a note, if the solver may have a wrong weight and also be short of ``tol``."""
+        best = min(self.trials, key=lambda trial: trial.excess)
+        if not best.excess <= NEARLY * self.trials[0].excess:
+            return ""
+        gap = best.excess / self.solves[best.ratio].assessment.scale
+        value = best.ratio * self.weight.value
+        return f"No value makes it optimal, but at {value:.3g} its gap is only {gap:.1e}."
 
     def _least_ratio(self, passing: float) -> float:
         """Bisect for about the ratio from which the candidate is optimal."""

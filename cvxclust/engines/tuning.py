@@ -13,11 +13,15 @@ STEPS_TO_END = 3  # A last step and the certificate take about as long as this m
 GRACE = 1.0  # Seconds past a time limit, within which earlier iterates are still judged.
 JUDGEMENT_WORK = 12  # Steps. A certificate costs about as much, with the estimates before it.
 
-# The hand-over to Clarabel
+# The hand-over to an interior-point method
 
 LEAST_WORK = 0.015  # Seconds. Under this, setting Clarabel up would cost more than it could save.
-LONGEST_HAND_OVER = 600.0  # Seconds. It cannot be interrupted within a factorisation.
-NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer of Clarabel's with a smaller error is a good warm start.
+INTERIOR_LEAST_WORK = 0.1  # Seconds. A solve that ends sooner keeps its exactly low rank.
+INTERIOR_SHARE = 0.3  # Of our own method's forecast. First-order solves that long mostly go on long.
+LONGEST_HAND_OVER = 600.0  # Seconds. Neither can be interrupted within a factorisation.
+NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer with a smaller error is a good warm start.
+INTERIOR_PATIENCE = 12  # Iterations of ours without a gain, after which it gives up;
+INTERIOR_ITERATIONS = 120  # as it does after so many in all. Most solves take 10 to 35.
 
 # The general engine
 
@@ -104,35 +108,75 @@ def hinge_sweeps(comparisons: int, density: float, hard: bool) -> int:
     return max(10 if hard else 3, min(1000, 200_000 // comparisons), min(20, int(0.5 / density)))
 
 
-# The factored engine
+# When the factored engine runs
 
 FACTORED_FROM = 4_000  # Entries. Under this its calls cost more than the general engine's passes,
-FACTORED_FROM_FUSED = 200_000  # and under this more than a fused kernel's,
+FACTORED_FROM_ROUGH = 10_000  # or under this, if it has multipliers to find as well.
+FACTORED_FROM_FUSED = 200_000  # Under this they cost more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
-GIVE_WAY = 50  # Most solves take 2 to 15 iterations. One this long may suit a dense engine better.
-FIRST_LAM = 0.03  # Of the gradient's norm. Descent is slow to shed what a lower lambda lets in,
-NEXT_LAM = 0.3  # so that is reached in steps of this share,
-SETTLED = 0.7  # each once the factors' residual is under this share of lambda.
-FIRST_STEPS = 3  # Of descent, plus two an iteration: few while the rank is still changing,
-USUAL_STEPS = 10  # then these between convex steps,
-MOST_STEPS = 40  # and up to these in a long solve, which is ill conditioned.
-ENOUGH = 1e-3  # Descent also stops when its squared gradient has fallen to this share.
+FEW_OTHERS = 3  # Entries of other variables, for each row and column: enough for their effects.
+GIVE_WAY_RANK = 0.4  # Of the side. With multipliers to find, dense steps do better from here,
+GIVE_WAY_STEPS = (25, 150)  # or after a stall as dear as so many of them: if smooth, and if not.
+STUCK_FROM = 300  # Iterations. Most solves take 2 to 40.
+
+# Its descent
+
+FIRST_WEIGHT = 0.03  # Of the gradient's norm. Descent is slow to shed what a lower weight lets in,
+NEXT_WEIGHT = 0.3  # so that is reached in steps of this share,
+SETTLED = 0.7  # each once the factors' residual is under this share of the weight.
+ENOUGH = 0.04  # Descent stops when its gradient has fallen to this share.
 LEAST_CURVATURE = 0.02  # Of slope over argument. Without it a straight loss gives endless steps.
-DESCENT_MEMORY = 3  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
+DESCENT_MEMORY = 4  # Pairs of L-BFGS. The preconditioner leaves little for more to learn.
 OVERSHOOT = 0.8  # A step is shortened if it ends climbing at this share of its first slope,
 BACKTRACKS = 6  # up to this many times.
-SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
-FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of lambda. Only between these do such directions need sharpening,
-SEARCH_DEGREE = 4  # by a Chebyshev filter of this degree.
-PROBE_DEGREE = 3  # Of the filter on all directions, which spares most failed Cholesky factors.
-MOST_CARE = 5  # Each failed certificate adds to both degrees, up to this multiple.
-SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist.
+NOISE = 0.01  # Of a row's length, in a column that joins the row-by-row descent.
+CENTRING = 4.0  # The penalty on N'R there, in norms of the cost. More would tie the rows together.
 WEAKEST_KEPT = 1e-4  # Of the largest singular value, in a warm start from a dense matrix.
 FACTOR_COPIES = 24  # Of the factors, at the peak of a descent.
 
-# Projected gradients
 
-RECENT_OBJECTIVES = 10  # A step need only beat the worst of these, which lets long steps through.
+def descent_steps(count: int, has_envelopes: bool) -> int:
+    """Few while the rank is still changing; many in a long solve, which is ill conditioned."""
+    if has_envelopes:
+        return min(3 + 3 * count, max(40, count), 200)
+    return min(3 + 2 * count, max(10, count), 40)
+
+
+def sweeps(count: int) -> int:
+    """Each run of sweeps is about half as long as all before it."""
+    return min(int(60 * 1.5 ** min(count - 1, 20)), 1000)
+
+
+def relaxation(sweeps: int) -> float:
+    """The errors that so many sweeps leave are the smooth ones, for which this factor is best."""
+    return 2 - 0.9 / math.sqrt(sweeps)
+
+
+def first_rank(side: int) -> int:
+    """With fixed lengths the factor cannot start at zero. Optimal ranks grow about as this does."""
+    return min(side, 16 if side < 2000 else 24)
+
+
+# Its search of the dual's spectrum
+
+SEARCHED_WHOLE = 64  # A side. Up to here all the directions cost no more than a filter of a few.
+SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
+FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of the weight. Only between these do directions need a filter.
+SINGULAR_DEGREE, EIGEN_DEGREE = 4, 8  # Of that Chebyshev filter, on G'G and on a symmetric G.
+MOST_EFFORT = 5  # Each failed certificate adds to the degree, up to this multiple.
+LOOK_SHARE, MOST_DEGREE = 0.1, 100  # Of a Cholesky factor's work: the filter just before it.
+PRODUCTS_A_ROUND = 25  # All that an iteration does beside descent costs about so many gradients.
+SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist,
+FACTORED_MARGIN = 0.5  # or on a margin, where the dual has to end inside its domain.
+OVERDRAWN = 3.0  # A dual that is outside all the same is charged this many times over.
+
+# Its penalties
+
+FALL, STIFFER = 0.3, 2.0  # A leading error that has not fallen to this share raises its penalty.
+LAG, SOFTER = 10.0, 1.3  # A dual's error that leads by this factor lowers them all.
+GOOD_DUAL = 0.85  # Of the tolerance. A dual with this gap is kept,
+FINAL_STIFFER = 3.0  # and from then on the penalties rise by this factor.
+
 
 # Finding a dual for someone else's point
 

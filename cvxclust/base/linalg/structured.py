@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cvxclust.base.linalg.cells import SparseRows
 from cvxclust.base.linalg.factors import Array, product_svd
 from cvxclust.base.linalg.lanes import padded
+from cvxclust.base.linalg.sparse_rows import SparseRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,7 +29,8 @@ class LowRank(NamedTuple):
         return len(self.left), len(self.right)
 
     def dense(self) -> Array:
-        return np.dot(self.left, self.right.T)
+        """NumPy would take one array for both as symmetric, and copy a triangle, which is slower."""
+        return np.dot(self.left, self.right.T.copy())
 
     def norm(self) -> float:
         """Return the Frobenius norm."""
@@ -51,6 +52,40 @@ class LowRank(NamedTuple):
         return LowRank(left, left if same else self.right.astype(dtype, copy=False))
 
 
+class Sandwich(NamedTuple):
+    """``left.T @ middle @ right.T``. A vector for either side stands for a diagonal matrix."""
+
+    left: Array
+    middle: MatrixSum
+    right: Array
+
+    def times(self, block: Array) -> Array:
+        return side_times(self.left.T, self.middle.times(side_times(self.right.T, block)))
+
+    def transposed_times(self, block: Array) -> Array:
+        return side_times(self.right, self.middle.transposed_times(side_times(self.left, block)))
+
+    def factored(self) -> LowRank:
+        """Its rank is no higher than any side of its three parts."""
+        A, B = self.left, self.right
+        (rows, columns), middle = self.middle.shape, self.middle
+        if min(rows, columns) >= min(A.shape[-1], len(B)):  # The whole has a shorter side.
+            if A.shape[-1] < len(B):
+                identity = np.eye(A.shape[-1], dtype=A.dtype)
+                return LowRank(identity, self.transposed_times(identity))
+            identity = np.eye(len(B), dtype=B.dtype)
+            return LowRank(self.times(identity), identity)
+        dense = middle.dense()
+        if B.ndim == 1 or (A.ndim == 2 and rows <= columns):
+            return LowRank(A.T, side_times(B, dense.T))
+        return LowRank(side_times(A.T, dense), B)
+
+
+def side_times(side: Array, block: Array) -> Array:
+    """Multiply by a matrix, or by the diagonal matrix that a vector stands for."""
+    return side[:, None] * block if side.ndim == 1 else np.dot(side, block)
+
+
 class Guess(NamedTuple):
     """A solver's help in bounding a spectrum. A poor one costs time, and never the truth.
 
@@ -68,7 +103,7 @@ class MatrixSum:
 
     shape: tuple[int, int]
     sparse: tuple[SparseRows, ...] = ()
-    thin: tuple[LowRank, ...] = ()
+    sandwiches: tuple[Sandwich, ...] = ()
     full: Array | None = None
     guess: Guess | None = None
 
@@ -76,8 +111,7 @@ class MatrixSum:
 
     @classmethod
     def of_sparse(cls, matrix: csr_array) -> MatrixSum:
-        places = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
-        return cls(matrix.shape, (SparseRows(matrix.shape, *places, matrix.data),))
+        return cls(matrix.shape, (SparseRows.of(matrix),))
 
     @classmethod
     def total(cls, shape: tuple[int, int], addends: Iterable[MatrixSum]) -> MatrixSum:
@@ -88,23 +122,26 @@ class MatrixSum:
             full = other.full if self.full is None else self.full
         else:
             full = self.full + other.full
-        sparse, thin = self.sparse + other.sparse, self.thin + other.thin
-        return MatrixSum(self.shape, sparse, thin, full, self.guess or other.guess)
+        sparse, sandwiches = self.sparse + other.sparse, self.sandwiches + other.sandwiches
+        return MatrixSum(self.shape, sparse, sandwiches, full, self.guess or other.guess)
 
     def __rmul__(self, scale: float) -> MatrixSum:
         scale = float(scale)
         return replace(
             self,
-            sparse=tuple(part._replace(data=scale * part.data) for part in self.sparse),
-            thin=tuple(LowRank(scale * left, right) for left, right in self.thin),
+            sparse=tuple(part.with_data(scale * part.data) for part in self.sparse),
+            sandwiches=tuple(Sandwich(A, scale * middle, B) for A, middle, B in self.sandwiches),
             full=None if self.full is None else scale * self.full,
         )
 
     def astype(self, dtype: DTypeLike) -> MatrixSum:
         return replace(
             self,
-            sparse=tuple(part._replace(data=part.data.astype(dtype)) for part in self.sparse),
-            thin=tuple(part.astype(dtype) for part in self.thin),
+            sparse=tuple(part.with_data(part.data.astype(dtype)) for part in self.sparse),
+            sandwiches=tuple(
+                Sandwich(A.astype(dtype), middle.astype(dtype), B.astype(dtype))
+                for A, middle, B in self.sandwiches
+            ),
             full=None if self.full is None else self.full.astype(dtype),
         )
 
@@ -112,18 +149,27 @@ class MatrixSum:
         """Add ``self @ block`` to ``out``. Both are ``padded``."""
         for part in self.sparse:
             part.add_times(block, out)
-        for left, right in self.thin:
-            out += np.dot(left, right.T @ block)
+        for sandwich in self.sandwiches:
+            out += sandwich.times(block)
         if self.full is not None:
             out += self.full @ block
 
     def add_transposed_times(self, block: Array, out: Array) -> None:
         for part in self.sparse:
-            part.add_transposed_times(block, out)
-        for left, right in self.thin:
-            out += np.dot(right, left.T @ block)
+            part.transposed.add_times(block, out)
+        for sandwich in self.sandwiches:
+            out += sandwich.transposed_times(block)
         if self.full is not None:
-            out += self.full.T @ block
+            out += (block.T @ self.full).T
+
+    def add_symmetric_times(self, block: Array, out: Array) -> None:
+        """Add ``(self + self.T) / 2 @ block`` to ``out``."""
+        for part in self.sparse:
+            part.symmetric_part.add_times(block, out)
+        if self.sandwiches or self.full is not None:
+            others, half = replace(self, sparse=()), 0.5 * block
+            others.add_times(half, out)
+            others.add_transposed_times(half, out)
 
     def times(self, block: Array) -> Array:
         wide = padded(block)
@@ -142,11 +188,15 @@ class MatrixSum:
     def symmetric_times(self, block: Array) -> Array:
         """Return ``(self + self.T) / 2 @ block``."""
         wide = padded(block)
-        out = np.zeros(wide.shape, wide.dtype)
-        self.add_times(wide, out)
-        self.add_transposed_times(wide, out)
-        out *= 0.5
+        self.add_symmetric_times(wide, out := np.zeros(wide.shape, wide.dtype))
         return out[:, : block.shape[1]]
+
+    def diagonal(self) -> Array:
+        """Return a square matrix's diagonal."""
+        addends = [part.diagonal() for part in self.sparse]
+        addends += [np.einsum("ik,ik->i", left, right) for left, right in self._thin]
+        addends += [] if self.full is None else [self.full.diagonal()]
+        return sum(addends, np.zeros(self.shape[0]))
 
     def inner(self, other: LowRank) -> float:
         """Return the sum of the entries of the two matrices' entrywise product."""
@@ -162,13 +212,17 @@ class MatrixSum:
 
     @cached_property
     def thin_part(self) -> LowRank:
-        parts = [LowRank(np.zeros((self.shape[0], 0)), np.zeros((self.shape[1], 0))), *self.thin]
+        parts = [LowRank(np.zeros((self.shape[0], 0)), np.zeros((self.shape[1], 0))), *self._thin]
         return LowRank(np.hstack([p.left for p in parts]), np.hstack([p.right for p in parts]))
+
+    @cached_property
+    def _thin(self) -> list[LowRank]:
+        return [sandwich.factored() for sandwich in self.sandwiches]
 
     def dense(self) -> Array:
         """Return the matrix as a new array."""
         matrix = self.sparse_part.toarray() if self.sparse else np.zeros(self.shape)
-        if self.thin:
+        if self.sandwiches:
             matrix += self.thin_part.dense()
         if self.full is not None:
             matrix += self.full

@@ -18,7 +18,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Semidefinite
 from cvxclust.terms.form.program import Block, Duals, Program, Term
 from cvxclust.terms.maps import Map, Whole
-from cvxclust.terms.maps.entries import triangle_cell
+from cvxclust.terms.maps.entries import triangle_cell, triangle_place
 
 EXACT = 1e-14  # Two coefficients that agree to this share are one number, rounded twice.
 
@@ -34,7 +34,7 @@ def on_faces(program: Program) -> Program:
     for cone in cones.values():
         normals = []
         for term in list(terms.values()):
-            if (found := _null_vectors(term, cone.argument.parts[0])) is not None:
+            if (found := null_vectors(term, cone.argument.parts[0])) is not None:
                 normals.append(found)
                 del terms[term.name]
         if normals:
@@ -65,7 +65,7 @@ def restored_duals(reduced: Program, dual: Duals) -> Duals:
         dual[cone.name] = off_null_space(y, cone.atom.on_factors.null_space)
         rest = Z.scale * (y - dual[cone.name])
         for term in reduced.implied:
-            if term.atom.box is not None and _null_vectors(term, Z) is not None:
+            if term.atom.box is not None and null_vectors(term, Z) is not None:
                 dual[term.name], rest = _multipliers_for(term, Z, rest, reduced.width)
             elif (twin := _semidefinite_variable(term)) is not None and twin.place == Z.place:
                 # The constraint that the user wrote gets the dual, not the variable's attribute.
@@ -108,7 +108,7 @@ def _semidefinite_variable(term: Term) -> Whole | None:
     return whole if whole is not None and whole.symmetric and whole.scale > 0 else None
 
 
-def _null_vectors(term: Term, variable: Map) -> Array | None:
+def null_vectors(term: Term, variable: Map) -> Array | None:
     """Return columns N such that the term says just ``Z N = 0`` of a semidefinite Z, if it does."""
     box, argument, Z = term.atom.box, term.argument, variable.whole
     if box is None or Z is None or len(argument.parts) != 1 or np.any(argument.offset):
@@ -128,6 +128,8 @@ def _null_vectors(term: Term, variable: Map) -> Array | None:
         forms = [(product.left[0] * inner.scale * picks.weights, product.right[:, 0])]
         if product.rows > 1:
             return None
+    elif part.is_explicit and argument.size == Z.shape[0] and is_equality:
+        return _multiplied_vector(part, Z)
     elif part.is_explicit and argument.size < Z.shape[0]:
         forms = list(_row_forms(part, Z))
     else:
@@ -135,6 +137,21 @@ def _null_vectors(term: Term, variable: Map) -> Array | None:
     if len(forms) < argument.size or not all(_is_square(*form, is_equality) for form in forms):
         return None
     return np.column_stack([vector / np.linalg.norm(vector) for _, vector in forms])
+
+
+def _multiplied_vector(part: Map, Z: Whole) -> Array | None:
+    """Return a as a column, if the map is ``Z a`` written out row by row."""
+    matrix, side = part.sparse(), Z.shape[0]
+    first = slice(*matrix.indptr[:2])  # It reads the first row of Z, which is stored first.
+    columns, values = matrix.indices[first] - Z.place.start, matrix.data[first]
+    if not values.any() or columns.min() < 0 or columns.max() >= side or matrix.nnz != side * len(values):
+        return None
+    i, j = np.arange(side)[:, None], columns[None, :]
+    places = Z.place.start + triangle_place(np.minimum(i, j), np.maximum(i, j), side)
+    if places.max() >= matrix.shape[1]:
+        return None
+    found = matrix[np.repeat(np.arange(side), len(values)), places.ravel()].reshape(places.shape)
+    return np.bincount(columns, values, side)[:, None] if (found == values).all() else None
 
 
 def _row_forms(part: Map, Z: Whole) -> Iterator[tuple[Array, Array]]:

@@ -7,16 +7,28 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxclust.base.linalg.cells import Cells
+from cvxclust.base.linalg.cells import Cells, Reads
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.structured import LowRank, MatrixSum
-from cvxclust.terms.maps import Entries, Map, Selection
+from cvxclust.base.linalg.structured import LowRank, MatrixSum, Sandwich, side_times
+from cvxclust.terms.maps import Entries, Map, Selection, Sparse
 
 # A multiplication in a loop over cells costs as much as this many in a product of dense matrices.
 CELL_PRICE = 6
+
+
+class Curvatures(NamedTuple):
+    """Second derivatives of a sum of squares of ``K(U V')``.
+
+    They are by each entry of U, by each entry of V, and along each product ``u_k v_k'`` of columns.
+    """
+
+    left: Array
+    right: Array
+    along: Array
 
 
 class MatrixMap(ABC):
@@ -39,8 +51,12 @@ class MatrixMap(ABC):
         """Return ``K(matrix)``, as a new vector."""
 
     @abstractmethod
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        """Return ``K'y``; or with ``squared``, the like with K's coefficients squared."""
+    def adjoint(self, y: Array) -> MatrixSum:
+        """Return ``K'y``."""
+
+    @abstractmethod
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        """Return about those of ``sum weights K(U V')^2 / 2``. They only scale the steps."""
 
     @abstractmethod
     def row_sums(self, power: int) -> Array:
@@ -56,17 +72,12 @@ class MatrixMap(ABC):
         """K's coefficients, if it lists them."""
         return None
 
-    @property
-    def sides(self) -> Sides | None:
-        """K, if it has the form ``A T B``."""
-        return None
-
 
 class FewCells(MatrixMap):
     """Each row adds up a few cells of T, and each cell is the product of two rows of the factors."""
 
     def __init__(self, cells: Cells, place: int) -> None:
-        super().__init__(cells.shape, place)
+        super().__init__(cells.pattern.shape, place)
         self._cells = cells
 
     @property
@@ -75,46 +86,70 @@ class FewCells(MatrixMap):
 
     @property
     def work(self) -> float:
-        return CELL_PRICE * len(self._cells.columns)
+        return CELL_PRICE * len(self._cells.pattern.columns)
 
     def apply(self, matrix: LowRank) -> Array:
         return self._cells.read(*matrix)
 
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        return MatrixSum(self.shape, sparse=(self._cells.adjoint(y, squared=squared),))
+    def adjoint(self, y: Array) -> MatrixSum:
+        return MatrixSum(self.shape, sparse=(self._cells.adjoint(y),))
+
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        by_cell = MatrixSum(self.shape, sparse=(self._cells.adjoint(weights, squared=True),))
+        return _cell_curvatures(by_cell, matrix)
 
     def row_sums(self, power: int) -> Array:
         cells = self._cells
         return np.bincount(cells.targets, np.abs(cells.weights) ** power, cells.size)
 
+    def magnitudes_on(self, power: int, matrix: LowRank) -> Array:
+        """Apply the map that has ``|K_ij|^power`` for entries."""
+        cells = self._cells
+        values = cells.pattern.products(*matrix)[cells.places]
+        return np.bincount(cells.targets, np.abs(cells.weights) ** power * values, cells.size)
+
 
 class MostCells(MatrixMap):
-    """``selection`` reads so much of the flattened T that it is quicker to form T."""
+    """``selection`` reads so much of the flattened T that it is quicker to form T.
 
-    def __init__(self, selection: Selection, shape: tuple[int, int], place: int) -> None:
+    With ``flipped``, it reads the transpose.
+    """
+
+    def __init__(
+        self, selection: Selection, shape: tuple[int, int], place: int, flipped: bool = False
+    ) -> None:
         super().__init__(shape, place)
         self.selection = selection
+        self.flipped = flipped
 
     @property
     def work(self) -> float:
         return self.shape[0] * self.shape[1]
 
     def apply(self, matrix: LowRank) -> Array:
-        return self.selection.apply(matrix.dense().ravel()).astype(matrix.left.dtype, copy=False)
+        dense = (LowRank(*matrix[::-1]) if self.flipped else matrix).dense()
+        return self.selection.apply(dense.ravel()).astype(matrix.left.dtype, copy=False)
 
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        selection = self._squared if squared else self.selection
-        entries = selection.entries
-        if entries is not None and entries.span == slice(0, self.shape[0] * self.shape[1]):
-            return MatrixSum(
-                self.shape, full=entries.apply(y).astype(y.dtype, copy=False).reshape(self.shape)
-            )
-        full = np.zeros(self.shape, y.dtype)
-        selection.add_adjoint(y, full.ravel())
-        return MatrixSum(self.shape, full=full)
+    def adjoint(self, y: Array) -> MatrixSum:
+        return self._adjoint(self.selection, y)
+
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        return _cell_curvatures(self._adjoint(self._squared, weights), matrix)
 
     def row_sums(self, power: int) -> Array:
         return self.selection.magnitudes(power).apply(np.ones(self.shape[0] * self.shape[1]))
+
+    def magnitudes_on(self, power: int, matrix: LowRank) -> Array:
+        selection = self.selection.magnitudes(power)
+        return MostCells(selection, self.shape, self.place, self.flipped).apply(matrix)
+
+    def _adjoint(self, selection: Selection, y: Array) -> MatrixSum:
+        entries, (m, n) = selection.entries, self.shape
+        if entries is not None and entries.span == slice(0, m * n):
+            flat = entries.apply(y).astype(y.dtype, copy=False)
+        else:
+            selection.add_adjoint(y, flat := np.zeros(m * n, y.dtype))
+        return MatrixSum(self.shape, full=flat.reshape(n, m).T if self.flipped else flat.reshape(m, n))
 
     @cached_property
     def _squared(self) -> Selection:
@@ -122,52 +157,76 @@ class MostCells(MatrixMap):
 
 
 class Sides(MatrixMap):
-    """``outer(A T B)``, where A and B are dense, or are vectors that stand for diagonal matrices.
+    """``core(A T B)``, where A and B are dense, or are vectors that stand for diagonal matrices.
 
-    With ``flipped``, ``outer`` reads the transpose of that product.
+    ``A T B`` has the factors ``A U`` and ``B'V``, which ``core`` reads as it would any others.
     """
 
-    def __init__(self, left: Array, right: Array, outer: Selection, flipped: bool, place: int):
-        super().__init__((left.shape[-1], right.shape[0]), place)
+    def __init__(self, left: Array, right: Array, core: FewCells | MostCells) -> None:
+        super().__init__((left.shape[-1], right.shape[0]), core.place)
         self.left = left
         self.right = right
-        self.outer = outer
-        self.flipped = flipped
-        self.core_shape = left.shape[0], right.shape[-1]
-
-    @property
-    def sides(self) -> Sides:
-        return self
+        self.core = core
 
     @property
     def work(self) -> float:
-        return self.left.size + self.right.size + self.core_shape[0] * self.core_shape[1]
+        return self.left.size + self.right.size + self.core.work
 
     def apply(self, matrix: LowRank) -> Array:
-        left, right = _times(self.left, matrix.left), _times(self.right.T, matrix.right)
-        core = np.dot(right, left.T) if self.flipped else np.dot(left, right.T)
-        return self.outer.apply(core.ravel()).astype(matrix.left.dtype, copy=False)
+        return self.core.apply(self._images(matrix))
 
-    def adjoint(self, y: Array, *, squared: bool = False) -> MatrixSum:
-        """``A' Y B'`` has no higher rank than Y has rows or columns."""
-        A, B, outer = self._powers(2) if squared else (self.left, self.right, self.outer)
-        core = np.zeros(self.core_shape[::-1] if self.flipped else self.core_shape)
-        outer.add_adjoint(y.astype(float, copy=False), core.ravel())
-        core = core.T if self.flipped else core
-        if B.ndim == 1 or (A.ndim == 2 and core.shape[0] <= core.shape[1]):
-            thin = LowRank(A.T, _times(B, core.T))
-        else:
-            thin = LowRank(_times(A.T, core), B)
-        return MatrixSum(self.shape, thin=(thin.astype(y.dtype),))
+    def adjoint(self, y: Array) -> MatrixSum:
+        A, B = self._sides_as(y.dtype)
+        return MatrixSum(self.shape, sandwiches=(Sandwich(A, self.core.adjoint(y), B),))
+
+    def curvatures(self, weights: Array, matrix: LowRank) -> Curvatures:
+        """What cancels in ``A U`` or ``B'V``, as between two rows held equal, is not counted."""
+        A, B = self._sides_as(weights.dtype)
+        left, right, along = self.core.curvatures(weights, self._images(matrix))
+        return Curvatures(side_times((A * A).T, left), side_times(B * B, right), along)
 
     def row_sums(self, power: int) -> Array:
-        A, B, outer = self._powers(power)
-        core = np.outer(A if A.ndim == 1 else A.sum(axis=1), B if B.ndim == 1 else B.sum(axis=0))
-        return outer.apply((core.T if self.flipped else core).ravel())
+        A, B = (np.abs(side) ** power for side in (self.left, self.right.T))
+        sums = (side[:, None] if side.ndim == 1 else side.sum(axis=1, keepdims=True) for side in (A, B))
+        return self.core.magnitudes_on(power, LowRank(*sums))
 
-    def _powers(self, power: int) -> tuple[Array, Array, Selection]:
-        return np.abs(self.left) ** power, np.abs(self.right) ** power, self.outer.magnitudes(power)
+    def _images(self, matrix: LowRank) -> LowRank:
+        A, B = self._sides_as(matrix.left.dtype)
+        return LowRank(side_times(A, matrix.left), side_times(B.T, matrix.right))
+
+    def _sides_as(self, dtype: np.dtype) -> tuple[Array, Array]:
+        return (self.left, self.right) if dtype == float else self._single_sides
+
+    @cached_property
+    def _single_sides(self) -> tuple[Array, Array]:
+        return self.left.astype(np.float32), self.right.astype(np.float32)
 
 
-def _times(side: Array, block: Array) -> Array:
-    return side[:, None] * block if side.ndim == 1 else side @ block
+def of_coefficients(
+    reads: Reads, size: int, shape: tuple[int, int], place: int
+) -> FewCells | MostCells:
+    """Return the quicker kind of map with these reads, which are in the order of their targets."""
+    if CELL_PRICE * len(reads.targets) <= 2 * shape[0] * shape[1]:
+        return FewCells(Cells(shape, size, reads), place)
+    places = reads.rows * shape[1] + reads.columns
+    return MostCells(selection_of(reads.targets, places, reads.weights, size), shape, place)
+
+
+def selection_of(rows: Array, columns: Array, values: Array, count: int) -> Selection:
+    """Return the map with these coefficients, which are in the order of their rows."""
+    if (np.diff(rows) == 0).any():
+        return Sparse.of_triplets(rows, columns, values, count)
+    if len(rows) < count:
+        places, weights = np.zeros(count, np.int64), np.zeros(count)
+        places[rows], weights[rows] = columns, values
+        return Entries(places, weights)
+    return Entries.of(columns, float(values[0]) if values.min() == values.max() else values)
+
+
+def _cell_curvatures(by_cell: MatrixSum, matrix: LowRank) -> Curvatures:
+    """Return those of a sum of squares that has a weight for each cell."""
+    U, V = matrix
+    U_squared = U * U
+    left = by_cell.times(U_squared if V is U else V * V)
+    along = np.einsum("ik,ik->k", left, U_squared)
+    return Curvatures(left, by_cell.transposed_times(U_squared), along)

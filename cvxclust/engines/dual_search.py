@@ -188,8 +188,8 @@ class DualSearch:
                 return
 
         outcome = Auto().finish(run)
-        if outcome.backend == "clarabel" and outcome.pair is not None:
-            candidate.try_dual_of(outcome.pair)
+        if outcome.pair is not None and not (run.judged and run.judged.pair is outcome.pair):
+            candidate.try_dual_of(outcome.pair)  # It was found after a hand-over.
         self._first_iterations = self._first_iterations or run.iterations
         if self.reference is None or outcome.assessment.passes(self.tol):
             self.reference = outcome

@@ -317,8 +317,8 @@ class Model(ABC, Generic[S]):
                 raise
             finally:
                 job.salvage.clear()  # It holds the whole state of the engine.
-            asked = "admm" if chosen.name == "auto" else chosen.name
-            solution = self.solution(job, outcome.backend or asked, outcome)
+            answered = (outcome.backend or "admm") if chosen.name == "auto" else chosen.name
+            solution = self.solution(job, answered, outcome)
             self.fill(job.lowered, outcome.pair)
         if job.lowered.varies and solution.status.solved:
             self.memory.outcome = outcome

@@ -77,7 +77,7 @@ class ProblemModel(Model[Solution]):
                 "weight, make it a cp.Parameter, and use model.path(values, parameter=...)."
             )
         ratio = positive("lam", lam, zero=True) / present
-        swaps = [(node, ratio * node) for node, _ in norms]
+        swaps = [(node, cp.Constant(ratio) * node) for node, _ in norms]
         objective = type(self.objective)(internals.substituted(self.objective.expr, swaps))
         penalties = tuple(internals.substituted(term, swaps) for term in self.penalties)
         return replace(self, objective=objective, penalties=penalties)

@@ -161,7 +161,7 @@ def _of_solve(model: Model, solve: Solution | Model) -> Curve:
     asked, settings = "auto", Settings(callback=look)
     if isinstance(solve, Solution):
         limit = None if solve.status.solved else solve.iterations or None
-        asked = "auto" if solve.outcome.backend else solve.backend  # Only "auto" fills that in.
+        asked = "auto" if solve.outcome.backend == "clarabel" else solve.backend
         settings = Settings(solve.tol, limit, None, look)
     job = model.job(settings)
     outcome = backend_named(asked).solve(job)

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import cvxclust as cc
-from cvxclust.engines import auto, dual_search, tuning
+from cvxclust.engines import tuning
 from cvxclust.engines.conic import on_terms
+from cvxclust.engines.hand_over import ToClarabel
 from cvxclust.engines.own import Own
 from cvxclust.engines.status import Status
 from cvxclust.model import progress
@@ -86,7 +87,7 @@ def test_a_problem_with_no_variable(backend):
     assert problem.status == "infeasible"
 
 
-@pytest.mark.parametrize("backend", ["auto", "admm"])
+@pytest.mark.parametrize("backend", ["auto", "admm", "clarabel"])
 def test_a_many_sided_power_cone_gets_its_duals(backend):
     w, z = cp.Variable(3), cp.Variable()
     cone = cp.PowConeND(w, z, np.array([0.2, 0.3, 0.5]))
@@ -95,6 +96,14 @@ def test_a_many_sided_power_cone_gets_its_duals(backend):
     assert problem.solve(method="cvxclust", backend=backend, tol=1e-7) == pytest.approx(best, 1e-5)
     of_w, of_z = cone.dual_value
     assert np.ravel(of_w) == pytest.approx([best] * 3, rel=1e-2) and of_z == pytest.approx(-1, 1e-2)
+
+
+def test_a_chosen_backend_keeps_its_name_when_our_engine_finds_its_ray():
+    x = cp.Variable(2)
+    with pytest.warns(cc.ConvergenceWarning, match="scs ended with status infeasible"):
+        assert (
+            cc.solve(cp.Problem(cp.Minimize(0), [x >= 1, cp.sum(x) <= 1]), "scs").backend == "scs"
+        )
 
 
 def test_a_warm_start_is_from_the_variables_values(monkeypatch):
@@ -149,8 +158,7 @@ def test_optimal_inaccurate_is_only_for_a_feasible_point_near_a_true_bound(monke
 def hand_over(monkeypatch):
     """Clarabel takes over after the first iteration."""
     monkeypatch.setattr(tuning, "LEAST_WORK", 1e-9)
-    for module in (auto, dual_search):
-        monkeypatch.setattr(module, "hand_over_work", lambda job: 1e-9)
+    monkeypatch.setattr(ToClarabel, "due", lambda *_: 1e-9)
 
 
 def test_the_default_hands_over_and_says_who_answered(hand_over):

@@ -111,7 +111,7 @@ def test_a_parameter_is_never_stale(place):
     model = cc.from_problem(problem)
     for value in (4.0, 1.0):
         p.value = value
-        for solution in (model.solve(), cc.solve(problem), model.solve("admm", warm_start=False)):
+        for solution in (model.solve(), cc.solve(problem), model.solve("clarabel")):
             assert solution.objective == pytest.approx(optimum(value), rel=1e-3)
     (solution,) = model.path([2.0], parameter="p")
     assert solution.objective == pytest.approx(optimum(2.0), rel=1e-3)

@@ -7,6 +7,7 @@ import statuses
 
 import cvxclust as cc
 from cvxclust.engines.general.admm import Admm
+from cvxclust.engines.own import Own
 from cvxclust.terms.certificates.rays import Rays
 
 BACKENDS = ["admm", "scs", "clarabel"]
@@ -125,6 +126,7 @@ def test_a_solve_that_overflows_ends_with_its_best_point(monkeypatch):
         return step(engine, count)
 
     monkeypatch.setattr(Admm, "step", spoiled)
+    monkeypatch.setattr(Own, "successors", ())  # Another engine would take over, and succeed.
     with pytest.warns(cc.ConvergenceWarning, match="overflowed"):
         solution = cc.solve(
             cp.Problem(cp.Minimize(cp.normNuc(X)), [X[SEEN] == M[SEEN]]), "admm", tol=1e-9

@@ -47,7 +47,7 @@ def _addends(node: cp.Expression) -> Iterator[cp.Expression]:
     """Yield the terms of a sum, looking inside a sum that is scaled as a whole."""
     core = _factored(node)[1]
     if type(core) is internals.Add:
-        for part in _arguments(core):
+        for part in core.args:
             yield from _addends(part)
     else:
         yield node
@@ -56,22 +56,20 @@ def _addends(node: cp.Expression) -> Iterator[cp.Expression]:
 def _factored(node: cp.Expression) -> tuple[list[cp.Expression], cp.Expression]:
     """Return the constant factors of a scalar term, and what they multiply. Its sign is dropped."""
     kind = type(node)
-    varying = [part for part in _arguments(node) if not part.is_constant()]
+    varying = [part for part in node.args if not part.is_constant()]
     is_multiple = kind in (internals.Negate, internals.Divide, cp.multiply)
     if not is_multiple or len(varying) != 1 or node.size != 1 or node.is_complex():
         return [], node
     factors, core = _factored(varying[0])
-    constants = [part for part in _arguments(node) if part.is_constant()]
-    return [*factors, *(1 / x if kind is internals.Divide else x for x in constants)], core
-
-
-def _arguments(node: cp.Expression) -> list[cp.Expression]:
-    """Every expression has them, though CVXPY's base class does not declare that."""
-    return list(getattr(node, "args", ()))
+    constants = [part for part in node.args if part.is_constant()]
+    return [
+        *factors,
+        *(cp.Constant(1) / x if kind is internals.Divide else x for x in constants),
+    ], core
 
 
 def _scaled(model: Model, term: cp.Expression, ratio: float) -> Model:
-    swaps = [(term, ratio * term)]
+    swaps = [(term, cp.Constant(ratio) * term)]
     penalties = tuple(internals.substituted(penalty, swaps) for penalty in model.penalties)
     if not isinstance(model, ProblemModel):
         return replace(model, penalties=penalties)

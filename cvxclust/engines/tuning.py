@@ -112,12 +112,14 @@ def hinge_sweeps(comparisons: int, density: float, hard: bool) -> int:
 # When the factored engine runs
 
 FACTORED_FROM = 4_000  # Entries. Under this its calls cost more than the general engine's passes,
-FACTORED_FROM_ROUGH = 10_000  # or under this, if it has multipliers to find as well.
+FACTORED_FROM_ROUGH = (40_000, 10_000)  # or with multipliers to find: for a norm, and for a cone.
 FACTORED_FROM_FUSED = 200_000  # Under this they cost more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
 FEW_OTHERS = 3  # Entries of other variables, for each row and column: enough for their effects.
-GIVE_WAY_RANK = 0.4  # Of the side. With multipliers to find, dense steps do better from here,
-GIVE_WAY_STEPS = (25, 150)  # or after a stall as dear as so many of them: if smooth, and if not.
+GIVE_WAY_RANK = 0.4  # Of the side. With multipliers to find, dense steps do better from here.
+# It also gives way after so many iterations, and the work of so many dense steps, if the later half
+# has not cut the error to this share: where every term is smooth, and where some are not.
+PATIENCE = ((12, 25, 0.1), (60, 150, 0.5))
 STUCK_FROM = 300  # Iterations. Most solves take 2 to 40.
 
 # Its descent

@@ -62,7 +62,7 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
         if rough or entries < tuning.FACTORED_FROM_FUSED or coefficients > tuning.FEW_READS * entries:
             return "The formulation's own kernel is quicker."
         return ""
-    if entries < (tuning.FACTORED_FROM_ROUGH if rough else tuning.FACTORED_FROM):
+    if entries < (tuning.FACTORED_FROM_ROUGH[variable.symmetric] if rough else tuning.FACTORED_FROM):
         # A small metric behind a large dense map would still make the general linear step dear.
         is_listed = all(part.is_explicit for term in others for part in term.argument.parts)
         if rough or not variable.symmetric or is_listed:

@@ -100,6 +100,7 @@ class Factored(Iteration):
         self.errors: list[float] = []
         self.gradients = 0
         self._gain_left = 0.0  # About what further descent would gain.
+        self._balanced_rhos = self._rhos()
         self._dual_size = 0.0
         self._work = 0.0
         self._dense_step_work = dense_step_work(job.lowered.reduced)
@@ -161,6 +162,8 @@ class Factored(Iteration):
         problem = replace(self.at.problem, weight=self._next_weight())
         if self.has_envelopes:
             self._drop_a_poor_dual()
+            if self.kept is None:
+                self._balanced_rhos = self._rhos()
             dual_gap = None if self.kept else self.found.error
             problem = replace(problem, losses=self.penalties.updated(self.at, dual_gap, self.tol))
             if count.bit_count() == 1:  # Ever more rarely, as the point settles.
@@ -176,14 +179,16 @@ class Factored(Iteration):
         is_high_rank = self.at.factors.rank > tuning.GIVE_WAY_RANK * self.form.variable.shape[1]
         if self.has_envelopes and is_high_rank:
             return True
-        is_long = self._work > tuning.GIVE_WAY_STEPS[self.has_envelopes] * self._dense_step_work
-        return is_long and self._has_stalled(max(count // 2, 1), 0.1)
+        rounds, steps, gain = tuning.PATIENCE[self.has_envelopes]
+        is_long = count >= rounds and self._work > steps * self._dense_step_work
+        return is_long and self._has_stalled(count // 2, gain)
 
     def why_stuck(self, count: int) -> str:
         return STUCK if count >= tuning.STUCK_FROM and self._has_stalled(count // 2, 0.9) else ""
 
     def resume(self) -> Mapping[str, object]:
-        return {"factored": self._rhos()}
+        """The last penalties are too stiff for a point that has far to go."""
+        return {"factored": self._balanced_rhos}
 
     # The parts of an iteration
 

@@ -127,15 +127,16 @@ class Admm(Iteration):
     def estimate(self, count: int) -> Estimate | None:
         is_overdue = count >= 2 * self.last_trial + 50 or self.watchdog.is_due(count)
         if not (self.error <= self.threshold or is_overdue):
-            return None
+            return self._estimate(math.inf) if count >= self.next_tuning else None
         self.last_trial = count
         violation = self.points.choose(self.x)
+        estimate = self._estimate(violation)
         self.rays.feasible |= violation <= self.tol
         if violation > self.tol:
             self._expect(violation)
-            self._note_error(max(violation, self._gap_estimate()))
+            self._note_error(max(violation, min(estimate.gap, 1.0)))
             self.steps.ceiling *= tuning.BRAKE
-        return Estimate(self._objective(), math.nan, math.nan, violation)
+        return estimate
 
     def pair(self) -> Pair:
         dual, of_bounds = self.x_step.duals(self.steps.first)
@@ -253,14 +254,15 @@ class Admm(Iteration):
         for split in self.splits:
             split.prox.sharpen()
 
-    def _gap_estimate(self) -> float:
+    def _estimate(self, error: float) -> Estimate:
         """The objective less the Lagrangian's bound is ``<y, r> + <x, dual residual>``."""
         gap = 0.0
         for split in self.splits:
             own = split.image - split.z
             gap += abs(float(np.vdot(split.y, own)))
             gap += abs(float(np.vdot(split.weight * own, split.image - split.term.argument.offset)))
-        return min(gap / (abs(self._objective()) or 1e-300), 1.0)
+        objective = self._objective()
+        return Estimate(objective, objective - gap, gap / (abs(objective) or 1e-300), error)
 
     def _note_error(self, error: float) -> None:
         self.judged_error = error

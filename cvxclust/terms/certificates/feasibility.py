@@ -142,7 +142,7 @@ def form_checks(program: Program, values: Mapping[str, Array], x: Array) -> list
         if distance.any():
             sizes = np.abs(nearest).ravel()
             usual = float(np.median(sizes[sizes > 0])) if sizes.any() else 1e-300
-            scale = np.maximum(sizes, usual)
+            scale = np.maximum(sizes, max(usual, LEAST_FOR_A_ROW * float(scale[0])))
             worst = int(np.argmax(distance / scale))
         checks.append(
             Check(f"{kind} of {block.name}", float(distance[worst]), float(scale[worst]), True)

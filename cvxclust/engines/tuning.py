@@ -33,9 +33,10 @@ LARGEST_CHANGE = 5.0  # Of a step size at one time, since a few iterations' trav
 # The common step size stays this near the ratio of the dual's size to the primal's. Where one of
 # them stands still, their travel would drive it until the other had no digits left.
 BELOW, ABOVE = 100.0, 300.0
-# From this iteration on, a feasible point with an open gap caps the step size at 1 / BRAKE of what
-# it was; the cap then rises by RELEASE at each tuning. It ends the longest solves far sooner.
-FIRST_BRAKE, BRAKE, RELEASE = 130, 2.0, 1.1
+OVERDUE = 1.2  # The certificate is tried anyway once the count has grown by this factor, plus 50.
+# From this iteration on, each failed certificate tilts the step size by up to TILT, and in all by
+# up to MOST_TILT, towards whichever of the point and the dual is further from the optimum.
+FIRST_TILT, TILT, MOST_TILT = 50, 3.0, 10.0
 SPREAD = 30.0  # How far a term's own step size strays from the common one, unless the solve stalls.
 EQUALITY = 1e3  # An equality's step size over the common one: it has no prox to wait for.
 EQUALITY_IF_ITERATIVE = 30.0  # More would slow conjugate gradients by more than it saves.

@@ -125,7 +125,7 @@ class Admm(Iteration):
         return self.watchdog.least < 1 and not self.judged_error <= self.watchdog.least
 
     def estimate(self, count: int) -> Estimate | None:
-        is_overdue = count >= 2 * self.last_trial + 50 or self.watchdog.is_due(count)
+        is_overdue = count >= tuning.OVERDUE * self.last_trial + 50 or self.watchdog.is_due(count)
         if not (self.error <= self.threshold or is_overdue):
             return self._estimate(math.inf) if count >= self.next_tuning else None
         self.last_trial = count
@@ -135,7 +135,6 @@ class Admm(Iteration):
         if violation > self.tol:
             self._expect(violation)
             self._note_error(max(violation, min(estimate.gap, 1.0)))
-            self.steps.ceiling *= tuning.BRAKE
         return estimate
 
     def pair(self) -> Pair:
@@ -155,8 +154,11 @@ class Admm(Iteration):
         self._expect(found.error if found.bounded else max(found.error, 4 * self.tol))
         self._note_error(found.distance)
         self.failures += 1
-        if found.feasible(self.tol) and self.last_trial >= tuning.FIRST_BRAKE:
-            self.steps.brake()
+        if found.bounded and self.last_trial >= tuning.FIRST_TILT:
+            # The Lagrangian is nearer the optimum than the objective or the bound, by an order.
+            middle = self._objective() + sum(float(np.vdot(s.y, s.image - s.z)) for s in self.splits)
+            primal = max(abs(found.objective - middle) / found.scale, found.infeasibility)
+            self.steps.tilt_for(primal, abs(middle - found.lower_bound) / found.scale)
         self.rays.may_fall &= not found.bounded
         if self.failures > 1:
             self._sharpen()

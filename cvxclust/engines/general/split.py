@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.engines.general import kernels
 from cvxclust.terms.form.program import Term
+
+
+class Travel(NamedTuple):
+    """Squared distances in the metric: of z, and of y."""
+
+    primal: float
+    dual: float
 
 
 class Split:
@@ -89,15 +97,15 @@ class Split:
         found = kernels.residual(*self._flat(), self.root, out)
         self.residual_squares, self.primal_squares, self.dual_squares = found
 
-    def travel(self) -> tuple[float, float]:
-        """Return how far z and y have gone since the last call, squared, in the metric."""
+    def travel(self) -> Travel:
+        """Return how far z and y have gone since the last call."""
         marks, self._marks = self._marks, (self.z, self.y)
         if marks is None:
-            return 0.0, 0.0
-        primal, dual = (now - then for now, then in zip(self._marks, marks, strict=True))
-        if isinstance(self.metric, float):
-            return self.metric * np.vdot(primal, primal), np.vdot(dual, dual) / self.metric
-        return np.vdot(primal, self.metric * primal), np.vdot(dual, dual / self.metric)
+            return Travel(0.0, 0.0)
+        dz, dy = (now - then for now, then in zip(self._marks, marks, strict=True))
+        if isinstance(W := self.metric, float):
+            return Travel(W * float(np.vdot(dz, dz)), float(np.vdot(dy, dy)) / W)
+        return Travel(float(np.vdot(dz, W * dz)), float(np.vdot(dy, dy / W)))
 
     def _weigh(self, rho: float) -> None:
         self.rho, self.weight = rho, rho * self.metric

@@ -1,7 +1,8 @@
 """The step sizes: one that all terms share, and each term's own multiple of it.
 
 A term converges fastest near the ratio of its dual's travel to its primal's. An active constraint
-then grows stiff, and an idle one stops holding x back.
+then grows stiff, and an idle one stops holding x back. The certificate may still be more sensitive
+to the point's error than to the dual's, or the other way round, and so it can tilt that ratio.
 """
 
 from __future__ import annotations
@@ -13,84 +14,108 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines import tuning
-from cvxclust.engines.general.split import Split
+from cvxclust.engines.general.split import Split, Travel
 from cvxclust.terms.form.units import Units
 
 
 def first_rho(units: Units) -> float:
-    """From what a norm, or else the objective, is worth at the sizes that the data suggest."""
+    """Return what a norm, or else the objective, is worth an entry at the data's own sizes."""
     program = units.program
     norms = [units.worth(t) / t.argument.size for t in program.terms if t.atom.spectral]
-    others = [units.worth(t) for t in program.terms if not t.atom.spectral] + [units.cost_worth()]
-    usable = [worth for worth in others if 0 < worth < math.inf]
     if max(norms, default=0.0) > 0:
         return tuning.FIRST_RHO * max(norms)
+    others = [units.worth(t) for t in program.terms if not t.atom.spectral] + [units.cost_worth()]
+    usable = [worth for worth in others if 0 < worth < math.inf]
     return float(np.exp(np.mean(np.log(usable)))) / program.width if usable else 1.0
 
 
 class Steps:
+    """The state of the step sizes.
+
+    Attributes:
+        rho: The common step size, and ``first`` is what it began as.
+        shares: Each split's own multiple of it.
+        equality: A further multiple, for equalities.
+        tilt: The multiple of the ratio of travels that the common step size aims at.
+        stalled: The residual has hardly fallen since the last update.
+    """
+
     def __init__(self, splits: Sequence[Split], rho: float) -> None:
-        self.splits, self.rho, self.first = splits, rho, rho
+        self.splits = splits
+        self.rho = self.first = rho
         self.shares = [1.0] * len(splits)
-        self.stalled, self.last_residual = False, math.inf
         self.equality = tuning.EQUALITY
-        self.ceiling = math.inf
-        self.x: Array | None = None
+        self.tilt = 1.0
+        self.stalled = False
+        self._last_residual = math.inf
+        self._last_x: Array | None = None
 
     def rhos(self) -> list[float]:
-        found = [
-            share * (self.equality if s.is_equality else 1)
-            for s, share in zip(self.splits, self.shares, strict=True)
-        ]
-        return [self.rho * min(share, tuning.STIFFEST) for share in found]
+        """Return each split's step size."""
+        pairs = zip(self.splits, self.shares, strict=True)
+        shares = (share * (self.equality if split.is_equality else 1) for split, share in pairs)
+        return [self.rho * min(share, tuning.STIFFEST) for share in shares]
 
-    def balanced(self, primal: float) -> float:
+    def balanced(self, primal_size: float) -> float:
         """Return the ratio of the dual's size to the primal's: the best fixed step from afar."""
-        dual = math.sqrt(sum(split.dual_squares * split.rho for split in self.splits))
-        return dual / primal if dual and primal else self.first
+        dual_size = self._dual_size()
+        return dual_size / primal_size if dual_size and primal_size else self.first
 
     def restart(self, rho: float) -> None:
-        """Forget all that has been learnt, and go on with this common step size."""
-        self.rho, self.shares, self.ceiling, self.x = rho, [1.0] * len(self.splits), math.inf, None
+        """Forget the travels and the shares, and go on with this common step size."""
+        self.rho, self.shares, self._last_x = rho, [1.0] * len(self.splits), None
 
-    def brake(self) -> None:
-        """The point is feasible and the gap is open, which a smaller step size closes sooner."""
-        self.ceiling = self.rho / tuning.BRAKE
+    def tilt_for(self, primal_error: float, dual_error: float) -> None:
+        """A step size that is t times as large divides the point's error by t, and multiplies the
+        dual's. So the root of their ratio would make them equal."""
+        change = math.sqrt((primal_error + 1e-300) / (dual_error + 1e-300))
+        self.tilt = _within(self.tilt * _within(change, tuning.TILT), tuning.MOST_TILT)
 
-    def update(self, residual: float, x: Array, size: float) -> None:
-        """x is in its own units."""
+    def update(self, residual: float, x: Array, primal_size: float) -> None:
+        """Follow the travels since the last call. x is in its own units."""
         travels = [split.travel() for split in self.splits]
-        moving = [(s, *t) for s, t in zip(self.splits, travels, strict=True) if not s.is_equality]
-        primal, dual = sum(z for _, z, _ in moving), sum(y for _, _, y in moving)
-        if not primal and self.x is not None:
-            primal = float(np.vdot(x - self.x, x - self.x))
-        self.x = x
-        wanted = self.rho * _change(self.rho * primal, dual / self.rho)
-        natural = wanted / self.rho
-        sizes = sum(split.dual_squares * split.rho for split in self.splits), size**2
-        if all(sizes):
-            balance = math.sqrt(sizes[0] / sizes[1])
-            wanted = min(max(wanted, balance / tuning.BELOW), balance * tuning.ABOVE)
-            wanted = min(max(wanted, self.rho / 10), self.rho * 10)
-        wanted, self.ceiling = min(wanted, self.ceiling), tuning.RELEASE * self.ceiling
-        change = min(max(wanted, 1e-9 * self.first), 1e9 * self.first) / self.rho
-        self.rho *= change
-        self.stalled, self.last_residual = residual > 0.7 * self.last_residual, residual
-        total = sum(split.residual_squares for split in self.splits)
-        for k, (split, (z, y)) in enumerate(zip(self.splits, travels, strict=True)):
-            blocking = self.stalled and split.residual_squares > 0.3 * total and residual > 1e-12
+        moving = [t for split, t in zip(self.splits, travels, strict=True) if not split.is_equality]
+        total = Travel(sum(t.primal for t in moving), sum(t.dual for t in moving))
+        if not total.primal and self._last_x is not None:
+            total = total._replace(primal=float(np.vdot(x - self._last_x, x - self._last_x)))
+        self.stalled = residual > 0.7 * self._last_residual
+        self._last_x, self._last_residual = x, residual
+
+        common_change = _change(total, self.rho)
+        wanted = self.rho * _change(total, self.rho / self.tilt)
+        if primal_size and self._dual_size():
+            balanced = self.balanced(primal_size)
+            wanted = min(max(wanted, balanced / tuning.BELOW), balanced * tuning.ABOVE)
+            wanted = self.rho * _within(wanted / self.rho, 10.0)
+        self.rho = self.first * _within(wanted / self.first, 1e9)
+        self._update_shares(travels, common_change if len(moving) > 1 else None, residual)
+
+    def _update_shares(
+        self, travels: list[Travel], common_change: float | None, residual: float
+    ) -> None:
+        """A share stays within a spread, unless its term is what a stalled solve waits for."""
+        squares = sum(split.residual_squares for split in self.splits)
+        for k, (split, travel) in enumerate(zip(self.splits, travels, strict=True)):
+            share = self.shares[k]
+            blocks = self.stalled and split.residual_squares > 0.3 * squares and residual > 1e-12
             if split.is_equality:
-                self.shares[k] *= tuning.LARGEST_CHANGE if blocking else 1.0
-            elif len(moving) > 1:
-                wanted = self.shares[k] * _change(split.rho * z, y / split.rho) / natural
-                most = tuning.STIFFEST if blocking else max(tuning.SPREAD, self.shares[k])
-                least = 1 / tuning.STIFFEST if blocking else min(1 / tuning.SPREAD, self.shares[k])
-                self.shares[k] = min(max(wanted, least), most)
+                self.shares[k] *= tuning.LARGEST_CHANGE if blocks else 1.0
+            elif common_change is not None:
+                wanted = share * _change(travel, split.rho) / common_change
+                spread = tuning.STIFFEST if blocks else tuning.SPREAD
+                self.shares[k] = min(max(wanted, min(1 / spread, share)), max(spread, share))
+
+    def _dual_size(self) -> float:
+        return math.sqrt(sum(split.dual_squares * split.rho for split in self.splits))
 
 
-def _change(primal: float, dual: float) -> float:
-    """Halfway, on a log scale, to the step size at which the two squared travels would be equal."""
-    if not (primal or dual):
+def _change(travel: Travel, rho: float) -> float:
+    """Return the factor that goes halfway, on a log scale, to where the travels weigh the same."""
+    if not any(travel):
         return 1.0
-    ratio = (dual / primal) ** 0.25 if primal else math.inf
-    return min(max(ratio, 1 / tuning.LARGEST_CHANGE), tuning.LARGEST_CHANGE)
+    ratio = (travel.dual / travel.primal) ** 0.25 / math.sqrt(rho) if travel.primal else math.inf
+    return _within(ratio, tuning.LARGEST_CHANGE)
+
+
+def _within(factor: float, most: float) -> float:
+    return min(max(factor, 1 / most), most)

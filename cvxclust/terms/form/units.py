@@ -100,7 +100,7 @@ def completed_sizes(program: Program, known: Array, masses: list[Array]) -> Arra
     """
     sizes = known.copy()
     defined = np.isin(program.starts, [item.span.start for item in program.definitions])
-    _pass_on(sizes, masses, ~defined & [not block.auxiliary for block in program.blocks])
+    _pass_on(sizes, masses, ~defined & np.array([not b.auxiliary for b in program.blocks], bool))
     if program.definitions:
         trial = program.spread(np.where(np.isfinite(sizes), sizes, 0.0))
         trial *= np.random.default_rng(0).uniform(0.5, 1.5, len(trial))

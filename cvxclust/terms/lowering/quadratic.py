@@ -124,7 +124,8 @@ def _by_eigenvalues(builder: Builder, matrix: Array) -> Root:
             f"eigenvalues {sign * plain[0]:.3g} and {sign * plain[-1]:.3g}."
         )
     # A diagonal entry that is only the noise of a negative eigenvalue has no units to keep.
-    units = np.sqrt(np.maximum(sign * matrix.diagonal(), max(-plain[0] - EPSILON * plain[-1], 0.0)))
+    noise = max(-plain[0] - EPSILON * plain[-1], 0.0)
+    units = np.sqrt(np.maximum(sign * matrix.diagonal(), 1e6 * noise))  # Scaled, it stays small.
     units[units == 0] = 1.0
     values, vectors = np.linalg.eigh(sign * matrix / np.outer(units, units))
     kept = values > max(-values[0], 2 * EPSILON * values[-1])

@@ -8,6 +8,7 @@ error of ours that names its cause is counted as a refusal. Other arguments are 
 import argparse
 import contextlib
 import io
+import logging
 import os
 import sys
 import tempfile
@@ -93,6 +94,7 @@ def main():
     options, others = parser.parse_known_args()
     shadow = Shadow(options.backend, max_iter=options.max_iter, time_limit=options.time_limit)
     cp.Problem.solve = lambda *arguments, **options: shadow.solve(*arguments, **options)
+    logging.getLogger("__cvxpy__").disabled = True
     files = sorted(str(path) for pattern in options.files for path in TESTS.glob(pattern))
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.transforms.indicator import indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
 
@@ -143,6 +144,8 @@ def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
         return "false bound"
     if status != "optimal":
         return ""
+    if known.is_witness and _holds_a_problem(problem):
+        return "" if abs(cost - known.cost) <= SLACK * max(abs(cost), 0.1) else "wrong objective"
     value, violation = evaluated(problem)
     if not np.isfinite(value) or np.isnan(violation):
         return "no value at the point"
@@ -152,3 +155,10 @@ def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
         return "wrong objective"
     is_beaten = known.is_witness and cost > known.cost + SLACK * max(abs(cost), 0.01)
     return "not optimal" if is_beaten else ""
+
+
+def _holds_a_problem(item):
+    """CVXPY evaluates these by a solve, which allows the point no tolerance in their constraints."""
+    if isinstance(item, cp.Problem):
+        return any(map(_holds_a_problem, [item.objective, *item.constraints]))
+    return isinstance(item, SuppFuncAtom | PartialProblem) or any(map(_holds_a_problem, item.args))

@@ -75,6 +75,11 @@ def support_of(describe, *shape):
     return use
 
 
+def shifted_perspective(x):
+    atom = cp.perspective(cp.abs(cp.Variable()) + 1, cp.Variable(nonneg=True))
+    return atom.copy([x(nonneg=True), 2 * x() - 5])
+
+
 def partial_minimum(x):
     outer, inner = x(3), cp.Variable(3)
     problem = cp.Problem(cp.Minimize(cp.norm1(inner) + cp.sum_squares(outer - inner)), [inner <= 1])
@@ -126,6 +131,7 @@ LINEAR = {
             wraps.skew_symmetric_wrap,
         )
     ),
+    "complex, scalar divisor": lambda x: x() / (1 + 2j) + x.complex() * (2 - 1j),
     "no entries": lambda x: cp.hstack([x(3)[:0], x(2)]) + cp.sum(x(2)[2:]),
 }
 
@@ -152,6 +158,7 @@ CURVED = {
     **{f"power {p}": lambda x, p=p: cp.power(x(2, 2), p) for p in (-1.5, 0.37, 1, 2, 3, 4, 6)},
     **{f"exact power {p}": lambda x, p=p: cp.power(x(3), p, approx=False) for p in (0.5, 2, 2.7)},
     "power 0": lambda x: cp.power(x(3), 0) + cp.abs(x(3)),
+    "no entries, of a log": lambda x: cp.sum(cp.log(x()) + np.zeros(0)) + cp.abs(x(2)),
     "power of a constant": lambda x: cp.power(2, x(3)),
     # Reductions
     **reductions("max", cp.max),
@@ -179,6 +186,7 @@ CURVED = {
     "quad_over_lin, constant": lambda x: cp.quad_over_lin(A[0], x(1)),
     "quad_form": lambda x: cp.quad_form(x(3), parameter(P, PSD=True)),
     "quad_form, concave": lambda x: cp.quad_form(x(3, 1), -sparse.csr_array(P)),
+    "quad_form, noise": lambda x: cp.quad_form(x(2), np.diag([-9e-11, 10.0])),
     "quad_form, singular": lambda x: cp.quad_form(x(3), np.ones((3, 3))),
     "mixed_norm": lambda x: cp.mixed_norm(x(2, 3), 2, 3),
     "spreads": lambda x: cp.std(x(2, 3), axis=1) + cp.var(x(3)) + cp.ptp(x(3)) + cp.tv(x(2, 2)),
@@ -222,6 +230,7 @@ CURVED = {
     "tr_inv, plain": lambda x: cp.tr_inv(x.plain_symmetric(2, 2)),
     "von_neumann_entr": lambda x: cp.von_neumann_entr(x.symmetric(2)),
     "von_neumann_entr, quadrature": lambda x: cp.von_neumann_entr(x.symmetric(2), (1, 1)),
+    "von_neumann_entr, wrapped": lambda x: cp.von_neumann_entr(cp.hermitian_wrap(x() * P / 9)),
     "von_neumann_entr, complex": lambda x: cp.von_neumann_entr(x.hermitian()),
     "quantum_rel_entr": lambda x: cp.quantum_rel_entr(x.symmetric(2), x.symmetric(2)),
     "quantum_rel_entr, constant": lambda x: cp.quantum_rel_entr(P[:2, :2] / 3, x.symmetric(2)),
@@ -231,6 +240,7 @@ CURVED = {
     "perspective, power": lambda x: cp.perspective(cp.power(x(), 2.0009), x(nonneg=True)),
     "perspective, matrix": lambda x: cp.perspective(cp.lambda_max(x.symmetric(2)), x(nonneg=True)),
     "perspective, parameter": lambda x: cp.perspective(cp.exp(x() - parameter(2)), x(nonneg=True)),
+    "perspective, copied": shifted_perspective,
     "suppfunc": support_of(lambda y: [cp.norm1(y - 0.3) <= 1], 2, 2),
     "suppfunc, exponential": support_of(lambda y: [cp.sum(cp.exp(y)) <= 3, y >= -2], 2),
     "suppfunc, power": support_of(lambda y: [cp.pnorm(y, 3, approx=False) <= 2], 2),

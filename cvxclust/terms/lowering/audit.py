@@ -192,7 +192,10 @@ def _sensitivity(node: cp.Expression, values: Mapping[int, Array]) -> Array:
     rng, exact = np.random.default_rng(0), Evaluation.at(values).of(node).ravel()
     moves = {key: 1e-14 * rng.uniform(-1, 1, np.shape(x)) * x for key, x in values.items()}
     errors = [
-        np.abs(Evaluation.at({k: x + way * moves[k] for k, x in values.items()}).of(node).ravel() - exact)
+        np.abs(
+            Evaluation.at({k: x + way * moves[k] for k, x in values.items()}).of(node).ravel()
+            - exact
+        )
         for way in (1, -1)
     ]
     return np.where(np.isfinite(exact), np.nan_to_num(np.max(errors, axis=0), nan=math.inf), 0.0)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import cvxpy as cp
@@ -147,6 +148,10 @@ class Builder:
         """Hold a point to a constraint that follows from the terms, so no engine needs it."""
         argument, name = argument.reshaped(argument.shape or (1,)), self.unique(name)
         self.implied.append(Term(name, atom, argument, self.table_rows, self.depth > 0, of_domain))
+
+    def note_inexact(self, description: str) -> None:
+        """Record a difference from the problem that has no known bound, so a proof is undecided."""
+        self.approximations.append(Approximation(description, partial(float, "inf")))
 
     def rows_of(self, name: str) -> Rows:
         """Return the rows of the KKT table for a term whose feasibility has a row of its own."""

@@ -12,6 +12,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.builder import Builder
+from cvxclust.terms.lowering.outlines import is_constant
 from cvxclust.terms.lowering.picks import gathered
 
 Matrix = Array | sparse.sparray
@@ -19,11 +20,11 @@ SHORT = 1000  # Entries, up to which copying a whole array costs no more than a 
 
 
 class Constants:
-    """``declare`` is told of a variable that an expression does not depend on, as in ``x**0``."""
+    """``keep`` is told of an argument that a constant does not depend on, as in ``x**0``."""
 
-    def __init__(self, builder: Builder, declare: Callable[[cp.Variable], object]) -> None:
+    def __init__(self, builder: Builder, keep: Callable[[cp.Expression], None]) -> None:
         self.builder = builder
-        self.declare = declare
+        self.keep = keep
         self.parameters: dict[int, tuple[cp.Parameter, Array | sparse.sparray]] = {}  # By id.
         # These go by the ids of nodes, and hold the nodes to keep those ids taken.
         self._values: dict[int, tuple[cp.Expression, Matrix]] = {}
@@ -90,8 +91,8 @@ class Constants:
 
     def _evaluated(self, node: cp.Expression) -> Matrix:
         kind = type(node)
-        if isinstance(node, cp.Variable):
-            self.declare(node)
+        if not is_constant(node):
+            self.keep(node)
             return np.broadcast_to(1.0, node.shape)
         if kind in (internals.Promote, cp.broadcast_to):
             return np.broadcast_to(self.dense(node.args[0]), node.shape)

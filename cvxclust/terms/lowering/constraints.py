@@ -18,6 +18,7 @@ from cvxclust.terms.lowering import dual_values, internals
 from cvxclust.terms.lowering.cones import ROW_CONES, many_sided_power_cones, row_cones
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.levels import SPARSE_DUAL_FROM, level_set
+from cvxclust.terms.lowering.noise import without_noise
 from cvxclust.terms.lowering.outlines import is_affine
 from cvxclust.terms.lowering.rules import Statement
 from cvxclust.terms.lowering.variables import as_real_matrix, integers, semidefinite
@@ -79,9 +80,14 @@ def add_domain(read: Expressions, atom: cp.Expression, rules: Iterable[cp.Constr
 
 def symmetric(matrices: Affine) -> Affine:
     """Return the symmetric part, which is all that CVXPY's semidefinite cone looks at."""
+    return (matrices + transposes(matrices)).times(0.5)
+
+
+def transposes(matrices: Affine) -> Affine:
+    """Return the transpose of a matrix, or of each of a stack."""
     if len(matrices.shape) == 2:
-        return (matrices + matrices.transposed()).times(0.5)
-    return (matrices + matrices.take(matrices.places().swapaxes(-1, -2))).times(0.5)
+        return matrices.transposed()
+    return matrices.take(matrices.places().swapaxes(-1, -2))
 
 
 def _holds(constraint: atoms.Atom, constant: Affine) -> bool:
@@ -105,7 +111,8 @@ def _entrywise(read: Expressions, node: cp.Expression, box: atoms.Box) -> Statem
     if imag is None or not box.is_point:
         return Statement(box, real, partial(dual_values.shaped, shape=node.shape), 1.0)
     convert = partial(dual_values.complex_parts, shape=node.shape)
-    return Statement(box, concatenate([real, imag]), convert)
+    parts = without_noise(read.builder, real, imag), without_noise(read.builder, imag, real)
+    return Statement(box, concatenate(parts), convert)
 
 
 def _semidefinite(read: Expressions, node: cp.Expression) -> Statement:

@@ -71,7 +71,7 @@ class Evaluation:
         if id(node) not in self._known:
             if (value := self.given(node)) is not None:
                 self._known[id(node)] = node, value, False
-            elif isinstance(node, cp.Variable):
+            elif isinstance(node, cp.Variable) and node.size:
                 raise NoValue
             elif not (node.args and node.size):
                 value = internals.value_of(node) if node.size else np.zeros(node.shape)

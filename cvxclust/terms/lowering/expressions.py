@@ -23,7 +23,13 @@ from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.constants import SHORT, Constants
 from cvxclust.terms.lowering.deadline import require_time
 from cvxclust.terms.lowering.merging import MANY
-from cvxclust.terms.lowering.outlines import has_complex_argument, is_affine, is_constant
+from cvxclust.terms.lowering.outlines import (
+    CURVED,
+    has_complex_argument,
+    is_affine,
+    is_constant,
+    outline,
+)
 from cvxclust.terms.lowering.picking import Nodes, Picker
 from cvxclust.terms.lowering.picks import Picks
 from cvxclust.terms.lowering.stacking import Stacker
@@ -71,7 +77,7 @@ class Expressions:
     def __init__(self, builder: Builder, lift: Callable[[Expressions, cp.Expression], Affine]):
         self.builder = builder
         self.lift = lift
-        self.constants = Constants(builder, self.block)
+        self.constants = Constants(builder, self._keep)
         self.declared: dict[int, tuple[cp.Variable, Block]] = {}
         self.readings: list[Reading] = []
         self.opaque: dict[int, Reading] = {}
@@ -230,7 +236,7 @@ class Expressions:
             self.parts(node.args[slot]),
         )
         if factor.dtype.kind == "c" and type(node) is internals.Divide:
-            factor = 1 / self.constants.dense(node.args[1])
+            factor = np.asarray(1 / self.constants.dense(node.args[1]))
             node = cp.multiply(node.args[0], factor)
 
         def times(own: Array, other: Affine) -> Affine:
@@ -256,6 +262,14 @@ class Expressions:
         for member, node in enumerate(nodes):
             self.opaque[id(node)] = Reading(node, value, first=member * size)
         return value[0]
+
+    def _keep(self, node: cp.Expression) -> None:
+        """Nothing depends on this node, but its variables stay, and its domain if that is convex."""
+        if outline(node) & CURVED == CURVED:
+            for variable in node.variables():
+                self.block(variable)
+        else:
+            self.parts(node)
 
     def _stand_in_for(self, nodes: Nodes) -> cp.Variable:
         return self.stand_in(self.all_of(nodes).reshaped((len(nodes), nodes[0].size)))

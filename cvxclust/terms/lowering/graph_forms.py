@@ -6,7 +6,6 @@ true if the cones allow every point of the atom's graph.
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -18,7 +17,6 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.terms import atoms
 from cvxclust.terms.form.affine import Affine, concatenate
 from cvxclust.terms.lowering import internals
-from cvxclust.terms.lowering.approximation import Approximation
 from cvxclust.terms.lowering.constraints import add_unnamed
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.places import by_row
@@ -125,8 +123,7 @@ def _quantum_relative_entropy(read: Expressions, atom: cp.Expression) -> Affine:
         logarithm = logarithm + weight / t * (cp.trace(X) - fraction)
     add_unnamed(read, cones)
     read.builder.add(_NoDirection(), concatenate([read.real(X), read.real(Y)]))
-    description = f"the quantum_rel_entr in {read.builder.origin()} has no exact cones"
-    read.builder.approximations.append(Approximation(description, _without_limit))
+    read.builder.note_inexact(f"the quantum_rel_entr in {read.builder.origin()} has no exact cones")
     return read.real(-(2.0**roots) * logarithm).reshaped(())
 
 
@@ -134,7 +131,3 @@ def _radau_rule(count: int) -> tuple[Array, Array, float]:
     """Return that many nodes inside (0, 1), their weights, and the weight of the node at 0."""
     points, weights = special.roots_jacobi(count, 0, 1)
     return (1 + points) / 2, weights / (1 + points) / 2, 1 / (count + 1) ** 2
-
-
-def _without_limit() -> float:
-    return math.inf

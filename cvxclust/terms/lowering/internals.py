@@ -52,6 +52,7 @@ __all__ = [
     "Indicator",
     "Inequality",
     "Linear",
+    "MatrixFrac",
     "Negate",
     "PartialProblem",
     "PerspectiveAtom",

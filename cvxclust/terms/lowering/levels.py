@@ -48,7 +48,9 @@ class _Interval(NamedTuple):
 
 def level_set(read: Expressions, excess: cp.Expression) -> Statement | None:
     """Return the term for ``excess <= 0``, if that holds a known atom under a constant."""
-    if (level := _peeled(read, excess)) is None or not internals.has_numeric(level.node):
+    if (level := _peeled(read, excess)) is None:
+        return None
+    if not (level.node.args and internals.has_numeric(level.node)):
         return None
     is_radius = level.factor > 0 and np.all(np.isfinite(level.level) & (level.level >= 0))
     found = _box(read, level) or (_ball(read, level) if is_radius else None)

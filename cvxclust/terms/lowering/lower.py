@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxclust.terms.form.program import Program
+from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.audit import audit_maps
 from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.checks import refusing_deep_trees
@@ -56,7 +57,7 @@ def lower(
     audit_atoms(read)
     return Lowered(
         program,
-        {block.name: variable for variable, block in read.declared.values() if not block.auxiliary},
+        _variables(read),
         rules,
         subject,
         read.constants.varies,
@@ -68,6 +69,17 @@ def lower(
 
 def _the_objective() -> str:
     return "the objective"
+
+
+def _variables(read: Expressions) -> dict[str, cp.Variable]:
+    """Return the user's variables by their blocks' names. One with no entries gets its one value."""
+    found = {}
+    for variable, block in read.declared.values():
+        if not block.size:
+            internals.set_value(variable, np.zeros(variable.shape))
+        elif not block.auxiliary:
+            found[block.name] = variable
+    return found
 
 
 def _subject(read: Expressions, objective: Objective, cost: cp.Expression) -> Subject:

@@ -12,8 +12,8 @@ import numpy as np
 from cvxclust.terms import atoms
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Block, Definition
-from cvxclust.terms.lowering import internals
-from cvxclust.terms.lowering.constraints import add_domain, add_unnamed
+from cvxclust.terms.lowering import internals, noise
+from cvxclust.terms.lowering.constraints import add_domain, add_unnamed, symmetric, transposes
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.graph_forms import graph_form
 from cvxclust.terms.lowering.outlines import is_constant
@@ -76,16 +76,28 @@ def _on_plain_arguments(read: Expressions, node: cp.Expression) -> cp.Expression
         shape = node.shape if isinstance(node, internals.Elementwise) else part.shape
         if is_constant(part):
             plain.append(_constant(read, part, shape, may_be_sparse=type(node) is cp.QuadForm))
+        elif type(node) in internals.OF_SYMMETRIC and len(shape) > 1 and shape[-1] == shape[-2]:
+            plain.append(_matrix_stand_in(read, node, part))
         else:
-            is_square = len(shape) == 2 and shape[0] == shape[1] > 1
-            is_symmetric = is_square and type(node) in internals.OF_SYMMETRIC and part.is_symmetric()
-            value = read.real(part).broadcast(shape)
-            plain.append(read.stand_in(value, symmetric=is_symmetric))
+            plain.append(read.stand_in(read.real(part).broadcast(shape)))
     if type(node) in internals.POWERS:
         return type(node)(plain[0], internals.exponent(node), node.max_denom)
     if type(node) in (cp.HuberAtom, internals.HuberPerspectiveAtom):  # Its width may change later.
         return type(node)(*plain, float(read.constants.dense(node.M).item()))
     return node.copy(plain)
+
+
+def _matrix_stand_in(read: Expressions, atom: cp.Expression, part: cp.Expression) -> cp.Variable:
+    """If the matrix is symmetric at every point, CVXPY's cones need no equalities to make it so."""
+    value = read.real(part)
+    if type(atom) is internals.MatrixFrac and part is not atom.args[1]:
+        return read.stand_in(value)
+    if value.whole is not None and value.whole.symmetric and not value.shifted:
+        return read.stand_in(value, symmetric=True)
+    is_declared = type(atom) in (cp.von_neumann_entr, cp.quantum_rel_entr)  # They ask for that.
+    if is_declared or noise.is_symmetric(read.builder, value, transposes(value)):
+        return read.stand_in(symmetric(value), symmetric=True)
+    return read.stand_in(value)
 
 
 def _constant(

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import cvxpy as cp
 import numpy as np
@@ -17,6 +18,8 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.atoms import Box
 from cvxclust.terms.form.affine import Affine
+from cvxclust.terms.form.program import Definition
+from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.true_value import FAR
 from cvxclust.terms.lowering.variables import bounds_of
@@ -29,7 +32,10 @@ def perspective(read: Expressions, node: cp.Expression) -> Affine:
     """Add the cones of a perspective, and return the array that they hold to its value."""
     builder, s = read.builder, read.real(node.args[0]).reshaped(())
     given = zip(node.f.variables(), node.args[1:], strict=True)
-    values = [(variable, read.parts(part)) for variable, part in given]
+    values = []
+    for variable, part in given:
+        real, imag = read.parts(part)
+        values.append((variable, (_unshifted(builder, real), imag and _unshifted(builder, imag))))
     if node.f_recession is None:
         builder.imply("domain", Box(lower=LEAST_WITH_A_VALUE), s, "open")
 
@@ -53,6 +59,17 @@ def perspective(read: Expressions, node: cp.Expression) -> Affine:
         for item in builder.definitions[first_definition:]
     ]
     return _homogeneous(value, s)
+
+
+def _unshifted(builder: Builder, value: Affine) -> Affine:
+    """An argument's own constant must not be multiplied by s, so it is hidden in a variable."""
+    if not value.shifted:
+        return value
+    block = builder.auxiliary(value.shape)
+    with builder.nested():
+        builder.add(Box(0.0, 0.0), block.real - value)
+    builder.definitions.append(Definition(block.span, itemgetter(0), (value,)))
+    return block.real
 
 
 def _homogeneous(value: Affine, s: Affine) -> Affine:

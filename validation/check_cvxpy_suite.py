@@ -24,6 +24,8 @@ import cvxclust as cc
 
 TESTS = Path(cp.__file__).parent / "tests"
 OTHER_KINDS = ("gp", "qcp", "nlp")
+# At s = 0 CVXPY evaluates a perspective as 0, whatever its recession function says.
+CANNOT_BE_JUDGED = ("test_s_eq_0",)
 VERDICTS = ("optimal", "infeasible", "unbounded")
 
 
@@ -58,6 +60,8 @@ class Shadow:
             return "refused", str(error)
         except Exception as error:
             return "FAULT: raised", f"{type(error).__name__}: {error}"
+        if any(name in os.environ["PYTEST_CURRENT_TEST"] for name in CANNOT_BE_JUDGED):
+            return "not judged", str(solution)
         if fault := judge.fault(problem, solution, known):
             return f"FAULT: {fault}", f"{solution}, for {known}"
         return str(solution.status), f"{solution.reason} Clarabel: {known.status}."

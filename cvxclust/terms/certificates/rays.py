@@ -12,15 +12,15 @@ constraint or term closes.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import largest
-from cvxclust.terms.atoms import Box
+from cvxclust.terms.atoms import Box, Constraint
 from cvxclust.terms.atoms.base import ROUNDING, even_metric, largest_by_part
 from cvxclust.terms.certificates.assessment import Row
 from cvxclust.terms.certificates.certifier import Certifier
@@ -43,13 +43,35 @@ class Ray(NamedTuple):
     rows: tuple[Row, ...]
 
 
+class _Outside(NamedTuple):
+    """How a direction's image misses a cone."""
+
+    excess: Array  # Over its projection.
+    share: float  # The largest, beside the numbers that its row is a sum of.
+    is_inside: Array  # For each part, to rounding.
+
+
 class Rays:
+    """Finds and checks the rays of a certifier's program.
+
+    ``infeasibility`` and ``descent`` polish a guess. ``contradiction_rows`` and ``descent_rows`` are
+    the checks, and a ray is returned only if all of their rows pass.
+    """
+
     def __init__(self, certifier: Certifier) -> None:
         self.program = certifier.program
         self.units = certifier.units
         self.constraints = self.program.feasibility()
         self.repair = DualRepair(self.constraints, self.units)
         self._metrics: dict[tuple[str, str], Values] = {}
+
+    @cached_property
+    def _far_terms(self) -> list[Term]:
+        """The terms as they are far along a direction: recession functions, with no offsets."""
+        return [
+            Term(term.name, term.atom.recession(), term.argument.with_offset(0.0))
+            for term in self.program.terms
+        ]
 
     # Infeasibility
 
@@ -62,14 +84,20 @@ class Rays:
         terms = [term for term in self.constraints.terms if term.name in guess]
         if not all(np.isfinite(guess[term.name]).all() for term in terms):
             return None
+
+        # The guess may do as it is, once it is in its cones.
         rough = self.repair.projected({term.name: guess[term.name] for term in terms})[0]
         if (ray := self.contradiction(rough)) is not None:
             return ray
+
+        # Otherwise the bounds take what they can of its residual, and the rest is weighed.
         rough = {name: y for name, y in rough.items() if name not in self.repair.bounds.names}
         residual = self.constraints.dual_residual(rough)
         rough |= self.repair.bounds.multipliers(residual)
         if not self._value(rough)[0] > float(np.abs(residual) @ np.abs(near)):
             return None
+
+        # It is promising: drop its small entries, and repair it as a dual of the constraints.
         sizes = {t.name: np.abs(guess[t.name]) / np.sqrt(self._metric(t)) for t in terms}
         top = max(map(largest, sizes.values()), default=0.0)
         for noise in NOISE if 0 < top < math.inf else ():
@@ -81,26 +109,31 @@ class Rays:
         return None
 
     def contradiction(self, dual: Duals) -> Ray | None:
-        """Check multipliers as they are, and return them as a ray if they pass."""
-        program = self.constraints
-        value, size = self._value(dual)
-        if not value > CLEAR * size:
+        """Check multipliers as they are, and return them as a ray with ``v = 1`` if they pass."""
+        rows = _all_passed(self.contradiction_rows(dual))
+        if rows is None:
             return None
+        value = self._value(dual)[0]
+        return Ray({name: y / value for name, y in dual.items()}, rows)
+
+    def contradiction_rows(self, dual: Duals) -> Iterator[Row]:
+        """Yield the checks of multipliers, the cheapest first."""
+        program, (value, size) = self.constraints, self._value(dual)
         residual, sizes = np.abs(program.dual_residual(dual)), program.dual_residual_sizes(dual)
-        share = largest(residual / np.maximum(sizes, 1e-300))
-        if not share <= ROUNDING:
-            return None
-        if any(t.atom.dual_violation(dual[t.name]) for t in program.terms if t.name in dual):
-            return None
+
+        # v must exceed its own rounding, and what r and its rounding could make of an x in reach.
         reach = REACH * self.units.sizes
         if self.repair.bounds.terms:
             reach = np.minimum(reach, np.maximum(*np.abs(self.repair.bounds.ends)))
         explained = max(CLEAR * size, float((residual + EPSILON * sizes) @ reach))
-        rows = (
-            Row("contradiction", value / size, explained / size, value > explained),
-            Row("residual of the ray", share, ROUNDING, True),
-        )
-        return Ray({name: y / value for name, y in dual.items()}, rows) if rows[0].passed else None
+        yield Row("contradiction", value / (size or 1), explained / (size or 1), value > explained)
+
+        share = largest(residual / np.maximum(sizes, 1e-300))
+        yield Row("residual of the ray", share, ROUNDING, share <= ROUNDING)
+
+        given = (term for term in program.terms if term.name in dual)
+        outside = max((term.atom.dual_violation(dual[term.name]) for term in given), default=0.0)
+        yield Row("violation", outside, 0.0, outside == 0)
 
     def _value(self, dual: Mapping[str, Array]) -> tuple[float, float]:
         """Return v, and the sum of its parts' sizes."""
@@ -120,68 +153,92 @@ class Rays:
         sizes = np.abs(guess) / self.units.sizes
         if not 0 < (top := largest(sizes)) < math.inf:
             return None
-        terms = [replace(term, atom=term.atom.recession()) for term in self.program.terms]
         for noise in NOISE:
             direction = guess * (sizes > noise * top) / top
-            if self._is_near(terms, direction) and (ray := self._polished(terms, direction)):
-                return ray
+            if self._is_near(direction):
+                direction = self._polished(direction)
+                if rows := _all_passed(self.descent_rows(direction)):
+                    return Ray(self.program.values(direction), rows)
         return None
 
+    def descent_rows(self, direction: Array) -> Iterator[Row]:
+        """Yield the checks of a direction: the objective falls, and no constraint closes it."""
+        rate = self._rate(direction)
+        yield Row("slope", rate, -CLEAR, rate < -CLEAR)
+        found = [self._outside(term, cone, direction) for term, cone in self._cones]
+        worst = max((own.share for own in found), default=0.0)
+        yield Row("violation", worst, ROUNDING, all(own.is_inside.all() for own in found))
+
     def directions(self) -> Program:
-        """Return the program whose optimum is the steepest endless descent, within x's own sizes."""
+        """Return the program whose optimum is the steepest endless descent, within x's sizes."""
         program, sizes = self.program, self.units.sizes
-        terms = [
-            Term(term.name, term.atom.recession(), term.argument.with_offset(0.0))
-            for term in program.terms
-        ]
         whole = Affine.identity(slice(0, program.width), (program.width,))
-        return Program(
-            program.blocks, (*terms, Term("reach", Box(-sizes, sizes), whole)), program.costs
-        )
+        reach = Term("reach", Box(-sizes, sizes), whole)
+        return Program(program.blocks, (*self._far_terms, reach), program.costs)
 
-    def _is_near(self, terms: list[Term], direction: Array) -> bool:
+    @cached_property
+    def _cones(self) -> list[tuple[Term, Constraint]]:
+        """The terms that close some directions, and the cones of those that they leave open."""
+        domains = ((term, term.atom.domain()) for term in self._far_terms)
+        return [(term, cone) for term, cone in domains if cone is not None]
+
+    def _is_near(self, direction: Array) -> bool:
         """Does the direction nearly stay in every cone, and go down? Cheap terms go first."""
-        for term in sorted(terms, key=lambda term: term.atom.spectral):
-            if term.atom.constrains:
-                z = term.argument.linear(direction)
-                if largest((z - term.atom.prox(z, 1.0)) * np.sqrt(self._metric(term))) > NEAR:
-                    return False
-        return self._rate(terms, direction) < 0
+        for term, cone in sorted(self._cones, key=lambda pair: pair[1].spectral):
+            z = term.argument.linear(direction)
+            if largest((z - cone.prox(z, 1.0)) * np.sqrt(self._metric(term))) > NEAR:
+                return False
+        return self._rate(direction) < 0
 
-    def _polished(self, terms: list[Term], direction: Array) -> Ray | None:
-        """Hold the rows that were ever outside their cone to its edge, by least squares."""
-        cones = [(term, cone) for term in terms if (cone := term.atom.domain()) is not None]
+    def _polished(self, direction: Array) -> Array:
+        """Return a nearby direction, which is inside the cones unless the rounds ran out.
+
+        The rows that have ever been outside their cone are held to its edge, by least squares.
+        """
+        cones, sizes = self._cones, self.units.sizes
         equations = NormalEquations([term.argument for term, _ in cones], self.program.width)
         pinned = [np.zeros(term.argument.shape, dtype=bool) for term, _ in cones]
         for _ in range(8 if any(cone.spectral for _, cone in cones) else 40):
-            gradient, worst, is_inside = np.zeros(len(direction)), 0.0, True
-            for (term, cone), rows in zip(cones, pinned, strict=True):
-                z = term.argument.linear(direction)
-                sizes = term.argument.magnitudes(1).linear(np.abs(direction))
-                outside, inside = z - cone.prox(z, 1.0), cone.contains(z, ROUNDING * sizes)
-                beside = np.maximum(largest_by_part(cone.splits, sizes), 1e-300)
-                worst, is_inside = max(worst, largest(outside / beside)), is_inside and inside.all()
-                rows |= ~inside
+            found = [self._outside(term, cone, direction) for term, cone in cones]
+            if all(own.is_inside.all() for own in found):
+                break
+            gradient, weights = np.zeros(len(direction)), []
+            for (term, cone), own, rows in zip(cones, found, pinned, strict=True):
+                rows |= ~own.is_inside
+                weights.append(self._metric(term) * rows)
                 overshoot = 1 if cone.box else 2  # A curved edge is met from inside.
-                term.argument.add_adjoint(self._metric(term) * rows * overshoot * outside, gradient)
-            if is_inside:
-                rate = self._rate(terms, direction)
-                passed = Row("slope", rate, -CLEAR, True), Row("violation", worst, ROUNDING, True)
-                return Ray(self.program.values(direction), passed) if rate < -CLEAR else None
-            weights = [self._metric(t) * rows for (t, _), rows in zip(cones, pinned, strict=True)]
-            equations.reweigh(1e-10 / self.units.sizes**2, weights)
+                term.argument.add_adjoint(overshoot * weights[-1] * own.excess, gradient)
+            equations.reweigh(1e-10 / sizes**2, weights)
             direction = direction - equations.solve(gradient, 1e-8)
-            direction[np.abs(direction) < 1e-12 * self.units.sizes] = 0.0
-        return None
+            direction[np.abs(direction) < 1e-12 * sizes] = 0.0
+        return direction
 
-    def _rate(self, terms: list[Term], direction: Array) -> float:
-        """Return the objective's slope far along the direction, over the sum of its parts' sizes."""
+    def _outside(self, term: Term, cone: Constraint, direction: Array) -> _Outside:
+        z = term.argument.linear(direction)
+        sizes = term.argument.magnitudes(1).linear(np.abs(direction))
+        excess = z - cone.prox(z, 1.0)
+        share = largest(excess / np.maximum(largest_by_part(cone.splits, sizes), 1e-300))
+        return _Outside(excess, share, cone.contains(z, ROUNDING * sizes))
+
+    def _rate(self, direction: Array) -> float:
+        """Return the objective's slope far along the direction, over its parts' summed sizes."""
         cost = np.zeros(0) if self.program.cost is None else self.program.cost * direction
-        values = np.array([term.atom.value(term.argument.linear(direction)) for term in terms])
+        values = np.array([t.atom.value(t.argument.linear(direction)) for t in self._far_terms])
         size = float(np.abs(cost).sum() + np.abs(values).sum())
         return float(cost.sum() + values.sum()) / size if size else 0.0
 
     def _metric(self, term: Term) -> Values:
+        """Return weights under which the term's rows are of one size, whatever their units."""
         if (key := (term.name, term.atom.splits)) not in self._metrics:
             self._metrics[key] = even_metric(term.atom.splits, self.units.row_squares(term))
         return self._metrics[key]
+
+
+def _all_passed(checks: Iterator[Row]) -> tuple[Row, ...] | None:
+    """Return the rows if all pass. None is worked out after the first that fails."""
+    rows = []
+    for row in checks:
+        if not row.passed:
+            return None
+        rows.append(row)
+    return tuple(rows)

@@ -40,12 +40,9 @@ class FactoredPoint:
             return LowRank(root, root)
         return LowRank(left * values, right)
 
-    @property
+    @cached_property
     def point(self) -> Point:
-        """With the root mean square of T in its idle entry."""
-        x, size = self.x.copy(), math.prod(self.form.variable.shape)
-        x[self.form.variable.place] = np.linalg.norm(self.factors.values) / math.sqrt(size)
-        return Point(x, self.matrix)
+        return point_of(self.form, self.factors, self.x, self.matrix)
 
     @property
     def argument(self) -> Factors:
@@ -70,7 +67,7 @@ class FactoredPoint:
     def variable(self, name: str) -> Array:
         """Return a variable's value, as a new array."""
         if name != self.form.variable.block.name:
-            return np.array(self.form.program.values(self.x)[name])
+            return np.array(self.form.program.values(self.point.x)[name])
         self._require_room()
         return self.form.variable.dense_variable(self.matrix)
 
@@ -92,6 +89,14 @@ class FactoredPoint:
             f"The whole {rows:,} x {columns:,} matrix",
             "Use solution.factors or solution.entries(rows, columns).",
         )
+
+
+def point_of(form: LowRankForm, factors: Factors, x: Array, matrix: LowRank | None = None) -> Point:
+    """Return the point, with the root mean square of T in its idle entry of x."""
+    matrix = matrix or LowRank(factors.left * factors.values, factors.right)
+    x, size = form.program.defined(x.copy(), matrix), math.prod(form.variable.shape)
+    x[form.variable.place] = np.linalg.norm(factors.values) / math.sqrt(size)
+    return Point(x, matrix)
 
 
 class _OnDemand(Mapping[str, Array]):

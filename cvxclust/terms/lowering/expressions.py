@@ -16,12 +16,12 @@ import cvxpy as cp
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.deadline import require_time
 from cvxclust.terms.form.affine import Affine, concatenate
 from cvxclust.terms.form.program import Block
 from cvxclust.terms.lowering import internals, linear_atoms
 from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.constants import SHORT, Constants
-from cvxclust.terms.lowering.deadline import require_time
 from cvxclust.terms.lowering.merging import MANY
 from cvxclust.terms.lowering.outlines import (
     CURVED,

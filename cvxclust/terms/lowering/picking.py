@@ -20,10 +20,10 @@ import numpy as np
 from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.deadline import require_time
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.constants import SHORT, Constants, Matrix
-from cvxclust.terms.lowering.deadline import require_time
 from cvxclust.terms.lowering.merging import MANY
 from cvxclust.terms.lowering.outlines import has_complex_argument, is_constant, outline
 from cvxclust.terms.lowering.picks import Picks, by_owner, compact, gathered

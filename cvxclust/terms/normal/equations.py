@@ -23,7 +23,7 @@ WRITTEN_OUT_IF_MIXED = 4_000_000  # when sums of its entries are taken, or it ha
 
 
 class NormalEquations:
-    """``(D + sum_k K_k' W_k K_k) x = g``, for fixed maps. ``reweigh`` sets D and W, and sets them anew.
+    """``(D + sum_k K_k' W_k K_k) x = g``, for fixed maps. ``reweigh`` sets D and W.
 
     Attributes:
         joining: The places among ``maps`` of those whose rows couple several entries of x.
@@ -80,6 +80,8 @@ class NormalEquations:
         x = g * self.inverse
         if not self.joining:
             return x
+
+        # Eliminate the private columns: their share of g pulls on the shared ones.
         pulls: list[Array | None] = []
         reduced = g.copy() if self.system and any(self.private) else g
         for own, shared, W in zip(self.private, self.shared, self.softened, strict=True):
@@ -88,6 +90,8 @@ class NormalEquations:
                 shared.add_adjoint(-pull, reduced)
         if self.system is not None:
             self.system.solve(reduced, accuracy, out=x)
+
+        # Then substitute back for them.
         if any(self.private):
             back = np.zeros(self.width)
             for own, shared, W, pull in zip(
@@ -123,6 +127,7 @@ def _flat(weights: Values, K: Affine) -> Values:
 def _system_for(
     maps: Sequence[Affine], diagonal: Array, weights: Sequence[Values], columns: int
 ) -> ProductSystem | MatrixSystem:
+    """Products stay so if that is exact, or if they are too large to write out."""
     products = [part.product for K in maps for part in K.parts if part.product is not None]
     if products:
         system, entries = ProductSystem(maps), sum(part.nonzeros for part in products)

@@ -1,4 +1,4 @@
-"""Preconditioned conjugate gradients."""
+"""Preconditioned conjugate gradients, for a positive definite system that is never written out."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.terms.deadline import seconds_left
 
 MOST_STEPS = 200
 
@@ -17,12 +18,15 @@ def conjugate_gradients(
     g: Array,
     accuracy: float,
 ) -> tuple[Array, int]:
-    """x with ``times(x) = g``, to a residual of ``accuracy`` times g's; and the steps taken."""
+    """Return x with ``times(x) = g``, to a residual of ``accuracy`` times g's; and the steps taken.
+
+    Past the solve's deadline it takes one step. A caller judges the result by its own residual.
+    """
     x, residual = np.zeros_like(g), g.copy()
     direction = precondition(residual)
     first = size = float(residual @ direction)
     for steps in range(MOST_STEPS):
-        if not size > accuracy**2 * first:
+        if not size > accuracy**2 * first or (steps and seconds_left() < 0):
             return x, steps
         image = times(direction)
         length = size / (direction @ image)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.deadline import seconds_left
 from cvxclust.terms.form.affine import Affine, joined_values
 from cvxclust.terms.maps import Sparse
 from cvxclust.terms.normal.gradients import conjugate_gradients
@@ -26,9 +27,15 @@ FEW = 700  # Rows or columns, whose dense inverse costs about as much as ten ite
 VERY_FEW = 150  # Columns. Their own inverse is then as quick as the rows', and loses fewer digits.
 CALL = 30_000  # What a step's Python calls cost, in entries of the matrix.
 MOST_FILL = 1e8  # Entries of a factor: about 1.6 GB.
+SECONDS_PER_DENSE, SECONDS_PER_SPARSE = 4e-11, 1e-9  # Of one operation of a factorisation.
 
 
 class MatrixSystem:
+    """``(D + C'W C) x = g``, where C is the ``maps`` one under another.
+
+    ``matrix`` is C on just the ``rows`` and the ``columns`` that have coefficients.
+    """
+
     def __init__(self, maps: Sequence[Affine], width: int) -> None:
         from scipy import sparse
 
@@ -50,6 +57,7 @@ class MatrixSystem:
         elif matrix.nnz < CALL and self._factor_cost < 3000 * CALL:
             self.method = "sparse LDL"
         self.spent = 0.0  # By conjugate gradients, in entries of the matrix.
+        self._is_late = False  # The time limit leaves no room for this weighing's factorisation.
         self.factor: qdldl.Solver | None = None
         self.B = Sparse(self.matrix)
         self.scale = self.jacobi = np.ones(shape[1])  # D^-1/2, and the preconditioner.
@@ -57,7 +65,7 @@ class MatrixSystem:
 
     @property
     def direct(self) -> bool:
-        return self.method != "iterative"
+        return self.method != "iterative" and not self._is_late
 
     def describe(self) -> str:
         return self.method if self.direct else "conjugate gradients, then sparse LDL if cheaper"
@@ -70,11 +78,17 @@ class MatrixSystem:
         self._prepare()
 
     def solve(self, g: Array, accuracy: float, out: Array) -> None:
+        """Write the solution into its ``columns`` of ``out``."""
         out[self.columns] = self.scale * self._solve(self.scale * g[self.columns], accuracy)
 
     def _prepare(self) -> None:
+        """Set ``_solve``, for ``I + B'B``. By rows, its inverse is ``I - B'(I + B B')^-1 B``."""
         B, (rows, columns) = self.B, self.matrix.shape
-        if self.method == "diagonal Schur complement":
+        self._is_late = self._seconds() > max(seconds_left(), 0.01)
+        if not self.direct:
+            self.jacobi = 1 / (1 + np.bincount(B.matrix.indices, B.matrix.data**2))
+            self._solve = self._iterate
+        elif self.method == "diagonal Schur complement":
             gain = -1 / (1 + np.add.reduceat(B.matrix.data**2, B.matrix.indptr[:-1]))
             self._solve = lambda g, _: self._pulled(g, gain * B.apply(g))
         elif self.method == "dense Schur complement":
@@ -88,15 +102,19 @@ class MatrixSystem:
                 self._solve = lambda g, _: g - inverse(whole @ g) @ whole
             else:
                 self._solve = lambda g, _: self._pulled(g, -inverse(B.apply(g)))
-        elif self.method == "sparse LDL":
+        else:
             factor, padding = self._factorised(), np.zeros(rows)
             self._solve = lambda g, _: factor.solve(np.append(g, padding))[:columns]
-        else:
-            self.jacobi = 1 / (1 + np.bincount(B.matrix.indices, B.matrix.data**2))
-            self._solve = self._iterate
+
+    def _seconds(self) -> float:
+        """Return about how long the method takes to factorise."""
+        if self.method == "sparse LDL":
+            return SECONDS_PER_SPARSE * self._factor_cost
+        short, long = sorted(self.matrix.shape)
+        return SECONDS_PER_DENSE * short**2 * long if self.dense else 0.0
 
     def _pulled(self, g: Array, pull: Array) -> Array:
-        """``g + B' pull``."""
+        """Return ``g + B' pull``."""
         result = g.copy()
         self.B.add_adjoint(pull, result)
         return result
@@ -107,13 +125,14 @@ class MatrixSystem:
         )
         # A factorisation's own solve costs about two steps, and its ordering about a hundred.
         self.spent += max(steps - 2, 0) * (self.matrix.nnz + CALL)
-        if self.spent > 100 * self.matrix.nnz and self.spent > self._factor_cost:
+        is_due = self.method == "iterative" and self.spent > 100 * self.matrix.nnz
+        if is_due and self.spent > self._factor_cost:
             self.method = "sparse LDL"
             self._prepare()
         return x
 
     def _system(self, B: csr_array) -> csc_array:
-        """The upper triangle of ``[[I, B'], [B, -I]]``, column by column."""
+        """Return the upper triangle of ``[[I, B'], [B, -I]]``, column by column."""
         from scipy import sparse
 
         rows, columns = B.shape
@@ -151,7 +170,7 @@ class MatrixSystem:
 
 
 def _inverse(gram: Array) -> Callable[[Array], Array]:
-    """Solves with ``I + gram``. Rounding could make a vast, singular ``gram`` indefinite."""
+    """Return the solve with ``I + gram``. The diagonal is raised by more than its rounding."""
     from scipy.linalg import blas, lapack
 
     gram.flat[:: len(gram) + 1] = 1 + (1 + 1e-13) * gram.diagonal()

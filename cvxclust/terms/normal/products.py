@@ -11,14 +11,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.deadline import seconds_left
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.maps import Entries, Product, sandwich
 from cvxclust.terms.normal.gradients import conjugate_gradients
 
+SECONDS_PER_CUBE = 2e-10  # Of the side of an eigendecomposition.
+
 
 class ProductSystem:
+    """``(D + sum_k K_k' W_k K_k) x = g``, where some of the ``maps`` have products among their parts.
+
+    Attributes:
+        factors: The largest products on columns of their own, each with its map's place.
+        direct: One of those is the whole system, and solves it exactly.
+        coupled: The columns that the maps read.
+    """
+
     def __init__(self, maps: Sequence[Affine]) -> None:
-        self.maps, self.direct = maps, False
+        self.maps = maps
+        self.direct = False
         self.factors: list[tuple[int, _Kronecker]] = []
         taken: Array = np.zeros(0, dtype=np.int64)
         parts = [(k, part) for k, K in enumerate(maps) for part in K.parts]
@@ -32,14 +44,18 @@ class ProductSystem:
         self.diagonal = self.inverse = np.zeros(0)
         self.weights: Sequence[Values] = ()
         self.coupled = taken
+        self._used = self.factors
         self.alone = len(parts) == len(self.factors) == 1
 
     def describe(self) -> str:
         return "two eigendecompositions" if self.direct else "conjugate gradients on products"
 
     def reweigh(self, diagonal: Array, weights: Sequence[Values]) -> None:
+        """A product that the time limit leaves no room to decompose counts by its diagonal."""
         self.diagonal, self.weights = diagonal, weights
-        own = {id(factor.product) for _, factor in self.factors}
+        left = max(seconds_left(), 0.01)
+        self._used = [(k, factor) for k, factor in self.factors if factor.seconds < left]
+        own = {id(factor.product) for _, factor in self._used}
         others, every = diagonal.copy(), np.zeros(len(diagonal))
         for K, W in zip(self.maps, weights, strict=True):
             for part in K.parts:
@@ -47,10 +63,11 @@ class ProductSystem:
                 part.magnitudes(2).add_adjoint(np.zeros(K.size) + W, target)
         self.coupled = np.flatnonzero((others != diagonal) | (every > 0))
         self.inverse = 1 / (others + every)
-        exact = [factor.reweigh(others, weights[k]) for k, factor in self.factors]
-        self.direct = self.alone and all(exact)
+        exact = [factor.reweigh(others, weights[k]) for k, factor in self._used]
+        self.direct = self.alone and exact == [True]
 
     def solve(self, g: Array, accuracy: float, out: Array) -> None:
+        """Write the solution into the coupled columns of ``out``."""
         if self.direct:
             self.factors[0][1].solve(g, out)
             return
@@ -67,13 +84,17 @@ class ProductSystem:
 
     def _precondition(self, g: Array) -> Array:
         x = g * self.inverse
-        for _, factor in self.factors:
+        for _, factor in self._used:
             factor.solve(g, x)
         return x
 
 
 class _Kronecker:
-    """Inverts ``d d' o X + A' (w w' o (A X B)) B'``, on the columns that ``inner`` reads."""
+    """Inverts ``d d' o X + A' (w w' o (A X B)) B'``, on the columns that ``inner`` reads.
+
+    In the eigenvectors of its two sides that is a division, entry by entry, by ``1 + a_i b_j``.
+    ``gain`` has the reciprocals; or, if eigenvectors were left out, what they fall short of 1 by.
+    """
 
     def __init__(self, product: Product, inner: Entries) -> None:
         self.product, self.inner = product, inner
@@ -86,8 +107,16 @@ class _Kronecker:
         self.scale = self.gain = np.ones(product.shape)
         self.thin = any(side.thin for side in self.sides)
 
+    @property
+    def seconds(self) -> float:
+        """About how long ``reweigh`` may take."""
+        shapes = (side.matrix.shape for side in self.sides if side.matrix is not None)
+        return sum(
+            SECONDS_PER_CUBE * min(shape) ** 2 * (min(shape) + max(shape) / 4) for shape in shapes
+        )
+
     def reweigh(self, diagonal: Array, weights: Values) -> bool:
-        """Is the result exact?"""
+        """Fit outer products to the weights, and return whether the system is then exactly ours."""
         product, core = self.product, np.zeros(self.product.core_shape)
         product.outer.magnitudes(2).add_adjoint(np.zeros(product.rows) + weights, core.ravel())
         own = (diagonal[self.inner.columns] * self.share).reshape(product.shape)
@@ -140,7 +169,7 @@ class _Side:
 
 
 def _outer_fit(weights: Array) -> tuple[tuple[Array, Array], float, bool]:
-    """u, v and s for which ``s u v'`` has the same sums as ``weights``; and is it the same?"""
+    """Return u, v and s for which ``s u v'`` has the sums of ``weights``; and whether it is equal."""
     size = float(weights.mean()) or 1.0
     rows, columns = weights.mean(axis=1) / size, weights.mean(axis=0) / size
     exact = bool((np.abs(size * np.outer(rows, columns) - weights) <= 1e-9 * weights).all())

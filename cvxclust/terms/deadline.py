@@ -1,6 +1,7 @@
-"""A solve's time limit, where lowering can see it. Loading this does not import CVXPY.
+"""A solve's time limit, where lowering and the linear solves can see it.
 
-A model is lowered when its terms are first asked for, so the limit cannot be an argument.
+A model is lowered when its terms are first asked for, and its certifier serves many solves, so the
+limit cannot be an argument. Without a limit nothing here has any effect, and results repeat.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ class OutOfTime(Exception):
 
 @contextmanager
 def ending_at(end: float) -> Iterator[None]:
-    """Make lowering raise ``OutOfTime`` once ``time.perf_counter()`` has passed ``end``."""
+    """Set the deadline to this reading of ``time.perf_counter()``."""
     token = _END.set(end)
     try:
         yield
@@ -28,6 +29,10 @@ def ending_at(end: float) -> Iterator[None]:
         _END.reset(token)
 
 
+def seconds_left() -> float:
+    return _END.get() - time.perf_counter()
+
+
 def require_time() -> None:
-    if time.perf_counter() > _END.get():
+    if seconds_left() < 0:
         raise OutOfTime

@@ -21,9 +21,10 @@ from cvxclust.base.arguments import positive
 from cvxclust.base.errors import InputError
 from cvxclust.base.limits import refusing_on_memory_error
 from cvxclust.base.linalg.factors import Array
+from cvxclust.engines import tuning
 from cvxclust.engines.backends import backend_named
 from cvxclust.engines.outcome import Job, Outcome, Stated
-from cvxclust.engines.status import Record, Settings
+from cvxclust.engines.status import Record, Settings, Status
 from cvxclust.model.parameters import (
     check_values,
     holding,
@@ -35,6 +36,8 @@ from cvxclust.model.progress import printing, progress_line
 from cvxclust.model.solution import Solution
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
+from cvxclust.terms.deadline import OutOfTime, ending_at
+from cvxclust.terms.form.program import Program
 from cvxclust.terms.lowering.lowered import Lowered, dense_value
 
 if TYPE_CHECKING:
@@ -306,11 +309,18 @@ class Model(ABC, Generic[S]):
         if not (callback is None or callable(callback)):
             raise InputError(f"callback must be a function of one row, not {callback!r}.")
         settings = Settings(tol, max_iter, time_limit, printing(callback) if verbose else callback)
-        with refusing_on_memory_error(), progress_line(not (verbose or callback)) as heartbeat:
-            job = self.job(settings, self._start(warm_start))
-            job = replace(job, began=began, heartbeat=heartbeat)
+        with (
+            refusing_on_memory_error(),
+            progress_line(not (verbose or callback)) as heartbeat,
+            ending_at(began + (time_limit or math.inf) + tuning.GRACE),
+        ):
+            job = Job(Lowered(Program((), ())), settings, began=began)
             try:
+                job = self.job(settings, self._start(warm_start))
+                job = replace(job, began=began, heartbeat=heartbeat)
                 outcome = self._known_outcome(job) or chosen.solve(job)
+            except OutOfTime:
+                outcome = Outcome(Status.TIME_LIMIT, reason="The problem was still being read.")
             except KeyboardInterrupt:
                 for best_pair in job.salvage:
                     self.fill(job.lowered, best_pair())

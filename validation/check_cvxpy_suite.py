@@ -8,6 +8,7 @@ error of ours that names its cause is counted as a refusal. Other arguments are 
 import argparse
 import contextlib
 import io
+import logging
 import os
 import sys
 import tempfile
@@ -23,6 +24,8 @@ import cvxclust as cc
 
 TESTS = Path(cp.__file__).parent / "tests"
 OTHER_KINDS = ("gp", "qcp", "nlp")
+# At s = 0 CVXPY evaluates a perspective as 0, whatever its recession function says.
+CANNOT_BE_JUDGED = ("test_s_eq_0",)
 VERDICTS = ("optimal", "infeasible", "unbounded")
 
 
@@ -57,6 +60,8 @@ class Shadow:
             return "refused", str(error)
         except Exception as error:
             return "FAULT: raised", f"{type(error).__name__}: {error}"
+        if any(name in os.environ["PYTEST_CURRENT_TEST"] for name in CANNOT_BE_JUDGED):
+            return "not judged", str(solution)
         if fault := judge.fault(problem, solution, known):
             return f"FAULT: {fault}", f"{solution}, for {known}"
         return str(solution.status), f"{solution.reason} Clarabel: {known.status}."
@@ -93,6 +98,7 @@ def main():
     options, others = parser.parse_known_args()
     shadow = Shadow(options.backend, max_iter=options.max_iter, time_limit=options.time_limit)
     cp.Problem.solve = lambda *arguments, **options: shadow.solve(*arguments, **options)
+    logging.getLogger("__cvxpy__").disabled = True
     files = sorted(str(path) for pattern in options.files for path in TESTS.glob(pattern))
     with (
         tempfile.TemporaryDirectory() as folder,

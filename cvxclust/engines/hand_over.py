@@ -76,7 +76,9 @@ class ToInteriorPoint(Successor):
         if (engine := InteriorPoint.of(run.job)) is None:
             return Attempt(None, None)
         # Now that the system's size is known, it may be worth waiting longer.
-        due = self._due(run.job, interior_forecast(run.job.lowered.reduced, len(engine.system.dense)))
+        due = self._due(
+            run.job, interior_forecast(run.job.lowered.reduced, len(engine.system.dense))
+        )
         if due == math.inf or _is_over(_advance_until(run, due)):
             return Attempt(None, None)
         salvage = run.job.salvage.copy()

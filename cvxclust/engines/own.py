@@ -74,7 +74,9 @@ class Own:
         name, reason = engines(job)[0][:2]
         for successor in self.successors:
             if (due := successor.due(job)) < math.inf:
-                reason += f" {successor.title} takes over if it is unsolved after {due:.2g} s of work."
+                reason += (
+                    f" {successor.title} takes over if it is unsolved after {due:.2g} s of work."
+                )
             elif successor.backend != "admm":
                 reason += f" {successor.title} would take too long or not fit, so it is not used."
         return name, reason

@@ -25,7 +25,9 @@ def cholesky_work(side: float) -> float:
 def gradient_work(program: Program, rank: int) -> float:
     """Return that of one gradient by factors of this rank, for a program that holds them."""
     assert program.low_rank is not None
-    arguments = [term.argument for term in program.terms] + [cost.argument for cost in program.costs]
+    arguments = [term.argument for term in program.terms] + [
+        cost.argument for cost in program.costs
+    ]
     products = sum(part.work for K in arguments for part in K.matrix_parts)
     products += 30 * sum(program.low_rank.argument.shape)  # Descent's own passes over the factors.
     entries = sum(term.argument.size for term in program.terms)

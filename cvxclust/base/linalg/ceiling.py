@@ -96,7 +96,9 @@ def _minus_gram(matrix: MatrixSum) -> Array:
         dense = matrix.dense()
         return -(dense.T @ dense)
     gram = lower_gram(matrix.sparse_part, -1.0)
-    if matrix.sandwiches:  # For G = S + A B', the rest of G'G is C B' + B C', with C = S'A + B A'A / 2.
+    if (
+        matrix.sandwiches
+    ):  # For G = S + A B', the rest of G'G is C B' + B C', with C = S'A + B A'A / 2.
         A, B = matrix.thin_part
         C = matrix.sparse_part.T @ A + B @ (A.T @ A) / 2
         _add_to_lower_triangle(gram, -np.hstack([C, B]), np.hstack([B, C]))

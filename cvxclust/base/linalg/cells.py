@@ -52,7 +52,9 @@ class Cells:
 
     def reads(self) -> Reads:
         rows, columns = self.pattern.rows, self.pattern.columns
-        return Reads(self.targets, taken(rows, self.places), taken(columns, self.places), self.weights)
+        return Reads(
+            self.targets, taken(rows, self.places), taken(columns, self.places), self.weights
+        )
 
     def read(self, left: Array, right: Array) -> Array:
         """Return ``S(left @ right.T)``."""

@@ -107,7 +107,10 @@ class ConicData:
         cost = substitution.T @ self._cost
         cost[: program.width] += 0.0 if program.cost is None else program.cost
         diagonal = np.append(np.zeros(program.width), curvature[sum(sizes) :])
-        own_offsets = (np.sum(weights * value.offset + np.zeros(value.shape)) for value, weights in statement.costs)
+        own_offsets = (
+            np.sum(weights * value.offset + np.zeros(value.shape))
+            for value, weights in statement.costs
+        )
         self.constant = program.constant + float(self._cost @ shift + sum(own_offsets))
         self.data = {
             "P": sparse.diags_array(diagonal, format="csc"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cvxclust.engines import tuning
 from cvxclust.engines.outcome import Job
-from cvxclust.terms.form.low_rank import MatrixVariable, matrix_variable
+from cvxclust.terms.form.matrix_variable import MatrixVariable, matrix_variable
 from cvxclust.terms.form.program import Program, Term
 
 BYTES_PER_ROW = 70  # Of a term's argument.
@@ -16,7 +16,9 @@ def why_not_factored(job: Job, dense_fits: bool) -> str:
     program = job.lowered.reduced
     if (variable := matrix_variable(program)) is None:
         return _why_no_variable(program)
-    others = [term for term in program.terms if not term.atom.spectral]
+    others = [
+        term for term in program.terms if not (term.atom.spectral or variable.is_symmetry(term))
+    ]
     if any(_has_strict_domain(term) for term in others):
         return "A term has no value outside its domain, and descent on factors cannot keep to that."
     if min(variable.shape) < 2 or not (others or program.costs):
@@ -24,7 +26,10 @@ def why_not_factored(job: Job, dense_fits: bool) -> str:
     if dense_fits and (reason := _why_dense_is_quicker(job, variable, others)):
         return reason
     if job.lowered.low_rank is None:
-        return "A term has a map that cannot be applied to factors."
+        return (
+            "A term has a map that cannot be applied to factors; or it tells a matrix that is "
+            "only held by X >> 0 from its transpose, which PSD=True would mend."
+        )
     return ""
 
 
@@ -34,7 +39,9 @@ def factored_memory(job: Job) -> float:
     program = job.lowered.low_rank.program
     arguments = [item.argument for item in (*program.terms, *program.costs)]
     products = sum(part.work for argument in arguments for part in argument.matrix_parts)
-    return BYTES_PER_ROW * sum(t.argument.size for t in program.terms) + BYTES_PER_PRODUCT * products
+    return (
+        BYTES_PER_ROW * sum(t.argument.size for t in program.terms) + BYTES_PER_PRODUCT * products
+    )
 
 
 def _why_no_variable(program: Program) -> str:
@@ -49,7 +56,7 @@ def _why_no_variable(program: Program) -> str:
     if spectral[0].atom.on_factors is None:
         return "The factored engine takes a nuclear norm in the objective, or a semidefinite cone."
     return (
-        "The factored engine needs the norm or the cone to be on one real variable, "
+        "The factored engine needs the norm or the cone to be on one variable, "
         "such as Variable((n, n), PSD=True), and not on an expression."
     )
 
@@ -59,10 +66,16 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
     rough = [term for term in others if not term.atom.smooth]
     coefficients = sum(term.argument.nonzeros for term in others)
     if job.fused:
-        if rough or entries < tuning.FACTORED_FROM_FUSED or coefficients > tuning.FEW_READS * entries:
+        if (
+            rough
+            or entries < tuning.FACTORED_FROM_FUSED
+            or coefficients > tuning.FEW_READS * entries
+        ):
             return "The formulation's own kernel is quicker."
         return ""
-    if entries < (tuning.FACTORED_FROM_ROUGH[variable.symmetric] if rough else tuning.FACTORED_FROM):
+    if entries < (
+        tuning.FACTORED_FROM_ROUGH[variable.symmetric] if rough else tuning.FACTORED_FROM
+    ):
         # A small metric behind a large dense map would still make the general linear step dear.
         is_listed = all(part.is_explicit for term in others for part in term.argument.parts)
         if rough or not variable.symmetric or is_listed:
@@ -70,7 +83,9 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
     if program.width - variable.block.size > tuning.FEW_OTHERS * sum(variable.shape):
         return "The other variables have too many entries for factors to pay."
     if any(term.atom.splits != "entries" for term in rough):
-        return "A norm or a maximum over many entries is not smooth, which suits dense steps better."
+        return (
+            "A norm or a maximum over many entries is not smooth, which suits dense steps better."
+        )
     if program.costs and not variable.symmetric and any(t.argument.size >= entries for t in rough):
         return "A linear cost with a bound on every entry suits dense steps better."
     return ""

@@ -82,7 +82,9 @@ class Factored(Iteration):
         self.penalties = Penalties(self.certifier)
 
         pair, rhos = (warm.pair, warm.resume.get("factored")) if warm else (None, None)
-        problem = first_subproblem(form, self.penalties, pair, rhos if isinstance(rhos, dict) else {})
+        problem = first_subproblem(
+            form, self.penalties, pair, rhos if isinstance(rhos, dict) else {}
+        )
         self.has_envelopes = any(isinstance(loss, Envelope) for loss in problem.losses)
         size = float(self.certifier.units.sizes[form.variable.place]) if self.has_envelopes else 0.0
         if self.tol >= tuning.FLOAT32_FLOOR and fits_float32(problem, size):
@@ -94,7 +96,9 @@ class Factored(Iteration):
         self.convex_step = ConvexStep()
 
         no_guess = Guess(self.directions.spare, 0.0)
-        self.found = self.best_found = Forecast(math.nan, math.nan, math.nan, 1.0, no_guess, math.nan)
+        self.found = self.best_found = Forecast(
+            math.nan, math.nan, math.nan, 1.0, no_guess, math.nan
+        )
         self.kept = self._dual_of_no_objective(no_guess)
         self.effort = 1
         self.errors: list[float] = []
@@ -123,7 +127,10 @@ class Factored(Iteration):
 
         error, rank = self._error(), self.at.factors.rank
         if error < min(self.errors, default=math.inf):
-            self.best, self.best_found = Iterate(self.at.problem, self.at.factors, self.at.x), self.found
+            self.best, self.best_found = (
+                Iterate(self.at.problem, self.at.factors, self.at.x),
+                self.found,
+            )
         self.errors.append(error)
         if not math.isfinite(self.found.objective + self.found.stationarity):
             return Residuals()
@@ -168,7 +175,9 @@ class Factored(Iteration):
             problem = replace(problem, losses=self.penalties.updated(self.at, dual_gap, self.tol))
             if count.bit_count() == 1:  # Ever more rarely, as the point settles.
                 self.penalties.forget_scales()
-        if problem.dtype != float and self._has_stalled(max(15 if self.has_envelopes else 5, count // 3)):
+        if problem.dtype != float and self._has_stalled(
+            max(15 if self.has_envelopes else 5, count // 3)
+        ):
             problem = problem.astype(float)
             if problem.manifold.null_space is not None:
                 self.mixing = None  # Its sweeps only penalise that constraint, and may circle.
@@ -248,7 +257,11 @@ class Factored(Iteration):
     def _dual_of_no_objective(self, guess: Guess) -> KeptDual | None:
         """A problem that only has constraints is bounded by the dual of zeros."""
         program = self.form.program
-        if program.costs or self.form.atom.weight or not all(t.atom.constrains for t in program.terms):
+        if (
+            program.costs
+            or self.form.atom.weight
+            or not all(t.atom.constrains for t in program.terms)
+        ):
             return None
         zeros = {term.name: np.zeros(term.argument.shape) for term in program.terms}
         return KeptDual(zeros, guess, program.constant)
@@ -259,7 +272,10 @@ class Factored(Iteration):
 
     def _drop_a_poor_dual(self) -> None:
         """The objective rises as the constraints come to hold, and may leave the bound behind."""
-        if self.kept is not None and self.found.objective - self.kept.bound > self.tol * self._scale():
+        if (
+            self.kept is not None
+            and self.found.objective - self.kept.bound > self.tol * self._scale()
+        ):
             self.kept = None
 
     # Errors

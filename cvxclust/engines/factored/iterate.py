@@ -131,7 +131,9 @@ class Iterate:
         total = Curvatures(np.zeros_like(left), np.zeros_like(right), np.zeros(left.shape[1]))
         for loss, weights in zip(self.problem.losses, self.loss_curvatures, strict=True):
             for part in loss.term.argument.matrix_parts:
-                for sums, addend in zip(total, part.curvatures(weights.ravel(), matrix), strict=True):
+                for sums, addend in zip(
+                    total, part.curvatures(weights.ravel(), matrix), strict=True
+                ):
                     sums += addend
         return total
 

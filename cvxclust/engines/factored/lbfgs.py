@@ -33,9 +33,7 @@ class Secant(NamedTuple):
     curvature: float
 
 
-def minimise(
-    x: Array, gradient: Callable[[Array], Array], scales: Array, steps: int
-) -> Descended:
+def minimise(x: Array, gradient: Callable[[Array], Array], scales: Array, steps: int) -> Descended:
     """Descend from x, with ``scales`` as the inverse curvatures.
 
     It stops after so many steps, or once the gradient has fallen far enough.

@@ -68,7 +68,9 @@ class Manifold:
     def whole_terms(self) -> list[Term]:
         """The terms that hold in full on the manifold, and so need no envelope."""
         lengths = self.lengths
-        return [lengths.term] if lengths and len(lengths.targets) == lengths.term.argument.size else []
+        return (
+            [lengths.term] if lengths and len(lengths.targets) == lengths.term.argument.size else []
+        )
 
     @property
     def is_everything(self) -> bool:

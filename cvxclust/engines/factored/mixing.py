@@ -53,8 +53,21 @@ class Mixing:
         noise = random_block(len(R), LANES, dtype.type)[:, : R.shape[1] - rank]
         R[:, rank:] = (tuning.NOISE * self.lengths[:, None]) * noise
         relaxation = tuning.relaxation(sweeps)
-        data, lengths, N = (x.astype(dtype) for x in (self.cost.data, self.lengths, self.null_space))
-        _sweep(self.order, pattern.starts, pattern.columns, data, lengths, N, self.penalty, relaxation, sweeps, R)
+        data, lengths, N = (
+            x.astype(dtype) for x in (self.cost.data, self.lengths, self.null_space)
+        )
+        _sweep(
+            self.order,
+            pattern.starts,
+            pattern.columns,
+            data,
+            lengths,
+            N,
+            self.penalty,
+            relaxation,
+            sweeps,
+            R,
+        )
         return Iterate(at.problem, at.problem.factors_of(R, R), at.x)
 
 

@@ -45,7 +45,11 @@ def first_iterate(problem: Subproblem, warm: Pair | None) -> Iterate:
     form, (rows, side) = problem.form, problem.form.variable.shape
     x = np.zeros(form.program.width)
     for block in form.program.blocks:
-        value = None if warm is None or block.span.start == form.variable.place else warm.primal.get(block.name)
+        value = (
+            None
+            if warm is None or block.span.start == form.variable.place
+            else warm.primal.get(block.name)
+        )
         if value is not None and value.shape == block.real.shape:
             x[block.span] = block.flatten(value)
     factors = None if warm is None else _warm_factors(form, warm)

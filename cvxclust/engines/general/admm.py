@@ -107,12 +107,16 @@ class Admm(Iteration):
         is_direct = self.x_step.equations.direct
         self.step_work = self.direct_step_work * (1 if is_direct else tuning.ITERATIVE_WORK)
         self._solve_for_x()
-        if self.distance > tuning.GUARD * before and not (self.anderson and self.anderson.count > 0):
+        if self.distance > tuning.GUARD * before and not (
+            self.anderson and self.anderson.count > 0
+        ):
             self._sharpen()  # A plain step never raises the residual, so some prox was inexact.
         squares = sum(split.primal_squares for split in self.splits if not split.is_equality)
         squares += 0.01 * self.steps.rho * self.size**2  # For when no term's z has any size.
         dual = math.sqrt(sum(split.dual_squares for split in self.splits))
-        self.error = self.distance / (max(math.sqrt(squares), dual) or 1.0) + 0 * float(self.x.sum())
+        self.error = self.distance / (max(math.sqrt(squares), dual) or 1.0) + 0 * float(
+            self.x.sum()
+        )
         rank = next((s.prox.rank for s in self.splits if s.term.atom.spectral), math.nan)
         return Residuals(self.error, self.distance / (dual or 1.0), self.steps.rho, rank)
 
@@ -156,7 +160,9 @@ class Admm(Iteration):
         self.failures += 1
         if found.bounded and self.last_trial >= tuning.FIRST_TILT:
             # The Lagrangian is nearer the optimum than the objective or the bound, by an order.
-            middle = self._objective() + sum(float(np.vdot(s.y, s.image - s.z)) for s in self.splits)
+            middle = self._objective() + sum(
+                float(np.vdot(s.y, s.image - s.z)) for s in self.splits
+            )
             primal = max(abs(found.objective - middle) / found.scale, found.infeasibility)
             self.steps.tilt_for(primal, abs(middle - found.lower_bound) / found.scale)
         self.rays.may_fall &= not found.bounded

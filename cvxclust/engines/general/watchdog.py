@@ -13,7 +13,6 @@ Both converge.
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from cvxclust.base.linalg.factors import Array, Values

@@ -60,7 +60,9 @@ class Layout(NamedTuple):
                 counts.append(cone.dim)
             else:
                 return None
-        return cls(np.repeat(np.arange(len(conic.cone_sizes)), conic.cone_sizes), np.repeat(sides, counts))
+        return cls(
+            np.repeat(np.arange(len(conic.cone_sizes)), conic.cone_sizes), np.repeat(sides, counts)
+        )
 
     def whole_cones(self, rows: Array) -> Array:
         """Return a mask of the rows of all the cones that have one of these rows."""
@@ -103,11 +105,15 @@ class Complementarity:
         self.row_units = _cone_units(inequalities, layout)
         inequalities = sparse.diags_array(self.row_units) @ inequalities
         of_equal = _inverse_lengths(sparse.hstack([on_slack, on_free]), axis=1)
-        of_free = _inverse_lengths(sparse.vstack([of_equal[:, None] * on_free, inequalities]), axis=0)
+        of_free = _inverse_lengths(
+            sparse.vstack([of_equal[:, None] * on_free, inequalities]), axis=0
+        )
         self.units = np.append(of_free, of_equal)
         scale = sparse.diags_array(self.units)
         P = sparse.diags_array(self.curvature[self.free])
-        self.Q = sparse.csr_array(scale @ sparse.block_array([[P, on_free.T], [-on_free, None]]) @ scale)
+        self.Q = sparse.csr_array(
+            scale @ sparse.block_array([[P, on_free.T], [-on_free, None]]) @ scale
+        )
         self.q = self.units * np.append(self.c[self.free], sides)
         self.A = sparse.csr_array(sparse.hstack([inequalities, -on_slack.T]) @ scale)
         self.b = np.where(owning, self.from_slack.T @ self.c, self.row_units * b)
@@ -118,7 +124,9 @@ class Complementarity:
         self.dual_size = max(largest(self.q[:count]), largest(self.b[owning])) or 1.0
         self.reach = FAR * math.sqrt(layout.side.max())
         self.cones: list[Cones] = []
-        self._expansions: list[sparse.csr_array] = []  # From the data's rows to each cone's entries.
+        self._expansions: list[
+            sparse.csr_array
+        ] = []  # From the data's rows to each cone's entries.
         self._add_cones(layout, null_spaces)
 
     def residual(self, w: Array, multipliers: Sequence[Array]) -> Array:
@@ -157,8 +165,15 @@ class Complementarity:
         for rows in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
             if not (side := int(layout.side[rows[0]])):
                 continue
-            E, owns, number = _expansion(rows, side, len(kinds)), bool(self.owning[rows[0]]), layout.cone[rows[0]]
-            own, (Y, S) = Rows(E @ self.A, E @ self.b, owns), (primal, dual) if owns else (dual, primal)
+            E, owns, number = (
+                _expansion(rows, side, len(kinds)),
+                bool(self.owning[rows[0]]),
+                layout.cone[rows[0]],
+            )
+            own, (Y, S) = (
+                Rows(E @ self.A, E @ self.b, owns),
+                (primal, dual) if owns else (dual, primal),
+            )
             self._expansions.append(E)
             if side == 1:
                 self.cones.append(Nonnegative(own, Y, S, is_sparse=not is_dense[rows[0]]))

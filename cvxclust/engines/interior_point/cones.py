@@ -20,7 +20,9 @@ from scipy import sparse
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.interior_point.schur import Congruences
 
-SPARSE_UP_TO = 6  # A side. Such a cone's part of the linear system is a small block of a sparse one.
+SPARSE_UP_TO = (
+    6  # A side. Such a cone's part of the linear system is a small block of a sparse one.
+)
 
 
 class Rows(NamedTuple):
@@ -123,7 +125,9 @@ class Semidefinite(Cones):
         self.degree = count * size
         super().__init__(rows, np.tile(np.sqrt(Y * S) * np.eye(size), (count, 1, 1)))
         self.R = np.tile((Y / S) ** 0.25 * basis, (count, 1, 1))
-        self._congruences = None if self.is_sparse else Congruences(self.A[:, self.columns], self.side)
+        self._congruences = (
+            None if self.is_sparse else Congruences(self.A[:, self.columns], self.side)
+        )
 
     @property
     def is_sparse(self) -> bool:

@@ -87,7 +87,9 @@ class InteriorPoint(Iteration):
         centring = min(max(ahead, 0.0) / gap, 1.0) ** max(1.0, 3 * shortest**2)
         mean = centring * gap / sum(cone.degree for cone in cones)
         triples = zip(cones, predicted.dY, predicted.dS, strict=True)
-        step = self._direction(solve, slacks, [cone.target(mean, dY, dS) for cone, dY, dS in triples])
+        step = self._direction(
+            solve, slacks, [cone.target(mean, dY, dS) for cone, dY, dS in triples]
+        )
         lengths = self._lengths(step, 0.9 + 0.09 * shortest, is_predictor=False)
 
         # 3. Move.
@@ -96,7 +98,9 @@ class InteriorPoint(Iteration):
         is_primal = np.arange(len(self.w)) < len(self.problem.free)
         self.w = self.w + np.where(is_primal, *lengths) * step.dw
         self.multipliers = [cone.unscaled(cone.L) for cone in cones]
-        self.left = Lengths(*(x * (1 - length) for x, length in zip(self.left, lengths, strict=True)))
+        self.left = Lengths(
+            *(x * (1 - length) for x, length in zip(self.left, lengths, strict=True))
+        )
         return self._residuals() if math.isfinite(self.w.sum()) else Residuals()
 
     def recover(self) -> None:
@@ -141,7 +145,9 @@ class InteriorPoint(Iteration):
         """The cones' own residuals are known only as shares of those at the first points."""
         problem, count = self.problem, len(self.problem.free)
         residual = problem.residual(self.w, self.multipliers)
-        primal = max(largest(residual[count:]) / problem.primal_size, problem.reach * self.left.primal)
+        primal = max(
+            largest(residual[count:]) / problem.primal_size, problem.reach * self.left.primal
+        )
         dual = max(largest(residual[:count]) / problem.dual_size, problem.reach * self.left.dual)
         return Residuals(primal, dual)
 

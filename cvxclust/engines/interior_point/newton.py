@@ -80,7 +80,9 @@ class NewtonSystem:
 def _cone_links(cone: Cones) -> sparse.csr_array:
     """Return a matrix with an entry for each two unknowns that one of these cones reads."""
     count, A = len(cone.L), cone.A
-    by_cone = sparse.csr_array((np.ones(A.nnz), A.indices, A.indptr[:: A.shape[0] // count]), (count, A.shape[1]))
+    by_cone = sparse.csr_array(
+        (np.ones(A.nnz), A.indices, A.indptr[:: A.shape[0] // count]), (count, A.shape[1])
+    )
     return by_cone.T @ by_cone
 
 

@@ -22,7 +22,9 @@ class Congruences:
         self.matrices = sparse.csr_array(A.T)
         counts = np.diff(self.matrices.indptr)
         by_pairs = PAIR_PRICE * counts * (self.matrices.nnz / 8)
-        by_forming = CALL_PRICE + 2 * np.minimum(counts, side) * side**2 + PAIR_PRICE * self.matrices.nnz
+        by_forming = (
+            CALL_PRICE + 2 * np.minimum(counts, side) * side**2 + PAIR_PRICE * self.matrices.nnz
+        )
         is_formed = by_forming < by_pairs
 
         # Those that are formed, each as the rows that it has entries in.
@@ -41,7 +43,10 @@ class Congruences:
         kept = (rows <= columns) & ~is_formed[entries.row]
         values = entries.data[kept] * np.where(rows == columns, 1.0, 2.0)[kept]
         starts = np.append(0, np.cumsum(np.bincount(entries.row[kept], minlength=len(counts))))
-        self.triangles = (*(x.astype(np.uint32) for x in (starts, rows[kept], columns[kept])), values)
+        self.triangles = (
+            *(x.astype(np.uint32) for x in (starts, rows[kept], columns[kept])),
+            values,
+        )
 
     def gram(self, W: Array) -> Array:
         gram = _by_pairs(*self.triangles, W)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
     from scipy.sparse import csr_array
 
-    from cvxclust.terms.form.low_rank import MatrixVariable, Split
+    from cvxclust.terms.form.matrix_variable import MatrixVariable, Split
 
 _BYTES_PER_COEFFICIENT = 200  # What CVXPY and a conic solver take for one entry of the data.
 

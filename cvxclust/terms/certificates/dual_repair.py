@@ -79,7 +79,10 @@ class DualRepair:
         has_norms = not any(term.atom.spectral and term.name in missing for term in terms)
         first = plan(has_norms, missing)
         point = self._repaired(dual, first, guess)
-        found, has_left_a_cone = point.bound, any(t.atom.spectral and t.name in point.violations for t in terms)
+        found, has_left_a_cone = (
+            point.bound,
+            any(t.atom.spectral and t.name in point.violations for t in terms),
+        )
         yield point
         del point  # It may be as large as the problem.
         if found > -math.inf and has_norms and not first.absorbers and self.bounds.names <= missing:

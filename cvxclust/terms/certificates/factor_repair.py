@@ -71,7 +71,9 @@ class FactorRepair:
             before = size
         return None
 
-    def _step(self, dual: Duals, factors: Duals, residual: Array, worth: float) -> tuple[Duals, Duals]:
+    def _step(
+        self, dual: Duals, factors: Duals, residual: Array, worth: float
+    ) -> tuple[Duals, Duals]:
         """Each unknown is scaled so that a change of 1 is about as large as the largest dual."""
         from scipy.linalg import lstsq
 
@@ -81,13 +83,17 @@ class FactorRepair:
             if (F := factors.get(term.name)) is not None:
                 scale = np.full(F.shape, math.sqrt(unit))
                 matrices = K.reshape(len(K), *term.argument.shape)
-                jacobians.append(-((matrices + matrices.swapaxes(1, 2)) @ F * scale).reshape(len(K), -1))
+                jacobians.append(
+                    -((matrices + matrices.swapaxes(1, 2)) @ F * scale).reshape(len(K), -1)
+                )
             else:
                 clearance = 0.0 if term.atom.spectral else term.atom.dual_clearance(dual[term.name])
                 scale = np.sqrt(unit * np.minimum(clearance, unit)) + np.zeros(term.argument.shape)
                 jacobians.append(K * scale.ravel())
             scales.append(scale)
-        step = lstsq(np.hstack(jacobians), -residual, 1e-12, lapack_driver="gelsy", check_finite=False)[0]
+        step = lstsq(
+            np.hstack(jacobians), -residual, 1e-12, lapack_driver="gelsy", check_finite=False
+        )[0]
         dual, factors = dict(dual), dict(factors)
         for term, scale in zip(terms, scales, strict=True):
             change, step = scale * step[: scale.size].reshape(scale.shape), step[scale.size :]
@@ -104,7 +110,10 @@ class FactorRepair:
     def _maps(self) -> dict[str, Array]:
         """Each term's ``K'``, with the variables in their own units."""
         width = self.program.width
-        return {t.name: self.sizes[:, None] * t.argument.sparse(width).T.toarray() for t in self.program.terms}
+        return {
+            t.name: self.sizes[:, None] * t.argument.sparse(width).T.toarray()
+            for t in self.program.terms
+        }
 
 
 def _is_whole_cone(term: Term) -> bool:

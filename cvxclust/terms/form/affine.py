@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array, sparray
 
     from cvxclust.base.linalg.structured import LowRank, MatrixSum
-    from cvxclust.terms.form.low_rank import MatrixMap
+    from cvxclust.terms.form.matrix_maps import MatrixMap
 
 Shape = tuple[int, ...]
 

@@ -144,7 +144,12 @@ def _multiplied_vector(part: Map, Z: Whole) -> Array | None:
     matrix, side = part.sparse(), Z.shape[0]
     first = slice(*matrix.indptr[:2])  # It reads the first row of Z, which is stored first.
     columns, values = matrix.indices[first] - Z.place.start, matrix.data[first]
-    if not values.any() or columns.min() < 0 or columns.max() >= side or matrix.nnz != side * len(values):
+    if (
+        not values.any()
+        or columns.min() < 0
+        or columns.max() >= side
+        or matrix.nnz != side * len(values)
+    ):
         return None
     i, j = np.arange(side)[:, None], columns[None, :]
     places = Z.place.start + triangle_place(np.minimum(i, j), np.maximum(i, j), side)

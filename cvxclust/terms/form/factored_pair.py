@@ -14,6 +14,7 @@ from cvxclust.base.linalg.factors import Array, Factors, product_svd
 from cvxclust.base.linalg.structured import Guess, LowRank
 from cvxclust.pair import Pair
 from cvxclust.terms.form.low_rank import LowRankForm
+from cvxclust.terms.form.matrix_variable import symmetry_dual
 from cvxclust.terms.form.program import Point
 
 BYTES_PER_ENTRY = 10  # Of a dense matrix, with a little room to use it.
@@ -74,10 +75,12 @@ class FactoredPoint:
     def dual(self, name: str) -> Array:
         """Return a term's dual, in the shape that it has in the stated program."""
         form = self.form
-        if name != form.norm.name:
+        if name in self.duals:
             return form.stated_dual(name, self.duals[name])
         self._require_room()
         dense = (-1 * form.program.matrix_residual(self.duals)).dense()
+        if form.symmetry is not None and name == form.symmetry.name:
+            return symmetry_dual(form.variable.argument, form.symmetry.argument, dense)
         if form.atom.symmetric:
             return (dense + dense.T) / 2
         return np.ascontiguousarray(dense.T) if form.variable.wide else dense
@@ -129,7 +132,7 @@ class FactoredPair(Pair):
     @classmethod
     def of(cls, point: FactoredPoint) -> FactoredPair:
         stated = point.form.stated
-        terms = [t.name for t in stated.terms if t.name in (*point.duals, point.form.norm.name)]
+        terms = [t.name for t in stated.terms if t.name in (*point.duals, *point.form.dense_duals)]
         primal = _OnDemand((block.name for block in stated.blocks), point.variable)
         return cls(primal, _OnDemand(terms, point.dual), point)
 

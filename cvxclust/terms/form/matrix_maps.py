@@ -149,7 +149,9 @@ class MostCells(MatrixMap):
             flat = entries.apply(y).astype(y.dtype, copy=False)
         else:
             selection.add_adjoint(y, flat := np.zeros(m * n, y.dtype))
-        return MatrixSum(self.shape, full=flat.reshape(n, m).T if self.flipped else flat.reshape(m, n))
+        return MatrixSum(
+            self.shape, full=flat.reshape(n, m).T if self.flipped else flat.reshape(m, n)
+        )
 
     @cached_property
     def _squared(self) -> Selection:
@@ -187,7 +189,9 @@ class Sides(MatrixMap):
 
     def row_sums(self, power: int) -> Array:
         A, B = (np.abs(side) ** power for side in (self.left, self.right.T))
-        sums = (side[:, None] if side.ndim == 1 else side.sum(axis=1, keepdims=True) for side in (A, B))
+        sums = (
+            side[:, None] if side.ndim == 1 else side.sum(axis=1, keepdims=True) for side in (A, B)
+        )
         return self.core.magnitudes_on(power, LowRank(*sums))
 
     def _images(self, matrix: LowRank) -> LowRank:

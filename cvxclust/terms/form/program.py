@@ -204,7 +204,11 @@ class Program:
         """The terms, with the one that is held as factors in its stated place."""
         if self.low_rank is None:
             return self.terms
-        return (*self.terms[: self.low_rank_place], self.low_rank, *self.terms[self.low_rank_place :])
+        return (
+            *self.terms[: self.low_rank_place],
+            self.low_rank,
+            *self.terms[self.low_rank_place :],
+        )
 
     def with_cost(self, cost: Array | None, constant: float) -> Program:
         return replace(self, costs=() if cost is None else (Cost.of(cost),), constant=constant)

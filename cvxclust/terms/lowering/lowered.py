@@ -88,7 +88,7 @@ class Lowered:
 
     def audit(self, pair: Pair, found: Assessment, tol: float) -> None:
         """Raise ``LoweringError`` unless CVXPY agrees with a passing assessment of a small pair."""
-        if not self.variables or self.factored_point(pair) is not None:
+        if not self.variables:
             return
         from cvxclust.terms.lowering import audit
 
@@ -136,6 +136,7 @@ class Lowered:
         wanted = {rule.term for rule in self.rules}
         if (point := self.factored_point(pair)) is not None:
             cones = {term.name for term in self.program.terms if term.atom.spectral}
+            cones.update(point.form.dense_duals)
             is_asked = any(rule.constraint is not None for rule in self.rules if rule.term in cones)
             is_small = point.form.norm.argument.size <= 1_000_000
             if not (is_small or (is_asked and point.has_room)):

@@ -13,7 +13,8 @@ from cvxclust.base.linalg.factors import Array
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from cvxclust.terms.form.low_rank import MatrixMap, MatrixVariable
+    from cvxclust.terms.form.matrix_maps import MatrixMap
+    from cvxclust.terms.form.matrix_variable import MatrixVariable
     from cvxclust.terms.maps.entries import Entries, Whole
     from cvxclust.terms.maps.product import Product
 

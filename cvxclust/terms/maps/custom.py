@@ -14,7 +14,8 @@ from cvxclust.terms.maps.sparse import Sparse
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from cvxclust.terms.form.low_rank import MatrixMap, MatrixVariable
+    from cvxclust.terms.form.matrix_maps import MatrixMap
+    from cvxclust.terms.form.matrix_variable import MatrixVariable
 
 
 class CustomMap(Map):

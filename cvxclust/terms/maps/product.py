@@ -18,7 +18,8 @@ from cvxclust.terms.maps.sparse import Sparse
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from cvxclust.terms.form.low_rank import MatrixMap, MatrixVariable
+    from cvxclust.terms.form.matrix_maps import MatrixMap
+    from cvxclust.terms.form.matrix_variable import MatrixVariable
 
 TINY = 3000  # Entries, under which making a sparse matrix costs more than it could ever save.
 THIN = 4  # A dense factor with at most this many entries a row or a column counts as sparse.

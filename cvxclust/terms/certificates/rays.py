@@ -122,9 +122,7 @@ class Rays:
         residual, sizes = np.abs(program.dual_residual(dual)), program.dual_residual_sizes(dual)
 
         # v must exceed its own rounding, and what r and its rounding could make of an x in reach.
-        reach = REACH * self.units.sizes
-        if self.repair.bounds.terms:
-            reach = np.minimum(reach, np.maximum(*np.abs(self.repair.bounds.ends)))
+        reach = self._reach(dual) if value > CLEAR * size else np.zeros(program.width)
         explained = max(CLEAR * size, float((residual + EPSILON * sizes) @ reach))
         yield Row("contradiction", value / (size or 1), explained / (size or 1), value > explained)
 
@@ -134,6 +132,24 @@ class Rays:
         given = (term for term in program.terms if term.name in dual)
         outside = max((term.atom.dual_violation(dual[term.name]) for term in given), default=0.0)
         yield Row("violation", outside, 0.0, outside == 0)
+
+    def _reach(self, dual: Duals) -> Array:
+        """Return how far out the contradiction must hold, for each entry of x.
+
+        The rows with a multiplier are an infeasible problem by themselves. So where their own data
+        suggest a size, a vast number in some other row does not count.
+        """
+        suggested = np.zeros(self.program.width)
+        for term in (term for term in self.constraints.terms if term.name in dual):
+            K, (pulls, squares) = term.argument, np.zeros((2, self.program.width))
+            data = term.atom.data_size(np.broadcast_to(K.offset, K.shape)).sizes
+            data = np.abs(data) * (dual[term.name] != 0)
+            K.magnitudes(1).add_adjoint(data, pulls)
+            K.magnitudes(2).add_adjoint(1.0 * (data > 0), squares)
+            suggested = np.maximum(suggested, pulls / np.maximum(squares, 1e-300))
+        reach = REACH * np.minimum(self.units.sizes, np.where(suggested > 0, suggested, math.inf))
+        bounds = self.repair.bounds
+        return np.minimum(reach, np.maximum(*np.abs(bounds.ends))) if bounds.terms else reach
 
     def _value(self, dual: Mapping[str, Array]) -> tuple[float, float]:
         """Return v, and the sum of its parts' sizes."""

@@ -289,9 +289,22 @@ def report(problem: cp.Problem, status: str, value: float, stats: Mapping[str, A
     names = {"seconds": cp.settings.SOLVE_TIME, "iterations": cp.settings.NUM_ITERS}
     attributes = {names.get(key, cp.settings.EXTRA_STATS): x for key, x in stats.items()}
     problem._status, problem._value = status, value
-    primal = {variable.id: variable._value for variable in problem.variables()}
+    primal = {variable.id: variable._value for variable in _variables(problem)}
     dual = {rule.id: rule.dual_value for rule in problem.constraints}
     if status not in cp.settings.SOLUTION_PRESENT:
         primal, dual = {}, {}
     problem._solution = Solution(status, value, primal, dual, attributes)
     problem._solver_stats = cp.problems.problem.SolverStats.from_dict(attributes, "CVXCLUST")
+
+
+def _variables(problem: cp.Problem) -> list[cp.Variable]:
+    """Return them with repeats. CVXPY's own list is merged anew at each node, which is slow."""
+    found, waiting, seen = [], [problem.objective, *problem.constraints], set()
+    while waiting:
+        node = waiting.pop()
+        if not node.args or type(node) is PartialProblem:
+            found += node.variables() if type(node) is not cp.Constant else ()
+        elif id(node) not in seen:
+            seen.add(id(node))
+            waiting += node.args
+    return found

@@ -53,6 +53,8 @@ class _Miniature:
         self.original = node
         self.values: dict[int, Array] = {}
         self._numbers_used = 0
+        # The rule for a magnitude of a curved expression rests on that expression's sign.
+        self._keeps_signs = type(node) in (cp.abs, cp.norm1) and not is_affine(node.args[0])
         self.node = node.copy([self._shrunk(part, node) for part in node.args])
         self.own = Expressions(Builder(), read.lift)
 
@@ -125,6 +127,9 @@ class _Miniature:
         value, attribute = self._numbers(shape, bool(domain)), "complex" if is_complex(node) else ""
         if is_complex(node):
             value = value + 1j * self._numbers(shape, False)
+        elif self._keeps_signs and (node.is_nonneg() or node.is_nonpos()):
+            attribute = "nonneg" if node.is_nonneg() else "nonpos"
+            value = np.abs(value) if node.is_nonneg() else -np.abs(value)
         is_square = len(shape) > 1 and shape[-1] == shape[-2]
         if is_square and any(type(rule) is not internals.Inequality for rule in domain):
             value = value @ value.conj().swapaxes(-1, -2) + np.eye(shape[-1])

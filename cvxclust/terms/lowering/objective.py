@@ -25,10 +25,10 @@ from cvxclust.terms.lowering.merging import MANY
 from cvxclust.terms.lowering.outlines import (
     alike,
     has_complex_argument,
-    is_affine,
     is_complex,
     is_constant,
     is_dcp,
+    is_linear,
     outline,
 )
 from cvxclust.terms.lowering.picks import compact
@@ -72,7 +72,7 @@ class Objective:
         elif (multiple := self._as_multiple(node)) is not None:
             part, factor = multiple
             self.add(part, factor * compact(weights.reshape(part.shape)))
-        elif is_affine(node):
+        elif is_linear(node):
             self._add_affine(node, weights)
         elif isinstance(node, internals.Linear):
             self._pass_through(node, weights)
@@ -136,7 +136,7 @@ class Objective:
         forms = map(_form, parts) if len(parts) > MANY else range(len(parts))
         for places in alike(forms):
             nodes, own = [parts[k] for k in places], [weights[k] for k in places]
-            if len(nodes) >= SEVERAL and is_affine(nodes[0]):
+            if len(nodes) >= SEVERAL and is_linear(nodes[0]):
                 joined = joined_values(own, [node.size for node in nodes])
                 self._add_cost(self.read.all_of(nodes), joined)
             elif (stack := self.read.stacked(nodes)) is not None:
@@ -149,7 +149,7 @@ class Objective:
         """Can the sum of this node be read without a weight for each of its entries?"""
         if isinstance(node, cp.Variable):
             return node.ndim == 2 and node.size >= LARGE_MASK
-        return is_affine(node) and support(self.read.constants, node) is not None
+        return is_linear(node) and support(self.read.constants, node) is not None
 
     def _add_affine(self, node: cp.Expression, weights: Array) -> None:
         self._add_cost(self.read.real(node), weights)
@@ -235,7 +235,7 @@ def _form(node: cp.Expression) -> object:
     """Addends that agree in this can be read together."""
     if is_complex(node) or not 0 < node.size <= SHORT:
         return id(node)
-    return "affine" if is_affine(node) else outline(node)
+    return "linear" if is_linear(node) else outline(node)
 
 
 def _spread_to(weights: Values, shape: Shape) -> Array:

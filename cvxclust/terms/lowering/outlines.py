@@ -19,7 +19,8 @@ import cvxpy as cp
 from cvxclust.terms.lowering import internals
 
 VARIES, NOT_CONVEX, NOT_CONCAVE, COMPLEX = 1, 2, 4, 8
-CURVED, FLAGS = NOT_CONVEX | NOT_CONCAVE, 15
+HAS_CURVE = 16  # Somewhere in its tree, if only with a weight of zero.
+CURVED, FLAGS = NOT_CONVEX | NOT_CONCAVE, 31
 
 _RISING = internals.REARRANGING | {internals.Add, cp.Sum}  # Linear, and rising in each argument.
 _PRODUCTS = (cp.multiply, cp.MulExpression)
@@ -39,6 +40,11 @@ def is_constant(node: cp.Expression) -> bool:
 def is_affine(node: cp.Expression) -> bool:
     """A curved atom with a weight of zero counts, as it does for CVXPY."""
     return not outline(node) & CURVED
+
+
+def is_linear(node: cp.Expression) -> bool:
+    """Is it affine, with no curved atom at all?"""
+    return not outline(node) & HAS_CURVE
 
 
 def is_convex(node: cp.Expression) -> bool:
@@ -66,7 +72,7 @@ def is_dcp(rule: cp.Constraint) -> bool:
 
 def skeleton(node: cp.Expression) -> Hashable:
     """Return what affine expressions share if they are alike but for their shapes."""
-    if is_constant(node) or not is_affine(node):
+    if is_constant(node) or not is_linear(node):
         return is_constant(node)
     return type(node), *{skeleton(part): None for part in node.args}
 
@@ -108,7 +114,7 @@ def _as_cvxpy_says(node: cp.Expression) -> int:
     """Return the outline of a leaf; or of a node with rules of its own, which is like no other."""
     flags = COMPLEX if node.is_complex() else 0
     if isinstance(node, cp.Variable):
-        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES
+        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES | HAS_CURVE
     if node.is_constant():
         return hash(node.shape) & ~FLAGS | flags
     flags |= NOT_CONVEX * (not node.is_convex()) | NOT_CONCAVE * (not node.is_concave())
@@ -127,7 +133,8 @@ def _composed(node: cp.Expression, parts: list[int], theirs: int) -> int:
             convex, concave = not part & NOT_CONVEX, not part & NOT_CONCAVE
             is_convex = is_convex and ((convex and rises) or (concave and falls))
             is_concave = is_concave and ((concave and rises) or (convex and falls))
-    return flags | VARIES | NOT_CONVEX * (not is_convex) | NOT_CONCAVE * (not is_concave)
+    flags |= VARIES | NOT_CONVEX * (not is_convex) | NOT_CONCAVE * (not is_concave)
+    return flags | (HAS_CURVE if flags & CURVED else theirs & HAS_CURVE)
 
 
 @cache

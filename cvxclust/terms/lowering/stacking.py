@@ -14,7 +14,7 @@ import cvxpy as cp
 
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.constants import SHORT, Constants
-from cvxclust.terms.lowering.outlines import FLAGS, is_affine, is_complex, is_constant, outline
+from cvxclust.terms.lowering.outlines import FLAGS, is_complex, is_constant, is_linear, outline
 
 Nodes = Sequence[cp.Expression]
 
@@ -50,7 +50,7 @@ class Stacker:
             raise _Unlike
         if is_constant(first):
             return cp.Constant(self.constants.stack(nodes))
-        if is_affine(first):
+        if is_linear(first):
             return self.stand_in(nodes)
         if all(node is first for node in nodes):
             return cp.broadcast_to(cp.vec(first, order="C"), (len(nodes), first.size))
@@ -74,7 +74,7 @@ class Stacker:
         if not is_known or first.size > 1 or not all(map(is_constant, first.args[1:])):
             raise _Unlike
         inner = [node.args[0] for node in nodes]
-        while all(type(part) is cp.reshape for part in inner) and not is_affine(inner[0]):
+        while all(type(part) is cp.reshape for part in inner) and not is_linear(inner[0]):
             inner = [part.args[0] for part in inner]  # The order of the entries does not matter.
         rows = self._rows(inner)
         if kind is cp.quad_over_lin:

@@ -221,9 +221,9 @@ def _larger(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 
 def _power(to: Objective, node: cp.Expression, weights: Array) -> bool:
-    if internals.exponent(node) != 2:
+    if (exponent := internals.exponent(node)) not in (1, 2):
         return False
-    to.squares(node.args[0], weights)
+    (to.add if exponent == 1 else to.squares)(node.args[0], weights)
     return True
 
 

@@ -70,13 +70,13 @@ def _gamma(proof: Proof) -> Any:
     import numpy as np
 
     from cvxclust.exact.checker.instance import Program
-    from cvxclust.exact.checker.rules import RowNorms
+    from cvxclust.exact.checker.row_rules import RowNorms
 
     if proof.document["version"] == 1:
         return np.array(proof.document["instance"]["gamma"], float)
     program = Program(proof.document["instance"])
     gamma = np.full(program.matrix.shape[0], np.inf)
-    for _, rule, K, _ in program.terms:
+    for _, rule, K, *_ in program.terms:
         if isinstance(rule, RowNorms):
             people = K.columns // K.shape[1] % len(gamma)
             gamma[people] = np.broadcast_to(rule.weights, K.shape).ravel()[K.rows]

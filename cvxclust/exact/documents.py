@@ -1,4 +1,9 @@
-"""A proof's document, of either version: its verdict, and what it is about."""
+"""A proof's document, of any version: its verdict, and what it is about.
+
+A document has an ``instance``, a ``claim``, a ``witness`` and, once saved, the ``results`` that its
+writer found. Versions 2 and 3 list any program's terms, and differ in the scales of the claim.
+Version 1 holds the data of one of the three formulations, and has a checker of its own.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +13,30 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.errors import InputError
-from cvxclust.exact.answers import answers_of, lam_of
+from cvxclust.exact.answers import answers_of
 from cvxclust.exact.checker import decide, version1
 from cvxclust.exact.checker.fields import Array, Section, integers, numbers
 from cvxclust.exact.checker.instance import Program
 from cvxclust.exact.checker.verdict import Verdict, against
 from cvxclust.exact.limits import require_provable
 
-VERSION = 2
+_COMPARISONS = ("user", "winner", "loser", "margin")
+_OF_ONE_BIT = ("mu", "hard", "b", "centre", "row_weights", "column_weights", *_COMPARISONS)
+_KEYS = {"metric_clustering": ("A",), "outlier_merge": ("A", "gamma"), "one_bit": _OF_ONE_BIT}
 
 
 class Subject(NamedTuple):
+    """What a proof is about, for its title and its tables.
+
+    Attributes:
+        lam: The weight of the first nuclear norm, if there is one.
+        answers: A, if the rows of the matrix are people's answers.
+    """
+
     name: str
     lam: float | None
     digest: str
-    answers: Array | None  # If the rows of the matrix are people's answers.
+    answers: Array | None
     maximise: bool = False
 
 
@@ -30,16 +44,17 @@ def subject_of(program: Program) -> Subject:
     name, answers = program.instance.get("name"), answers_of(program)
     if not (isinstance(name, str) and name.isidentifier()):
         raise InputError("its 'name' is not one word")
-    return Subject(name, lam_of(program), program.digest, answers and answers.A, program.maximise)
+    lam = next((float(t.rule.weights) for t in program.terms if t.atom == "Nuclear"), None)
+    return Subject(name, lam, program.digest, answers and answers.A, program.maximise)
 
 
 def checked(document: Section, tol: float) -> tuple[Verdict, Subject]:
-    """A claim that is looser than ``tol`` is not accepted."""
-    if document["version"] == 1:
-        verdict, subject = _version_1(document)
+    """Run the checker on a file's document. A claim that is looser than ``tol`` is not accepted."""
+    if (version := int(document["version"])) == 1:
+        verdict, subject = _checked_version_1(document)
     else:
         program = Program(document["instance"])
-        verdict = decide.check(program, document["claim"], document["witness"])
+        verdict = decide.check(program, document["claim"], document["witness"], version)
         subject = subject_of(program)
     verdict = against(verdict, document["results"])
     if not verdict.objection and (claimed_tol(document) or 0.0) > tol:
@@ -49,36 +64,19 @@ def checked(document: Section, tol: float) -> tuple[Verdict, Subject]:
 
 
 def claimed_tol(document: Section) -> float | None:
-    """None for the claim that no point is feasible."""
+    """Return the claim's tolerance, or None for the claim that no point is feasible."""
     if document["version"] > 1 and document["claim"].get("infeasible") is True:
         return None
     return float(numbers(document["claim"], "tol", (), 0, 1))
 
 
-def is_about(document: Section, subject: Subject, program: Program) -> bool:
-    """For version 1, whether it has the program's data; for later ones, the whole program."""
-    if document["version"] > 1:
-        return subject.digest == program.digest
-    instance, shape = document["instance"], program.matrix.shape
-    if tuple(instance["shape"]) != shape:
-        return False
-    if subject.answers is not None:
-        answers = answers_of(program)
-        return answers is not None and np.array_equal(answers.A, subject.answers)
-    user, winner, loser, margin = (np.array(instance[key], float) for key in _COMPARISONS)
-    cells = np.concatenate([user * shape[1] + winner, user * shape[1] + loser])
-    return any(
-        np.array_equal(K.columns, cells) and ((K.offset > 0) == (margin > 0)).all()
-        for K in (term.argument for term in program.terms)
-    )
+def program_of(document: Section) -> Program:
+    """Return the instance of a document that has been checked, as terms."""
+    instance = document["instance"]
+    return Program(_as_terms(instance) if document["version"] == 1 else instance)
 
 
-_COMPARISONS = ("user", "winner", "loser", "margin")
-_OF_ONE_BIT = ("mu", "hard", "b", "centre", "row_weights", "column_weights", *_COMPARISONS)
-_KEYS = {"metric_clustering": ("A",), "outlier_merge": ("A", "gamma"), "one_bit": _OF_ONE_BIT}
-
-
-def _version_1(document: Section) -> tuple[Verdict, Subject]:
+def _checked_version_1(document: Section) -> tuple[Verdict, Subject]:
     instance = document["instance"]
     shape, comparisons = integers(instance, "shape", (2,), 1, 2**31).tolist(), instance.get("user")
     require_provable(shape, len(comparisons) if isinstance(comparisons, list) else 0)
@@ -88,3 +86,55 @@ def _version_1(document: Section) -> tuple[Verdict, Subject]:
         digest.update(np.array(instance[key], "<f8").tobytes())
     answers = None if name == "one_bit" else np.array(instance["A"], float)
     return verdict, Subject(name, float(instance["lam"]), digest.hexdigest(), answers)
+
+
+def _as_terms(instance: Section) -> Section:
+    """Return a version 1 instance with the terms that its formulation lists today."""
+    name, lam = instance["formulation"], float(instance["lam"])
+    data = {key: np.array(instance[key], float) for key in _KEYS[name]}
+    shape = tuple(map(int, instance["shape"]))
+    cells = np.arange(shape[0] * shape[1]).reshape(shape)
+    if name == "one_bit":
+        return _one_bit_terms(data, lam, cells)
+    L, size = _entries(cells), cells.size
+    terms = {"Y": L | {"atom": "Nuclear", "weight": lam, "ridge": 0.0}} if lam else {}
+    box = {"atom": "Box", "lower": -1.0, "upper": 1.0}
+    gamma = data.get("gamma", np.full(shape[0], np.inf))
+    separable, count = np.isfinite(gamma), 1 + np.isfinite(gamma).any()
+    terms["box"] = _entries(*(cells + k * size for k in range(count))) | box
+    if separable.any():
+        norms = {"atom": "RowNorms", "weight": gamma[separable, None]}
+        terms["rows"] = _entries(size + cells[separable]) | norms
+    if separable.any() and not separable.all():
+        terms["merged"] = _entries(size + cells[~separable]) | box | {"lower": 0.0, "upper": 0.0}
+    cost = np.tile(-data["A"].ravel(), count)
+    return {"variables": [size] * count, "cost": cost, "constant": 0.0, "matrix": L, "terms": terms}
+
+
+def _one_bit_terms(data: dict[str, Array], lam: float, cells: Array) -> Section:
+    by_row, by_column, centre = data["row_weights"], data["column_weights"], data["centre"]
+    weighted = _entries(cells) | {
+        "weights": np.outer(by_row, by_column).ravel(),
+        "offset": np.outer(-by_row, by_column * centre),
+    }
+    user, winner, loser = (data[key].astype(int) for key in ("user", "winner", "loser"))
+    shortfall = _entries(cells[user, winner], cells[user, loser]) | {
+        "weights": np.repeat([-1.0, 1.0], len(user)),
+        "offset": data["margin"],
+    }
+    hard, soft = {"atom": "Box", "lower": -np.inf, "upper": 0}, {"atom": "SquaredHinge", "weight": 1}
+    terms = {
+        "G": weighted | {"atom": "Nuclear", "weight": lam, "ridge": float(data["mu"])},
+        "y": shortfall | (hard if data["hard"] else soft),
+    }
+    if np.isfinite(half := float(data["b"])):
+        sides = np.broadcast_to(centre, cells.shape)
+        terms["S"] = _entries(cells) | {"atom": "Box", "lower": sides - half, "upper": sides + half}
+    return {"variables": [cells.size], "cost": 0, "constant": 0, "matrix": weighted, "terms": terms}
+
+
+def _entries(*addends: Array) -> dict[str, object]:
+    """Return the map to the sum of x's entries at these arrays of places."""
+    rows = np.tile(np.arange(addends[0].size), len(addends))
+    columns = np.concatenate(addends, axis=None)
+    return {"shape": addends[0].shape, "offset": 0, "rows": rows, "columns": columns, "weights": 1}

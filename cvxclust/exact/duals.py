@@ -1,177 +1,224 @@
-"""From a solver's dual to ones that may be exactly feasible. The checker has the last word."""
+"""From a solver's dual to candidates that may be exactly feasible. The checker has the last word.
+
+A dual gives a bound only if its residual ``c + sum_k K_k' y_k`` is exactly zero, and each y_k is in
+the domain of its conjugate. A candidate is made in two steps:
+
+1. The dual is moved a little way inside those domains (``inward.py``).
+2. Its residual is cancelled. Where some term has a row that reads one variable alone, that term
+   *absorbs* the variable's residual, and the checker does that itself. The residual of the other
+   variables is cancelled here, by rational corrections (``elimination.py``).
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from flint import ctx
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.exact import elimination, inward
 from cvxclust.exact.checker import instance
-from cvxclust.exact.checker.balls import EXACT_BITS, balls
+from cvxclust.exact.checker.balls import balls
 from cvxclust.exact.checker.fields import Section
+from cvxclust.exact.faces import Face
 from cvxclust.exact.hints import dual_hints, on_grid
 from cvxclust.exact.limits import most_bits
-from cvxclust.terms.atoms import Box, LogSumExp, Nuclear, RowMax
 from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.form.units import Units
 
 Dual = Mapping[str, Array]
+CLOSE = 1 / 50  # Of the margin. An entry that is this near to an end of its interval is put on it.
+OF_A_CURVED_DOMAIN = 1e-3  # How free such a dual is to move, beside one with no limits.
 
 
 class Duals:
-    """Of a ``program`` that has some or all of the ``stated`` terms, with or without the cost."""
+    """The candidates for one program of the solver's, with or without the cost.
 
-    def __init__(self, program: Program, units: Units, stated: instance.Program) -> None:
-        self.program, self.units, self.stated = program, units, stated
-        self.maps = {term.name: term.argument for term in stated.terms}
-        self.intervals = {term.name: term.rule.interval for term in stated.terms}
-        able = [term for term in program.terms if not isinstance(term.atom, RowMax | LogSumExp)]
-        self.sinks = sorted(able, key=self._strictness)
+    Attributes:
+        stated: The checker's version of each of that program's terms, by name.
+        absorbers: The terms that may absorb a residual, those with the least strict domains first.
+    """
 
-    def is_curved(self, term: Term) -> bool:
-        """Has its dual a domain that is neither everything nor an interval for each entry?"""
-        atom = term.atom
-        is_free = atom.finite_conjugate or (isinstance(atom, Nuclear) and atom.ridge > 0)
-        return not is_free and self.intervals[term.name] is None
-
-    def _strictness(self, term: Term) -> tuple[int, bool]:
-        interval = self.intervals[term.name]
-        limited = interval is not None and any(np.isfinite(end).any() for end in interval)
-        return 2 * self.is_curved(term) + limited, not isinstance(term.atom, Box)
+    def __init__(
+        self,
+        program: Program,
+        units: Units,
+        stated: Sequence[instance.Term],
+        faces: Sequence[Face] = (),
+    ) -> None:
+        self.program = program
+        self.units = units
+        self.stated = {term.name: term for term in stated}
+        self.faces = faces
+        self.most_bits = most_bits(program.width + sum(t.argument.size for t in stated))
+        able = (term for term in program.terms if term.atom.dual_row_sums is None)
+        self.absorbers = sorted(able, key=lambda t: (self._strictness(t), t.atom.box is None))
 
     def near(
         self, dual: Dual, anchor: Dual | None = None, split: bool = False
     ) -> Iterator[Section]:
-        """First a hair's breadth towards the ``anchor``, then ever further inside."""
-        dual = self._whole(dual)
-        if anchor is None:
-            yield self.settled(dual, 0.0, split)
-        else:
-            shares = [_hair(term) for term in self.program.terms if self.is_curved(term)]
-            share, anchor = max(shares, default=0.0), self._whole(anchor)
-            mixed = {name: y + share * (anchor[name] - y) for name, y in dual.items()}
-            yield self.settled(mixed, 0.0, split)
+        """Yield the dual almost as it is, and then duals that are ever further inside.
+
+        An ``anchor`` is a dual with no residual that is strictly inside the norms' balls. The first
+        candidate is moved towards it by just more than rounding. ``split`` goes to ``dual_hints``.
+        """
+        first = dual = self._with_zeros(dual)
+        if anchor is not None:
+            shares = [_rounding_share(t) for t in self.program.terms if self._is_curved(t)]
+            share, anchor = max(shares, default=0.0), self._with_zeros(anchor)
+            first = {name: y + share * (anchor[name] - y) for name, y in dual.items()}
+        yield self.exact(first, 0.0, split)
         if self.program.terms:
             for closeness, inside in self._inside(dual):
-                yield self.settled(inside, closeness, split)
+                yield self.exact(inside, closeness, split)
 
-    def _whole(self, dual: Dual) -> Dual:
+    def exact(self, dual: Dual, closeness: float = 0.0, split: bool = False) -> Section:
+        """Return the dual's section, with no residual on the variables that no term absorbs."""
+        terms, dual, freedom = self.program.terms, dict(self._with_zeros(dual)), {}
+        for term in terms:
+            dual[term.name], freedom[term.name] = self._snapped(term, dual[term.name], closeness)
+        absorbers, is_absorbed = self._absorbing(freedom)
+
+        flat = np.concatenate([np.zeros(0), *(dual[term.name].ravel() for term in terms)])
+        rest = elimination.Corrections()
+        if terms and not is_absorbed.all():
+            rest = elimination.absorbed(flat, self._corrections(flat, ~is_absorbed, freedom))
+        if (denominator := elimination.common_denominator(rest)).bit_length() > self.most_bits:
+            rest, denominator = {}, 1
+
+        # If the first absorber has no limits, the checker finds its whole dual from the residual.
+        derived = [t for t in absorbers[:1] if self._map(t).is_diagonal and not self._strictness(t)]
+        sections = {}
+        for term, span in zip(terms, self._spans(), strict=True):
+            y, own = flat[span.start : span.stop], elimination.written(rest, denominator, span)
+            dual[term.name] = y.reshape(term.argument.shape)
+            if term not in derived and (own or y.any()):
+                sections[term.name] = {"y": y, **own}
         return {
-            t.name: dual[t.name] if t.name in dual else np.zeros(t.argument.shape)
-            for t in self.program.terms
+            "duals": sections,
+            "sinks": [term.name for term in absorbers],
+            "denominator": f"{denominator:x}",
+            **self._hints(dual, split),
         }
 
+    def _hints(self, dual: Dual, split: bool) -> Section:
+        faces = {face.cone.name: face.dual_section(dual[face.cone.name]) for face in self.faces}
+        others = (self.stated[name] for name in dual if name not in faces)
+        hints = dual_hints(others, dual, split) | {name: own[1] for name, own in faces.items()}
+        sections = {name: own[0] for name, own in faces.items()}
+        return {"hints": hints, "faces": sections} if faces else {"hints": hints}
+
+    def _absorbing(self, freedom: Mapping[str, Array]) -> tuple[list[Term], Array]:
+        """Return the absorbers that are needed, and the variables whose residual they can take."""
+        needed, is_absorbed = [], np.zeros(self.program.width, bool)
+        for term in self.absorbers:
+            K = self._map(term)
+            if not is_absorbed[K.columns[K.lone]].all():
+                is_absorbed[K.columns[K.lone[freedom[term.name][K.rows[K.lone]] > 0]]] = True
+                needed.append(term)
+        return needed, is_absorbed
+
     def _inside(self, dual: Dual) -> Iterator[tuple[float, Dual]]:
+        """The equations are a zero residual, and the row sums that some atoms ask for."""
         from scipy import sparse
 
         terms, width = self.program.terms, self.program.width
         rows = [inward.row_sizes(term, self.units) for term in terms]
+        worths = (np.abs(dual[t.name] * row).max() for t, row in zip(terms, rows, strict=True))
+        worth = max(worths) or 1.0  # Each dual's typical size is this over that of its row.
         cost = np.zeros(width) if self.program.cost is None else self.program.cost
-        top = max(np.abs(dual[t.name] * row).max() for t, row in zip(terms, rows, strict=True))
-        top, pieces, blocks, sums, sides = top or 1.0, [], [], [], [-1.0 * cost]
+        pieces, adjoints, sums, sides = [], [], [], [-1.0 * cost]
         for term, row in zip(terms, rows, strict=True):
-            K, sizes, interval = self.maps[term.name], top / row, self.intervals[term.name]
-            if self.is_curved(term):
+            K, sizes, interval = self._map(term), worth / row, self.stated[term.name].rule.interval
+            if self._is_curved(term):
                 project = inward.curved(term.atom, sizes, dual=True)
             else:
                 project = inward.anywhere if interval is None else inward.interval(*interval, sizes)
             pieces.append(inward.Piece(dual[term.name], sizes, project))
-            blocks.append(sparse.coo_array((K.weights, (K.columns, K.rows)), (width, K.size)))
+            adjoints.append(sparse.coo_array((K.weights, (K.columns, K.rows)), (width, K.size)))
             sums.append(sparse.coo_array((0, K.size)))
-            if isinstance(term.atom, RowMax | LogSumExp):
+            if (row_sums := term.atom.dual_row_sums) is not None:
                 sums[-1] = sparse.kron(sparse.eye_array(K.shape[0]), np.ones((1, K.shape[1])))
-                sides.append(np.broadcast_to(term.atom.weight, (K.shape[0], 1)).ravel())
-        equations = sparse.vstack([sparse.hstack(blocks), sparse.block_diag(sums)], format="csr")
+                sides.append(np.broadcast_to(row_sums, (K.shape[0], 1)).ravel())
+        equations = sparse.vstack([sparse.hstack(adjoints), sparse.block_diag(sums)], format="csr")
         for margin, flat in inward.inward(equations, np.concatenate(sides), pieces):
-            parts = zip(terms, self._parts(flat), strict=True)
-            yield margin * top / 50, {t.name: y.reshape(t.argument.shape) for t, y in parts}
-
-    def settled(self, dual: Dual, closeness: float = 0.0, split: bool = False) -> Section:
-        """With no slope at all on the variables that have no sink."""
-        terms, dual = self.program.terms, dict(self._whole(dual))
-        free, sunk = {}, np.zeros(self.program.width, bool)
-        for term in terms:
-            dual[term.name], free[term.name] = self._snapped(term, dual[term.name], closeness)
-        sinks = []
-        for term in self.sinks:
-            K = self.maps[term.name]
-            if not sunk[K.columns[K.lone]].all():
-                sunk[K.columns[K.lone[free[term.name][K.rows[K.lone]] > 0]]] = True
-                sinks.append(term)
-        flat = np.concatenate([np.zeros(0), *(dual[term.name].ravel() for term in terms)])
-        rest = elimination.Corrections()
-        if terms and not sunk.all():
-            freedom = np.concatenate([free[term.name] for term in terms])
-            rest = elimination.absorbed(flat, self._corrections(flat, ~sunk, freedom))
-        if (denominator := elimination.common_denominator(rest)).bit_length() > most_bits(
-            self.stated.entries
-        ):
-            rest, denominator = {}, 1
-        # A first sink with no limits finds its whole dual from the slope.
-        first = sinks[0] if sinks and self.maps[sinks[0].name].is_diagonal else None
-        implied = first if first and not self._strictness(first)[0] else None
-        sections, start = {}, 0
-        for term, y in zip(terms, self._parts(flat), strict=False):
-            own = {place - start: x for place, x in rest.items() if 0 <= place - start < len(y)}
-            if term is not implied and (own or y.any()):
-                sections[term.name] = {"y": y} | elimination.written(own, denominator)
-            start += len(y)
-        return {
-            "duals": sections,
-            "sinks": [term.name for term in sinks],
-            "denominator": f"{denominator:x}",
-            "hints": dual_hints(terms, dual, split),
-        }
+            parts = zip(terms, self._spans(), strict=True)
+            found = {t.name: flat[s.start : s.stop].reshape(t.argument.shape) for t, s in parts}
+            yield CLOSE * margin * worth, found
 
     def _snapped(self, term: Term, y: Array, closeness: float) -> tuple[Array, Array]:
-        """Inside its interval, and on an end that is this close; and how free each entry is."""
-        if (interval := self.intervals[term.name]) is None:
-            is_stuck = self.is_curved(term) and term.atom.constrains and not y.any()
-            y = on_grid(y) if term.atom.spectral else y
-            return y, np.full(y.size, 0.0 if is_stuck else 1e-3 if self.is_curved(term) else 1.0)
-        if not self._strictness(term)[0]:
+        """Return y inside its interval, and on any end that is this close; and its freedom.
+
+        The freedom says, from 0 to 1, how far each entry can move without leaving its domain.
+        """
+        if (interval := self.stated[term.name].rule.interval) is None:
+            freedom = OF_A_CURVED_DOMAIN if self._is_curved(term) else 1.0
+            is_at_tip = self._is_curved(term) and term.atom.constrains and not y.any()
+            return on_grid(y) if term.atom.spectral else y, np.full(y.size, freedom * (not is_at_tip))
+        if not self._strictness(term):
             return y, np.ones(y.size)
         lower, upper = interval
         close = closeness and closeness / inward.row_sizes(term, self.units)
         y = np.where(y < lower + close, lower, np.where(y > upper - close, upper, y))
-        if isinstance(term.atom, RowMax | LogSumExp):  # On this grid, each row's sum is exact.
-            step = np.spacing(term.atom.weight)
-            y = np.floor(y / step) * step
-            largest = np.arange(len(y)), y.argmax(axis=1)
-            y[largest] = 0.0
-            y[largest] = (term.atom.weight - y.sum(axis=1, keepdims=True))[:, 0]
-            return y, np.zeros(y.size)
-        room = np.minimum(y - lower, upper - y).ravel()
-        return y, np.where(room > 0, np.clip(room / (np.abs(y).max() or 1.0), 1e-5, 1.0), 0.0)
+        if (row_sums := term.atom.dual_row_sums) is not None:
+            return _with_exact_sums(y, row_sums), np.zeros(y.size)
+        distance = np.minimum(y - lower, upper - y).ravel()
+        shares = np.clip(distance / (np.abs(y).max() or 1.0), 1e-5, 1.0)
+        return y, np.where(distance > 0, shares, 0.0)
 
-    def _corrections(self, flat: Array, loose: Array, freedom: Array) -> elimination.Corrections:
-        parts: list[tuple[Any, ...]] = []
-        start, scales = 0, []
-        for term in self.program.terms:
-            K = self.maps[term.name]
-            used = loose[K.columns]
-            parts.append((K.columns[used], start + K.rows[used], K.weights[used]))
-            scales.append(1 / inward.row_sizes(term, self.units).ravel())
-            start += K.size
-        rows, columns, weights = map(np.concatenate, zip(*parts, strict=True))
-        with ctx.workprec(EXACT_BITS):
-            cost = self.program.cost
-            slope = balls(np.zeros(len(loose)) if cost is None else 1.0 * cost * loose)
-            np.add.at(slope, rows, balls(weights) * balls(flat[columns]))
-        freedom = freedom * np.concatenate(scales)
-        return elimination.corrections(rows, columns, weights, slope, freedom)
+    def _corrections(
+        self, flat: Array, chosen: Array, freedom: Mapping[str, Array]
+    ) -> elimination.Corrections:
+        """Return corrections to the joined duals that cancel the ``chosen`` variables' residual."""
+        terms, parts, scaled = self.program.terms, [], []
+        for term, span in zip(terms, self._spans(), strict=True):
+            K = self._map(term)
+            adjoint = elimination.Coefficients(K.columns, span.start + K.rows, K.weights)
+            parts.append(adjoint.kept(chosen[K.columns]))
+            scaled.append(freedom[term.name] / inward.row_sizes(term, self.units).ravel())
+        cost = self.program.cost
+        constants = balls(np.zeros(len(chosen)) if cost is None else 1.0 * cost * chosen)
+        equations = elimination.Coefficients.joined(parts)
+        return elimination.corrections(equations, flat, constants, np.concatenate(scaled))
 
-    def _parts(self, flat: Array) -> list[Array]:
-        return np.split(
-            flat, np.cumsum([t.argument.size for t in self.program.terms], dtype=int)[:-1]
-        )
+    def _is_curved(self, term: Term) -> bool:
+        """Has its dual a domain that is neither everything nor an interval for each entry?"""
+        rule = self.stated[term.name].rule
+        is_free = term.atom.finite_conjugate or np.all(np.greater(rule.curvature, 0))
+        return not is_free and rule.interval is None
+
+    def _strictness(self, term: Term) -> int:
+        """Return 0 if its dual is free, 1 if that lies in intervals, and 2 for a curved domain."""
+        interval = self.stated[term.name].rule.interval
+        is_limited = interval is not None and any(np.isfinite(end).any() for end in interval)
+        return 2 * self._is_curved(term) + is_limited
+
+    def _map(self, term: Term) -> instance.Affine:
+        return self.stated[term.name].argument
+
+    def _spans(self) -> list[range]:
+        """Return each term's places among the duals of all, joined."""
+        starts = np.cumsum([0, *(term.argument.size for term in self.program.terms)]).tolist()
+        return list(map(range, starts, starts[1:]))
+
+    def _with_zeros(self, dual: Dual) -> Dual:
+        return {
+            term.name: dual[term.name] if term.name in dual else np.zeros(term.argument.shape)
+            for term in self.program.terms
+        }
 
 
-def _hair(term: Term) -> float:
-    """How far outside its domain, for its size, the certificate's dual or its hint may be."""
+def _with_exact_sums(y: Array, row_sums: Array | float) -> Array:
+    """On the grid of a sum's last bit, each row adds up with no rounding."""
+    step = np.spacing(row_sums)
+    y = np.floor(y / step) * step
+    largest = np.arange(len(y)), y.argmax(axis=1)
+    y[largest] = 0.0
+    y[largest] = (row_sums - y.sum(axis=1, keepdims=True))[:, 0]
+    return y
+
+
+def _rounding_share(term: Term) -> float:
+    """Return how far outside its domain, for its size, a certified dual or its hint may be."""
     return 3e-14 + 5e-16 * min(term.argument.shape) + (0 if term.atom.spectral else 2 * ROUNDING)

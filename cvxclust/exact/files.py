@@ -1,4 +1,8 @@
-"""Proof files: one JSON object with the instance, the claim, the witness and the results."""
+"""Writing and reading proof files.
+
+A file is one JSON object with the instance, the claim, the witness and the results. It is written
+whole or not at all, and is read only within limits on its size. docs/proofs.md lists its keys.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +10,16 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from cvxclust.base.errors import InputError, TooLargeError
 from cvxclust.base.limits import require_memory
 from cvxclust.base.saving import save_whole
+from cvxclust.exact.checker.decide import VERSION
 from cvxclust.exact.checker.fields import Section, numbers
 from cvxclust.exact.checker.verdict import Verdict
-from cvxclust.exact.documents import VERSION, Subject, checked
+from cvxclust.exact.documents import Subject, checked
 from cvxclust.exact.limits import MAX_FILE_BYTES, MAX_PROGRAM, MAX_SIDE
 
 FORMAT = "cvxclust-proof"
@@ -41,8 +45,8 @@ def write(document: Section, verdict: Verdict, path: Path, overwrite: bool) -> N
     save_whole(path, text)
 
 
-def _results(verdict: Verdict) -> dict[str, Any]:
-    # Rounded outwards, so that they hold as decimals too, and under any release of Arb.
+def _results(verdict: Verdict) -> Section:
+    """The bounds are rounded outwards, so that they hold as decimals, under any release of Arb."""
     lower, upper = float(verdict.lower), float(verdict.upper)
     return {
         "lower": lower - 1e-15 * abs(lower) - 1e-300 if math.isfinite(lower) else lower,
@@ -53,20 +57,20 @@ def _results(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def _json(value: Any, indent: str = "") -> str:
-    """Strict JSON with a line for each key. Infinity is the string "inf"."""
+def _json(value: object, indent: str = "") -> str:
+    """Return strict JSON with a line for each key. Infinity is the string "inf"."""
     if isinstance(value, dict):
         inner = indent + " "
         lines = (f"{inner}{json.dumps(key)}: {_json(item, inner)}" for key, item in value.items())
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if '"' in (text := json.dumps(plain, separators=(",", ":"))):
+    text = json.dumps(value, separators=(",", ":"), default=lambda array: array.tolist())
+    if '"' in text:  # A list with words in it has no infinity.
         return text
     return text.replace("-Infinity", '"-inf"').replace("Infinity", '"inf"')
 
 
 def read(path: Path, tol: float) -> tuple[Section, Verdict, Subject]:
-    """A file's document, and the checker's verdict on it."""
+    """Return a file's document, and the checker's verdict on it."""
     try:
         document = _parse(path)
         return document, *checked(document, tol)
@@ -98,7 +102,9 @@ def _parse(path: Path) -> Section:
         raise InputError(f'it lacks "format": "{FORMAT}"')
     document["version"] = version = float(numbers(document, "version", (), 1))
     if version not in range(1, VERSION + 1):
-        raise InputError(f"it has version {version:g}, and this release reads 1 and 2. Upgrade")
+        raise InputError(
+            f"it has version {version:g}, and this release reads 1 to {VERSION}. Upgrade"
+        )
     for name in _SECTIONS:
         if not isinstance(document.get(name), dict):
             raise InputError(f"it has no {name!r} section")
@@ -106,7 +112,7 @@ def _parse(path: Path) -> Section:
 
 
 def _require_readable(content: bytes, size: int, name: str) -> int:
-    """About how many numbers it holds."""
+    """Refuse a file past the limits, and otherwise return about how many numbers it holds."""
     lists, values = content.count(b"[") + content.count(b"{"), content.count(b",")
     if size > MAX_FILE_BYTES or lists > _MAX_LISTS or values > _MAX_NUMBERS:
         raise TooLargeError(
@@ -116,7 +122,7 @@ def _require_readable(content: bytes, size: int, name: str) -> int:
     return values
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> Section:
     """With a repeated key, a reader could see one value and the checker another."""
     if len(section := dict(pairs)) < len(pairs):
         raise InputError("a key is repeated")

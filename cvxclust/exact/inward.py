@@ -1,39 +1,49 @@
 """A nearby point that meets linear equations and lies strictly inside convex sets.
 
-A solver's answer is on the edge of its sets, or just outside. Douglas-Rachford iterations between
-the equations and the sets, each shrunk by a small margin, bring it inside. This is all float64.
+A solver's answer is on the edge of its sets, or just outside, where no rounding-proof test can
+accept it. So each set is shrunk by a small margin, and Douglas-Rachford iterations between the
+equations and the shrunk sets bring the point inside. This is all float64, and serves the primal
+point and the dual alike.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cvxclust.base.linalg.factors import Array
-from cvxclust.terms.atoms import Atom, PowerCone, Semidefinite
+from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.terms.atoms import Atom
 from cvxclust.terms.atoms.base import even_metric
-from cvxclust.terms.atoms.constraint import Cone
 from cvxclust.terms.form.program import Term
 from cvxclust.terms.form.units import Units
 
-LEAST_MARGIN, MOST_MARGIN, GROWTH = 1e-12, 1e-3, 20
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+LEAST_MARGIN, MOST_MARGIN = 1e-12, 1e-3  # As shares of each unknown's typical size.
+GROWTH = 20  # Of the margin, from one attempt to the next.
 STEPS = 300
-Projection = Callable[[Array, float], Array]  # On a set that is shrunk by a relative margin.
+Projection = Callable[[Array, float], Array]  # On a set that is shrunk by the given margin.
 
 
 class Piece(NamedTuple):
-    """Some unknowns, their typical sizes, and their set."""
+    """Some of the unknowns, their typical sizes, and the projection on their set."""
 
     start: Array
     sizes: Array
     project: Projection
 
 
-def inward(equations: Any, sides: Array, pieces: Sequence[Piece]) -> Iterator[tuple[float, Array]]:
-    """For ever wider margins, the pieces flattened, with ``equations @ v = sides``."""
+def inward(
+    equations: sparray, sides: Array, pieces: Sequence[Piece]
+) -> Iterator[tuple[float, Array]]:
+    """Yield ever wider margins, each with a v that has ``equations @ v = sides``.
+
+    v is the pieces, flattened one after another. It is inside their sets by about that margin, if
+    the iterations found such a point.
+    """
     sizes = np.concatenate([piece.sizes.ravel() for piece in pieces])
     start = np.concatenate([piece.start.ravel() for piece in pieces])
     ends = np.cumsum([piece.start.size for piece in pieces])[:-1]
@@ -41,29 +51,30 @@ def inward(equations: Any, sides: Array, pieces: Sequence[Piece]) -> Iterator[tu
 
     def on_sets(v: Array, margin: float) -> Array:
         parts = zip(pieces, np.split(v, ends), strict=True)
-        return np.concatenate(
-            [p.project(x.reshape(p.start.shape), margin).ravel() for p, x in parts]
-        )
+        projected = (piece.project(x.reshape(piece.start.shape), margin) for piece, x in parts)
+        return np.concatenate([x.ravel() for x in projected])
 
-    def apart(a: Array, b: Array) -> float:
+    def distance(a: Array, b: Array) -> float:
         return float(np.abs((a - b) / sizes).max())
 
     start = on_equations(start)
-    margin = max(LEAST_MARGIN, 3 * apart(start, on_sets(start, 0.0)))
+    margin = max(3 * distance(start, on_sets(start, 0.0)), LEAST_MARGIN)
     while margin <= MOST_MARGIN:
         state = point = last = start
         for step in range(1, STEPS + 1):
             state = state + on_sets(2 * point - state, margin) - point
             point = on_equations(state)
             if step % 4 == 0:
-                if min(apart(point, on_sets(point, margin / 4)), apart(point, last)) < margin / 200:
+                outside, moved = distance(point, on_sets(point, margin / 4)), distance(point, last)
+                if min(outside, moved) < margin / 200:
                     break
                 last = point
         yield margin, point
         margin *= GROWTH
 
 
-def _affine_projection(equations: Any, sides: Array, sizes: Array) -> Callable[[Array], Array]:
+def _affine_projection(equations: sparray, sides: Array, sizes: Array) -> Callable[[Array], Array]:
+    """Return the projection on the equations, in the norm that divides each unknown by its size."""
     from scipy import sparse
     from scipy.sparse.linalg import norm, splu
 
@@ -72,9 +83,8 @@ def _affine_projection(equations: Any, sides: Array, sizes: Array) -> Callable[[
     weights = 1 / np.where(lengths > 0, lengths, np.inf)
     scaled, (count, width) = sparse.diags_array(weights) @ scaled, scaled.shape
     ridge = -1e-13 * sparse.eye_array(count)  # Equations may repeat each other.
-    system = sparse.block_array(
-        [[sparse.eye_array(width), scaled.T], [scaled, ridge]], format="csc"
-    )
+    blocks = [[sparse.eye_array(width), scaled.T], [scaled, ridge]]
+    system = sparse.block_array(blocks, format="csc")
     factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
 
     def project(v: Array) -> Array:
@@ -85,7 +95,7 @@ def _affine_projection(equations: Any, sides: Array, sizes: Array) -> Callable[[
 
 
 def row_sizes(term: Term, units: Units) -> Array:
-    """A typical size for each entry of the argument, equal wherever the atom needs that."""
+    """Return a typical size for each entry of the argument, equal wherever the atom needs that."""
     metric = even_metric(term.atom.splits, units.row_squares(term))
     return np.broadcast_to(1 / np.sqrt(metric), term.argument.shape)
 
@@ -94,33 +104,35 @@ def anywhere(v: Array, margin: float) -> Array:
     return v
 
 
-def interval(lower: Any, upper: Any, sizes: Array) -> Projection:
+def interval(lower: Values, upper: Values, sizes: Array) -> Projection:
+    """Return the projection on an interval for each entry. A narrow one keeps its middle half."""
+
     def project(v: Array, margin: float) -> Array:
-        room = np.minimum(margin * sizes, (upper - lower) / 4)
-        return np.clip(v, lower + room, upper - room)
+        inset = np.minimum(margin * sizes, (upper - lower) / 4)
+        return np.clip(v, lower + inset, upper - inset)
 
     return project
 
 
 def curved(atom: Atom, sizes: Array, dual: bool = False) -> Projection:
-    """The atom's own set, or the domain of its conjugate: a ball is scaled, and a cone shifted."""
-    nearest = atom.project_dual if dual else partial(atom.prox, step=1.0)
-    if not isinstance(atom, Cone):
-        return lambda v, margin: (1 - margin) * nearest(v / (1 - margin))
-    if isinstance(atom, Semidefinite):
-        return partial(_semidefinite, axis=sizes * np.eye(len(sizes)), sign=-1.0 if dual else 1.0)
-    axis = np.zeros(sizes.shape)
-    axis[:, : 2 if isinstance(atom, PowerCone) else 1] = -1.0 if dual else 1.0
+    """Return the projection on a constraint's set or, for a ``dual``, on the conjugate's domain.
 
-    def project(v: Array, margin: float) -> Array:
-        moved = v - margin * sizes * axis
-        inside = atom.prox(moved, 1.0)
-        return v - inside if dual else v + (inside - moved)
+    A ball is shrunk towards its centre, and a cone is shifted along its axis.
+    """
+    cone = atom.domain()
+    if cone is None or not cone.is_cone:
 
-    return project
+        def into_ball(v: Array, margin: float) -> Array:
+            wider = v / (1 - margin)
+            return (1 - margin) * (atom.project_dual(wider) if dual else atom.prox(wider, 1.0))
 
+        return into_ball
 
-def _semidefinite(v: Array, margin: float, axis: Array, sign: float) -> Array:
-    """Only the correction is formed, so that a point inside stays as it is."""
-    values, vectors = np.linalg.eigh(sign * (v + v.T) / 2 - margin * axis)
-    return v - sign * (vectors * np.minimum(values, 0.0)) @ vectors.T
+    axis = sizes * cone.centre_line(sizes.shape)
+
+    def into_cone(v: Array, margin: float) -> Array:
+        if dual:  # What the projection on a cone leaves of a point is that on its polar.
+            return v - cone.prox(v + margin * axis, 1.0)
+        return cone.prox(v - margin * axis, 1.0) + margin * axis
+
+    return into_cone

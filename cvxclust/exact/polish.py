@@ -1,66 +1,140 @@
-"""From a solution to a pair that is optimal nearly to rounding."""
+"""From a solution to primal-dual pairs that are optimal nearly to rounding.
+
+The bounds of a proof are only as narrow as the pair that they are made from. A first-order engine
+gains its last digits quickly on some problems and never on others, while an interior-point solve
+has a known price. So the engine runs until it has spent that price, then Clarabel is tried, and
+only if the bounds are still wide does the engine go on.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from cvxclust.base.limits import fits
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import spectral_norm
+from cvxclust.engines import tuning
+from cvxclust.engines.conic.forecast import clarabel_forecast
+from cvxclust.engines.driver import Run
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
-from cvxclust.engines.status import Record, Settings, Status
+from cvxclust.engines.status import Record, Settings
 from cvxclust.exact.answers import Answers
+from cvxclust.exact.faces import Face
 from cvxclust.exact.hints import factors_of
 from cvxclust.exact.recovery import strict_dual
 from cvxclust.model.solution import Solution
 from cvxclust.pair import Pair
-from cvxclust.terms.atoms import Box
+from cvxclust.terms.atoms import Box, Semidefinite
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Term
 from cvxclust.terms.lowering.lowered import Lowered
 from cvxclust.terms.maps import Entries
 
 POLISH_TOL = 2e-10
-SETTLED, PATIENCE = 5e-12, 100  # A residual, and the iteration from which it ends polishing.
+STALLED = 5e-12  # A fixed-point residual this small ends polishing, even with no bound,
+PATIENCE = 100  # from this iteration on.
 CLOSED = 1e-11  # A guess at the optimum with this gap needs no polishing.
 
 
 def polishing_job(
-    solution: Solution, max_iter: int | None, callback: Callable[[Record], None] | None
+    solution: Solution,
+    faces: Sequence[Face],
+    max_iter: int | None,
+    callback: Callable[[Record], None] | None,
 ) -> Job:
-    """On the program as the checker has it, where auxiliary variables are held to their cones."""
-    lowered = solution.lowered
-    program = lowered.program
+    """Return the solve that polishes, on the program as the checker has it.
+
+    There each cone is on its face, and auxiliary variables are held to their cones like any others.
+    """
+    lowered, program = solution.lowered, solution.lowered.program
     entries = max(block.size for block in program.blocks)
     budget = int(np.clip(5e8 / entries, 300, 20_000)) if max_iter is None else max_iter
     settings = Settings(min(POLISH_TOL, solution.tol), budget, None, callback)
-    if program.definitions:
-        terms = tuple(replace(term, internal=False) for term in program.terms)
-        lowered = replace(lowered, program=replace(program, terms=terms, definitions=()))
+    if program.definitions or program.implied or faces:
+        cones = {face.cone.name: Semidefinite(face.basis) for face in faces}
+        terms = tuple(
+            replace(term, atom=cones.get(term.name, term.atom), internal=False, of_domain="")
+            for term in program.terms
+        )
+        plain = replace(program, terms=terms, definitions=(), implied=())
+        lowered = replace(lowered, program=plain)
     return replace(solution.model.job(settings, solution.outcome), lowered=lowered)
 
 
-def best_pair(job: Job, solution: Solution, answers: Answers | None) -> Pair:
-    """An exact optimum if there is one to guess; else the solver's best within its budget."""
+def polished_pairs(job: Job, solution: Solution, answers: Answers | None) -> Iterator[Pair]:
+    """Yield pairs to build a witness from, the cheapest first. The caller stops when it is content."""
     given = Pair(solution.pair.primal, job.completed(solution.pair.dual))
     if guess := _guess(job, given, answers, 0.05):
-        return guess
-    certifier, tol = job.lowered.certifier, job.settings.tol
-    # A fused kernel always has a bound, and its dual may still be moving when its residual is not.
-    pair = Own().settled_pair(job, -1.0 if job.fused else SETTLED, PATIENCE) or given
-    found = certifier.assess(Pair(pair.primal, job.completed(pair.dual)), tol)
-    own, now = solution.outcome.assessment, found.assessment
-    if own.error < now.error and (now.bounded or not now.feasible(solution.tol)):
-        pair, found = given, certifier.assess(given, tol)
-    pair = Pair(pair.primal, found.dual)
-    return _guess(job, pair, answers, 1e-3) or pair
+        yield guess
+    has_polished = False
+    for pair in _solves(job, PATIENCE):
+        found = job.lowered.certifier.assess(
+            Pair(pair.primal, job.completed(pair.dual)), job.settings.tol
+        )
+        pair = Pair(pair.primal, found.dual)
+        has_polished |= found.assessment.error <= solution.outcome.assessment.error
+        yield _guess(job, pair, answers, 1e-3) or pair
+    if not has_polished:
+        yield Pair(given.primal, job.lowered.certifier.assess(given, job.settings.tol).dual)
+
+
+def _solves(job: Job, patience: int) -> Iterator[Pair]:
+    """Yield the engine's pair and Clarabel's, in the order in which they are ready."""
+    run, price = Own().start(job), _price_of_clarabel(job)
+    _advance(run, patience, price)
+    if is_over := _is_over(run, patience):
+        yield from _pair_of(run)
+    if price < math.inf and not run.limit_reached():
+        from cvxclust.engines.conic.on_terms import OnTerms
+
+        clarabel = OnTerms(run)
+        clarabel.solve()
+        if clarabel.best is not None:
+            yield clarabel.best.pair
+    if not is_over:
+        _advance(run, patience, math.inf)
+        yield from _pair_of(run)
+
+
+def _advance(run: Run, patience: int, work: float) -> None:
+    """Iterate until the run is over, or has done this much work."""
+    while run.work < work and not _is_over(run, patience):
+        run.advance()
+
+
+def _is_over(run: Run, patience: int) -> bool:
+    """A fused kernel always has a bound, and its dual may be moving when its residual is not."""
+    if run.outcome is not None or run.job.fused or run.iterations < patience:
+        return run.outcome is not None
+    return run.history[-1].primal_residual <= STALLED
+
+
+def _pair_of(run: Run) -> list[Pair]:
+    """Return the run's pair, unless it ended on a ray or overflowed."""
+    pair = run.engine.pair() if run.outcome is None else run.outcome.pair
+    arrays = () if pair is None else (*pair.primal.values(), *pair.dual.values())
+    return [pair] if pair and all(np.abs(x).max(initial=0) < 1e100 for x in arrays) else []
+
+
+def _price_of_clarabel(job: Job) -> float:
+    """Return the work of an interior-point solve, or infinity if none should be tried."""
+    if job.fused:
+        return math.inf
+    forecast = clarabel_forecast(job.lowered.reduced)
+    is_possible = forecast.seconds <= tuning.LONGEST_HAND_OVER and fits(forecast.memory)
+    return max(forecast.seconds, tuning.LEAST_WORK) if is_possible else math.inf
 
 
 def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:
-    """Zero or the signs of L, with the other variables at zero, if L is that near to them."""
+    """Return an exact optimum, if L is within this distance of zero or of its own signs.
+
+    The other variables are then zero. The result is None unless the certificate closes its gap.
+    """
     if answers is None:
         return None
     blocks, norm = job.lowered.program.blocks, answers.norm
@@ -72,7 +146,7 @@ def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pa
     elif norm is None:
         L = np.sign(L)
     else:
-        L, start, lam = np.sign(L), pair.dual.get(norm.name, answers.A), float(norm.rule.weight)
+        L, start, lam = np.sign(L), pair.dual.get(norm.name, answers.A), float(norm.rule.weights)
         if (Y := strict_dual(answers.A, L, factors_of(L), lam, start)) is None:
             return None
         dual = {norm.name: Y * min(1.0, lam / spectral_norm(Y))}
@@ -83,23 +157,24 @@ def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pa
     return Pair(primal, closed) if found.proves(CLOSED) else None
 
 
-def completed_point(solution: Solution, job: Job) -> Array:
-    """The solution's x, with each nested atom's true value and its cones' variables solved for."""
+def completed_points(solution: Solution) -> Iterator[Array]:
+    """Yield the solution's x, with values for the auxiliary variables of its nested atoms.
+
+    The variable that stands for an atom has that atom's true value. Those inside the atom's cones
+    are solved for, with all the others fixed. There may be several attempts at that.
+    """
     program = solution.lowered.program
     x = program.point(solution.pair.primal)
     free = program.spread(np.array([block.auxiliary for block in program.blocks]))
     for definition in program.definitions:
         free[definition.span] = False
+    yield x
     if not free.any():
-        return x
-    held = np.flatnonzero(~free)
-    fixed = Term("fixed", Box(0.0, 0.0), Affine(held.shape, (Entries(held),), -x[held]))
-    flat = job.lowered.program
-    pairs = zip(flat.terms, program.terms, strict=True)
-    terms = (*(term for term, own in pairs if own.internal or not term.atom.constrains), fixed)
-    start = Outcome(Status.INACCURATE, Pair(program.values(x), {}))
-    settings = Settings(solution.tol / 100, 3000)
-    pair = Own().settled_pair(
-        Job(Lowered(replace(flat, terms=terms)), settings, start), SETTLED, 10
-    )
-    return x if pair is None else np.where(free, flat.point(pair.primal), x)
+        return
+    places = np.flatnonzero(~free)
+    fixed = Term("fixed", Box(0.0, 0.0), Affine(places.shape, (Entries(places),), -x[places]))
+    cones = (replace(t, internal=False, of_domain="") for t in program.terms if t.internal)
+    plain = replace(program, terms=(*cones, fixed), costs=(), definitions=(), implied=())
+    start = Outcome.start(Pair(program.values(x), {}))
+    for pair in _solves(Job(Lowered(plain), Settings(solution.tol / 100, 3000), start), 10):
+        yield np.where(free, plain.point(pair.primal), x)

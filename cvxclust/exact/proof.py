@@ -20,9 +20,10 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.plurals import counted
 from cvxclust.exact import files
 from cvxclust.exact.brute import BruteForce, in_order_of_appearance
+from cvxclust.exact.checker.balls import Bound
 from cvxclust.exact.checker.fields import Section
-from cvxclust.exact.checker.verdict import PROVED, REFUTED, UNDECIDED, Bound, Verdict
-from cvxclust.exact.documents import Subject, claimed_tol, is_about
+from cvxclust.exact.checker.verdict import PROVED, REFUTED, UNDECIDED, Verdict
+from cvxclust.exact.documents import Subject, claimed_tol
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,9 +133,9 @@ class Proof:
 
     def is_about(self, model: Model[Any]) -> bool:
         """Is this the model's own instance? Of a version 1 proof, only the data are compared."""
-        from cvxclust.exact.statement import stated
+        from cvxclust.exact.about import is_about
 
-        return is_about(self.document, self.subject, stated(model.lowered, model))
+        return is_about(self.document, self.verdict, model)
 
     @property
     def _has_answers(self) -> bool:

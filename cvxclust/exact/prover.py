@@ -1,174 +1,264 @@
-"""From a numerical answer to a proof: polish it, build a witness, and ask the checker."""
+"""From a numerical answer to a proof: state the claim, polish the answer, and build a witness.
+
+Nothing here is trusted. Each candidate goes to the checker, and the best that it accepts is kept.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from flint import ctx
 
-from cvxclust.base.answers import answer_matrix, labels_of
 from cvxclust.base.errors import InputError, UnsupportedError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.engines.outcome import Job
 from cvxclust.engines.status import Record, Status
 from cvxclust.exact import brute
 from cvxclust.exact.answers import Answers, answers_of
-from cvxclust.exact.centred import centred_points
+from cvxclust.exact.checker import decide
 from cvxclust.exact.checker.balls import BITS
-from cvxclust.exact.checker.bounds import Point, lower_bound
-from cvxclust.exact.checker.decide import check
+from cvxclust.exact.checker.bounds import Dual, lower_bound
 from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.checker.instance import Program
+from cvxclust.exact.checker.scales import Scales
 from cvxclust.exact.checker.verdict import PROVED, Verdict
-from cvxclust.exact.documents import VERSION, subject_of
+from cvxclust.exact.claim import claim_of_matrix, claim_of_solution
+from cvxclust.exact.documents import subject_of
 from cvxclust.exact.duals import Duals
-from cvxclust.exact.hints import point_hints
+from cvxclust.exact.faces import Face, faces_of
 from cvxclust.exact.points import Points
-from cvxclust.exact.polish import best_pair, completed_point, polishing_job
+from cvxclust.exact.polish import polished_pairs, polishing_job
 from cvxclust.exact.proof import Proof
 from cvxclust.exact.statement import stated
-from cvxclust.model.candidates import in_order_of
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
 from cvxclust.pair import Pair
-from cvxclust.terms.atoms import Nuclear
-from cvxclust.terms.certificates.feasibility import form_checks
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+T = TypeVar("T")
+NARROW = 1e-9  # Bounds that are this close, as a share of the optimum, end the search.
 
 
 def verify(
     solution: Solution,
-    claim: Any = None,
+    claim: ArrayLike | None = None,
     *,
     clusters: int | None = None,
     max_iter: int | None = None,
     callback: Callable[[Record], None] | None = None,
 ) -> Proof:
-    """Prove bounds on the optimum and its signs, and prove or refute a claim.
+    """Prove bounds on the optimum and its signs, and prove or refute a claim about it.
 
-    The claim is that ``solution`` is optimal to within its ``tol``, or that no point is feasible
-    if that is its status. For metric clustering, ``claim`` may instead be a +-1 matrix that is said
-    to be the one and only optimum. ``clusters`` is the K of brute force. ``max_iter`` and
-    ``callback`` go to the polishing solve.
+    The proof is checked in ball arithmetic, in which every rounding error is enclosed.
+
+    Parameters
+    ----------
+    solution : Solution
+        What ``model.solve()``, ``cc.solve`` or ``cc.certify`` returned, on any backend. The claim
+        is that its point is optimal to within its own ``tol``. If its status is "infeasible", the
+        claim is that no point is feasible.
+    claim : array or DataFrame of +1 and -1, of the model's shape, optional
+        For metric clustering only. The claim is then that this matrix is the one and only optimum.
+        A DataFrame is matched to the model by its labels.
+    clusters : int, optional
+        For plain metric clustering of a few people: also find the best partition into this many
+        groups, by enumeration. By default two groups are enumerated, for up to 20 people.
+    max_iter : int, optional
+        The most iterations that polishing may take. Fewer only widen the bounds. The default is
+        5e8 over the entries of the largest variable, but from 300 to 20,000.
+    callback : callable, optional
+        Receives each row of the polishing solve's history, as in ``Model.solve``.
+
+    Returns
+    -------
+    Proof
+        Its ``outcome`` is "proved", "refuted" or "undecided", and ``reason`` says why. It also has
+        the bounds ``lower`` and ``upper``, the proved ``signs``, and ``save``.
+
+    Raises
+    ------
+    UnsupportedError
+        If the problem needs an exponential cone, has no variable or was found unbounded; or if
+        ``claim`` or ``clusters`` is given for a model of another kind.
+    TooLargeError
+        Before any work, if the problem or the enumeration is past a limit of docs/proofs.md.
+    InputError
+        If ``solution`` has no finite point inside the objective's domain, or an argument is
+        malformed.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> answers = [[1, 1, 1, 1], [1, 1, 1, 1], [1, 1, -1, -1], [1, 1, -1, -1]]
+    >>> proof = cc.verify(cc.metric_clustering(answers, lam=1.0).solve())
+    >>> proof.outcome, proof.unique
+    ('proved', True)
+    >>> round(float(proof.lower), 9), round(float(proof.upper), 9)
+    (-10.343145751, -10.343145751)
     """
     if not isinstance(solution, Solution):
         raise InputError(
             f"verify takes what model.solve() or certify() returns, not {type(solution).__name__}."
         )
-    model = solution.model
-    program = stated(solution.lowered, model)
+    program = stated(solution.lowered, solution.model)[0]
     answers = answers_of(program)
     if solution.status == Status.INFEASIBLE and claim is None:
         return _proof(solution, program, *_infeasibility(solution, program))
     clusters = _clusters(answers, clusters)
-    if not all(np.abs(x).max(initial=0) <= 1e100 for x in solution.pair.primal.values()):
-        raise InputError(f"The solution ({solution.status}) is not finite. Solve it again.")
-    job = polishing_job(solution, max_iter, callback)
-    claimed = _claim(solution, job, answers, claim)
-    pair = best_pair(job, solution, answers)
-    anchor = {} if answers and answers.is_alone else _anchor(job)  # A lone box takes all the cost.
-    proof = _proof(
-        solution, program, claimed, *_witness(model, job, pair, program, claimed, anchor)
-    )
+    _require_point(solution)
+
+    # A candidate that overflows is only rejected, as is a scale that does.
+    with np.errstate(all="ignore"), ctx.workprec(BITS):
+        scales, x = Scales(program), solution.lowered.program.point(solution.pair.primal)
+        if claim is None:
+            claimed = claim_of_solution(solution, scales)
+        else:
+            claimed = claim_of_matrix(claim, solution.model, program, answers)
+        faces = faces_of(solution.lowered, program, x)
+        job = polishing_job(solution, faces, max_iter, callback)
+        search = _Search(scales, job, faces, answers)
+        for pair in () if program.approximations else polished_pairs(job, solution, answers):
+            search.improve(pair)
+            if search.is_narrow():
+                break
+        anchor = search.witness.get("anchor", {})
+        verdict = decide.concluded(scales, claimed, search.best, search.dual, anchor)
+
+    proof = _proof(solution, program, claimed, search.witness, verdict)
     if answers is None or clusters is None:
         return proof
-    L = job.lowered.matrix(pair.primal)
-    return replace(proof, brute_force=brute.brute_force(answers.A.astype(np.int8), L, clusters))
+    relaxed = program.matrix.in_floats(x if search.best is None else search.best.point.floats)
+    return replace(proof, brute_force=brute.brute_force(answers.A.astype(np.int8), relaxed, clusters))
 
 
-def require_verifiable(model: Model[Any], clusters: int | None = None) -> None:
+def require_verifiable(model: Model, clusters: int | None = None) -> None:
     """Refuse, before any work, a model or a brute force that is not covered or is too large."""
-    _clusters(answers_of(stated(model.lowered, model)), clusters)
+    _clusters(answers_of(stated(model.lowered, model)[0]), clusters)
+
+
+class _Search:
+    """The best witness so far.
+
+    Attributes:
+        witness: Its sections, as the file will hold them.
+        best, dual: What the checker made of its point and of its dual, once it has accepted one.
+    """
+
+    def __init__(
+        self, scales: Scales, job: Job, faces: list[Face], answers: Answers | None
+    ) -> None:
+        self.witness: dict[str, Section] = {}
+        self.best: decide.Feasible | None = None
+        self.dual: Dual | None = None
+        self._scales = scales
+        self._certifier = certifier = job.lowered.certifier
+        self._points = Points(certifier, scales.program, faces)
+        self._duals = Duals(certifier.program, certifier.units, scales.program.terms, faces)
+        # A box that is alone beside the norm takes the whole cost, with no dual written out.
+        self._anchor = {} if answers and answers.is_alone else _anchor(job)
+        norms = (term for term in scales.program.terms if term.atom == "Nuclear")
+        self._norm = next((term.name for term in norms if not term.rule.curvature), None)
+
+    def improve(self, pair: Pair) -> None:
+        """Take the first candidates near this pair that pass, where they give better bounds."""
+        program, x = self._scales.program, self._certifier.program.point(pair.primal)
+        point = _first(self._points.near(x), lambda own: decide.feasible(self._scales, own))
+        if point and (self.best is None or point[1].objective < self.best.objective):
+            self.witness["point"], self.best = point
+
+        # Only entries inside a box need the norm's dual split, and a matrix of signs has none.
+        can_split = self._anchor is not None and self._norm is not None
+        split = can_split and not np.array_equal(x, np.sign(x))
+        duals = self._duals.near(pair.dual, self._anchor, split)
+        dual = _first(duals, lambda own: lower_bound(program, own, program.terms))
+        if dual and (self.dual is None or dual[1].bound > self.dual.bound):
+            self.witness["dual"], self.dual = dual
+        if split and self._anchor is not None and "anchor" not in self.witness:
+            own = self._certifier.program
+            others = replace(own, terms=tuple(t for t in own.terms if t.name != self._norm))
+            duals_of_others = Duals(others, self._certifier.units, program.terms)
+            self.witness["anchor"] = duals_of_others.exact(self._anchor)
+
+    def is_narrow(self) -> bool:
+        if self.best is None or self.dual is None:
+            return False
+        lower, upper = float(self.dual.bound), float(self.best.objective)
+        if upper - lower <= NARROW * max(abs(lower), abs(upper)):
+            return True
+        return upper - lower <= 100 * NARROW * self._scales.gap_floor
+
+
+def _first(
+    candidates: Iterable[Section], accepted: Callable[[Section], T | None]
+) -> tuple[Section, T] | None:
+    """Return the first candidate that the checker accepts, with what it made of it.
+
+    The search ends at one whose numbers have run out of range, since the next are further out.
+    """
+    try:
+        for section in candidates:
+            if (found := accepted(section)) is not None:
+                return section, found
+    except (InputError, np.linalg.LinAlgError):
+        pass
+    return None
+
+
+def _anchor(job: Job) -> Mapping[str, Array] | None:
+    """Return a feasible dual that is zero for the matrix norms, and so well inside their balls."""
+    repair = job.lowered.certifier.repair
+    norms = [t for t in repair.program.terms if t.atom.spectral and not t.atom.constrains]
+    if all(term.atom.on_factors and term.atom.on_factors.ridge for term in norms):
+        return None  # With a ridge, every dual is allowed.
+    zeros = job.completed({term.name: np.zeros(term.argument.shape) for term in norms})
+    points = chain(repair.zero_dual(), repair.points(repair.projected(zeros)[0]))
+    return next((point.dual for point in points if point.bound > -np.inf), None)
+
+
+def _infeasibility(solution: Solution, program: Program) -> tuple[Section, Section, Verdict]:
+    """Return the claim that no point is feasible, a witness from the solver's ray, and the verdict."""
+    certifier, ray, claim = solution.lowered.certifier, solution.outcome.ray, {"infeasible": True}
+    assert ray is not None
+
+    def proved(section: Section) -> Verdict | None:
+        verdict = decide.check(program, claim, {"ray": section})
+        return verdict if verdict.outcome == PROVED else None
+
+    faces = faces_of(solution.lowered, program, np.zeros(0))
+    duals = Duals(certifier.program.feasibility(), certifier.units, program.domains, faces)
+    with np.errstate(all="ignore"):
+        found = _first(duals.near(ray.parts), proved)
+    if found is None:
+        return claim, {"ray": {}}, decide.check(program, claim, {"ray": {}})
+    return claim, {"ray": found[0]}, found[1]
 
 
 def _proof(
     solution: Solution, program: Program, claim: Section, witness: Section, verdict: Verdict
 ) -> Proof:
-    document = {
-        "version": VERSION,
-        "instance": program.instance,
-        "claim": claim,
-        "witness": witness,
-    }
+    sections = {"instance": program.instance, "claim": claim, "witness": witness}
+    document = {"version": decide.VERSION, **sections}
     return Proof(document, verdict, subject_of(program), solution.model.labels)
 
 
-def _witness(
-    model: Model[Any],
-    job: Job,
-    pair: Pair,
-    program: Program,
-    claim: Section,
-    anchor: Mapping[str, Array] | None,
-) -> tuple[Section, Verdict]:
-    """The first candidates mostly do. Others are tried only for the bound that is missing."""
-    certifier = job.lowered.certifier
-    terms, x = certifier.program.terms, certifier.program.point(pair.primal)
-    norm = next((t for t in terms if isinstance(t.atom, Nuclear) and not t.atom.ridge), None)
-    split = anchor is not None and norm is not None and not np.array_equal(x, np.sign(x))
-    points: Iterator[Section] = Points(certifier, program).near(x)
-    duals = Duals(certifier.program, certifier.units, program).near(pair.dual, anchor, split)
-    witness = {"point": next(points), "dual": next(duals)}
-    if split and anchor is not None:
-        others = replace(certifier.program, terms=tuple(t for t in terms if t is not norm))
-        witness["anchor"] = Duals(others, certifier.units, program).settled(anchor)
-    verdict, better = check(program, claim, witness), dict[str, Section]()
-    with ctx.workprec(BITS):
-        if verdict.upper == np.inf:
-            points = chain(islice(centred_points(job, model, pair), 4), points)
-            better |= _first("point", points, lambda point: not Point(program, point).outside())
-        if verdict.lower == -np.inf:
-            better |= _first("dual", duals, lambda y: lower_bound(program, y, program.terms))
-    return witness | better, check(program, claim, witness | better) if better else verdict
-
-
-def _first(
-    key: str, candidates: Iterable[Section], passes: Callable[[Section], object]
-) -> dict[str, Section]:
-    return next(({key: section} for section in candidates if passes(section)), {})
-
-
-def _anchor(job: Job) -> Mapping[str, Array] | None:
-    """A feasible dual that is zero for the matrix norms, and so strictly inside their balls."""
-    duals = job.lowered.certifier.repair
-    norms = [t for t in duals.program.terms if t.atom.spectral and not t.atom.constrains]
-    if all(isinstance(term.atom, Nuclear) and term.atom.ridge for term in norms):
-        return None
-    zeros = job.completed({term.name: np.zeros(term.argument.shape) for term in norms})
-    with np.errstate(all="ignore"):
-        points = chain(duals.zero_dual(), duals.points(duals.projected(zeros)[0]))
-        return next((point.dual for point in points if point.bound > -np.inf), None)
-
-
-def _infeasibility(solution: Solution, program: Program) -> tuple[Section, Section, Verdict]:
-    certifier, ray, claim = solution.lowered.certifier, solution.outcome.ray, {"infeasible": True}
-    assert ray is not None
-    for section in Duals(certifier.program.feasibility(), certifier.units, program).near(ray.parts):
-        if (verdict := check(program, claim, {"ray": section})).outcome == PROVED:
-            break
-    return claim, {"ray": section}, verdict
-
-
-def _claim(solution: Solution, job: Job, answers: Answers | None, matrix: Any) -> Section:
-    program, units = solution.lowered.program, solution.lowered.certifier.units
-    if matrix is not None:
-        x, tol = _claimed_matrix(matrix, answers, solution.model).ravel(), 0.0
-    else:
-        x, tol = completed_point(solution, job), solution.tol
-        for form in form_checks(program, solution.pair.primal, x):
-            if not form.passes(tol):
-                raise InputError(f"No proof is about a point that breaks the {form.name}.")
-    if not np.abs(x).max() <= 1e100:
-        raise InputError("No proof is about a point outside the domain of the objective.")
-    scales = {"sizes": units.by_block, "floor": solution.lowered.certifier.scales.gap_floor}
-    return {"tol": tol, **scales, "x": x, "hints": point_hints(program, x)}
+def _require_point(solution: Solution) -> None:
+    if solution.status == Status.UNBOUNDED:
+        raise UnsupportedError(
+            "There is no proof that a problem is unbounded. Rely on solution.certificate(), "
+            "which checks its direction in float64."
+        )
+    if not all(np.abs(x).max(initial=0) <= 1e100 for x in solution.pair.primal.values()):
+        raise InputError(f"The solution ({solution.status}) is not finite. Solve it again.")
 
 
 def _clusters(answers: Answers | None, clusters: int | None) -> int | None:
-    """Two groups are enumerated unasked where that takes a moment."""
+    """Return the groups to enumerate. Two are enumerated unasked, where that takes a moment."""
     if answers is None or not answers.is_alone or not np.array_equal(answers.A, np.sign(answers.A)):
         if clusters is not None:
             raise UnsupportedError(
@@ -180,17 +270,3 @@ def _clusters(answers: Answers | None, clusters: int | None) -> int | None:
         brute.require_enumerable((people, questions), clusters)
         return clusters
     return 2 if 2 <= people <= 20 and 2**people * questions <= 2**30 else None
-
-
-def _claimed_matrix(claim: Any, answers: Answers | None, model: Model[Any]) -> Array:
-    if answers is None or answers.A.size != model.lowered.program.width:
-        raise UnsupportedError(
-            f"A claimed matrix is for metric_clustering with one variable, not this {model.name}."
-        )
-    try:
-        matrix = answer_matrix(claim).astype(np.float64)
-    except InputError as error:
-        raise InputError(f"claim must be a matrix of +1 and -1. {error}") from None
-    if matrix.shape != model.shape:
-        raise InputError(f"claim has shape {matrix.shape}, and the model has {model.shape}.")
-    return in_order_of(model.labels, labels_of(claim), matrix, "claim")

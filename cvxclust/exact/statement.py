@@ -1,84 +1,110 @@
-"""A lowered program, written out as the checker's instance. This step is trusted."""
+"""A lowered program, written out as the checker's instance.
+
+This step is trusted: the checker proves things of whatever instance it is given. So nothing here
+is simplified. Each term keeps its atom's name and parameters, and its map becomes a list of
+coefficients. ``rounding.py`` adds how far those numbers may be from the user's problem.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxclust.base.errors import UnsupportedError
+from cvxclust.exact.checker.fields import Section, Shape, Values
 from cvxclust.exact.checker.instance import RULES, Program
 from cvxclust.exact.limits import require_program
-from cvxclust.model.model import Model
-from cvxclust.terms.atoms import Nuclear
-from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.form.program import Term
-from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.maps import Entries
+from cvxclust.exact.rounding import Rounding, rounding_of
+
+if TYPE_CHECKING:
+    from cvxclust.model.model import Model
+    from cvxclust.terms.form.affine import Affine
+    from cvxclust.terms.form.program import Term
+    from cvxclust.terms.lowering.lowered import Lowered
 
 
-def stated(lowered: Lowered, model: Model[Any]) -> Program:
-    """The instance as the checker reads it, or an error that says why no proof covers it."""
-    program, matrix = lowered.program, _matrix(lowered)
-    arguments = [term.argument for term in program.terms]
-    require_program(matrix.shape, program.width + sum(K.size for K in arguments))
-    require_program(matrix.shape, sum(part.nonzeros for K in arguments for part in K.parts))
+def stated(lowered: Lowered, model: Model) -> tuple[Program, Rounding]:
+    """Return the instance as the checker reads it, and how it differs from the user's problem.
+
+    Raises ``UnsupportedError`` or ``TooLargeError``, with the reason, if no proof covers it.
+    """
+    program = lowered.program
+    if not program.width:
+        raise UnsupportedError("A proof needs a problem with a variable, and this one has none.")
+    matrix, width = _matrix(lowered), program.width
+    implied = [term for term in program.implied if not term.internal]
+    arguments = [term.argument for term in (*program.terms, *implied)]
+    require_program(matrix.shape, width + sum(K.size for K in arguments))
+    require_program(matrix.shape, sum(K.nonzeros for K in arguments))
     instance = {
         "name": model.name,
         "maximise": model.maximise,
         "variables": program.counts,
         "cost": 0.0 if program.cost is None else program.cost,
         "constant": program.constant,
-        "matrix": _affine(matrix, program.width),
-        "terms": {term.name: _term(term, program.width) for term in program.terms},
+        "matrix": _affine(matrix, width),
+        "terms": {term.name: _term(term, width) for term in program.terms},
     }
-    return Program(instance)
+    rounding = rounding_of(lowered, model)
+    optional = {
+        "implied": {term.name: _term(term, width) for term in implied},
+        "rounding": rounding.share,
+        "approximations": rounding.unbounded,
+    }
+    return Program(instance | {key: x for key, x in optional.items() if x}), rounding
 
 
 def _matrix(lowered: Lowered) -> Affine:
-    """The nuclear norm's argument, which a formulation lists first, or else the first variable."""
-    if lowered.subject is not None:
+    """Return the array whose signs are sought.
+
+    In a built-in formulation that is the argument of the nuclear norm, which is listed first; or
+    with no norm, the first variable.
+    """
+    if lowered.subject is not None and lowered.subject.real.size:
         return lowered.subject.real
-    terms = lowered.program.terms
-    return (
-        terms[0].argument if isinstance(terms[0].atom, Nuclear) else lowered.program.blocks[0].real
-    )
+    for term in lowered.program.terms[:1]:
+        if term.atom.spectral:
+            return term.argument
+    return lowered.program.blocks[0].real
 
 
-def _term(term: Term, width: int) -> dict[str, Any]:
-    atom: Any = term.atom
-    if (kind := type(atom).__name__) not in RULES:
+def _term(term: Term, width: int) -> Section:
+    if (kind := type(term.atom).__name__) not in RULES:
         raise UnsupportedError(
             f"A proof has no exact rule for the atom {kind}, in {term.name}. "
             "Rely on the float64 certificate of the solution."
         )
     shape = term.argument.shape or (1,)
-    each = shape if atom.splits == "entries" else (shape[0], 1)
-    parameters = {
-        name: _compact(value, each) for name, value in atom.parameters().items() if name != "side"
-    }
-    return {"atom": kind, "internal": term.internal} | parameters | _affine(term.argument, width)
+    each = shape if term.atom.splits == "entries" else (shape[0], 1)
+    section: dict[str, object] = {"atom": kind, "internal": term.internal}
+    if term.of_domain and not term.internal:
+        section["domain"] = term.of_domain
+    for name, value in term.atom.parameters().items():
+        if name != "side" or np.isfinite(value).any():  # Most boxes have no cap on their scale.
+            section[name] = _compact(value, each)
+    return section | _affine(term.argument, width)
 
 
-def _affine(K: Affine, width: int) -> dict[str, Any]:
+def _affine(K: Affine, width: int) -> dict[str, object]:
+    """Maps of single entries are listed one after another, so that no sum of them is rounded."""
     shape = K.shape or (1,)
     section = {"shape": shape, "offset": _compact(K.offset, shape)}
     if (entries := K.entries) is not None:
-        columns = entries.columns
-        place = {"first": columns.start} if isinstance(columns, slice) else {"columns": columns}
+        place = {"columns": entries.columns} if entries.span is None else {"first": entries.span.start}
         return section | place | {"weights": entries.weights}
-    parts = [part for part in K.parts if isinstance(part, Entries)]
-    if parts and len(parts) == len(K.parts):
-        rows = np.tile(np.arange(K.size), len(parts))
-        columns = np.concatenate([part.indices for part in parts])
-        weights = np.concatenate([np.broadcast_to(part.weights, K.size) for part in parts])
+    singles = [part.entries for part in K.parts if part.entries is not None]
+    if singles and len(singles) == len(K.parts):
+        rows = np.tile(np.arange(K.size), len(singles))
+        columns = np.concatenate([part.indices for part in singles])
+        weights = np.concatenate([np.broadcast_to(part.weights, K.size) for part in singles])
         return section | {"rows": rows, "columns": columns, "weights": _compact(weights)}
     matrix = K.sparse(width).tocoo(copy=True)
     return section | {"rows": matrix.row, "columns": matrix.col, "weights": _compact(matrix.data)}
 
 
-def _compact(values: Any, shape: tuple[int, ...] | None = None) -> Any:
-    """One number, if all are equal."""
+def _compact(values: Values, shape: Shape | None = None) -> Values:
+    """Return one number if all are equal, and otherwise an array of this shape."""
     array = np.asarray(values, dtype=float)
     if array.size and (array == array.flat[0]).all():
         return float(array.flat[0])

@@ -109,7 +109,7 @@ def test_another_lambda_is_reported_and_never_proved(tmp_path, name, value):
 @pytest.mark.parametrize(
     ("section", "key", "value", "message"),
     [
-        (None, "version", "3", "version 3"),
+        (None, "version", "4", "version 4"),
         (None, "format", '"other"', "lacks"),
         (None, "witness", "[]", "no 'witness' section"),
         (None, "claim", '{"tol": 0, "tol": 1}', "repeated"),

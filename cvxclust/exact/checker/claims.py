@@ -1,125 +1,118 @@
-"""Is a claimed point optimal to within ``tol``? The scales are those of the float64 certificate.
+"""Is a claimed point optimal to within ``tol``?
 
-Near zero they rest on two sizes that the file states: a typical entry of each variable, and the
-least denominator of the gap. The checker also finds its own from the data. It proves a claim only
-under the smaller of each two, and refutes one only under the larger.
+It is, if it meets each constraint to within ``tol`` times that constraint's scale, lies inside
+every domain, and has an objective of at most the optimum plus ``tol`` times the gap's scale. The
+scales come from the instance (``scales.py``), so nothing in a claim can make it easier to prove.
+
+A claim may also record the scales that the solver's certificate used, which can differ a little
+from the checker's. A point that passes under those is not called refuted, but undecided.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 from flint import arb
 
-from cvxclust.exact.checker.balls import balls
+from cvxclust.exact.checker.allowance import Allowance
 from cvxclust.exact.checker.bounds import Point
-from cvxclust.exact.checker.fields import Array, Section, numbers
-from cvxclust.exact.checker.instance import Affine, Program, Term
-from cvxclust.exact.checker.rules import Box, Constraint
+from cvxclust.exact.checker.fields import Array, Section, numbers, one_or_each, part
+from cvxclust.exact.checker.instance import Term
+from cvxclust.exact.checker.rules import Constraint
+from cvxclust.exact.checker.scales import Scales
 from cvxclust.exact.checker.verdict import Claim
 
-NEAR_ZERO = 1e-4  # Of a size that the data suggest.
-SMALLEST_SIDE = 1e-3  # Of a typical term. A right side under this is not held to its own digits.
+# An optimum under this share of the objective's parts is as hard to tell from zero in float64.
+UNRESOLVED = 1e8 * float(np.finfo(float).eps)
 
 
-def judge(
-    claimed: Point, section: Section, lower: arb | None, upper: arb | None, is_optimum: bool
-) -> Claim:
-    """With a ``tol`` of 0, the claim is that the point ``is_optimum``, and the only one."""
-    program, tol = claimed.program, balls(numbers(section, "tol", (), 0, 1))
-    stated = numbers(section, "sizes", program.counts.shape, 0)
-    floor = float(numbers(section, "floor", (), 0))
-    parts = [t.rule.value(claimed.z[t.name], claimed.hint(t)) for t in program.terms]
-    parts += [claimed.linear(), balls(program.constant)]
-    value, bulk = sum(parts, arb(0)), sum(map(abs, parts), arb(0))
+class Claimed:
+    """A claim's point, to be judged at some tolerance.
 
-    broken = doubtful = ""
-    outside = claimed.outside()
-    own = _data_sizes(program) if outside else stated
-    for term in outside:
-        excess, allowed = _excess(claimed, term, tol)
-        if not (excess <= allowed(np.minimum(own, stated))).all():
-            doubtful = doubtful or term.name
-            if not term.internal and (excess > allowed(np.maximum(own, stated))).any():
-                broken = broken or term.name
-
-    if not value.is_finite():
-        doubtful = doubtful or "domain of the objective"
-    holds = is_optimum
-    if tol > 0 and lower is not None and not doubtful:
-        size = abs(value).max(abs(lower))
-        holds = value - lower <= tol * size.max(1e-2 * NEAR_ZERO * bulk.lower())
-        if not holds and abs(value - lower) >= size / 10:  # The optimum may be zero.
-            least = min(floor, _data_floor(program))
-            holds = value - lower <= tol * (NEAR_ZERO * bulk.lower()).max(least)
-    fails = False
-    if not holds and upper is not None:
-        size = abs(value).max(abs(upper)).max(NEAR_ZERO * bulk)
-        fails = value - upper > tol * size.max(max(floor, _data_floor(program)))
-    return Claim.of(holds and not doubtful, fails, value, broken, doubtful)
-
-
-def _excess(claimed: Point, term: Term, tol: arb) -> tuple[Array, Callable[[Array], Array]]:
-    """How far each row is outside, and what it is allowed under given sizes of the variables.
-
-    A row's scale is its right side. Where that is zero, or small beside the other rows', it is the
-    size of a typical term ``|K_ij x_j|`` of its left side.
+    Attributes:
+        value: A ball around its objective.
+        bulk: The sum of the sizes of the objective's parts, which may cancel.
     """
-    rule, K, counts = term.rule, term.argument, claimed.program.counts
-    assert isinstance(rule, Constraint)
-    z = claimed.z[term.name]
-    sides = np.abs(rule.sides(z.astype(float), K.offset))
-    x = (claimed.numerators / claimed.denominator).astype(float)
-    found = np.sqrt(np.add.reduceat(x * x, np.cumsum(counts) - counts) / counts)
 
-    def allowed(sizes: Array) -> Array:
-        scale: Any = sides
-        if rule.splits == "entries" or rule.is_cone or not np.all(sides):
-            typical = _typical(K, np.repeat(np.maximum(found, NEAR_ZERO * sizes), counts))
-            if rule.splits != "entries":
-                typical = typical.max(axis=1 if rule.splits == "rows" else None, keepdims=True)
-            shares = np.square(sides / np.where(typical > 0, typical, np.inf))
-            level = math.sqrt(shares.sum() / max(np.count_nonzero(typical), 1))
-            scale = np.maximum(sides, typical * (np.clip(level, SMALLEST_SIDE, 1) if level else 1))
-        return balls(np.asarray(scale)) * tol
+    def __init__(self, scales: Scales, section: Section) -> None:
+        self.scales = scales
+        self.section = section
+        self.point = Point(scales.program, section)
+        self.allowance = Allowance(scales, self.point.nearest)
+        self.value, self.bulk = self.allowance.objective(self.point)
 
-    return rule.excess(z, claimed.hint(term)), allowed
+    def judged(self, tol: float, lower: arb | None, upper: arb | None, is_optimum: bool) -> Claim:
+        """Decide the claim, from bounds on the optimum.
 
+        With a ``tol`` of 0, it is that the point ``is_optimum``, and the only one.
+        """
+        broken = doubtful = ""
+        for term in (*self.point.program.constraints, *self.point.program.implied):
+            if not self._meets(term, tol):
+                doubtful = doubtful or term.name
+                if not broken and not term.internal and self._breaks(term, tol):
+                    broken = term.name
+        if not self.value.is_finite():
+            doubtful = doubtful or "domain of the objective"
+        holds = not doubtful and (self._is_near(lower, tol) if tol else is_optimum)
+        fails = not holds and self._is_above(upper, tol)
+        return Claim.of(holds, fails, self.value, broken, doubtful)
 
-def _typical(K: Affine, sizes: Array) -> Array:
-    addends = np.abs(K.weights) * sizes[K.columns]
-    return K.sums(addends * addends) / np.maximum(K.sums(addends), 1e-300)
+    def meets_all(self, terms: Iterable[Term], tol: float) -> bool:
+        """Is the point shown to meet these constraints, to within the tolerance?"""
+        return all(self._meets(term, tol) for term in terms)
 
+    def _meets(self, term: Term, tol: float) -> bool:
+        """The rounding of the row's own numbers counts against the point."""
+        rule, point = term.rule, self.point
+        assert isinstance(rule, Constraint)
+        is_inside = point.meets(term)
+        if term.domain or not tol or (is_inside and not self.allowance.moves):
+            return is_inside
+        allowed = tol * self._scale(term) - self._moves(term)
+        if is_inside and (allowed >= 0).all():
+            return True
+        return rule.is_within(point.z[term.name], allowed, point.hint(term))
 
-def _data_sizes(program: Program) -> Array:
-    """For each variable, the least size at which it matters beside a term's own numbers."""
-    owner = np.repeat(np.arange(len(program.counts)), program.counts)
-    sizes = np.full(len(program.counts), math.inf)
-    for _, rule, K, _ in program.terms:
-        sides = K.offset
-        if isinstance(rule, Box):
-            sides = np.maximum(*(_finite(side - K.offset) for side in (rule.lower, rule.upper)))
-        elif isinstance(rule, Constraint) and not rule.is_cone:
-            sides = np.hypot(K.offset, np.mean(rule.parameters[0]) / math.sqrt(K.size))
-        mass = np.bincount(owner[K.columns], K.weights**2, len(sizes))
-        found = np.sqrt(np.mean(np.square(sides)) * K.size / mass)
-        sizes = np.fmin(sizes, np.where(found > 0, found, math.inf))
-    return np.where(np.isfinite(sizes), sizes, min(sizes.min(), 1.0))
+    def _breaks(self, term: Term, tol: float) -> bool:
+        rule, point = term.rule, self.point
+        assert isinstance(rule, Constraint)
+        scale, recorded = self._scale(term), part(self.section, "scales")
+        if term.name in recorded:
+            each = one_or_each(recorded, term.name, (math.prod(rule.part_shape),), 0, math.inf)
+            scale = np.maximum(scale, each.reshape(rule.part_shape) if each.ndim else each)
+        allowed = (0.0 if term.domain else tol) * scale + self._moves(term)
+        return rule.is_beyond(point.z[term.name], allowed, point.hint(term))
 
+    def _is_near(self, lower: arb | None, tol: float) -> bool:
+        """Is the objective within the tolerance of a lower bound, and so of the optimum?"""
+        if lower is None:
+            return False
+        gap, size = self.value - lower, abs(self.value).max(abs(lower))
+        if gap <= tol * size:
+            return True
+        floor = arb(self.scales.gap_floor)
+        may_be_zero = not abs(gap) < size / 10
+        return gap <= tol * (floor if may_be_zero else floor.min(UNRESOLVED * self.bulk))
 
-def _data_floor(program: Program) -> float:
-    """What one typical entry is worth, in the linear cost if there is one, or else in a term."""
-    sizes = np.repeat(_data_sizes(program), program.counts)
-    if program.cost.any():
-        return float(np.abs(program.cost) @ sizes / np.count_nonzero(program.cost))
-    worths = (
-        t.rule.size * _typical(t.argument, sizes).mean() ** t.rule.degree for t in program.terms
-    )
-    return float(min((worth for worth in worths if 0 < worth < math.inf), default=0.0))
+    def _is_above(self, upper: arb | None, tol: float) -> bool:
+        """Is the objective beyond the tolerance of an upper bound, and so of the optimum?"""
+        if upper is None:
+            return False
+        floor = max(self.scales.gap_floor, float(numbers(self.section, "floor", (), 0)))
+        return self.value - upper > tol * abs(self.value).max(abs(upper)).max(floor)
 
+    def _scale(self, term: Term) -> Array:
+        return self.scales.of_constraint(term, self.point.nearest, self._sizes)
 
-def _finite(values: Array) -> Array:
-    return np.where(np.isfinite(values), np.abs(values), 0.0)
+    def _moves(self, term: Term) -> Array | float:
+        assert isinstance(term.rule, Constraint)
+        moves = self.allowance.moves
+        return term.rule.by_part(moves[term.name]) if moves else 0.0
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return self.scales.entry_sizes(self.point.nearest)

@@ -1,20 +1,25 @@
-"""The rules of the atoms made of ``exp`` and ``log``. Outside its domain, an atom's ball is NaN."""
+"""The rules of the atoms made of ``exp`` and ``log``. Outside its domain, an atom's ball is NaN.
+
+Each conjugate below is that of one entry with a weight of 1. A weight w turns f*(y) into
+``w f*(y / w)``.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat
 
 from cvxclust.exact.checker.balls import total
-from cvxclust.exact.checker.fields import Array, Section
-from cvxclust.exact.checker.matrix_rules import most_negative, require_square
-from cvxclust.exact.checker.rules import RowMax, Rule
+from cvxclust.exact.checker.fields import Array, Section, Shape
+from cvxclust.exact.checker.matrix_rules import Semidefinite, deficits
+from cvxclust.exact.checker.row_rules import RowMax
+from cvxclust.exact.checker.rules import Box, Constraint, Rule
 
 
 def _x_log_x(x: arb) -> arb:
+    """On a ball that touches 0 it lies between ``-sqrt(x)`` and 0."""
     if x > 0:
         return x * x.log()
     if x == 0:
@@ -22,14 +27,27 @@ def _x_log_x(x: arb) -> arb:
     return arb(0).union(-x.upper().sqrt()) if x >= 0 and x <= 1 else arb(math.nan)
 
 
-_BY_ENTRY: list[Any] = [np.frompyfunc(f, 1, 1) for f in (arb.exp, arb.log, _x_log_x)]
-exp, log, x_log_x = _BY_ENTRY
+def _softplus(t: arb) -> arb:
+    return t.max(0) + (-abs(t)).exp().log1p()
+
+
+exp = np.frompyfunc(arb.exp, 1, 1)
+log = np.frompyfunc(arb.log, 1, 1)
+x_log_x = np.frompyfunc(_x_log_x, 1, 1)
+
+
+def _nonnegative(shape: Shape) -> Box:
+    return Box({"lower": 0.0, "upper": math.inf}, shape)
 
 
 class Exp(Rule):
-    """``sum weight exp z``."""
+    """``sum weight exp z``. The conjugate is ``y log y - y``."""
 
-    interval = 0.0, math.inf
+    least_size = 1.0
+
+    def __init__(self, section: Section, shape: Shape) -> None:
+        super().__init__(section, shape)
+        self.interval = 0.0, math.inf
 
     def value(self, z: Array, hint: Section) -> arb:
         return total(self.weight, exp(z))
@@ -38,10 +56,34 @@ class Exp(Rule):
         return total(self.weight, x_log_x(y / self.weight)) - y.sum()
 
 
-class NegativeLog(Rule):
-    """``-sum weight log z``."""
+class Logistic(Rule):
+    """``sum weight log(1 + exp z)``. The conjugate is ``y log y + (1 - y) log(1 - y)``."""
 
-    interval = -math.inf, 0.0
+    least_size = 1.0
+
+    def __init__(self, section: Section, shape: Shape) -> None:
+        super().__init__(section, shape)
+        self.interval = 0.0, self.weights
+
+    def value(self, z: Array, hint: Section) -> arb:
+        return total(self.weight, np.frompyfunc(_softplus, 1, 1)(z))
+
+    def conjugate(self, y: Array, hint: Section) -> arb | None:
+        if not self.admits(y).all():
+            return None
+        # On [0, 1] it is never above 0, which therefore serves for a ball that touches 0.
+        ceiling = np.frompyfunc(lambda p: p * p.log() if p > 0 else arb(0), 1, 1)
+        return total(self.weight, ceiling(y / self.weight) + ceiling(1 - y / self.weight))
+
+
+class NegativeLog(Rule):
+    """``-sum weight log z``. The conjugate is ``-1 - log(-y)``."""
+
+    degree = 0
+
+    def __init__(self, section: Section, shape: Shape) -> None:
+        super().__init__(section, shape)
+        self.interval = -math.inf, 0.0
 
     def value(self, z: Array, hint: Section) -> arb:
         return -total(self.weight, log(z))
@@ -49,9 +91,14 @@ class NegativeLog(Rule):
     def conjugate(self, y: Array, hint: Section) -> arb | None:
         return -total(self.weight, 1 + log(-y / self.weight))
 
+    def domain(self) -> Constraint:
+        return _nonnegative(self.shape)
+
 
 class NegativeEntropy(Rule):
-    """``sum weight z log z``."""
+    """``sum weight z log z``. The conjugate is ``exp(y - 1)``."""
+
+    least_size = 1 / math.e
 
     def value(self, z: Array, hint: Section) -> arb:
         return total(self.weight, x_log_x(z))
@@ -59,9 +106,14 @@ class NegativeEntropy(Rule):
     def conjugate(self, y: Array, hint: Section) -> arb | None:
         return total(self.weight, exp(y / self.weight - 1))
 
+    def domain(self) -> Constraint:
+        return _nonnegative(self.shape)
+
 
 class LogSumExp(RowMax):
-    """``sum_i weight_i log sum_j exp z_ij``. Its dual has the domain of the rows' maxima."""
+    """``sum_i weight_i log sum_j exp z_ij``. The conjugate is ``sum y log y``, on RowMax's duals."""
+
+    least_size = math.log(2)
 
     def value(self, z: Array, hint: Section) -> arb:
         return total(self.weight, log(exp(z).sum(axis=1, keepdims=True)))
@@ -73,17 +125,21 @@ class LogSumExp(RowMax):
 
 
 class NegativeLogDet(Rule):
-    """``-weight log det z``, for a symmetric z of positive eigenvalues."""
+    """``-weight log det z``, for a positive definite z. The conjugate is ``-n - log det(-y)``."""
 
-    splits, is_symmetric = "whole", True
+    splits = "whole"
+    degree = 0
 
-    def read(self, section: Section) -> None:
-        super().read(section)
-        require_square(self.shape)
+    @classmethod
+    def symmetric_side(cls, shape: Shape) -> int:
+        return Semidefinite.symmetric_side(shape)
 
     def value(self, z: Array, hint: Section) -> arb:
-        is_definite = most_negative(z, hint) < 0
+        is_definite = (deficits(z[None], hint) < 0).all()
         return -self.weight * arb_mat(z.tolist()).det().log() if is_definite else arb(math.nan)
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return self.value(-(y + y.T) / 2, hint) + len(y) * self.weight * (self.weight.log() - 1)
+        return self.value(-(y + y.T) / 2, hint) + len(y) * self.weight * (log(self.weight) - 1)
+
+    def domain(self) -> Constraint:
+        return Semidefinite({}, self.shape)

@@ -1,121 +1,209 @@
-"""A rule for each atom f that splits by entries or by rows: its value, domain and conjugate.
+"""What the checker needs to know of an atom f: its value, its domain and its conjugate.
 
-z is the atom's argument and y its dual, both arrays of balls. The atom's gap is
-``f(z) + f*(y) - <y, z>``, which is never negative.
+z is the atom's argument ``K x + b`` and y is its dual. Both are arrays of balls. The conjugate is
+``f*(y) = sup <y, z> - f(z)``, so the atom's *gap* ``f(z) + f*(y) - <y, z>`` is never negative.
+
+A rule has the name of the solver's atom, and is written without it. This module has the two base
+classes and ``Box``. The other rules are in the modules ``*_rules``.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from flint import arb
 
 from cvxclust.base.errors import InputError
-from cvxclust.exact.checker.balls import (
-    UP,
-    balls,
-    greatest,
-    least_size,
-    lengths,
-    positive_part,
-    total,
-    zeros,
-)
-from cvxclust.exact.checker.fields import Array, Section, one_or_each
+from cvxclust.exact.checker.balls import balls, larger, least_size, raised, total
+from cvxclust.exact.checker.fields import Array, Section, Shape, Values, one_or_each
 
 TINY = 1e-100  # The least weight that may be divided by.
+Interval = tuple[Values, Values]
+
+
+class DataSize(NamedTuple):
+    """How large ``K x`` must be to matter to a term, and whether the term pushes x away from 0."""
+
+    sizes: Values
+    pushes: bool
 
 
 class Rule:
-    """A ``hint`` is the witness's help with a norm. It can only make bounds tighter."""
+    """An atom with its parameters. A ``hint`` is the witness's help, and only tightens bounds.
 
-    splits: ClassVar[str] = "entries"  # Or "rows" or "whole", of a matrix.
-    is_symmetric: ClassVar[bool] = False  # Then only the upper triangle of z is read.
-    degree: ClassVar[int] = 1  # f grows about as ``size * z^degree``.
-    size = 0.0
-    interval: tuple[Any, Any] | None = None  # The domain of f*, if that is one for each entry.
-    curvature: Any = 0.0  # ``f - curvature z^2 / 2`` is convex.
+    Attributes:
+        splits: f is a sum over z's entries, a sum over its rows, or neither.
+        degree: f grows about as ``weights * z^degree``. It is 0 for a logarithm.
+        least_size: The size of z at which f bends, if it has one of its own.
+        shape: That of z.
+        parameters: By their keys in the file. Each is one number, or one for each part of z.
+        weights: What each part of f is multiplied by, as floats; ``weight`` has them as balls.
+        interval: The domain of f*, if that is an interval for each entry.
+        curvature: ``f - curvature z^2 / 2`` is convex.
+    """
 
-    def __init__(self, section: Section, shape: tuple[int, ...]) -> None:
+    splits: ClassVar[Literal["entries", "rows", "whole"]] = "entries"
+    degree: ClassVar[int] = 1
+    least_size: ClassVar[float] = 0.0
+
+    def __init__(self, section: Section, shape: Shape) -> None:
         if self.splits != "entries" and len(shape) != 2:
             raise InputError("an atom of rows or matrices has another shape")
-        self.shape, self.parameters = shape, list[Array]()
-        self.read(section)
+        self.shape = shape
+        self.parameters: dict[str, Array] = {}
+        self.weights = self.read_weights(section)
+        self.weight = balls(self.weights)
+        self.interval: Interval | None = None
+        self.curvature: Values = 0.0
 
-    def read(self, section: Section) -> None:
-        """Most atoms have a positive weight."""
-        self.weights = self.parameter(section, "weight", TINY)
-        self.weight, self.size = balls(self.weights), float(self.weights.mean())
+    @classmethod
+    def symmetric_side(cls, shape: Shape) -> int:
+        """Return the side of the symmetric matrices that z is made of, or 0 if it is not.
+
+        Only their upper triangles are read from the file, so they are symmetric exactly.
+        """
+        return 0
+
+    @property
+    def part_shape(self) -> Shape:
+        """The shape of an array with one number for each part of z."""
+        return {"entries": self.shape, "rows": (*self.shape[:1], 1), "whole": ()}[self.splits]
+
+    def read_weights(self, section: Section) -> Array:
+        return self.parameter(section, "weight", TINY)
 
     def parameter(self, section: Section, key: str, low: float, high: float = 1e100) -> Array:
-        shape = {"entries": self.shape, "rows": (*self.shape[:1], 1), "whole": ()}[self.splits]
-        self.parameters.append(one_or_each(section, key, shape, low, high))
-        return self.parameters[-1]
+        """Read a parameter, and note it for the digest."""
+        self.parameters[key] = one_or_each(section, key, self.part_shape, low, high)
+        return self.parameters[key]
+
+    # For the bounds
 
     def value(self, z: Array, hint: Section) -> arb:
-        """A ball around f(z)."""
+        """Return a ball around f(z), which is not finite unless z is inside the domain."""
         raise NotImplementedError
 
     def ceiling(self, z: Array, hint: Section) -> arb:
-        """At least f(z)."""
+        """Return at least f(z). That may be quicker than ``value``."""
         return self.value(z, hint)
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
-        """At least f*(y), or None unless that is shown to be finite."""
+        """Return at least f*(y), or None unless that is shown to be finite."""
         return arb(0) if self.admits(y).all() else None
 
-    def admits(self, y: Array, places: Any = slice(None)) -> Array:
-        """For some flat places, whether these duals are in the ``interval``."""
+    def admits(self, y: Array, places: Array | slice = slice(None)) -> Array:
+        """Return whether each of these duals, at these flat places, is in the ``interval``."""
         return np.ones(y.size, bool) if self.interval is None else within(y, self.interval, places)
 
-    def drift(self, y: Array, gap: float) -> Any:
-        """How far each entry of z can differ between an optimum and a point within ``gap``."""
-        return UP * np.sqrt(2 * gap / np.asarray(self.curvature))
-
-    def sharpness(self, z: Array, y: Array) -> Any:
-        """If y is exactly a subgradient at z: how fast, at least, each entry raises the gap."""
+    def domain(self) -> Constraint | None:
+        """Return the closure of the set where f is finite, unless that is everything."""
         return None
+
+    # For what holds of every optimum
+
+    def drift(self, y: Array, gap: float) -> Values:
+        """Return how far each entry of z can differ between an optimum and the witness's point.
+
+        ``gap`` is at least the upper bound less the lower one, and so at least this atom's gap at
+        either point. With curvature w, a move of d from an optimum costs at least ``w d^2 / 2``.
+        """
+        return raised(np.sqrt(raised(2 * gap / np.asarray(self.curvature))))
+
+    def sharpness(self, z: Array, y: Array) -> Values | None:
+        """Return how fast, at least, a move of each entry of z raises the gap.
+
+        The result is None unless y is shown to be exactly a subgradient at z.
+        """
+        return None
+
+    # For the scales of a claim. These are floats, and no bound rests on them.
+
+    def data_size(self, offset: Array) -> DataSize:
+        """Return what the term's data say of the size of ``K x``. ``offset`` is z at x = 0.
+
+        A hinge that is flat at x = 0 is like a loose bound, and pushes nowhere.
+        """
+        falls, rises = self.interval or (-1.0, 1.0)
+        costs = ((offset > 0) & np.greater(rises, 0)) | ((offset < 0) & np.less(falls, 0))
+        pushes = self.least_size > 0 or self.domain() is not None or bool(costs.any())
+        return DataSize(np.maximum(np.abs(offset), self.least_size), pushes)
 
 
 class Constraint(Rule):
+    """An atom that is 0 on a closed convex set, and infinite outside it."""
+
     is_cone: ClassVar[bool] = False
+
+    def read_weights(self, section: Section) -> Array:
+        return np.zeros(())
 
     def value(self, z: Array, hint: Section) -> arb:
         return arb(0)
 
+    def domain(self) -> Constraint:
+        return self
+
     def excess(self, z: Array, hint: Section) -> Array:
-        """By how much each entry, row or the whole is outside; at most 0 inside."""
+        """Return balls around how far each part of z is outside the set; at most 0 inside it."""
         raise NotImplementedError
 
     def contains(self, z: Array, hint: Section) -> bool:
         return bool((self.excess(z, hint) <= 0).all())
 
-    def sides(self, z: Array, offset: Array) -> Any:
-        """The right-hand sides, for z in floats."""
-        return np.linalg.norm(np.broadcast_to(offset, self.shape), axis=1, keepdims=True)
+    def is_within(self, z: Array, allowed: Array, hint: Section) -> bool:
+        """Is every part shown to be outside by no more than it is ``allowed``?"""
+        return bool((self.excess(z, hint) <= balls(allowed)).all())
 
-    def sharpness(self, z: Array, y: Array) -> Any:
+    def is_beyond(self, z: Array, allowed: Array, hint: Section) -> bool:
+        """Is some part shown to be outside by more than it is ``allowed``?"""
+        return bool((self.excess(z, hint) > balls(allowed)).any())
+
+    def sharpness(self, z: Array, y: Array) -> Values | None:
         return 0.0 if (y == 0).all() else None
 
+    def sides(self, z: Array, offset: Array) -> Values:
+        """Return the right side of each part, for z in floats."""
+        return np.linalg.norm(np.broadcast_to(offset, self.shape), axis=1, keepdims=True)
 
-def within(values: Array, limits: tuple[Any, Any], places: Any = slice(None)) -> Array:
+    def by_part(self, sizes: Array) -> Array:
+        """Return a size for each part that ``is_within`` measures, from one for each entry."""
+        if self.splits == "entries":
+            return sizes
+        return sizes.max(axis=1 if self.splits == "rows" else None, keepdims=True)
+
+
+def within(values: Array, limits: Interval, places: Array | slice = slice(None)) -> Array:
+    """Return whether each ball is between its limits, which are read at these flat places."""
     inside = np.ones(values.size, bool)
-    for limit, compare in zip(
-        map(np.asarray, limits), (np.greater_equal, np.less_equal), strict=True
-    ):
+    comparisons = np.greater_equal, np.less_equal
+    for limit, compare in zip(map(np.asarray, limits), comparisons, strict=True):
         if np.isfinite(limit).any():
             inside &= compare(values.ravel(), balls(limit.ravel()[places] if limit.ndim else limit))
     return inside
 
 
-class Box(Constraint):
-    """``lower <= z <= upper``."""
+def finite(values: Values) -> Array:
+    """Return the values with 0 for each infinity."""
+    return np.where(np.isfinite(values), values, 0.0)
 
-    def read(self, section: Section) -> None:
+
+class Box(Constraint):
+    """``lower <= z <= upper``. Either side may be infinite.
+
+    If the box stands for a level set ``g(z) <= c``, then ``side`` is c in the units of z. It caps
+    the right side that a violation is measured against.
+    """
+
+    def __init__(self, section: Section, shape: Shape) -> None:
+        super().__init__(section, shape)
         self.lower = self.parameter(section, "lower", -math.inf)
         self.upper = self.parameter(section, "upper", -1e100, math.inf)
+        self.side = np.array(math.inf)
+        if "side" in section:
+            self.side = self.parameter(section, "side", 0, math.inf)
+        # A multiplier can push only against a finite side.
         self.interval = (
             np.where(np.isfinite(self.lower), -math.inf, 0.0),
             np.where(np.isfinite(self.upper), math.inf, 0.0),
@@ -126,24 +214,22 @@ class Box(Constraint):
 
     def excess(self, z: Array, hint: Section) -> Array:
         lower, upper = (balls(np.clip(side, -1e300, 1e300)) for side in (self.lower, self.upper))
-        return np.frompyfunc(arb.max, 2, 1)(lower - z, z - upper)
-
-    def sides(self, z: Array, offset: Array) -> Any:
-        side = np.where(self.lower - z > z - self.upper, self.lower, self.upper) - offset
-        return np.where(np.isfinite(side), side, 0.0)
+        return larger(lower - z, z - upper)
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
+        """Each multiplier pays for the side that it pushes against."""
         if not self.admits(y).all():
             return None
         # An open side is never pushed against, so any number can stand for it.
-        low, high = (balls(np.where(np.isfinite(s), s, 0.0)) for s in (self.lower, self.upper))
+        low, high = balls(finite(self.lower)), balls(finite(self.upper))
         middle = total(high + low, y) if np.any(high + low != 0) else 0
         return (middle + total(high - low, abs(y))) / 2
 
-    def drift(self, y: Array, gap: float) -> Any:
-        return UP * np.minimum(self.upper - self.lower, gap / least_size(y))
+    def drift(self, y: Array, gap: float) -> Values:
+        """The gap is ``|y|`` times the distance from the side that y pushes against."""
+        return raised(np.minimum(self.upper - self.lower, gap / least_size(y)))
 
-    def sharpness(self, z: Array, y: Array) -> Any:
+    def sharpness(self, z: Array, y: Array) -> Values | None:
         pushed = np.where(y.astype(float) > 0, self.upper, self.lower)
         sizes, equal = least_size(y), self.lower == self.upper
         idle = (sizes == 0) & ~equal
@@ -151,221 +237,13 @@ class Box(Constraint):
             return np.where(equal, math.inf, sizes)
         return None
 
-
-class Kink(Rule):
-    """``sum max(left z, right z)``."""
-
-    def read(self, section: Section) -> None:
-        left, right = (self.parameter(section, key, -1e100) for key in ("left", "right"))
-        if (left > right).any():
-            raise InputError("'left' is above 'right'")
-        self.left, self.right = balls(left), balls(right)
-        self.interval, self.size = (left, right), float(np.mean(np.maximum(-left, right)))
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return total(self.left, z) + total(self.right - self.left, positive_part(z))
-
-    def drift(self, y: Array, gap: float) -> Any:
-        return UP * (gap / least_size(self.right - y) + gap / least_size(y - self.left))
-
-
-class Squares(Rule):
-    """``sum weight z^2 / 2``."""
-
-    degree = 2
-
-    def read(self, section: Section) -> None:
-        super().read(section)
-        self.curvature = self.weights
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return total(self.weight, z * z) / 2
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return total(1 / self.weight, y * y) / 2 if self.admits(y).all() else None
-
-
-class SquaredHinge(Squares):
-    """``sum weight max(z, 0)^2 / 2``."""
-
-    def read(self, section: Section) -> None:
-        Rule.read(self, section)
-        self.interval = 0.0, math.inf
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return super().value(positive_part(z), hint)
-
-
-class Huber(Squares):
-    """``sum weight (z^2 - max(|z| - width, 0)^2) / 2``."""
-
-    def read(self, section: Section) -> None:
-        Rule.read(self, section)
-        width = self.parameter(section, "width", 0)
-        self.width, edge = balls(width), np.nextafter(self.weights * width, 0)
-        self.interval = -edge, edge
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return super().value(z, hint) - super().value(positive_part(abs(z) - self.width), hint)
-
-
-class Logistic(Rule):
-    """``sum weight log(1 + exp z)``."""
-
-    def read(self, section: Section) -> None:
-        super().read(section)
-        self.interval = 0.0, self.weights
-
-    def value(self, z: Array, hint: Section) -> arb:
-        softplus = np.frompyfunc(lambda t: t.max(0) + (-abs(t)).exp().log1p(), 1, 1)
-        return total(self.weight, softplus(z))
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        if not self.admits(y).all():
-            return None
-        x_log_x = np.frompyfunc(lambda p: p * p.log() if p > 0 else arb(0), 1, 1)  # Never above 0.
-        return total(self.weight, x_log_x(y / self.weight) + x_log_x(1 - y / self.weight))
-
-
-class RowMax(Rule):
-    """``sum_i weight_i max_j z_ij``."""
-
-    splits = "rows"
-    interval = 0.0, math.inf
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return total(self.weight, np.array([[greatest(row)] for row in z]))
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        whole = (y.sum(axis=1, keepdims=True) == self.weight).all()
-        return super().conjugate(y, hint) if whole else None
-
-
-class LargestRowSum(Rule):
-    """``weight max_i sum_j |z_ij|``."""
-
-    splits = "whole"
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return self.weight * greatest(abs(z).sum(axis=1))
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return arb(0) if sum(map(greatest, abs(y))) <= self.weight else None
-
-
-class RowNorms(Rule):
-    """``sum_i weight_i ||z_i||``."""
-
-    splits = "rows"
-
-    def value(self, z: Array, hint: Section) -> arb:
-        return total(self.weight, lengths(z))
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return arb(0) if (lengths(y) <= self.weight).all() else None
-
-    def _slack(self, y: Array) -> Array:
-        return least_size(self.weight - lengths(y))
-
-    def drift(self, y: Array, gap: float) -> Any:
-        return UP * 2 * gap / self._slack(y)
-
-    def sharpness(self, z: Array, y: Array) -> Any:
-        return self._slack(y) / math.sqrt(self.shape[1]) / UP if (z == 0).all() else None
-
-
-class RowBalls(Constraint):
-    """``||z_i||^power <= radius_i^power``, for a power of 1 or 2."""
-
-    splits = "rows"
-
-    def read(self, section: Section) -> None:
-        self.radii = self.parameter(section, "radius", 0)
-        self.radius, self.squared = balls(self.radii), self.parameter(section, "power", 1, 2) == 2
-
-    def excess(self, z: Array, hint: Section) -> Array:
-        sizes = lengths(z)
-        return (sizes - self.radius) * np.where(self.squared, sizes + self.radius, 1)
-
-    def sides(self, z: Array, offset: Array) -> Any:
-        return self.radii ** (1 + self.squared)
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return total(self.radius, lengths(y))
-
-
-class NormBudget(Constraint):
-    """``sum_i ||z_i|| <= budget``."""
-
-    splits = "whole"
-    key = "budget"
-
-    def read(self, section: Section) -> None:
-        self.radius = balls(self.parameter(section, self.key, 0))
-
-    def norm(self, z: Array, hint: Section) -> arb:
-        return lengths(z).sum()
-
-    def excess(self, z: Array, hint: Section) -> Array:
-        return np.array([[self.norm(z, hint) - self.radius]])
-
-    def sides(self, z: Array, offset: Array) -> Any:
-        return float(self.radius)
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return self.radius * greatest(lengths(y))
-
-
-class SecondOrderCone(Constraint):
-    """Rows (t, x) with ``||x|| <= t``. The excess is the distance to the cone."""
-
-    splits, is_cone = "rows", True
-
-    def read(self, section: Section) -> None:
-        if self.shape[1] < 2:
-            raise InputError("a cone has too few entries")
-
-    def excess(self, z: Array, hint: Section) -> Array:
-        t, size = z[:, :1], lengths(z[:, 1:])
-        outside = lengths(positive_part(np.hstack([size - t, -size - t]))) / arb(2).sqrt()
-        return np.where(size <= t, zeros(t.shape), outside)
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        return arb(0) if self.contains(-y, hint) else None
-
-
-class PowerCone(Constraint):
-    """Rows (a, b, x) with ``||x|| <= a^power b^(1 - power)``, and a and b not negative."""
-
-    splits, is_cone = "rows", True
-
-    def read(self, section: Section) -> None:
-        if self.shape[1] < 3:
-            raise InputError("a cone has too few entries")
-        power = self.parameter(section, "power", TINY, 1 - 1e-16)
-        self.power = balls(np.broadcast_to(power, (self.shape[0], 1))[:, 0])
-
-    def excess(self, z: Array, hint: Section) -> Array:
-        distance = np.frompyfunc(_power_distance, 4, 1)
-        return distance(z[:, 0], z[:, 1], lengths(z[:, 2:])[:, 0], self.power)[:, None]
-
-    def conjugate(self, y: Array, hint: Section) -> arb | None:
-        turned = np.column_stack([-y[:, 0] / self.power, -y[:, 1] / (1 - self.power), y[:, 2:]])
-        return arb(0) if self.contains(turned, hint) else None
-
-
-def _power_distance(a: arb, b: arb, size: arb, p: arb) -> arb:
-    """At least the way to 0 of a and b, and at most the way to a few points of the cone."""
-    positive = a > 0 and b > 0
-    mean = a**p * b ** (1 - p) if positive else arb(0)
-    if a >= 0 and b >= 0 and size <= mean:
-        return arb(0)
-    below = (-a).max(0) + (-b).max(0)
-    ways = [below + (size - mean).max(0)]
-    for raised, kept, share in ((a, b, p), (b, a, 1 - p)):
-        if kept > 0 and size > 0:
-            ways.append(((size / kept ** (1 - share)) ** (1 / share) - raised).max(0))
-    # The mean is concave, so the cone lies under its tangent plane here.
-    slope = 1 + p * mean / a + (1 - p) * mean / b if positive else None
-    least = below / 2 if slope is None else (size - mean) / slope
-    return least.union(min(way.upper() for way in ways))
+    def sides(self, z: Array, offset: Array) -> Values:
+        nearer = np.where(self.lower - z > z - self.upper, self.lower, self.upper)
+        sides = np.abs(finite(nearer - offset))
+        return np.where(sides == 0, finite(self.side), np.minimum(sides, self.side))
+
+    def data_size(self, offset: Array) -> DataSize:
+        below, above = self.lower - offset, self.upper - offset
+        if (outside := np.maximum(np.maximum(below, -above), 0.0)).any():
+            return DataSize(outside, True)
+        return DataSize(np.maximum(np.abs(finite(below)), np.abs(finite(above))), False)

@@ -1,43 +1,61 @@
-"""What the checker concludes."""
+"""What the checker concludes, and whether a file states more than that."""
 
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from flint import arb
 
-from cvxclust.exact.checker.balls import rational
+from cvxclust.exact.checker.balls import Bound, fraction_above, fraction_below
 from cvxclust.exact.checker.fields import Array, Section, numbers
 
 PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
-Bound = Fraction | float  # A float only for an infinity.
+# An earlier version's claim has the scales of its time, up to this many times today's. On
+# ordinary data the two differ by less; where a large number widened the old ones, by far more.
+LEEWAY = 100.0
 
 
 class Claim(NamedTuple):
+    """What was found of a claim.
+
+    Attributes:
+        low, high: Bounds on the objective at the claimed point.
+        broken: A constraint that the point is proved to break.
+        doubtful: One that it is not proved to meet.
+    """
+
     outcome: str
-    low: Bound = -math.inf  # low <= the claimed point's objective <= high.
+    low: Bound = -math.inf
     high: Bound = math.inf
-    broken: str = ""  # A constraint that it is proved to break.
-    doubtful: str = ""  # One that it is not proved to meet.
+    broken: str = ""
+    doubtful: str = ""
 
     @classmethod
     def of(cls, holds: bool, fails: bool, value: arb, broken: str, doubtful: str = "") -> Claim:
         outcome = PROVED if holds else REFUTED if fails or broken else UNDECIDED
-        ends = rational(value.lower(), -math.inf), rational(value.upper(), math.inf)
-        return cls(outcome, *ends, broken, doubtful)
+        return cls(outcome, fraction_below(value), fraction_above(value), broken, doubtful)
 
 
 class Verdict(NamedTuple):
-    lower: Bound  # lower <= optimum <= upper. Both are +inf if no point is feasible.
+    """Everything that a witness shows.
+
+    Attributes:
+        lower, upper: ``lower <= optimum <= upper``. Both are infinite if no point is feasible.
+        signs: +1 or -1 where the matrix has that sign in every optimum, and otherwise 0.
+        unique: There is one optimum only.
+        recovered: That optimum is the witness's point.
+        objection: Why the claim is not accepted, whatever the witness shows.
+    """
+
+    lower: Bound
     upper: Bound
-    signs: Array  # +1 or -1 where the matrix has that sign in every optimum, else 0.
-    unique: bool  # There is one optimum only,
-    recovered: bool  # and it is the witness's point.
+    signs: Array
+    unique: bool
+    recovered: bool
     claim: Claim
-    objection: str = ""  # Why a claim that the witness bears out is not accepted.
+    objection: str = ""
 
     @property
     def outcome(self) -> str:

@@ -10,14 +10,15 @@ loser]`` and the loss is ``1/2 ||(g - B X)_+||^2``, or the constraint ``B X >= g
 w is an outer product. S is zero except in outlier merge.
 
 A claim holds if its point meets each constraint to ``tol * max(1, right-hand side)``, and its
-objective is at most ``tol * max(1, |optimum|, |objective|)`` above the optimum. The theorems on
-signs and recovery are those of docs/proofs.md, for this one program.
+objective is at most ``tol * max(1, |optimum|, |objective|)`` above the optimum. Where the margins
+are so small that a floor of 1 would admit any point, it is at most ``LEEWAY`` times today's. The
+theorems on signs and recovery are those of docs/proofs.md, for this one program.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, ctx, fmpz_mat
@@ -28,28 +29,39 @@ from cvxclust.exact.checker.balls import (
     balls,
     dot,
     factors,
+    fraction_above,
+    fraction_below,
     has_singular_values_over,
     length,
     nuclear_above,
     nuclear_below,
     product,
-    rational,
     sign,
     spectral_bound,
 )
 from cvxclust.exact.checker.fields import Array, Section, integers, numbers
-from cvxclust.exact.checker.verdict import Claim, Verdict
+from cvxclust.exact.checker.scales import NEAR_ZERO
+from cvxclust.exact.checker.verdict import LEEWAY, Claim, Verdict
 
 
 class Program:
+    """The data, in balls. A is None for comparisons, and gamma is None without outliers.
+
+    Attributes:
+        won, lost: The cells of each comparison's winner and loser.
+        side_floor, gap_floor: The least scales of a constraint and of the gap.
+    """
+
     def __init__(self, instance: Section) -> None:
         kind = instance.get("formulation")
         m, n = integers(instance, "shape", (2,), 1, 2**31).tolist()
         self.shape = m, n
         self.lam = balls(numbers(instance, "lam", (), 0))
-        self.w: Any = arb(1)
+        self.w: Array | arb = arb(1)
         self.mu, self.b = arb(0), arb(1)
-        self.gamma = self.A = None
+        self.gamma: Array | None = None
+        self.A: Array | None = None
+        self.side_floor = self.gap_floor = arb(1)
         if kind == "one_bit":
             by_row = balls(numbers(instance, "row_weights", (m,), 1e-100))
             self.w = np.outer(by_row, balls(numbers(instance, "column_weights", (n,), 1e-100)))
@@ -64,6 +76,10 @@ class Program:
             self.centre = centre = balls(numbers(instance, "centre", (n,)))
             self.margin = balls(numbers(instance, "margin", user.shape, 0))
             self.g = self.margin - (centre[winner] - centre[loser])
+            unit = arb(self.margin.astype(float).max() or 1.0)
+            self.side_floor = (LEEWAY * unit.min(self.b)).min(1)
+            floor = NEAR_ZERO * unit * unit.min(self.lam + self.mu * unit)
+            self.gap_floor = (LEEWAY * floor).min(1)
         elif kind in ("metric_clustering", "outlier_merge"):
             self.A = balls(numbers(instance, "A", (m, n)))
             if kind == "outlier_merge":
@@ -90,12 +106,12 @@ class Dual:
     def __init__(self, p: Program, witness: Section) -> None:
         self.W = balls(numbers(witness, "W", p.shape))
         self.C = balls(numbers(witness, "C", (min(p.shape),) * 2))
-        self.y: Any = balls(numbers(witness, "y", p.g.shape, 0)) if p.A is None else None
+        self.y = balls(numbers(witness, "y", p.g.shape, 0)) if p.A is None else np.empty(0, object)
         self.tau = balls(numbers(witness, "tau", (), 0))
         self.P, self.Q = (F / spectral_bound(F).max(1) for F in factors(witness, "P", "Q", p.shape))
 
 
-class Bound(NamedTuple):
+class DualBound(NamedTuple):
     """At every feasible point with an objective up to ``upper``, the objective is at least
 
     lower + sum_ij (gain_ij - G_ij X_ij + mu w_ij^2 X_ij^2 / 2) + sum_i slack_i ||S_i||
@@ -109,7 +125,7 @@ class Bound(NamedTuple):
     tau: arb
 
     def signs_worth(self, cost: arb) -> Array:
-        """The sign of G, where the other sign of L would add more than ``cost``; else 0."""
+        """Return the sign of G where the other sign of L would add more than ``cost``; else 0."""
         dear = (self.gain > cost) & (self.slack > cost)[:, None]
         return dear * sign(self.G)
 
@@ -136,34 +152,41 @@ def check(document: Section) -> Verdict:
         if tol == 0:
             holds = recovered and claimed.S is None and np.array_equal(claimed.floats, signs)
         else:
-            holds = (excess <= tol).all() and value <= ceiling(lower, value, tol)
+            holds = (excess <= tol).all() and value <= ceiling(p, lower, value, tol)
         broken = "a constraint" if (excess > tol).any() else ""
-        found = Claim.of(holds, value > ceiling(upper, value, tol), value, broken)
-        bounds = rational(lower, -math.inf), rational(upper, math.inf)
+        found = Claim.of(holds, value > ceiling(p, upper, value, tol), value, broken)
+        bounds = fraction_below(lower), fraction_above(upper)
         return Verdict(*bounds, signs, bool(unique), recovered, found)
 
 
 def evaluate(p: Program, x: Point) -> tuple[arb, Array]:
-    """The objective at x, and each constraint's excess over ``max(1, right-hand side)``."""
+    """Return the objective at x, and each constraint's excess as a share of its scale."""
     T, X = p.w * x.L, x.L if x.S is None else x.L + x.S
     norm = nuclear_below(T, x.U, x.V).union(nuclear_above(T, x.U, x.s, x.V))
     value = p.lam * norm + p.mu * dot(T, T) / 2
-    excess = (abs(X).ravel() - p.b) / p.b.max(1) if p.b.is_finite() else np.empty(0, object)
+    excess = np.empty(0, object)
+    if p.b.is_finite():
+        excess = (abs(X).ravel() - p.b) / p.b.max(p.side_floor)
     if p.gamma is not None and x.S is not None:
-        sizes, held = np.array([length(row) for row in x.S]), p.gamma >= arb(math.inf)
-        value += dot(p.gamma[~held], sizes[~held])
-        excess = np.concatenate([excess, sizes[held]])  # An infinite gamma_i means S_i = 0.
+        sizes, merged = np.array([length(row) for row in x.S]), p.gamma >= arb(math.inf)
+        value += dot(p.gamma[~merged], sizes[~merged])
+        excess = np.concatenate([excess, sizes[merged]])  # An infinite gamma_i means S_i = 0.
     if p.A is not None:
         return value - dot(p.A, X), excess
     shortfall = p.g - (X[p.won] - X[p.lost])
     if p.hard:
-        return value, np.concatenate([excess, shortfall / [margin.max(1) for margin in p.margin]])
+        scales = [margin.max(p.side_floor) for margin in p.margin]
+        return value, np.concatenate([excess, shortfall / scales])
     shortfall = np.array([entry.max(0) for entry in shortfall])
     return value + dot(shortfall, shortfall) / 2, excess
 
 
-def dual_bound(p: Program, dual: Dual, upper: arb) -> Bound:
-    # Shrink Y until ||Y||_2 <= lam and ||Y_i|| <= gamma_i. Then lam ||T||_* >= <Y, T> for all T.
+def dual_bound(p: Program, dual: Dual, upper: arb) -> DualBound:
+    """Return the lower bound of the witness's dual, which is first drawn into its domain.
+
+    Y is shrunk until ``||Y||_2 <= lam`` and ``||Y_i|| <= gamma_i``. Then ``lam ||T||_* >= <Y, T>``
+    for all T, and what is left of the objective splits by entry.
+    """
     Y = dual.W + product(dual.tau * dual.P, dual.Q.T)
     tall = dual.W if p.shape[0] >= p.shape[1] else dual.W.T
     rows = [] if p.gamma is None else list(zip(map(length, Y), p.gamma, strict=True))
@@ -182,21 +205,21 @@ def dual_bound(p: Program, dual: Dual, upper: arb) -> Bound:
         np.subtract.at(reward, p.lost, dual.y)
     G = reward - p.w * shrink * Y
     # With neither box nor mu, lam w_ij |X_ij| <= objective <= upper serves as a box.
-    b: Any = p.b if p.b.is_finite() or p.mu > 0 else upper / (p.lam * p.w)
-    gain: Any = np.frompyfunc(largest_gain, 3, 1)(abs(G), p.mu * p.w * p.w, b)
-    return Bound((offset - gain.sum()).lower(), G, gain, slack, shrink * dual.tau)
+    b = p.b if p.b.is_finite() or p.mu > 0 else upper / (p.lam * p.w)
+    gain = np.frompyfunc(largest_gain, 3, 1)(abs(G), p.mu * p.w * p.w, b)
+    return DualBound((offset - gain.sum()).lower(), G, gain, slack, shrink * dual.tau)
 
 
-def largest_gain(slope: arb, curvature: arb, b: arb) -> arb:
-    """At least the maximum of ``slope x - curvature x^2 / 2`` over ``|x| <= b``."""
+def largest_gain(reward: arb, curvature: arb, b: arb) -> arb:
+    """Return at least the maximum of ``reward x - curvature x^2 / 2`` over ``|x| <= b``."""
     if curvature == 0:
-        return slope * b
-    if slope >= curvature * b:
-        return slope * b - curvature * b * b / 2
-    return slope * slope / (2 * curvature)
+        return reward * b
+    if reward >= curvature * b:
+        return reward * b - curvature * b * b / 2
+    return reward * reward / (2 * curvature)
 
 
-def is_only_optimum(p: Program, x: Point, signs: Array, bound: Bound, gap: arb) -> bool:
+def is_only_optimum(p: Program, x: Point, signs: Array, bound: DualBound, gap: arb) -> bool:
     """Is x a +-1 matrix, with S = 0, that is the one and only optimum?
 
     A true subgradient at x lies within ``sqrt(4 lam gap / sigma)`` of Y, where sigma is the least
@@ -210,9 +233,11 @@ def is_only_optimum(p: Program, x: Point, signs: Array, bound: Bound, gap: arb) 
     return has_singular_values_over(x.L, x.V, 4 * p.lam * gap / (margin * margin))
 
 
-def inner_signs(p: Program, x: Point, dual: Dual, bound: Bound, upper: arb) -> Array:
-    """Signs inside the box. The rows of x, and of every optimum, lie near the span of Q, so the
-    entries that are pinned to the box hold the others in place. Likewise the columns, and P.
+def inner_signs(p: Program, x: Point, dual: Dual, bound: DualBound, upper: arb) -> Array:
+    """Return the signs that are proved inside the box.
+
+    The rows of x, and of every optimum, lie near the span of Q. So the entries that are pinned to
+    the box hold the others in place. Likewise the columns, and P.
     """
     gap = upper - bound.lower
     free = bound.signs_worth(1000 * gap) == 0  # The others are within 1/1000 of the box.
@@ -227,5 +252,6 @@ def inner_signs(p: Program, x: Point, dual: Dual, bound: Bound, upper: arb) -> A
     return proved * sign(x.L)
 
 
-def ceiling(bound: arb, value: arb, tol: arb) -> arb:
-    return bound + tol * abs(bound).max(abs(value)).max(1)
+def ceiling(p: Program, bound: arb, value: arb, tol: arb) -> arb:
+    """Return the highest objective that is within ``tol`` of this bound."""
+    return bound + tol * abs(bound).max(abs(value)).max(p.gap_floor)

@@ -35,13 +35,15 @@ class Root(NamedTuple):
 def quadratic_root(builder: Builder, matrix: Array | sparse.sparray) -> Root:
     """Return a root of a semidefinite matrix of either sign.
 
-    Only that of a diagonal matrix is exact. CVXPY's own keeps a sparse matrix sparse, but drops
-    small pivots, so it is used only if it gives the matrix back.
+    Only that of a diagonal matrix is right to one rounding. CVXPY's own keeps a sparse matrix
+    sparse, but drops small pivots, so it is used only if it gives the matrix back.
     """
     matrix = np.atleast_2d(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_array(matrix)
     diagonal = matrix.diagonal()
     used = np.flatnonzero(diagonal)
     if (matrix != 0).sum() == len(used) and abs(np.sign(diagonal).sum()) == len(used):
+        if sparse.issparse(matrix) and len(used) == len(diagonal):  # As in version 2 proofs.
+            return Root(float(np.sign(diagonal[0])), sparse.diags_array(np.sqrt(np.abs(diagonal))))
         return Root(diagonal[used], sparse.eye_array(len(diagonal), format="csc")[:, used])
     root = Root(*internals.quadratic_root(matrix))
     if not _gives_back(root, matrix):

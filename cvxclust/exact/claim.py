@@ -1,0 +1,91 @@
+"""The claim of a proof, as its file states it: a point x, and the tolerance that it is said to meet.
+
+Beside them it records the scales that the solver's certificate used. They cannot help to prove the
+claim. They only keep the checker from calling a point refuted that the certificate would pass.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cvxclust.base.answers import answer_matrix, labels_of
+from cvxclust.base.errors import InputError, UnsupportedError
+from cvxclust.base.linalg.factors import Array
+from cvxclust.exact.answers import Answers
+from cvxclust.exact.checker.claims import Claimed
+from cvxclust.exact.checker.fields import Section, Values
+from cvxclust.exact.checker.instance import Program
+from cvxclust.exact.checker.scales import Scales
+from cvxclust.exact.hints import Hint, point_hints, root_hint
+from cvxclust.exact.polish import completed_points
+from cvxclust.model.candidates import in_order_of
+from cvxclust.model.model import Model
+from cvxclust.model.solution import Solution
+from cvxclust.terms.certificates.feasibility import Feasibility, form_checks
+from cvxclust.terms.form.program import Point
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+def claim_of_solution(solution: Solution, scales: Scales) -> Section:
+    """Return the claim that the solution's point is optimal to within its ``tol``."""
+    own, program, tol = solution.lowered.program, scales.program, solution.tol
+    x = own.point(solution.pair.primal)
+    for form in form_checks(own, solution.pair.primal, x):
+        if not form.passes(tol):
+            raise InputError(f"No proof is about a point that breaks the {form.name}.")
+    if not np.abs(x).max() <= 1e100:
+        raise InputError("No proof is about a point outside the domain of the objective.")
+    recorded = {
+        "floor": min(solution.lowered.certifier.scales.gap_floor, 1e100),
+        "scales": _certificate_scales(solution, x),
+    }
+    internal = [term for term in program.constraints if term.internal]
+    for point in completed_points(solution):
+        claim = {"tol": tol, **recorded, "x": point, "hints": _hints(scales, point)}
+        if not internal or Claimed(scales, claim).meets_all(internal, tol):
+            break
+    return claim
+
+
+def claim_of_matrix(
+    claim: ArrayLike, model: Model, program: Program, answers: Answers | None
+) -> Section:
+    """Return the claim that a matrix of +1 and -1 is the one and only optimum."""
+    if answers is None or answers.A.size != program.width:
+        raise UnsupportedError(
+            f"A claimed matrix is for metric_clustering with one variable, not this {model.name}."
+        )
+    try:
+        matrix = answer_matrix(claim).astype(np.float64)
+    except InputError as error:
+        raise InputError(f"claim must be a matrix of +1 and -1. {error}") from None
+    if matrix.shape != model.shape:
+        raise InputError(f"claim has shape {matrix.shape}, and the model has {model.shape}.")
+    x = in_order_of(model.labels, labels_of(claim), matrix, "claim").ravel()
+    return {"tol": 0.0, "floor": 0.0, "x": x, "hints": _hints(Scales(program), x)}
+
+
+def _hints(scales: Scales, x: Array) -> dict[str, Hint]:
+    """A semidefinite constraint is decomposed in the units in which it is to be judged."""
+    terms, hints = (*scales.program.terms, *scales.program.implied), {}
+    for term in (t for t in terms if t.atom.startswith("Semidefinite") and not t.domain):
+        side = term.rule.symmetric_side(term.argument.shape)
+        units = scales.of_constraint(term, x, scales.entry_sizes(x))
+        hints[term.name] = root_hint(term.argument.in_floats(x).reshape(-1, side, side), units)
+    return hints | point_hints((term for term in terms if term.name not in hints), x)
+
+
+def _certificate_scales(solution: Solution, x: Array) -> dict[str, Values]:
+    """Return, for each constraint that x is outside, the certificate's scale of each part."""
+    certifier, found = solution.lowered.certifier, {}
+    feasibility = Feasibility(certifier.scales, Point(x))
+    for term in (term for term in certifier.stated if term.atom.constrains):
+        check = feasibility.check(term, term.atom.domain(), term.argument(x))
+        if check.value and check.each is not None:
+            scale = np.nan_to_num(check.each[1])
+            found[term.name] = float(scale[0]) if (scale == scale[0]).all() else scale
+    return found

@@ -133,7 +133,8 @@ def _own_form(read: Expressions, atom: cp.Expression) -> Affine | None:
         if not isinstance(weights, float):
             factor = factor @ sparse.diags_array(np.sqrt(weights / scale))
         squares = cp.sum_squares(factor.T @ cp.vec(atom.args[0], order="C"))
-        return _cone_form(read, squares).times(scale)
+        value = _cone_form(read, squares).times(scale)
+        return value.with_offset(value.offset)  # A copy: stored proofs have its link at any scale.
     if type(atom) in internals.P_NORMS and atom.p != 2 and atom.size > 1:
         # CVXPY's form is for one norm only.
         value = read.real(atom.args[0])

@@ -40,12 +40,19 @@ def cost_bounds(problem, proof):
 
 
 def at_witness(problem, solution, proof):
-    """CVXPY's cost and worst violation at the witness's point, which should be exactly feasible."""
-    x = proof.document["witness"]["point"]["x"]
-    values = solution.lowered.program.values(x)
-    for name, variable in solution.lowered.variables.items():
-        variable.save_value(np.array(values[name]))
-    return evaluated(problem)
+    """CVXPY's least cost and violation at the witness's point, which should be exactly feasible.
+
+    Near a singular matrix, CVXPY's own rounding moves the cost. So the point's last bits are
+    varied, and the spread of the costs is taken off.
+    """
+    x, found = proof.document["witness"]["point"]["x"], []
+    for shift in (0, *np.random.default_rng(0).uniform(-1e-15, 1e-15, (4, len(x)))):
+        values = solution.lowered.program.values(x * (1 + shift))
+        for name, variable in solution.lowered.variables.items():
+            variable.save_value(np.array(values[name]))
+        found.append(evaluated(problem))
+    costs = [cost for cost, _ in found]
+    return min(costs) - 3 * np.ptp(costs), found[0][1]
 
 
 def fault_of_bounds(problem, solution, proof, known):

@@ -7,6 +7,7 @@ rounding as the model's lowering does.
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,10 +21,12 @@ from cvxclust.exact.checker.scales import Scales
 from cvxclust.exact.checker.verdict import Verdict
 from cvxclust.exact.documents import program_of
 from cvxclust.exact.hints import hint_of_argument
-from cvxclust.exact.rounding import Rounding
 from cvxclust.exact.sameness import LAST_BITS, MOST_OF_A_ROW, Tolerance, is_same
 from cvxclust.exact.statement import stated
 from cvxclust.model.model import Model
+
+if TYPE_CHECKING:
+    from cvxclust.exact.rounding import Rounding
 
 
 def is_about(document: Section, verdict: Verdict, model: Model) -> bool:
@@ -41,7 +44,7 @@ def is_about(document: Section, verdict: Verdict, model: Model) -> bool:
     except UnsupportedError:
         return False
     is_earlier = document["version"] < VERSION
-    if not _allows_for(stored, rounding, is_earlier):
+    if rounding is not None and not _allows_for(stored, rounding, is_earlier):
         return False
     if stored.digest == own.digest:
         return True
@@ -59,13 +62,13 @@ def _allows_for(stored: Program, rounding: Rounding, is_earlier: bool) -> bool:
     return stored.rounding >= rounding.share / 4  # The estimate itself depends on the processor.
 
 
-def _tolerance(own: Program, rounding: Rounding, verdict: Verdict, any_root: bool) -> Tolerance:
+def _tolerance(own: Program, rounding: Rounding | None, verdict: Verdict, any_root: bool) -> Tolerance:
     """A formulation lists its numbers with no arithmetic, so they must agree exactly.
 
     The objective's constant may be the rest of far larger ones, as it was of ``minimum(y, 1e20)``
     in version 2. So it must also agree beside the optimum itself.
     """
-    if not rounding.share:
+    if rounding is None:
         return Tolerance(0.0, 0.0, np.ones(own.width), 0.0, any_root)
     low = Scales(own).range.low
     of_row = min(8 * rounding.share, MOST_OF_A_ROW) if rounding.is_mixed else 0.0

@@ -1,4 +1,4 @@
-"""How much the constants in the user's affine expressions cancel.
+"""How much the constants in the user's affine expressions cancel, or absorb each other.
 
 A float64 sum is right to a few roundings of its *addends*, which may be far larger than the sum.
 So each affine expression is measured twice, row by row, at the sizes that the data suggest for x:
@@ -7,16 +7,20 @@ So each affine expression is measured twice, row by row, at the sizes that the d
     net     ``|K| sizes + |b|``, once lowering's own reader has added them up
 
 In whatever order lowering worked, the row is then right to a few roundings times ``gross / net``.
+A row may also cancel exactly, as the diagonal of ``X - X.T`` does, and is then taken to be exact.
 
-A row may cancel exactly, as the diagonal of ``X - X.T`` does. Only an addend that was absorbed by
-larger ones can be missing from such a row, so there its smallest addend stands in for the net.
+An addend under the last bit of the others leaves no trace at all, as the 5 in ``x - 1e20 - 5``.
+That is only one rounding, but the user may have meant the 5. So it is reported where it is the fate
+of a whole operand of a sum, or where the rest of its row cancels.
 
 A nonlinear atom counts as one more variable, and its arguments are measured in their turn.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 
 import cvxpy as cp
 import numpy as np
@@ -24,121 +28,78 @@ from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.lowering import expressions, internals
+from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.builder import Builder
-from cvxclust.terms.lowering.lowered import Lowered
-from cvxclust.terms.lowering.rules import Rule
+from cvxclust.terms.lowering.expressions import Expressions
 
-ROUNDING = float(np.finfo(float).eps) / 2
-# Lowering rounds a few times more than the tree shows, as when it doubles a weight or moves a
-# factor to the other side.
-OWN_STEPS = 4
-# ``exp(c)``, ``c^(1/p)`` and a rounded exponent are off by a rounding times a logarithm, and that
-# of 1e40 is 92.
-LOGARITHM = 200
-_EXPONENTIAL = (cp.exp, cp.log, cp.Power, cp.Pnorm, cp.GeoMean, cp.PowConeND)
+LAST_BIT = float(np.finfo(float).eps)
 _PRODUCTS = (cp.MulExpression, cp.multiply, internals.Divide, cp.kron, cp.convolve, cp.conv)
 _SIGNS = (internals.Negate, cp.conj, cp.real, cp.imag, *internals.WRAPS)
 
 
-class Expressions:
-    """The expressions of one lowered problem.
+class Addends(Enum):
+    """Those of an expression that vary with x, and those that do not."""
 
-    Attributes:
-        is_mixed: Some row that was measured has addends that partly cancel.
-    """
+    LINEAR = auto()
+    CONSTANT = auto()
 
-    def __init__(self, lowered: Lowered) -> None:
-        self.is_mixed = False
-        self._read = expressions.Expressions(Builder(), self._as_variable)
-        self._waiting: list[cp.Expression] = []
-        self._seen: dict[int, cp.Expression] = {}
-        self._gross: dict[tuple[int, int, bool], Array] = {}
-        self._steps: dict[int, int] = {}
-        self._moved = [
-            (parameter, cp.Constant(value))
-            for parameter, value in lowered.parameters
-            if internals.value_of(parameter) is not value
-        ]
-        names = (block.name for block in lowered.program.blocks)
-        low = dict(zip(names, lowered.certifier.scales.range.low, strict=True))
-        own = {variable.id: low[name] for name, variable in lowered.variables.items() if name in low}
-        self._variable_sizes = own
-        self._atom_size = max(own.values(), default=1.0)
+
+class Cancellation:
+    """Measures the affine expressions of one problem, whose variables have these ``sizes`` by id."""
+
+    def __init__(self, sizes: Mapping[int, float]) -> None:
+        self._variable_sizes = sizes
+        self._atom_size = max(sizes.values(), default=1.0)
+        self._read = Expressions(Builder(), _as_variable)
         self._sizes = np.zeros(0)  # For each entry of the reader's own x.
-
-    def errors(
-        self, costs: Sequence[cp.Expression], rules: Iterable[Rule]
-    ) -> Iterator[tuple[float, str]]:
-        """Yield shares by which numbers may be off, each with its cause in words if it is large."""
-        yield OWN_STEPS * ROUNDING, ""
-        if costs:
-            yield from self._errors_in(sum(costs[1:], costs[0]), "the objective")
-        for rule in (rule for rule in rules if rule.constraint is not None):
-            yield from self._errors_in(rule.constraint, f"constraint {rule.title}")
-
-    def _errors_in(self, item: cp.Expression | cp.Constraint, place: str) -> Iterator[tuple[float, str]]:
-        self._waiting += [internals.substituted(x, self._moved) if self._moved else x for x in _roots(item)]
-        steps = OWN_STEPS + LOGARITHM * isinstance(item, _EXPONENTIAL)
-        worst = ROUNDING * steps
-        while self._waiting:
-            if id(node := self._waiting.pop()) in self._seen or not node.args or not node.size:
-                continue
-            self._seen[id(node)] = node
-            if _is_linear(node):
-                worst = max(worst, ROUNDING * (steps + self._count(node)) * self._ratio(node))
-                continue
-            self._waiting += _roots(node.args)
-            if isinstance(node, _EXPONENTIAL) and not _is_square(node):
-                worst = max(worst, ROUNDING * LOGARITHM)
-            if type(node) not in internals.POWERS and getattr(node, "approx_error", 0) > 4 * ROUNDING:
-                name = type(node).__name__.removesuffix("Approx")
-                yield np.inf, f"CVXPY rounds the exponent of {name} in {place} (use approx=False)"
-        yield worst, f"constants cancel in {place} (combine them before CVXPY sees them)"
-
-    def _as_variable(self, read: expressions.Expressions, atom: cp.Expression) -> Affine:
-        return read.builder.auxiliary(atom.shape).real
-
-    def _count(self, node: cp.Expression) -> int:
-        """Return the most roundings on the way from a leaf to this node. Its atoms are put aside."""
-        if not _is_linear(node):
-            self._waiting.append(node)
-            return 0
-        if id(node) not in self._steps:
-            own = len(node.args) - 1 if type(node) is internals.Add else 1
-            own *= type(node) not in internals.REARRANGING and type(node) not in _SIGNS
-            self._steps[id(node)] = own + max(map(self._count, node.args))
-            if type(node) is internals.Divide:
-                self._waiting.append(node.args[1])
-        return self._steps[id(node)]
+        self._gross: dict[tuple[int, Addends, int], tuple[cp.Expression, Array]] = {}
 
     @np.errstate(all="ignore")
-    def _ratio(self, node: cp.Expression) -> float:
-        """Return the largest ``gross / net`` of a row; for its linear part, and for all of it."""
-        if self._steps[id(node)] <= 1 and type(node) is not cp.MulExpression:
-            return 1.0  # One operation on the user's own numbers is rounded only once.
+    def ratio(self, node: cp.Expression, *, with_offset: bool = True) -> float:
+        """Return the largest ``gross / net`` of a row: of its linear part, and of all of it.
+
+        It is infinite if a row has cancelled to nothing, and so may have lost an addend.
+        """
         parts = [part for part in self._read.parts(node) if part is not None]
-        linear = sum(self._net(part) for part in parts)
-        offset = sum(np.abs(part.offset) for part in parts)
-        worst = 1.0
-        for net, with_constants in ((linear, False), (linear + offset, True)):
-            gross = self._sum_of_powers(node, 1, with_constants)
-            if ((net == 0) & (gross > 0)).any():
-                smallest = 1 / self._sum_of_powers(node, -1, with_constants)  # Or a little less.
-                net = np.where(net == 0, smallest, net)
-            ratios = gross / net
-            worst = max(worst, ratios[(gross > 0) & (net < np.inf)].max(initial=1.0))
-        self.is_mixed |= worst > 1 + 1e-9
+        net = sum(self._net(part) for part in parts)
+        worst, gross, kinds = 1.0, np.zeros(node.shape), []
+        for addends in Addends if with_offset else [Addends.LINEAR]:
+            kinds.append(addends)
+            gross = gross + self._sum_of_powers(node, addends)
+            if addends is Addends.CONSTANT:
+                net = net + sum(np.abs(part.offset) for part in parts)
+            worst = max(worst, float(np.where(net > 0, gross / net, 1.0).max()))
+            if (is_gone := (net == 0) & (gross > 0)).any():
+                # One over the sum of their reciprocals is about the smallest addend.
+                reciprocals = sum(self._sum_of_powers(node, kind, -1) for kind in kinds)
+                if (is_gone & (gross * reciprocals > 1 / LAST_BIT)).any():
+                    return math.inf
         return worst
+
+    @np.errstate(all="ignore")
+    def absorbs_operand(self, node: cp.Expression) -> bool:
+        """Is some operand of this sum lost, in every row that it has, beside the others?
+
+        Only constants, and operands that share a variable, are added to each other.
+        """
+        groups: dict[int | None, list[cp.Expression]] = {None: node.args}
+        for operand in node.args:
+            for variable_id in _linear_variables(operand):
+                groups.setdefault(variable_id, []).append(operand)
+        for key, operands in groups.items():
+            addends = Addends.CONSTANT if key is None else Addends.LINEAR
+            each = [self._sum_of_powers(x, addends) for x in operands] if operands[1:] else []
+            if len(each := [gross for gross in each if gross.any()]) > 1:
+                least = LAST_BIT * sum(each)
+                if any((gross <= least).all() for gross in each):
+                    return True
+        return False
 
     def _net(self, part: Affine) -> Array:
         """Return ``|K| sizes``, with each coefficient of K added up first."""
         width = self._read.builder.width
         if len(self._sizes) < width:
-            own = {block.name: key for key, (_, block) in self._read.declared.items()}
-            new = (block for block in self._read.builder.blocks if block.span.stop > len(self._sizes))
-            sizes = [np.full(block.size, self._size_of(own.get(block.name))) for block in new]
-            self._sizes = np.concatenate([self._sizes, *sizes])
+            self._add_sizes()
         if part.entries is not None:
             return part.magnitudes(1).linear(self._sizes)
         if part.size > 1:
@@ -147,70 +108,86 @@ class Expressions:
         part.add_adjoint(np.ones(1), row)
         return np.reshape(np.abs(row) @ self._sizes, part.shape)
 
-    def _size_of(self, variable_id: int | None) -> float:
-        return self._variable_sizes.get(variable_id, self._atom_size)
+    def _add_sizes(self) -> None:
+        """Give a size to each entry of x that the reader has met since the last call."""
+        known = {block.name: key for key, (_, block) in self._read.declared.items()}
+        new = (block for block in self._read.builder.blocks if block.span.stop > len(self._sizes))
+        sizes = (
+            np.full(block.size, self._variable_sizes.get(known.get(block.name, 0), self._atom_size))
+            for block in new
+        )
+        self._sizes = np.concatenate([self._sizes, *sizes])
 
-    def _sum_of_powers(self, node: cp.Expression, power: int, with_constants: bool) -> Array:
-        """Return each row's sum of ``|addend|^power``. The constant addends may be left out."""
-        if (key := (id(node), power, with_constants)) not in self._gross:
-            found = self._computed(node, power, with_constants)
+    def _sum_of_powers(self, node: cp.Expression, addends: Addends, power: int = 1) -> Array:
+        """Return each row's sum of ``|addend|^power``, over the addends of one kind."""
+        if (key := (id(node), addends, power)) not in self._gross:
+            found = self._computed(node, addends, power)
             found = found.toarray() if sparse.issparse(found) else np.asarray(found)
-            self._gross[key] = found.reshape(node.shape)
-        return self._gross[key]
+            self._gross[key] = node, found.reshape(node.shape)  # The node keeps its id taken.
+        return self._gross[key][1]
 
-    def _computed(self, node: cp.Expression, power: int, with_constants: bool) -> Array:
-        kind = type(node)
-        if node.is_constant() and not with_constants:
+    def _computed(self, node: cp.Expression, addends: Addends, power: int) -> Array:
+        """A linear atom's own evaluation serves, once all its numbers are positive."""
+        is_constant = node.is_constant()
+        if is_linear(node) and (addends is Addends.CONSTANT or not is_constant):
+            if type(node) in _SIGNS:
+                return self._sum_of_powers(node.args[0], addends, power)
+            return internals.numeric(node, list(self._arguments(node, addends, power)))
+        if is_constant != (addends is Addends.CONSTANT):
             return np.zeros(node.shape)
-        if node.is_constant() and not _is_linear(node):
-            return self._powers(node, power)
-        if isinstance(node, cp.Variable):
-            block = self._read.block(node)
-            parts = (self._net(part) for part in (block.real, block.imag) if part is not None)
-            return _powers(sum(parts), power)
-        if not _is_linear(node):
+        if is_constant:
+            return self._powers_of_constant(node, power)
+        if not isinstance(node, cp.Variable):
             return np.full(node.shape, self._atom_size**power)
-        if kind in _SIGNS:
-            return self._sum_of_powers(node.args[0], power, with_constants)
-        arguments = []
-        for place, part in enumerate(node.args):
-            is_factor = kind in _PRODUCTS and part.is_constant()
-            if (kind is internals.Divide and place) or (kind is cp.MulExpression and is_factor and not part.args):
-                arguments.append(self._powers(part, power))  # A sparse factor stays sparse.
-            else:
-                arguments.append(self._sum_of_powers(part, power, with_constants or is_factor))
-        return internals.numeric(node, arguments)
+        block = self._read.block(node)
+        parts = (part for part in (block.real, block.imag) if part is not None)
+        return _powers(sum(map(self._net, parts)), power)
 
-    def _powers(self, constant: cp.Expression, power: int) -> Array | sparse.sparray:
-        value = self._read.constants.matrix(constant)
+    def _arguments(self, node: cp.Expression, addends: Addends, power: int) -> Iterator[Array]:
+        for place, part in enumerate(node.args):
+            if not (type(node) in _PRODUCTS and part.is_constant()):
+                yield self._sum_of_powers(part, addends, power)
+            elif type(node) is cp.MulExpression and not part.args:
+                yield self._powers_of_constant(part, power)  # A sparse factor stays sparse.
+            elif type(node) is internals.Divide and place:
+                yield _powers(self._read.constants.dense(part), power)
+            else:
+                yield self._sum_of_powers(part, Addends.CONSTANT, power)
+
+    def _powers_of_constant(self, node: cp.Expression, power: int) -> Array | sparse.sparray:
+        value = self._read.constants.matrix(node)
         if not sparse.issparse(value):
             return _powers(value, power)
         value = sparse.csr_array(value)
         return type(value)((_powers(value.data, power), value.indices, value.indptr), value.shape)
 
 
-def _powers(values: Array, power: int) -> Array:
-    """A zero is no addend. Neither is an infinite bound, or a NaN that a mask hides."""
-    sizes = np.abs(values)
-    return np.where((sizes > 0) & (sizes < np.inf), sizes**power, 0.0)
-
-
-def _is_linear(node: cp.Expression) -> bool:
+def is_linear(node: cp.Expression) -> bool:
     """Is it an operation of an affine expression, and so neither a leaf nor a nonlinear atom?"""
     return type(node) in _PRODUCTS or (isinstance(node, internals.Linear) and node.is_atom_affine())
 
 
-def _is_square(node: cp.Expression) -> bool:
-    is_power = type(node) in internals.POWERS
-    return internals.exponent(node) == 2 if is_power else internals.is_length(node)
+def roundings_in(node: cp.Expression) -> int:
+    """Return how often this one operation rounds a coefficient. A long sum counts as two."""
+    if type(node) in internals.REARRANGING or type(node) in _SIGNS:
+        return 0
+    if type(node) is internals.Add:
+        return len(node.args) - 1
+    return 1 if type(node) in (cp.multiply, internals.Divide) else 2
 
 
-def _roots(item: object) -> Iterator[cp.Expression]:
-    """Yield the expressions of a constraint, of a problem, or of a list of any of these."""
-    if isinstance(item, cp.Expression):
-        yield item
-    elif isinstance(item, internals.Equality | internals.Inequality):
-        yield item.expr
-    else:
-        for part in item if isinstance(item, list | tuple) else getattr(item, "args", ()):
-            yield from _roots(part)
+def _as_variable(read: Expressions, atom: cp.Expression) -> Affine:
+    return read.builder.auxiliary(atom.shape).real
+
+
+def _linear_variables(node: cp.Expression) -> set[int]:
+    """Return the ids of the variables that the node reads outside its nonlinear atoms."""
+    if isinstance(node, cp.Variable):
+        return {node.id}
+    return set().union(*map(_linear_variables, node.args)) if is_linear(node) else set()
+
+
+def _powers(values: Array, power: int) -> Array:
+    """A zero is no addend. Neither is an infinite bound, or a NaN that a mask hides."""
+    sizes = np.abs(values)
+    return np.where((sizes > 0) & (sizes < np.inf), sizes**power, 0.0)

@@ -8,46 +8,160 @@ few roundings, which a proof allows for (``checker/allowance.py``). Three things
 - exponents that CVXPY has replaced by nearby fractions.
 
 Each is turned into a share by which a number may be off. Where that is over ``LARGEST``, the proof
-is undecided, and says why. A built-in formulation lists its own terms, so nothing is rounded.
+is undecided, and says why.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from cvxclust.model.model import Model
-    from cvxclust.terms.lowering.lowered import Lowered
+import cvxpy as cp
+
+from cvxclust.exact.cancellation import LAST_BIT, Cancellation, is_linear, roundings_in
+from cvxclust.terms.lowering import internals
+from cvxclust.terms.lowering.lowered import Lowered
 
 LARGEST = 1e-6  # Beyond this share, an allowance to first order could not be trusted.
+ROUNDING = LAST_BIT / 2
+# Lowering rounds a few times more than the tree shows, as when it moves a factor across a bound.
+OWN_ROUNDINGS = 4
+# A level such as ``exp(c)`` or ``c^(1/p)``, and a cone with the exponent ``1/p``, are off by one
+# rounding times the logarithm of some ratio. That of 1e40 to 1e-40 is 184.
+OF_AN_EXPONENT = 200
 
 
 class Rounding(NamedTuple):
-    """
+    """How a model's terms differ from it.
+
     Attributes:
         share: By how much any number of the instance may be off, beside the size of its row.
         unbounded: In words, each difference that is too large for a share, or has no bound.
         is_mixed: Some coefficient is a sum of numbers of both signs, so its own last bits are those
             of the larger numbers in its row.
-        is_misread: Some difference is in reading an expression, and not only in a decomposition.
+        is_misread: Some such difference is in reading an expression, and not in a decomposition.
     """
 
-    share: float = 0.0
-    unbounded: tuple[str, ...] = ()
-    is_mixed: bool = False
-    is_misread: bool = False
+    share: float
+    unbounded: tuple[str, ...]
+    is_mixed: bool
+    is_misread: bool
 
 
-def rounding_of(lowered: Lowered, model: Model) -> Rounding:
-    """Return the rounding of a model's terms, at the parameter values that they were lowered at."""
-    if not lowered.variables:
-        return Rounding()
-    from cvxclust.exact.cancellation import Expressions  # It loads CVXPY.
+def rounding_of(lowered: Lowered, penalties: Sequence[cp.Expression]) -> Rounding:
+    """Return the rounding of these terms. ``penalties`` are the costs added to a formulation."""
+    walk = _Walk(lowered)
+    if costs := lowered.costs or penalties:
+        walk.measure(sum(costs[1:], costs[0]), "the objective")
+    for rule in (rule for rule in lowered.rules if rule.constraint is not None):
+        walk.measure(rule.constraint, f"constraint {rule.title}")
+    errors = [(item.relative_error(), item.description) for item in lowered.approximations]
+    share = walk.share + max((error for error, _ in errors if error <= LARGEST), default=0.0)
+    unbounded = [*walk.unbounded, *(words for error, words in errors if error > LARGEST)]
+    is_mixed = walk.is_mixed or bool(errors)
+    return Rounding(share, tuple(dict.fromkeys(unbounded)), is_mixed, bool(walk.unbounded))
 
-    expressions = Expressions(lowered)
-    read = [*expressions.errors(lowered.costs or model.penalties, lowered.rules)]
-    decomposed = [(item.relative_error(), item.description) for item in lowered.approximations]
-    share = sum(max((e for e, _ in found if e <= LARGEST), default=0) for found in (read, decomposed))
-    unbounded = dict.fromkeys(str(why) for error, why in (*read, *decomposed) if error > LARGEST)
-    is_misread = any(error > LARGEST for error, _ in read)
-    return Rounding(share, tuple(unbounded), expressions.is_mixed or bool(decomposed), is_misread)
+
+class _Walk:
+    """Visits each expression of a problem once, and gathers the fields of its ``Rounding``.
+
+    Parameters are read at the values at which they were lowered.
+    """
+
+    def __init__(self, lowered: Lowered) -> None:
+        self.share = OWN_ROUNDINGS * ROUNDING
+        self.unbounded: list[str] = []
+        self.is_mixed = False
+        names = (block.name for block in lowered.program.blocks)
+        low = dict(zip(names, lowered.certifier.scales.range.low, strict=True))
+        sizes = {variable.id: low[name] for name, variable in lowered.variables.items() if name in low}
+        self._cancellation = Cancellation(sizes)
+        self._moved = [
+            (parameter, cp.Constant(value))
+            for parameter, value in lowered.parameters
+            if internals.value_of(parameter) is not value
+        ]
+        self._roundings: dict[int, tuple[cp.Expression, int]] = {}
+        self._measured: set[int] = set()
+        self._place = ""
+
+    def measure(self, item: cp.Expression | cp.Constraint, place: str) -> None:
+        """Take in the objective or a constraint. ``place`` names it in messages."""
+        self._place = place
+        if isinstance(item, cp.PowConeND):
+            self._allow(OF_AN_EXPONENT * ROUNDING)
+        for node in _expressions_of(item):
+            self._measure_affine(internals.substituted(node, self._moved) if self._moved else node)
+
+    def _measure_affine(self, node: cp.Expression, *, with_offset: bool = True) -> None:
+        """Measure an expression that is affine in its variables and its nonlinear atoms."""
+        count, ratio = self._visit(node), 1.0
+        if id(node) in self._measured or not node.size:
+            return
+        self._measured.add(id(node))
+        if count > 1:  # One operation on the user's own numbers has no rounding to magnify.
+            ratio = self._cancellation.ratio(node, with_offset=with_offset)
+        self.is_mixed |= ratio > 1 + 1e-9
+        self._allow((OWN_ROUNDINGS + count) * ROUNDING * ratio)
+
+    def _visit(self, node: cp.Expression) -> int:
+        """Return the most roundings on the way to this node from a leaf or a nonlinear atom."""
+        if id(node) not in self._roundings:
+            count = 0
+            if is_linear(node):
+                count = roundings_in(node) + max(map(self._visit, node.args))
+                self._visit_operation(node, count)
+            elif node.args:
+                self._visit_atom(node)
+            self._roundings[id(node)] = node, count  # The node keeps its id taken.
+        return self._roundings[id(node)][1]
+
+    def _visit_operation(self, node: cp.Expression, count: int) -> None:
+        if type(node) is internals.Divide:
+            self._measure_affine(node.args[1])
+        if type(node) is internals.Add and count > 1 and self._cancellation.absorbs_operand(node):
+            self._allow(math.inf)
+
+    def _visit_atom(self, atom: cp.Expression) -> None:
+        for node in _expressions_of(atom.args):
+            self._measure_affine(node)
+        if _has_exponent(atom, is_in_constraint=self._place != "the objective"):
+            self._allow(OF_AN_EXPONENT * ROUNDING)
+        # Lowering takes a power's exponent as it was written, and any other as CVXPY rounded it.
+        if type(atom) not in internals.POWERS and getattr(atom, "approx_error", 0) > LAST_BIT:
+            name = type(atom).__name__.removesuffix("Approx")
+            self.unbounded.append(
+                f"CVXPY rounds the exponent of {name} in {self._place} (use approx=False)"
+            )
+        # An eigenvalue's cones hold its matrix to be symmetric. Rounding must not make that bind.
+        if isinstance(atom, cp.lambda_max) and not (matrix := atom.args[0]).is_symmetric():
+            self._measure_affine(matrix - matrix.H, with_offset=False)
+
+    def _allow(self, share: float) -> None:
+        if share <= LARGEST:
+            self.share = max(self.share, share)
+        else:
+            self.unbounded.append(
+                f"constants cancel or absorb each other in {self._place} (combine them first)"
+            )
+
+
+def _has_exponent(atom: cp.Expression, is_in_constraint: bool) -> bool:
+    """Is it lowered to a cone with a rounded exponent, or perhaps to ``exp`` or ``log`` of a level?"""
+    if type(atom) in internals.POWERS:
+        return internals.exponent(atom) not in (0.5, 1, 2)
+    if type(atom) in internals.P_NORMS:
+        return not internals.is_length(atom)
+    return isinstance(atom, cp.GeoMean) or (is_in_constraint and type(atom) in (cp.exp, cp.log))
+
+
+def _expressions_of(item: object) -> Iterator[cp.Expression]:
+    """Yield the expressions of a constraint, of a problem, or of a list of any of these."""
+    if isinstance(item, cp.Expression):
+        yield item
+    elif isinstance(item, internals.Equality | internals.Inequality):
+        yield item.expr
+    else:
+        for part in item if isinstance(item, list | tuple) else getattr(item, "args", ()):
+            yield from _expressions_of(part)

@@ -15,18 +15,19 @@ from cvxclust.base.errors import UnsupportedError
 from cvxclust.exact.checker.fields import Section, Shape, Values
 from cvxclust.exact.checker.instance import RULES, Program
 from cvxclust.exact.limits import require_program
-from cvxclust.exact.rounding import Rounding, rounding_of
 
 if TYPE_CHECKING:
+    from cvxclust.exact.rounding import Rounding
     from cvxclust.model.model import Model
     from cvxclust.terms.form.affine import Affine
     from cvxclust.terms.form.program import Term
     from cvxclust.terms.lowering.lowered import Lowered
 
 
-def stated(lowered: Lowered, model: Model) -> tuple[Program, Rounding]:
+def stated(lowered: Lowered, model: Model) -> tuple[Program, Rounding | None]:
     """Return the instance as the checker reads it, and how it differs from the user's problem.
 
+    A built-in formulation lists its own terms. With nothing added to it, nothing is rounded.
     Raises ``UnsupportedError`` or ``TooLargeError``, with the reason, if no proof covers it.
     """
     program = lowered.program
@@ -46,7 +47,11 @@ def stated(lowered: Lowered, model: Model) -> tuple[Program, Rounding]:
         "matrix": _affine(matrix, width),
         "terms": {term.name: _term(term, width) for term in program.terms},
     }
-    rounding = rounding_of(lowered, model)
+    if not lowered.variables:
+        return Program(instance), None
+    from cvxclust.exact.rounding import rounding_of  # It loads CVXPY.
+
+    rounding = rounding_of(lowered, model.penalties)
     optional = {
         "implied": {term.name: _term(term, width) for term in implied},
         "rounding": rounding.share,

@@ -109,9 +109,10 @@ class Claimed:
         return self.scales.of_constraint(term, self.point.nearest, self._sizes)
 
     def _moves(self, term: Term) -> Array | float:
+        """The cones of a nested atom only confirm its value, and are none of the user's rows."""
         assert isinstance(term.rule, Constraint)
         moves = self.allowance.moves
-        return term.rule.by_part(moves[term.name]) if moves else 0.0
+        return term.rule.by_part(moves[term.name]) if moves and not term.internal else 0.0
 
     @cached_property
     def _sizes(self) -> Array:

@@ -19,8 +19,9 @@ A nonlinear atom counts as one more variable, and its arguments are measured in 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -42,6 +43,56 @@ class Addends(Enum):
 
     LINEAR = auto()
     CONSTANT = auto()
+
+
+class Outline(NamedTuple):
+    """What the form of an affine expression tells, before any of its numbers is looked at.
+
+    Attributes:
+        roundings: The most on the way to one coefficient. A long sum counts as two.
+        variables: The ids of those that it reads outside its nonlinear atoms.
+        repeats: One entry of a variable may be read in several rows.
+        adds_up: Some coefficient or offset may be a sum. If not, nothing can cancel.
+    """
+
+    roundings: int = 0
+    variables: frozenset[int] = frozenset()
+    has_offset: bool = False
+    repeats: bool = False
+    adds_up: bool = False
+
+    @classmethod
+    def of_leaf(cls, node: cp.Expression) -> Outline:
+        """Of a variable, a constant or a nonlinear atom. Convexity keeps atoms from cancelling."""
+        if not isinstance(node, cp.Variable):
+            return cls(has_offset=node.is_constant())
+        return cls(0, frozenset([node.id]), False, node.is_symmetric() or node.is_complex())
+
+    @classmethod
+    def of_operation(cls, node: cp.Expression, operands: Sequence[Outline]) -> Outline:
+        kind, variables = type(node), frozenset[int]().union(*(x.variables for x in operands))
+        offsets = [x.has_offset for x in operands]
+        if kind in _PRODUCTS and not node.is_constant():  # The constant is a factor.
+            offsets = [x.has_offset and not arg.is_constant() for x, arg in zip(operands, node.args, strict=True)]
+        is_shared = sum(len(x.variables) for x in operands) > len(variables)
+        repeats = is_shared or any(x.repeats for x in operands)
+        if kind is internals.Add:
+            own, adds_up = len(operands) - 1, is_shared or sum(offsets) > 1
+        elif kind in (cp.multiply, internals.Divide):
+            own, adds_up = 1, node.is_complex()
+        elif kind in internals.REARRANGING or kind in _SIGNS:
+            own, adds_up = 0, False
+        else:
+            own, adds_up = 2, repeats or any(offsets)
+        is_entrywise = kind in (internals.Add, cp.multiply, internals.Divide, cp.transpose, *_SIGNS)
+        keeps_rows = is_entrywise and all(arg.size == node.size for arg in node.args)
+        return cls(
+            own + max(x.roundings for x in operands),
+            variables,
+            any(offsets),
+            bool(variables) and node.size > 1 and (repeats or not keeps_rows),
+            adds_up or any(x.adds_up for x in operands),
+        )
 
 
 class Cancellation:
@@ -77,15 +128,15 @@ class Cancellation:
         return worst
 
     @np.errstate(all="ignore")
-    def absorbs_operand(self, node: cp.Expression) -> bool:
+    def absorbs_operand(self, node: cp.Expression, outlines: Sequence[Outline]) -> bool:
         """Is some operand of this sum lost, in every row that it has, beside the others?
 
         Only constants, and operands that share a variable, are added to each other.
         """
-        groups: dict[int | None, list[cp.Expression]] = {None: node.args}
-        for operand in node.args:
-            for variable_id in _linear_variables(operand):
-                groups.setdefault(variable_id, []).append(operand)
+        groups: dict[int | None, list[cp.Expression]] = {}
+        for operand, outline in zip(node.args, outlines, strict=True):
+            for key in [*outline.variables, *[None] * outline.has_offset]:
+                groups.setdefault(key, []).append(operand)
         for key, operands in groups.items():
             addends = Addends.CONSTANT if key is None else Addends.LINEAR
             each = [self._sum_of_powers(x, addends) for x in operands] if operands[1:] else []
@@ -167,24 +218,8 @@ def is_linear(node: cp.Expression) -> bool:
     return type(node) in _PRODUCTS or (isinstance(node, internals.Linear) and node.is_atom_affine())
 
 
-def roundings_in(node: cp.Expression) -> int:
-    """Return how often this one operation rounds a coefficient. A long sum counts as two."""
-    if type(node) in internals.REARRANGING or type(node) in _SIGNS:
-        return 0
-    if type(node) is internals.Add:
-        return len(node.args) - 1
-    return 1 if type(node) in (cp.multiply, internals.Divide) else 2
-
-
 def _as_variable(read: Expressions, atom: cp.Expression) -> Affine:
     return read.builder.auxiliary(atom.shape).real
-
-
-def _linear_variables(node: cp.Expression) -> set[int]:
-    """Return the ids of the variables that the node reads outside its nonlinear atoms."""
-    if isinstance(node, cp.Variable):
-        return {node.id}
-    return set().union(*map(_linear_variables, node.args)) if is_linear(node) else set()
 
 
 def _powers(values: Array, power: int) -> Array:

@@ -1,6 +1,6 @@
 """The claim of a proof, as its file states it: a point x, and the tolerance that it is said to meet.
 
-Beside them it records the scales that the solver's certificate used. They cannot help to prove the
+Beside them it may record the scales that the solver's certificate used. They cannot help to prove the
 claim. They only keep the checker from calling a point refuted that the certificate would pass.
 """
 
@@ -39,13 +39,10 @@ def claim_of_solution(solution: Solution, scales: Scales) -> Section:
             raise InputError(f"No proof is about a point that breaks the {form.name}.")
     if not np.abs(x).max() <= 1e100:
         raise InputError("No proof is about a point outside the domain of the objective.")
-    recorded = {
-        "floor": min(solution.lowered.certifier.scales.gap_floor, 1e100),
-        "scales": _certificate_scales(solution, x),
-    }
+    floor = min(solution.lowered.certifier.scales.gap_floor, 1e100)
     internal = [term for term in program.constraints if term.internal]
     for point in completed_points(solution):
-        claim = {"tol": tol, **recorded, "x": point, "hints": _hints(scales, point)}
+        claim = {"tol": tol, "floor": floor, "x": point, "hints": _hints(scales, point)}
         if not internal or Claimed(scales, claim).meets_all(internal, tol):
             break
     return claim
@@ -79,9 +76,10 @@ def _hints(scales: Scales, x: Array) -> dict[str, Hint]:
     return hints | point_hints((term for term in terms if term.name not in hints), x)
 
 
-def _certificate_scales(solution: Solution, x: Array) -> dict[str, Values]:
-    """Return, for each constraint that x is outside, the certificate's scale of each part."""
+def certificate_scales(solution: Solution) -> dict[str, Values]:
+    """Return, for each constraint that the solution is outside, the certificate's scales."""
     certifier, found = solution.lowered.certifier, {}
+    x = certifier.program.point(solution.pair.primal)
     feasibility = Feasibility(certifier.scales, Point(x))
     for term in (term for term in certifier.stated if term.atom.constrains):
         check = feasibility.check(term, term.atom.domain(), term.argument(x))

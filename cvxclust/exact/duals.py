@@ -20,6 +20,7 @@ from cvxclust.exact import elimination, inward
 from cvxclust.exact.checker import instance
 from cvxclust.exact.checker.balls import balls
 from cvxclust.exact.checker.fields import Section
+from cvxclust.exact.elimination import Coefficients
 from cvxclust.exact.faces import Face
 from cvxclust.exact.hints import dual_hints, on_grid
 from cvxclust.exact.limits import most_bits
@@ -50,7 +51,8 @@ class Duals:
         self.program = program
         self.units = units
         self.stated = {term.name: term for term in stated}
-        self.faces = faces
+        names = {term.name for term in program.terms}  # A cone that is stated twice has one dual.
+        self.faces = [face for face in faces if face.cone.name in names]
         self.most_bits = most_bits(program.width + sum(t.argument.size for t in stated))
         able = (term for term in program.terms if term.atom.dual_row_sums is None)
         self.absorbers = sorted(able, key=lambda t: (self._strictness(t), t.atom.box is None))
@@ -121,28 +123,25 @@ class Duals:
 
     def _inside(self, dual: Dual) -> Iterator[tuple[float, Dual]]:
         """The equations are a zero residual, and the row sums that some atoms ask for."""
-        from scipy import sparse
-
         terms, width = self.program.terms, self.program.width
         rows = [inward.row_sizes(term, self.units) for term in terms]
         worths = (np.abs(dual[t.name] * row).max() for t, row in zip(terms, rows, strict=True))
         worth = max(worths) or 1.0  # Each dual's typical size is this over that of its row.
         cost = np.zeros(width) if self.program.cost is None else self.program.cost
-        pieces, adjoints, sums, sides = [], [], [], [-1.0 * cost]
-        for term, row in zip(terms, rows, strict=True):
+        pieces, equations, sides = [], [self._adjoint()], [-1.0 * cost]
+        for term, row, span in zip(terms, rows, self._spans(), strict=True):
             K, sizes, interval = self._map(term), worth / row, self.stated[term.name].rule.interval
             if self._is_curved(term):
                 project = inward.curved(term.atom, sizes, dual=True)
             else:
                 project = inward.anywhere if interval is None else inward.interval(*interval, sizes)
             pieces.append(inward.Piece(dual[term.name], sizes, project))
-            adjoints.append(sparse.coo_array((K.weights, (K.columns, K.rows)), (width, K.size)))
-            sums.append(sparse.coo_array((0, K.size)))
             if (row_sums := term.atom.dual_row_sums) is not None:
-                sums[-1] = sparse.kron(sparse.eye_array(K.shape[0]), np.ones((1, K.shape[1])))
+                numbered = sum(map(len, sides)) + np.arange(K.size) // K.shape[1]
+                equations.append(Coefficients(numbered, np.array(span), np.ones(K.size)))
                 sides.append(np.broadcast_to(row_sums, (K.shape[0], 1)).ravel())
-        equations = sparse.vstack([sparse.hstack(adjoints), sparse.block_diag(sums)], format="csr")
-        for margin, flat in inward.inward(equations, np.concatenate(sides), pieces):
+        joined = Coefficients.joined(equations)
+        for margin, flat in inward.inward(joined, np.concatenate(sides), pieces):
             parts = zip(terms, self._spans(), strict=True)
             found = {t.name: flat[s.start : s.stop].reshape(t.argument.shape) for t, s in parts}
             yield CLOSE * margin * worth, found
@@ -171,15 +170,10 @@ class Duals:
         self, flat: Array, chosen: Array, freedom: Mapping[str, Array]
     ) -> elimination.Corrections:
         """Return corrections to the joined duals that cancel the ``chosen`` variables' residual."""
-        terms, parts, scaled = self.program.terms, [], []
-        for term, span in zip(terms, self._spans(), strict=True):
-            K = self._map(term)
-            adjoint = elimination.Coefficients(K.columns, span.start + K.rows, K.weights)
-            parts.append(adjoint.kept(chosen[K.columns]))
-            scaled.append(freedom[term.name] / inward.row_sizes(term, self.units).ravel())
-        cost = self.program.cost
+        terms, cost, adjoint = self.program.terms, self.program.cost, self._adjoint()
+        scaled = [freedom[t.name] / inward.row_sizes(t, self.units).ravel() for t in terms]
         constants = balls(np.zeros(len(chosen)) if cost is None else 1.0 * cost * chosen)
-        equations = elimination.Coefficients.joined(parts)
+        equations = adjoint.kept(chosen[adjoint.rows])
         return elimination.corrections(equations, flat, constants, np.concatenate(scaled))
 
     def _is_curved(self, term: Term) -> bool:
@@ -193,6 +187,12 @@ class Duals:
         interval = self.stated[term.name].rule.interval
         is_limited = interval is not None and any(np.isfinite(end).any() for end in interval)
         return 2 * self._is_curved(term) + is_limited
+
+    def _adjoint(self) -> Coefficients:
+        """Return the matrix that takes the joined duals to ``sum_k K_k' y_k``."""
+        each = zip(self.program.terms, self._spans(), strict=True)
+        maps = (Coefficients.of(self._map(term), span.start) for term, span in each)
+        return Coefficients.joined(maps).transposed()
 
     def _map(self, term: Term) -> instance.Affine:
         return self.stated[term.name].argument

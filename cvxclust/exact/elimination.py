@@ -16,6 +16,7 @@ from flint import arb, ctx, fmpq, fmpq_mat
 from cvxclust.base.linalg.factors import Array
 from cvxclust.exact.checker.balls import EXACT_BITS, balls
 from cvxclust.exact.checker.fields import Section
+from cvxclust.exact.checker.instance import Affine
 
 MOST_EQUATIONS = 1000  # That share their unknowns.
 MOST_CELLS = 20_000_000  # Of their dense matrix.
@@ -32,6 +33,13 @@ class Coefficients(NamedTuple):
     @classmethod
     def joined(cls, parts: Iterable[Coefficients]) -> Coefficients:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def of(cls, K: Affine, first_row: int = 0) -> Coefficients:
+        return cls(first_row + K.rows, K.columns, K.weights)
+
+    def transposed(self) -> Coefficients:
+        return Coefficients(self.columns, self.rows, self.weights)
 
     def kept(self, chosen: Array) -> Coefficients:
         return Coefficients(self.rows[chosen], self.columns[chosen], self.weights[chosen])

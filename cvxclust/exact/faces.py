@@ -134,10 +134,8 @@ def _reason(program: Program, cone: Term, vector: Array, linear: Sequence[Term])
     constants, starts = zeros(program.width), np.cumsum([0, *(t.argument.size for t in linear)])
     with ctx.workprec(EXACT_BITS):
         cone.argument.add_adjoint(-np.outer(balls(vector), balls(vector)), constants)
-    adjoint = elimination.Coefficients.joined(
-        elimination.Coefficients(K.columns, start + K.rows, K.weights)
-        for K, start in zip((term.argument for term in linear), starts, strict=False)
-    )
+    maps = map(elimination.Coefficients.of, (term.argument for term in linear), starts)
+    adjoint = elimination.Coefficients.joined(maps).transposed()
     y = np.zeros(starts[-1])
     rest = elimination.absorbed(y, elimination.corrections(adjoint, y, constants, np.ones(len(y))))
     denominator = elimination.common_denominator(rest)

@@ -9,22 +9,21 @@ point and the dual alike.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.exact.elimination import Coefficients
 from cvxclust.terms.atoms import Atom
 from cvxclust.terms.atoms.base import even_metric
 from cvxclust.terms.form.program import Term
 from cvxclust.terms.form.units import Units
 
-if TYPE_CHECKING:
-    from scipy.sparse import sparray
-
 LEAST_MARGIN, MOST_MARGIN = 1e-12, 1e-3  # As shares of each unknown's typical size.
 GROWTH = 20  # Of the margin, from one attempt to the next.
 STEPS = 300
+RIDGE = 1e-13
 Projection = Callable[[Array, float], Array]  # On a set that is shrunk by the given margin.
 
 
@@ -37,7 +36,7 @@ class Piece(NamedTuple):
 
 
 def inward(
-    equations: sparray, sides: Array, pieces: Sequence[Piece]
+    equations: Coefficients, sides: Array, pieces: Sequence[Piece]
 ) -> Iterator[tuple[float, Array]]:
     """Yield ever wider margins, each with a v that has ``equations @ v = sides``.
 
@@ -73,23 +72,29 @@ def inward(
         margin *= GROWTH
 
 
-def _affine_projection(equations: sparray, sides: Array, sizes: Array) -> Callable[[Array], Array]:
-    """Return the projection on the equations, in the norm that divides each unknown by its size."""
-    from scipy import sparse
-    from scipy.sparse.linalg import norm, splu
+def _affine_projection(
+    equations: Coefficients, sides: Array, sizes: Array
+) -> Callable[[Array], Array]:
+    """Return the projection on the equations, in the norm that divides each unknown by its size.
 
-    scaled = equations @ sparse.diags_array(sizes)
-    lengths = norm(scaled, axis=1)
-    weights = 1 / np.where(lengths > 0, lengths, np.inf)
-    scaled, (count, width) = sparse.diags_array(weights) @ scaled, scaled.shape
-    ridge = -1e-13 * sparse.eye_array(count)  # Equations may repeat each other.
-    blocks = [[sparse.eye_array(width), scaled.T], [scaled, ridge]]
-    system = sparse.block_array(blocks, format="csc")
-    factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    With A the equations in those units, and rows of length 1, the step solves
+    ``[[I, A'], [A, -ridge]]``. The ridge is there because equations may repeat each other.
+    """
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    (rows, columns, weights), count, width = equations, len(sides), len(sizes)
+    lengths = np.sqrt(np.bincount(rows, np.square(weights * sizes[columns]), count))
+    shrink = 1 / np.where(lengths > 0, lengths, np.inf)
+    A = Coefficients(width + rows, columns, shrink[rows] * weights * sizes[columns])
+    places = np.arange(width + count)
+    diagonal = Coefficients(places, places, np.where(places < width, 1.0, -RIDGE))
+    i, j, values = Coefficients.joined([diagonal, A, A.transposed()])
+    factors = splu(sparse.csc_array((values, (i, j))), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
 
     def project(v: Array) -> Array:
-        residual = np.concatenate([np.zeros(width), weights * (equations @ v - sides)])
-        return v - sizes * factors.solve(residual)[:width]
+        residual = shrink * (np.bincount(rows, weights * v[columns], count) - sides)
+        return v - sizes * factors.solve(np.concatenate([np.zeros(width), residual]))[:width]
 
     return project
 

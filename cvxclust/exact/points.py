@@ -19,6 +19,7 @@ from cvxclust.exact.checker import instance
 from cvxclust.exact.checker.balls import EXACT_BITS, balls
 from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.checker.rules import Box
+from cvxclust.exact.elimination import Coefficients
 from cvxclust.exact.faces import Face
 from cvxclust.exact.hints import on_grid, point_hints
 from cvxclust.exact.limits import most_bits
@@ -58,13 +59,12 @@ class Points:
 
     def _inside(self, x: Array) -> Iterator[tuple[float, Array]]:
         """The unknowns are x and the constraints' arguments z, tied by ``K x - z = -b``."""
-        from scipy import sparse
-
         curved = (t for t in self.stated.domains if not isinstance(t.rule, Box))
         if not (terms := [*self.boxes, *(t for t in curved if t.name in self.domains)]):
             return
         # x may move far more freely than the arguments, whose margins are what matters.
-        pieces, blocks, sides = [inward.Piece(x, 30 * self.units.sizes, inward.anywhere)], [], []
+        pieces = [inward.Piece(x, 30 * self.units.sizes, inward.anywhere)]
+        maps, sides, count = [], [], 0
         for term in terms:
             K = term.argument
             if isinstance(box := term.rule, Box):
@@ -76,11 +76,11 @@ class Points:
                 sizes = inward.row_sizes(self.domains[term.name], self.units)
                 project = inward.curved(self.domains[term.name].atom, sizes)
             pieces.append(inward.Piece(K.in_floats(x), sizes, project))
-            blocks.append(sparse.coo_array((K.weights, (K.rows, K.columns)), (K.size, len(x))))
+            maps.append(Coefficients.of(K, count))
             sides.append(-np.broadcast_to(K.offset, K.shape).ravel())
-        maps = sparse.vstack(blocks)
-        equations = sparse.hstack([maps, -sparse.eye_array(maps.shape[0])], format="csr")
-        yield from inward.inward(equations, np.concatenate(sides), pieces)
+            count += K.size
+        maps.append(Coefficients(np.arange(count), len(x) + np.arange(count), -np.ones(count)))
+        yield from inward.inward(Coefficients.joined(maps), np.concatenate(sides), pieces)
 
     def _pinned(self, x: Array, closeness: float) -> Section:
         """Return x with each equality met, and each row that is outside or this close on its side."""
@@ -131,13 +131,13 @@ class Points:
             K, target = term.argument, targets[term.name].ravel()
             pinned = ~np.isnan(target)
             numbered = count + np.cumsum(pinned) - 1
-            whole = elimination.Coefficients(numbered[K.rows], K.columns, K.weights)
+            whole = Coefficients(numbered[K.rows], K.columns, K.weights)
             parts.append(whole.kept(pinned[K.rows]))
             with ctx.workprec(EXACT_BITS):
                 offsets = np.broadcast_to(K.offset, K.shape).ravel()[pinned]
                 constants.append(balls(offsets) - balls(target[pinned]))
             count += len(offsets)
-        equations = elimination.Coefficients.joined(parts)
+        equations = Coefficients.joined(parts)
         return elimination.corrections(equations, x, np.concatenate(constants), self._freedom(x))
 
     def _freedom(self, x: Array) -> Array:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -38,6 +39,9 @@ from cvxclust.terms.maps import Entries
 POLISH_TOL = 2e-10
 STALLED = 5e-12  # A fixed-point residual this small ends polishing, even with no bound,
 PATIENCE = 100  # from this iteration on.
+LEAST_WORK = 0.1  # Seconds of counted work. Most polishing ends within this, and ends sharper.
+PRICE = 2  # Times Clarabel's forecast, since its last digits take more iterations than its first.
+OF_CLARABEL = 1e-8  # A gap at which it makes no further attempt.
 CLOSED = 1e-11  # A guess at the optimum with this gap needs no polishing.
 
 
@@ -55,7 +59,7 @@ def polishing_job(
     entries = max(block.size for block in program.blocks)
     budget = int(np.clip(5e8 / entries, 300, 20_000)) if max_iter is None else max_iter
     settings = Settings(min(POLISH_TOL, solution.tol), budget, None, callback)
-    if program.definitions or program.implied or faces:
+    if program.definitions or faces or any(term.of_domain for term in program.terms):
         cones = {face.cone.name: Semidefinite(face.basis) for face in faces}
         terms = tuple(
             replace(term, atom=cones.get(term.name, term.atom), internal=False, of_domain="")
@@ -67,32 +71,35 @@ def polishing_job(
 
 
 def polished_pairs(job: Job, solution: Solution, answers: Answers | None) -> Iterator[Pair]:
-    """Yield pairs to build a witness from, the cheapest first. The caller stops when it is content."""
+    """Yield pairs to build a witness from, the cheapest first. The caller stops when it is content.
+
+    Each has a dual for every term. The solution's own comes first if it needs no polishing, and
+    otherwise last, in case polishing has failed.
+    """
     given = Pair(solution.pair.primal, job.completed(solution.pair.dual))
     if guess := _guess(job, given, answers, 0.05):
         yield guess
-    has_polished = False
-    for pair in _solves(job, PATIENCE):
-        found = job.lowered.certifier.assess(
-            Pair(pair.primal, job.completed(pair.dual)), job.settings.tol
-        )
-        pair = Pair(pair.primal, found.dual)
-        has_polished |= found.assessment.error <= solution.outcome.assessment.error
+    solves = _solves(job, PATIENCE)
+    is_polished = solution.outcome.assessment.proves(job.settings.tol)
+    for pair in chain([given], solves) if is_polished else chain(solves, [given]):
+        pair = Pair(pair.primal, job.completed(pair.dual))
+        if any(term.name not in pair.dual for term in job.lowered.reduced.terms):
+            pair = Pair(pair.primal, job.lowered.certifier.assess(pair, job.settings.tol).dual)
         yield _guess(job, pair, answers, 1e-3) or pair
-    if not has_polished:
-        yield Pair(given.primal, job.lowered.certifier.assess(given, job.settings.tol).dual)
 
 
 def _solves(job: Job, patience: int) -> Iterator[Pair]:
     """Yield the engine's pair and Clarabel's, in the order in which they are ready."""
-    run, price = Own().start(job), _price_of_clarabel(job)
-    _advance(run, patience, price)
+    run = Own().start(job)
+    price = _price_of_clarabel(job)
+    _advance(run, patience, max(price, LEAST_WORK))
     if is_over := _is_over(run, patience):
         yield from _pair_of(run)
-    if price < math.inf and not run.limit_reached():
+    if price <= max(run.work, LEAST_WORK) and not run.limit_reached():
         from cvxclust.engines.conic.on_terms import OnTerms
 
         clarabel = OnTerms(run)
+        clarabel.job = replace(job, settings=replace(job.settings, tol=OF_CLARABEL))
         clarabel.solve()
         if clarabel.best is not None:
             yield clarabel.best.pair
@@ -127,7 +134,7 @@ def _price_of_clarabel(job: Job) -> float:
         return math.inf
     forecast = clarabel_forecast(job.lowered.reduced)
     is_possible = forecast.seconds <= tuning.LONGEST_HAND_OVER and fits(forecast.memory)
-    return max(forecast.seconds, tuning.LEAST_WORK) if is_possible else math.inf
+    return PRICE * forecast.seconds if is_possible else math.inf
 
 
 def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:

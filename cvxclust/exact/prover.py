@@ -26,7 +26,7 @@ from cvxclust.exact.checker.fields import Section
 from cvxclust.exact.checker.instance import Program
 from cvxclust.exact.checker.scales import Scales
 from cvxclust.exact.checker.verdict import PROVED, Verdict
-from cvxclust.exact.claim import claim_of_matrix, claim_of_solution
+from cvxclust.exact.claim import certificate_scales, claim_of_matrix, claim_of_solution
 from cvxclust.exact.documents import subject_of
 from cvxclust.exact.duals import Duals
 from cvxclust.exact.faces import Face, faces_of
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 T = TypeVar("T")
-NARROW = 1e-9  # Bounds that are this close, as a share of the optimum, end the search.
+NARROW = 1e-7  # Bounds that are this close, as a share of the optimum, end the search.
 
 
 def verify(
@@ -129,6 +129,9 @@ def verify(
                 break
         anchor = search.witness.get("anchor", {})
         verdict = decide.concluded(scales, claimed, search.best, search.dual, anchor)
+        if verdict.claim.broken and claim is None:
+            claimed = {**claimed, "scales": certificate_scales(solution)}
+            verdict = decide.concluded(scales, claimed, search.best, search.dual, anchor)
 
     proof = _proof(solution, program, claimed, search.witness, verdict)
     if answers is None or clusters is None:
@@ -191,7 +194,7 @@ class _Search:
         lower, upper = float(self.dual.bound), float(self.best.objective)
         if upper - lower <= NARROW * max(abs(lower), abs(upper)):
             return True
-        return upper - lower <= 100 * NARROW * self._scales.gap_floor
+        return upper - lower <= NARROW * self._scales.gap_floor
 
 
 def _first(

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 
-from cvxclust.exact.cancellation import LAST_BIT, Cancellation, is_linear, roundings_in
+from cvxclust.exact.cancellation import LAST_BIT, Cancellation, Outline, is_linear
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.lowered import Lowered
 
@@ -82,7 +82,7 @@ class _Walk:
             for parameter, value in lowered.parameters
             if internals.value_of(parameter) is not value
         ]
-        self._roundings: dict[int, tuple[cp.Expression, int]] = {}
+        self._outlines: dict[int, tuple[cp.Expression, Outline]] = {}
         self._measured: set[int] = set()
         self._place = ""
 
@@ -96,32 +96,36 @@ class _Walk:
 
     def _measure_affine(self, node: cp.Expression, *, with_offset: bool = True) -> None:
         """Measure an expression that is affine in its variables and its nonlinear atoms."""
-        count, ratio = self._visit(node), 1.0
+        outline, ratio = self._visit(node), 1.0
         if id(node) in self._measured or not node.size:
             return
         self._measured.add(id(node))
-        if count > 1:  # One operation on the user's own numbers has no rounding to magnify.
+        if outline.adds_up and outline.roundings > 1:  # One sum has no earlier error to magnify.
             ratio = self._cancellation.ratio(node, with_offset=with_offset)
         self.is_mixed |= ratio > 1 + 1e-9
-        self._allow((OWN_ROUNDINGS + count) * ROUNDING * ratio)
+        self._allow((OWN_ROUNDINGS + outline.roundings) * ROUNDING * ratio)
 
-    def _visit(self, node: cp.Expression) -> int:
-        """Return the most roundings on the way to this node from a leaf or a nonlinear atom."""
-        if id(node) not in self._roundings:
-            count = 0
+    def _visit(self, node: cp.Expression) -> Outline:
+        """Return the node's outline, and measure the affine expressions that it has inside."""
+        if id(node) not in self._outlines:
             if is_linear(node):
-                count = roundings_in(node) + max(map(self._visit, node.args))
-                self._visit_operation(node, count)
-            elif node.args:
-                self._visit_atom(node)
-            self._roundings[id(node)] = node, count  # The node keeps its id taken.
-        return self._roundings[id(node)][1]
+                outline = self._visit_operation(node)
+            else:
+                outline = Outline.of_leaf(node)
+                if node.args:
+                    self._visit_atom(node)
+            self._outlines[id(node)] = node, outline  # The node keeps its id taken.
+        return self._outlines[id(node)][1]
 
-    def _visit_operation(self, node: cp.Expression, count: int) -> None:
+    def _visit_operation(self, node: cp.Expression) -> Outline:
+        operands = [self._visit(part) for part in node.args]
+        outline = Outline.of_operation(node, operands)
         if type(node) is internals.Divide:
             self._measure_affine(node.args[1])
-        if type(node) is internals.Add and count > 1 and self._cancellation.absorbs_operand(node):
+        is_sum = type(node) is internals.Add and outline.adds_up
+        if is_sum and self._cancellation.absorbs_operand(node, operands):
             self._allow(math.inf)
+        return outline
 
     def _visit_atom(self, atom: cp.Expression) -> None:
         for node in _expressions_of(atom.args):

@@ -1,4 +1,4 @@
-"""``cvxclust verify``."""
+"""``cvxclust verify``: solve a study and prove the answer, or check a proof file again."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ from typer import Option
 from cvxclust.base.errors import InputError
 from cvxclust.cli.candidates import CandidateOption, expected_order, read_candidate
 from cvxclust.cli.folder import optional_folder
-from cvxclust.cli.models import Program, ProgramOption, model_for, model_of_proof
+from cvxclust.cli.models import Program, ProgramOption, model_for
 from cvxclust.cli.options import Backend, Lam, Tol, number_or_auto
 from cvxclust.cli.output import progress, write_csv
 from cvxclust.cli.reading import HowToRead, reads_study
 
 if TYPE_CHECKING:
     from cvxclust.base.observations import Comparisons, Triplets, Votes
+    from cvxclust.base.linalg.factors import Array
+    from cvxclust.exact.checker import instance
     from cvxclust.exact.proof import Proof
+    from cvxclust.model.model import Model
 
 PROOF, PEOPLE = "proof.json", "proof-people.csv"
 EXIT_CODES = {"proved": 0, "refuted": 3, "undecided": 4}
@@ -108,7 +111,7 @@ def _within_limits(study: Votes | Triplets | Comparisons) -> Votes | Comparisons
 
 
 def _typed(context: typer.Context) -> list[str]:
-    """The options that the user gave."""
+    """Return the options that the user gave."""
     sources = ((name, context.get_parameter_source(name)) for name in context.params)
     return [name for name, source in sources if source and source.name == "COMMANDLINE"]
 
@@ -116,6 +119,7 @@ def _typed(context: typer.Context) -> list[str]:
 def _recheck(
     path: Path, files: list[Path] | None, tol: float, how: HowToRead, context: typer.Context
 ) -> tuple[Proof, str]:
+    """Check a proof file, and that it is about the study if one is named. Return it, with a note."""
     from cvxclust.exact.proof import check_proof
 
     taken = {"proof", "files", "tol", *(vars(how) if files else ())}
@@ -128,16 +132,47 @@ def _recheck(
     if not files:
         return proof, ""
     _refuse_proofs(files)
-    model, names = (
-        model_of_proof(_within_limits(how.read(files).data), proof),
-        ", ".join(map(str, files)),
-    )
+    model = _model_of_proof(_within_limits(how.read(files).data), proof)
+    names = ", ".join(map(str, files))
     if model is None or not proof.is_about(model):
         raise InputError(
             f"{path} is not about {names}: its data differ, or it is of a model that this command "
             "does not make. For such a model, use check_proof(path).is_about(model) in Python."
         )
     return proof, f"It is about {names}."
+
+
+def _model_of_proof(study: Votes | Comparisons, proof: Proof) -> Model | None:
+    """Return the study's model at the proof's own weights, unless they cannot be that study's.
+
+    The automatic weights depend on the release, so they are read from the proof and not found again.
+    """
+    from cvxclust.base.observations import Comparisons
+    from cvxclust.exact.documents import program_of
+    from cvxclust.formulations.one_bit.factory import one_bit
+    from cvxclust.formulations.outlier import outlier_merge
+
+    lam, program = proof.subject.lam or 0.0, program_of(proof.document)
+    try:
+        if isinstance(study, Comparisons):
+            ridges = (term.rule.curvature for term in program.terms if term.atom == "Nuclear")
+            return one_bit(study, lam, mu=float(next(ridges, 0.0)))
+        if proof.subject.name == "outlier_merge":
+            return outlier_merge(study, lam, _gamma(program))
+        return model_for(study, lam)
+    except InputError:
+        return None
+
+
+def _gamma(program: instance.Program) -> Array:
+    """Return the weights of the rows' norms. A person who has none may not deviate."""
+    import numpy as np
+
+    gamma = np.full(program.matrix.shape[0], np.inf)
+    for _, rule, K, *_ in (term for term in program.terms if term.atom == "RowNorms"):
+        people = K.columns // K.shape[1] % len(gamma)
+        gamma[people] = np.broadcast_to(rule.weights, K.shape).ravel()[K.rows]
+    return gamma
 
 
 def _refuse_proofs(files: list[Path]) -> None:

@@ -29,6 +29,7 @@ from random_trees import problem_of
 import cvxclust as cc
 
 ACCURACY = 1e-5  # Of Clarabel's optimum, beside the larger of its size and 1.
+MAX_ITER = 2000  # Of a solve and of polishing. Nearly all the time would go to the few beyond it.
 REFUSALS = (cc.UnsupportedError, cc.TooLargeError)
 
 
@@ -100,7 +101,7 @@ def fault_of_file(model, proof):
 
 def judged(problem, solution, known):
     """The proof of a solution, and what is false in it."""
-    proof = cc.verify(solution)
+    proof = cc.verify(solution, max_iter=MAX_ITER)
     fault = ""
     if solution.status != "infeasible":
         solution.model.fill(solution.lowered, solution.pair)
@@ -117,23 +118,19 @@ def spoiled(solution, seed):
         variable: solution.pair.primal[name] * (1 + step * random.uniform(-1, 1))
         for name, variable in variables.items()
     }
-    return cc.certify(solution.model, point)
+    return cc.certify(solution.model, point, time_limit=2)
 
 
-def trial(problem, seed=None, known=None):
-    """Yield a (label, fault) for the solution's proof; with a seed, for a spoiled point's too."""
-    known = known or reference(problem)
+def trial(seed):
+    """Yield a label and a fault for the proof of a problem's solution, and of a spoiled point."""
+    problem, known, label = problem_of(seed), reference(problem_of(seed)), "not solved"
     try:
-        solution = cc.from_problem(problem).solve()
-    except cc.CvxclustError as error:
-        yield f"not solved: {type(error).__name__}", ""
-        return
-    label = str(solution.status)
-    try:
+        solution = cc.from_problem(problem).solve(max_iter=MAX_ITER)
+        label = str(solution.status)
         proof, fault = judged(problem, solution, known)
         width = "" if label == "infeasible" else f", {described(proof)}"
         yield f"{label}: {proof.outcome}{width}", fault
-        if seed is not None and label == "optimal":
+        if label == "optimal":
             label = "spoiled"
             candidate = spoiled(solution, seed)
             proof, fault = judged(problem, candidate, known)
@@ -143,7 +140,7 @@ def trial(problem, seed=None, known=None):
     except cc.InputError as error:  # Right for a point with no value, but not for a certified one.
         yield f"{label}: InputError", str(error) if label == "optimal" else ""
     except Exception as error:
-        yield f"{label}: raw exception", repr(error)
+        yield f"{label}: exception", repr(error)
 
 
 def described(proof):
@@ -183,7 +180,7 @@ def main():
         print(f"{name}: {label}. {fault.upper()}", flush=True)
         faults += bool(fault)
     for seed in range(settings.first, settings.first + settings.count):
-        for label, fault in trial(problem_of(seed), seed):
+        for label, fault in trial(seed):
             labels[label] += 1
             faults += bool(fault)
             if fault or (settings.list and settings.list in label):

@@ -31,6 +31,7 @@ class BruteForce(NamedTuple):
 
 
 def require_enumerable(shape: tuple[int, int], clusters: int) -> None:
+    """Refuse a number of groups that is impossible, or an enumeration that would take too long."""
     people, questions = shape
     if not (isinstance(clusters, Integral) and 2 <= clusters <= people):
         raise InputError(
@@ -51,12 +52,17 @@ def brute_force(answers: Array, relaxed: Array, clusters: int) -> BruteForce:
 
 
 def score(answers: Array, labels: Array) -> int:
+    """Return the answers that agree with their group's majority, less those that do not."""
     totals = (answers[labels == group].sum(axis=0, dtype=np.int64) for group in np.unique(labels))
     return sum(int(np.abs(total).sum()) for total in totals)
 
 
 def best_partition(answers: Array, clusters: int) -> Array:
-    """Labels with the highest score. Sets of people are bit masks."""
+    """Return labels with the highest score, by dynamic programming over sets of people.
+
+    A set is a bit mask. Its best score in k + 1 groups is the best, over its subsets, of that
+    subset alone plus the rest in k groups.
+    """
     alone = _subset_scores(answers)
     best = [alone]  # best[k][mask]: the highest score of mask in k + 1 groups, some maybe empty.
     for _ in range(clusters - 2):
@@ -72,6 +78,7 @@ def best_partition(answers: Array, clusters: int) -> Array:
 
 
 def in_order_of_appearance(labels: Array) -> Array:
+    """Return the same partition, with its groups numbered as they first appear."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]
 

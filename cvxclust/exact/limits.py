@@ -1,4 +1,8 @@
-"""The largest instances and files that a proof may have."""
+"""The largest instances and files that a proof may have.
+
+Each number in the checker is a Python object, so a proof takes far more memory than a solve. These
+limits are tested before any work is done.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +32,7 @@ def require_provable(shape: Sequence[int], comparisons: int = 0) -> None:
 
 
 def require_program(shape: Sequence[int], entries: float) -> None:
-    """``shape`` is that of the matrix."""
+    """The same for any program, whose matrix has this shape and whose terms have these entries."""
     sides = " x ".join(f"{side:,}" for side in shape)
     if math.prod(shape) > MAX_ENTRIES or max(shape, default=1) > MAX_SIDE:
         raise TooLargeError(
@@ -44,5 +48,5 @@ def require_program(shape: Sequence[int], entries: float) -> None:
 
 
 def most_bits(entries: int) -> int:
-    """Of a common denominator, which every entry is multiplied by."""
+    """Return the longest that a common denominator may be, since it multiplies every entry."""
     return min(2**20, 2**32 // entries)

@@ -19,12 +19,15 @@ _ATTEMPTS = ((3e-2, 20), (3e-3, 60), (3e-4, 200))
 def strict_dual(
     answers: Array, signs: Array, factors: Factors, lam: float, start: Array
 ) -> Array | None:
-    """A subgradient at ``signs = factors`` that has a margin, or None."""
+    """Return a subgradient of ``lam ||L||_*`` at the ``signs`` that has a margin, or None.
+
+    ``factors`` are the SVD of the signs, and ``start`` is the solver's dual.
+    """
     left, _, right = factors
     aligned = lam * np.dot(left, right.T)
     # <S_i, Y_i> is the same for every subgradient, which caps the margin; likewise by column.
-    room = signs * (answers - aligned)
-    widest = min(room.mean(axis=0).min(), room.mean(axis=1).min())
+    margins = signs * (answers - aligned)
+    widest = min(margins.mean(axis=0).min(), margins.mean(axis=1).min())
     threshold = Thresholder()
 
     def subgradient_near(point: Array, exact: bool = False) -> Array:

@@ -146,7 +146,9 @@ def trial(seed):
 def described(proof):
     if "approximations" in proof.document["instance"]:
         return "approximated"
-    return "narrow" if proof.width <= 1e-6 else "wide" if proof.width < np.inf else "a bound missing"
+    return (
+        "narrow" if proof.width <= 1e-6 else "wide" if proof.width < np.inf else "a bound missing"
+    )
 
 
 def cases_of(path):

@@ -62,7 +62,9 @@ def _allows_for(stored: Program, rounding: Rounding, is_earlier: bool) -> bool:
     return stored.rounding >= rounding.share / 4  # The estimate itself depends on the processor.
 
 
-def _tolerance(own: Program, rounding: Rounding | None, verdict: Verdict, any_root: bool) -> Tolerance:
+def _tolerance(
+    own: Program, rounding: Rounding | None, verdict: Verdict, any_root: bool
+) -> Tolerance:
     """A formulation lists its numbers with no arithmetic, so they must agree exactly.
 
     The objective's constant may be the rest of far larger ones, as it was of ``minimum(y, 1e20)``

@@ -73,7 +73,10 @@ class Outline(NamedTuple):
         kind, variables = type(node), frozenset[int]().union(*(x.variables for x in operands))
         offsets = [x.has_offset for x in operands]
         if kind in _PRODUCTS and not node.is_constant():  # The constant is a factor.
-            offsets = [x.has_offset and not arg.is_constant() for x, arg in zip(operands, node.args, strict=True)]
+            offsets = [
+                x.has_offset and not arg.is_constant()
+                for x, arg in zip(operands, node.args, strict=True)
+            ]
         is_shared = sum(len(x.variables) for x in operands) > len(variables)
         repeats = is_shared or any(x.repeats for x in operands)
         if kind is internals.Add:

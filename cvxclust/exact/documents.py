@@ -122,7 +122,10 @@ def _one_bit_terms(data: dict[str, Array], lam: float, cells: Array) -> Section:
         "weights": np.repeat([-1.0, 1.0], len(user)),
         "offset": data["margin"],
     }
-    hard, soft = {"atom": "Box", "lower": -np.inf, "upper": 0}, {"atom": "SquaredHinge", "weight": 1}
+    hard, soft = (
+        {"atom": "Box", "lower": -np.inf, "upper": 0},
+        {"atom": "SquaredHinge", "weight": 1},
+    )
     terms = {
         "G": weighted | {"atom": "Nuclear", "weight": lam, "ridge": float(data["mu"])},
         "y": shortfall | (hard if data["hard"] else soft),

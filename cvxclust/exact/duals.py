@@ -24,12 +24,13 @@ from cvxclust.exact.elimination import Coefficients
 from cvxclust.exact.faces import Face
 from cvxclust.exact.hints import dual_hints, on_grid
 from cvxclust.exact.limits import most_bits
-from cvxclust.terms.atoms.base import ROUNDING
+from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
 from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.form.units import Units
 
 Dual = Mapping[str, Array]
 CLOSE = 1 / 50  # Of the margin. An entry that is this near to an end of its interval is put on it.
+NOISE = 1e-7  # Of the largest dual. What polishing leaves of one that should be zero is smaller.
 OF_A_CURVED_DOMAIN = 1e-3  # How free such a dual is to move, beside one with no limits.
 
 
@@ -74,6 +75,7 @@ class Duals:
         if self.program.terms:
             for closeness, inside in self._inside(dual):
                 yield self.exact(inside, closeness, split)
+            yield self.exact(self._without_noise(dual), 0.0, split)
 
     def exact(self, dual: Dual, closeness: float = 0.0, split: bool = False) -> Section:
         """Return the dual's section, with no residual on the variables that no term absorbs."""
@@ -104,6 +106,19 @@ class Duals:
             **self._hints(dual, split),
         }
 
+    def _without_noise(self, dual: Dual) -> Dual:
+        """Return the dual with its tiny parts at zero.
+
+        Along a direction in which x is free, some duals can only be zero, and have no inside.
+        """
+        worths = {t.name: self._worths(t, dual[t.name]) for t in self.program.terms}
+        least = NOISE * max(worth.max() for worth in worths.values())
+        return {name: y * (worths[name] > least) for name, y in dual.items()}
+
+    def _worths(self, term: Term, y: Array) -> Array:
+        """Return what each part of a dual is worth, at the typical size of its rows."""
+        return largest_by_part(term.atom.splits, np.abs(y) * inward.row_sizes(term, self.units))
+
     def _hints(self, dual: Dual, split: bool) -> Section:
         faces = {face.cone.name: face.dual_section(dual[face.cone.name]) for face in self.faces}
         others = (self.stated[name] for name in dual if name not in faces)
@@ -125,8 +140,8 @@ class Duals:
         """The equations are a zero residual, and the row sums that some atoms ask for."""
         terms, width = self.program.terms, self.program.width
         rows = [inward.row_sizes(term, self.units) for term in terms]
-        worths = (np.abs(dual[t.name] * row).max() for t, row in zip(terms, rows, strict=True))
-        worth = max(worths) or 1.0  # Each dual's typical size is this over that of its row.
+        # Each dual's typical size is this worth over the size of its row.
+        worth = max(self._worths(term, dual[term.name]).max() for term in terms) or 1.0
         cost = np.zeros(width) if self.program.cost is None else self.program.cost
         pieces, equations, sides = [], [self._adjoint()], [-1.0 * cost]
         for term, row, span in zip(terms, rows, self._spans(), strict=True):
@@ -154,7 +169,9 @@ class Duals:
         if (interval := self.stated[term.name].rule.interval) is None:
             freedom = OF_A_CURVED_DOMAIN if self._is_curved(term) else 1.0
             is_at_tip = self._is_curved(term) and term.atom.constrains and not y.any()
-            return on_grid(y) if term.atom.spectral else y, np.full(y.size, freedom * (not is_at_tip))
+            return on_grid(y) if term.atom.spectral else y, np.full(
+                y.size, freedom * (not is_at_tip)
+            )
         if not self._strictness(term):
             return y, np.ones(y.size)
         lower, upper = interval

@@ -140,7 +140,10 @@ def _reason(program: Program, cone: Term, vector: Array, linear: Sequence[Term])
     rest = elimination.absorbed(y, elimination.corrections(adjoint, y, constants, np.ones(len(y))))
     denominator = elimination.common_denominator(rest)
     duals = {
-        term.name: {"y": y[start:stop], **elimination.written(rest, denominator, range(start, stop))}
+        term.name: {
+            "y": y[start:stop],
+            **elimination.written(rest, denominator, range(start, stop)),
+        }
         for term, start, stop in zip(linear, starts, starts[1:], strict=False)
     }
     return {"duals": duals, "denominator": f"{denominator:x}"}

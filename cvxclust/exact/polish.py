@@ -67,7 +67,9 @@ def polishing_job(
         )
         plain = replace(program, terms=terms, definitions=(), implied=())
         lowered = replace(lowered, program=plain)
-    return replace(solution.model.job(settings, solution.outcome), lowered=lowered)
+    # A solver that does not keep to the face ends with multipliers that have grown without limit.
+    start = Outcome.start(Pair(solution.pair.primal, {})) if faces else solution.outcome
+    return replace(solution.model.job(settings, start), lowered=lowered)
 
 
 def polished_pairs(job: Job, solution: Solution, answers: Answers | None) -> Iterator[Pair]:
@@ -80,7 +82,7 @@ def polished_pairs(job: Job, solution: Solution, answers: Answers | None) -> Ite
     if guess := _guess(job, given, answers, 0.05):
         yield guess
     solves = _solves(job, PATIENCE)
-    is_polished = solution.outcome.assessment.proves(job.settings.tol)
+    is_polished = job.warm is not None and job.warm.assessment.proves(job.settings.tol)
     for pair in chain([given], solves) if is_polished else chain(solves, [given]):
         pair = Pair(pair.primal, job.completed(pair.dual))
         if any(term.name not in pair.dual for term in job.lowered.reduced.terms):

@@ -137,7 +137,9 @@ def verify(
     if answers is None or clusters is None:
         return proof
     relaxed = program.matrix.in_floats(x if search.best is None else search.best.point.floats)
-    return replace(proof, brute_force=brute.brute_force(answers.A.astype(np.int8), relaxed, clusters))
+    return replace(
+        proof, brute_force=brute.brute_force(answers.A.astype(np.int8), relaxed, clusters)
+    )
 
 
 def require_verifiable(model: Model, clusters: int | None = None) -> None:

@@ -75,7 +75,9 @@ class _Walk:
         self.is_mixed = False
         names = (block.name for block in lowered.program.blocks)
         low = dict(zip(names, lowered.certifier.scales.range.low, strict=True))
-        sizes = {variable.id: low[name] for name, variable in lowered.variables.items() if name in low}
+        sizes = {
+            variable.id: low[name] for name, variable in lowered.variables.items() if name in low
+        }
         self._cancellation = Cancellation(sizes)
         self._moved = [
             (parameter, cp.Constant(value))

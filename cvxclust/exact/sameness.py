@@ -294,4 +294,6 @@ def _quadratic_forms(squares: Pieces) -> Iterator[sparse.sparray]:
     yield rows.T @ rows
     lengths = np.sqrt((rows * rows).sum(axis=0))
     pattern = sparse.coo_array(abs(rows).T @ abs(rows))
-    yield sparse.coo_array((lengths[pattern.row] * lengths[pattern.col], pattern.coords), pattern.shape)
+    yield sparse.coo_array(
+        (lengths[pattern.row] * lengths[pattern.col], pattern.coords), pattern.shape
+    )

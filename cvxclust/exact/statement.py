@@ -96,7 +96,9 @@ def _affine(K: Affine, width: int) -> dict[str, object]:
     shape = K.shape or (1,)
     section = {"shape": shape, "offset": _compact(K.offset, shape)}
     if (entries := K.entries) is not None:
-        place = {"columns": entries.columns} if entries.span is None else {"first": entries.span.start}
+        place = (
+            {"columns": entries.columns} if entries.span is None else {"first": entries.span.start}
+        )
         return section | place | {"weights": entries.weights}
     singles = [part.entries for part in K.parts if part.entries is not None]
     if singles and len(singles) == len(K.parts):

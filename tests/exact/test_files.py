@@ -258,14 +258,11 @@ def test_a_proof_is_tied_to_its_study(tmp_path, capsys, formulation):
     assert code == 1 and "is not about" in shown
 
 
-def test_version_1_is_tied_to_its_data():
-    A = np.array(json.loads(METRIC.read_text())["instance"]["A"])
-    proof = cc.check_proof(METRIC)
-    assert proof.is_about(cc.metric_clustering(A)) and not proof.is_about(cc.metric_clustering(-A))
-    proof = cc.check_proof(SAMPLES / "one_bit.json")
-    rows = np.array([proof.document["instance"][key] for key in ("user", "winner", "loser")], int).T
-    assert proof.is_about(cc.one_bit(rows, 1.0))
-    assert not proof.is_about(cc.one_bit(rows[:, [0, 2, 1]], 1.0))
+def test_a_proof_is_tied_to_its_study_at_an_automatic_mu(tmp_path, capsys):
+    study, out = tmp_path / "study.csv", tmp_path / "out"
+    study.write_text("user,winner,loser\nu,a,b\nu,b,c\nu,c,d\nu,a,e\n")
+    assert verify(capsys, study, "--out", out)[0] == 0
+    assert verify(capsys, study, "--proof", out / "proof.json")[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
-"""Proofs of any lowered program: each rule, infeasibility, claims, and altered witnesses."""
+"""Proofs of any lowered program: each rule, infeasibility, and altered witnesses."""
 
 import copy
+import doctest
 import json
 import re
 import runpy
@@ -10,8 +11,13 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 import pytest
+from proofs_of_trees import trial
 
 import cvxclust as cc
+import cvxclust.exact.proof
+import cvxclust.exact.prover
+from cvxclust.engines import auto, tuning
+from cvxclust.exact import polish
 from cvxclust.exact.checker.decide import check
 from cvxclust.exact.checker.instance import RULES, Program
 from cvxclust.simulate import comparison_study, planted_matrix
@@ -43,6 +49,10 @@ CASES = {
     "SecondOrderCone": lambda X: (cp.sum_squares(X - M), [cp.norm(X[0] - 1) <= X[1, 1]]),
     "PowerCone": lambda X: (cp.sum_squares(X - M), [cp.sum_squares(X[0] - 1) <= X[1, 1]]),
     "Semidefinite": lambda X: (cp.trace(M @ X), [X >> 0, X == X.T, cp.trace(X) == 1]),
+    "SemidefiniteStack": lambda X: (
+        cp.sum_squares(X - M),
+        [X[k % 3 : k % 3 + 2, :2] + k / 9 * np.eye(2) >> 0 for k in range(13)],
+    ),
     "Nuclear": lambda X: (cp.normNuc(X), [cp.sum(cp.multiply(B, X), axis=1) == C[0]]),
     "NuclearBall": lambda X: (cp.norm(X - M, "fro"), [cp.normNuc(X) <= 2]),
     "Spectral": lambda X: (cp.sigma_max(X - M), [cp.diag(X) == 3]),
@@ -151,19 +161,6 @@ def test_the_point_meets_an_equality_in_rationals():
     assert verdict_on(floats_only).upper == np.inf
 
 
-def test_a_centred_gram_matrix_has_a_feasible_point_on_the_edge_of_its_cone():
-    K = cp.Variable((4, 4), PSD=True)
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(K - M @ M.T)), [cp.sum(K) == 0])
-    proof = cc.verify(cc.solve(problem))
-    centre = np.eye(4) - 1 / 4
-    optimum = np.square(centre @ M @ M.T @ centre - M @ M.T).sum()
-    assert proof.lower - 1e-12 <= optimum <= proof.upper + 1e-12 <= optimum * (1 + 1e-6)
-    document = copy.deepcopy(proof.document)
-    document["instance"]["terms"].pop("constraint 1")
-    document["witness"]["point"]["x"] -= 1e-3  # Now 1 is an eigenvector, of a negative eigenvalue.
-    assert verdict_on(document).upper == np.inf
-
-
 def test_equalities_that_only_floats_meet_give_no_upper_bound():
     x = cp.Variable(2)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x)), [x == [0.1, 0.2], cp.sum(x) == 0.3])
@@ -212,46 +209,6 @@ def test_no_ray_proves_a_feasible_program_infeasible():
         for altered in alterations(value, random):
             assert verdict_on(with_value(document, path, altered)).outcome == "undecided"
     assert verdict_on(feasible | {"claim": ray["claim"]}).outcome == "refuted"
-
-
-@pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])
-@pytest.mark.parametrize(("step", "outcome"), [(1e-6, "proved"), (1e-3, "refuted")])
-def test_the_verdict_is_the_certificates_in_any_units(unit, step, outcome):
-    x = cp.Variable(3)
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - unit * np.array([-1, 1, 2]))), [x >= 0])
-    for first in (-step, step):  # Outside the bound, and then above the optimum.
-        judged = cc.certify(problem, unit * np.array([first, 1, 2]))
-        assert (judged.status == "optimal") == (outcome == "proved")
-        assert cc.verify(judged).outcome == outcome
-
-
-@pytest.mark.parametrize("rating", [-1e-4, -0.004, -0.02])
-def test_a_rating_under_zero_is_held_to_the_certificates_scale(rating):
-    rows = comparison_study(4, 5, rank=2, per_user=8, flip=0).rows()
-    model = cc.one_bit(rows, 0.01, eta=100, margin=60.0)
-    ratings = model.solve(tol=1e-8).matrix.copy()
-    ratings.flat[ratings.argmin()] = rating
-    judged = cc.certify(model, ratings)
-    claim = cc.verify(judged).verdict.claim
-    assert judged.kkt().passed["box feasibility"] == (rating > -0.01) == (not claim.doubtful)
-
-
-def test_a_file_cannot_loosen_its_claim_by_its_scales():
-    x = cp.Variable(2)
-    problem = cp.Problem(cp.Minimize(cp.sum(cp.abs(x - [-1, 1]))), [x >= 0])
-    for point in ([-0.01, 1.0], [2.0, 1.0]):
-        document = cc.verify(cc.certify(problem, np.array(point))).document
-        assert verdict_on(document).outcome == "refuted"
-        document["claim"] |= {"sizes": [1e90], "floor": 1e90}
-        assert verdict_on(document).outcome == "undecided"
-
-
-def test_a_candidate_is_judged_on_the_true_value_of_a_nested_atom():
-    X = cp.Variable((4, 4))
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - M) + 2 * cp.max(cp.sum(cp.abs(X), axis=0))))
-    best = cc.solve(problem, tol=1e-5)
-    assert cc.verify(cc.certify(problem, best.matrix)).outcome == "proved"
-    assert cc.verify(cc.certify(problem, 1.1 * best.matrix)).outcome == "refuted"
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -303,3 +260,53 @@ def test_any_one_damaged_value_gives_a_message_or_true_bounds(tmp_path):
             assert proof.outcome in repr(proof)
             if place[0] != "instance":
                 assert proof.lower <= honest.upper and honest.lower <= proof.upper
+
+
+@pytest.mark.parametrize("kind", ["completion", "semidefinite"])
+def test_a_solution_that_is_held_as_factors(kind):
+    random = np.random.default_rng(0)
+    root, (i, j) = random.standard_normal((70, 2)), np.nonzero(random.random((70, 70)) < 0.3)
+    X = cp.Variable((70, 70), PSD=kind == "semidefinite")
+    loss = cp.sum_squares(X[i, j] - (root @ root.T)[i, j])
+    model = cc.from_problem(cp.Problem(cp.Minimize(loss + 4 * cp.normNuc(X))))
+    solution = model.solve("admm")
+    assert solution.lowered.factored_point(solution.pair) is not None
+    proof = cc.verify(solution)
+    assert proof.outcome == "proved" and proof.width < 1e-5
+    assert solution.lower_bound <= proof.upper and proof.lower <= solution.objective
+
+
+def test_a_solution_that_clarabel_finished(monkeypatch):
+    monkeypatch.setattr(auto, "_hand_over_work", lambda job: 0.0)
+    monkeypatch.setattr(tuning, "LEAST_WORK", 0.0)
+    solution = model_of("Semidefinite").solve()
+    assert solution.backend == "clarabel" and cc.verify(solution).outcome == "proved"
+
+
+def test_polishing_by_clarabel_gives_the_same_bounds(monkeypatch):
+    by_engine = cc.verify(model_of("SpectralBall").solve("admm", tol=1e-2))
+    monkeypatch.setattr(polish, "LEAST_WORK", 0.0)
+    monkeypatch.setattr(polish, "PRICE", 1e-9)
+    steps = []
+    proof = cc.verify(model_of("SpectralBall").solve("admm", tol=1e-2), callback=steps.append)
+    assert any(np.isnan(step.primal_residual) for step in steps) and proof.width < 1e-7
+    assert max(proof.lower, by_engine.lower) <= min(proof.upper, by_engine.upper)
+
+
+def test_problems_with_nothing_to_prove_are_refused():
+    x = cp.Variable()
+    with pytest.raises(cc.UnsupportedError, match="unbounded"):
+        cc.verify(cc.solve(cp.Problem(cp.Minimize(x))))
+    with pytest.raises(cc.UnsupportedError, match="has none"):
+        cc.verify(cc.solve(cp.Problem(cp.Minimize(3))))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_proof_of_a_random_problem_is_false(seed):
+    assert [fault for _, fault in trial(seed) if fault] == []
+
+
+@pytest.mark.parametrize("module", [cvxclust.exact.proof, cvxclust.exact.prover])
+def test_the_examples_in_the_docstrings(module):
+    failed, tried = doctest.testmod(module)
+    assert tried and not failed

@@ -77,7 +77,9 @@ LOWERED_RIGHTLY = {
 LOWERED_WRONGLY = {
     "log1p": lambda x, c: least(cp.sum(x), cp.log1p(x) >= 0.5),
     "small-pivot": lambda x, c: least(cp.quad_form(x, np.diag([1e12, 1, 1])), x[1] >= 2),
-    "lost-domain": lambda x, c: most(np.array([2, 1, 0]) @ cp.log(x) - cp.sum_squares(x - V[::-1] + 1)),
+    "lost-domain": lambda x, c: most(
+        np.array([2, 1, 0]) @ cp.log(x) - cp.sum_squares(x - V[::-1] + 1)
+    ),
     "huge-cap": lambda x, c: most(cp.minimum(x[0], 1e19) + 7, x <= 2),
     "exponent": lambda x, c: least(cp.sum(cp.power(x, 2.0004)), x >= 100),
     "cancelled": lambda x, c: least(cp.sum(x), x + 1e18 - 3 >= 1e18),
@@ -89,7 +91,10 @@ WIDENED = {
         lambda x, c: least(cp.abs(x[0]) - x[0] + cp.norm1(x[1:] - 2) + 1, x[2] <= 9),
         [1e14, 500, 2],
     ),
-    "large-entry": (lambda x, c: least(cp.sum(x), x >= [1e9, 1, 1], x[1] + x[2] <= 1), [1e9, 0.5, 0.5]),
+    "large-entry": (
+        lambda x, c: least(cp.sum(x), x >= [1e9, 1, 1], x[1] + x[2] <= 1),
+        [1e9, 0.5, 0.5],
+    ),
 }
 FORMULATIONS = {
     "metric_clustering": lambda lam=1.2, A=ANSWERS, **more: cc.metric_clustering(A, lam, **more),

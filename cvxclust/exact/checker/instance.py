@@ -263,7 +263,7 @@ def _term(name: str, section: Section, width: int) -> Term:
     if not name.isprintable():
         raise InputError("a term's name is not plain text")
     if (domain := section.get("domain", "")) not in ("", "closed", "open"):
-        raise InputError("a term's 'domain' is neither \"closed\" nor \"open\"")
+        raise InputError('a term\'s \'domain\' is neither "closed" nor "open"')
     argument = Affine(section, width, RULES[atom].symmetric_side(shape_of(section)))
     rule = RULES[atom](section, argument.shape)
     return Term(name, rule, argument, section.get("internal") is True, domain)

@@ -79,7 +79,8 @@ def forecast(at: Iterate, directions: Directions, tol: float, degree: int = 0) -
     else:
         gap, error, shrink, slack = _by_shrinking(figures, problem, allowance)
 
-    residuals = np.linalg.norm(own + P * (problem.weight + atom.ridge * values), axis=0)
+    residuals = own + P * (problem.weight + atom.ridge * values)
+    residuals = np.linalg.norm(problem.manifold.off_null_space(residuals), axis=0)
     size = float(at.slack_diagonal.mean()) if problem.symmetric else problem.weight
     stationarity = float(residuals.max(initial=0.0)) / (size or 1.0)
     return Forecast(objective, gap, error, shrink, Guess(vectors, slack), stationarity)
@@ -91,7 +92,7 @@ def _by_shifting(
     """Return the gap, the error, no shrinking, and the slack that the Cholesky factor is given."""
     atom, (pairing, _, norm, mass, dual_values) = problem.form.atom, figures
     margin = atom.weight - problem.weight
-    mass = mass or allowance / (margin or 1e-300)
+    mass = mass or (allowance / margin if margin else 0.0) or 1.0  # T may be zero.
     slack = 0.1 * margin if needs_margin(problem) else allowance / mass
     excesses = np.maximum(dual_values + slack - atom.weight, 0.0)
     if atom.ridge:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.norms import largest
 from cvxclust.terms.form.low_rank import LowRankForm
 from cvxclust.terms.form.program import Term
 
@@ -73,17 +74,19 @@ class Manifold:
     def is_everything(self) -> bool:
         return self.null_space is None and self.lengths is None
 
+    def off_null_space(self, block: Array) -> Array:
+        N = self.null_space
+        return block if N is None else block - np.dot(N, N.T @ block).astype(block.dtype)
+
     def retracted(self, R: Array) -> Array:
         """Return a nearby point of the manifold."""
-        N = self.null_space
-        if N is not None:
-            R = R - np.dot(N, N.T @ R).astype(R.dtype)
+        N, R = self.null_space, self.off_null_space(R)
         if self.lengths is None:
             return R
         R = self._rescaled(R)
         for _ in range(NEWTON_STEPS if N is not None and len(self.lengths.totals) > 1 else 0):
             assert N is not None
-            if np.abs(off := N.T @ R).max() <= 100 * np.finfo(R.dtype).eps * np.abs(R).max():
+            if largest(off := N.T @ R) <= 100 * np.finfo(R.dtype).eps * largest(R):
                 break
             R = self._rescaled(R - self._shift(R, off))
         return R
@@ -95,7 +98,7 @@ class Manifold:
         """
         N, lengths = self.null_space, self.lengths
         if N is not None:
-            gradient -= np.dot(N, N.T @ gradient).astype(R.dtype)
+            gradient[:] = self.off_null_space(gradient)
         if lengths is None:
             return None
         y = self._cancel_radial(R, gradient)

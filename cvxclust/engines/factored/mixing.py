@@ -8,8 +8,6 @@ leaves the row nearer to its best direction, so the cost never rises.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, random_block
@@ -31,8 +29,9 @@ class Mixing:
         self.lengths = np.sqrt(lengths.totals[lengths.groups] / lengths.weights)
         side = len(self.lengths)
         self.null_space = np.zeros((side, 0)) if null_space is None else null_space
-        # ``N'R = 0`` is penalised during the sweeps, about as stiffly as a row's neighbours hold it.
-        self.penalty = tuning.CENTRING * math.sqrt(side * float(cost.data @ cost.data))
+        # The sweeps only penalise ``N'R``. That must outweigh the cost, whose norm is at most this.
+        row_sums = np.bincount(cost.pattern.rows, np.abs(cost.data), side)
+        self.penalty = tuning.CENTRING * float(row_sums.max())
 
     @classmethod
     def of(cls, problem: Subproblem) -> Mixing | None:
@@ -40,7 +39,7 @@ class Mixing:
         from scipy import sparse
 
         lengths, cost = problem.manifold.lengths, problem.form.program.matrix_cost
-        if lengths is None or not lengths.are_of_rows or problem.losses or cost.thin:
+        if lengths is None or not lengths.are_of_rows or problem.losses or cost.sandwiches:
             return None
         whole = cost.sparse_part.copy() if cost.full is None else sparse.csr_array(cost.dense())
         whole = (whole + whole.T) / 2
@@ -53,7 +52,7 @@ class Mixing:
         R = at.balanced.left.copy()
         noise = random_block(len(R), LANES, dtype.type)[:, : R.shape[1] - rank]
         R[:, rank:] = (tuning.NOISE * self.lengths[:, None]) * noise
-        relaxation = 2 - tuning.RELAXING / math.sqrt(sweeps)
+        relaxation = tuning.relaxation(sweeps)
         data, lengths, N = (x.astype(dtype) for x in (self.cost.data, self.lengths, self.null_space))
         _sweep(self.order, pattern.starts, pattern.columns, data, lengths, N, self.penalty, relaxation, sweeps, R)
         return Iterate(at.problem, at.problem.factors_of(R, R), at.x)

@@ -17,8 +17,8 @@ from cvxclust.cli.output import progress, write_csv
 from cvxclust.cli.reading import HowToRead, reads_study
 
 if TYPE_CHECKING:
-    from cvxclust.base.observations import Comparisons, Triplets, Votes
     from cvxclust.base.linalg.factors import Array
+    from cvxclust.base.observations import Comparisons, Triplets, Votes
     from cvxclust.exact.checker import instance
     from cvxclust.exact.proof import Proof
     from cvxclust.model.model import Model

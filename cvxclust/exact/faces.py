@@ -108,6 +108,7 @@ def _candidates(
             vectors = null_vectors(term, variable)
             for vector in () if vectors is None else vectors.T:
                 yield _as_integers(vector), [stated[term.name]]
+                yield vector, [stated[term.name]]
     if len(x) and largest((Z := cone.argument.in_floats(x)).sum(axis=1)) <= CENTRED * largest(Z):
         is_read = np.zeros(program.width, bool)
         is_read[cone.argument.columns] = True

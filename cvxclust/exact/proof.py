@@ -409,6 +409,8 @@ def check_proof(path: str | os.PathLike[str], *, tol: float = 1e-4) -> Proof:
 
 
 def _constraint(name: str) -> str:
+    if name.startswith(("constraints", "domain")):
+        return f"the {name}"
     return name if "constraint" in name else f"the constraint {name!r}"
 
 

@@ -16,10 +16,6 @@ def least(cost, *rules):
     return cp.Problem(cp.Minimize(cost), list(rules))
 
 
-def cone(x):
-    return cp.bmat([[x[0], 0, 0], [0, x[1], 1], [0, 1, x[2]]]) >> 0
-
-
 # Each is a problem in three entries with one large number, a wrong point, and an optimal one.
 LARGE = {
     "a loose bound": lambda x, big: (
@@ -58,11 +54,16 @@ LARGE = {
         [big, 1, 1],
     ),
     "a large entry of a cone": lambda x, big: (
-        least(x[1] + x[2], cone(x), x[0] >= big),
-        [big, 0.99, 0.99],
+        least(cp.sum_squares(x[1:] - 0.5), cp.diag(x - [big, 1, 1]) >> 0),
+        [big, 0.99, 1],
         [big, 1, 1],
     ),
 }
+
+
+def proof_of(problem, point):
+    """The search for a dual is cut short, since the proof finds its own."""
+    return cc.verify(cc.certify(problem, np.array(point, float), time_limit=0.5))
 
 
 def verdict_on(document):
@@ -73,12 +74,20 @@ def verdict_on(document):
 @pytest.mark.parametrize("name", LARGE)
 def test_no_large_number_widens_a_tolerance(name, big):
     problem, wrong, right = LARGE[name](cp.Variable(3), big)
-    assert cc.verify(cc.certify(problem, np.array(right, float))).outcome == "proved"
-    document = cc.verify(cc.certify(problem, np.array(wrong, float))).document
+    assert proof_of(problem, right).outcome == "proved"
+    document = proof_of(problem, wrong).document
     assert verdict_on(document).outcome == "refuted"
     widest = dict.fromkeys(document["instance"]["terms"], 1e90)
     document["claim"] |= {"sizes": [1e90], "floor": 1e90, "scales": widest}
     assert verdict_on(document).outcome == "undecided"
+
+
+def test_a_large_entry_says_nothing_of_entries_that_it_never_meets():
+    x = cp.Variable(3)
+    problem = least(x[1], x[0] >= 1e9, x[1] >= 0, x[1] <= x[2])
+    assert proof_of(problem, [1e9, 0, 0]).outcome == "proved"
+    assert proof_of(problem, [1e9, 5, 5]).outcome != "proved"
+    assert proof_of(problem, [1e9, 0, -5]).outcome != "proved"
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])
@@ -101,6 +110,14 @@ def test_a_rating_under_zero_is_held_to_the_certificates_scale():
         passed.append(bool(judged.kkt().passed["box feasibility"]))
         assert passed[-1] == (not cc.verify(judged).verdict.claim.doubtful)
     assert passed[0] and not passed[-1]
+
+
+def test_a_point_far_under_the_optimum_is_not_proved_optimal():
+    """It breaks its bound by a hundredth of the tolerance, but that is worth 5% of the optimum."""
+    x = cp.Variable()
+    problem = least(x - 999.98, x >= 1000)
+    assert proof_of(problem, 1000).outcome == "proved"
+    assert proof_of(problem, 999.999).outcome == "undecided"
 
 
 def test_a_domain_is_allowed_no_tolerance():

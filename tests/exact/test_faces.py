@@ -83,8 +83,10 @@ def test_a_point_whose_null_vector_is_not_exact_gives_no_upper_bound():
 
 
 def test_infeasibility_on_a_face():
+    """A centred Gram matrix of four points has a trace of at least 4/3 of any diagonal entry."""
     K = cp.Variable((4, 4), PSD=True)
-    problem = cp.Problem(cp.Minimize(cp.trace(K)), [cp.sum(K) == 0, cp.sum(K[0]) >= 1])
+    rules = [cp.sum(K) == 0, K[0, 0] >= 1, cp.trace(K) <= 1.2]
+    problem = cp.Problem(cp.Minimize(cp.trace(K)), rules)
     proof = cc.verify(cc.solve(problem))
     assert proof.outcome == "proved" and proof.lower == np.inf
 

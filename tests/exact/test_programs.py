@@ -16,7 +16,7 @@ from proofs_of_trees import trial
 import cvxclust as cc
 import cvxclust.exact.proof
 import cvxclust.exact.prover
-from cvxclust.engines import auto, tuning
+from cvxclust.engines import auto, own, tuning
 from cvxclust.exact import polish
 from cvxclust.exact.checker.decide import check
 from cvxclust.exact.checker.instance import RULES, Program
@@ -262,14 +262,20 @@ def test_any_one_damaged_value_gives_a_message_or_true_bounds(tmp_path):
                 assert proof.lower <= honest.upper and honest.lower <= proof.upper
 
 
-@pytest.mark.parametrize("kind", ["completion", "semidefinite"])
-def test_a_solution_that_is_held_as_factors(kind):
+@pytest.mark.parametrize("kind", ["completion", "bisection"])
+def test_a_solution_that_is_held_as_factors(kind, monkeypatch):
     random = np.random.default_rng(0)
-    root, (i, j) = random.standard_normal((70, 2)), np.nonzero(random.random((70, 70)) < 0.3)
-    X = cp.Variable((70, 70), PSD=kind == "semidefinite")
-    loss = cp.sum_squares(X[i, j] - (root @ root.T)[i, j])
-    model = cc.from_problem(cp.Problem(cp.Minimize(loss + 4 * cp.normNuc(X))))
-    solution = model.solve("admm")
+    root, seen = random.standard_normal((30, 2)), random.random((30, 30)) < 0.3
+    if kind == "completion":
+        X = cp.Variable((30, 30))
+        cost, rules = cp.sum_squares((X - root @ root.T)[seen]) + 4 * cp.normNuc(X), []
+    else:
+        X = cp.Variable((30, 30), PSD=True)
+        cost, rules = cp.trace(1.0 * (seen | seen.T) @ X), [cp.diag(X) == 1, cp.sum(X) == 0]
+    model = cc.from_problem(cp.Problem(cp.Minimize(cost), rules))
+    with monkeypatch.context() as patch:
+        patch.setattr(own, "fits", lambda memory: False)  # So no dense engine takes over.
+        solution = model.solve("admm")
     assert solution.lowered.factored_point(solution.pair) is not None
     proof = cc.verify(solution)
     assert proof.outcome == "proved" and proof.width < 1e-5

@@ -4,6 +4,9 @@ It is, if it meets each constraint to within ``tol`` times that constraint's sca
 every domain, and has an objective of at most the optimum plus ``tol`` times the gap's scale. The
 scales come from the instance (``scales.py``), so nothing in a claim can make it easier to prove.
 
+A point that is slightly outside a constraint may have an objective under the optimum. If that is
+by far more than the tolerance, the violation mattered after all, and the claim is not proved.
+
 A claim may also record the scales that the solver's certificate used, which can differ a little
 from the checker's. A point that passes under those is not called refuted, but undecided.
 """
@@ -27,6 +30,7 @@ from cvxclust.exact.checker.verdict import Claim
 
 # An optimum under this share of the objective's parts is as hard to tell from zero in float64.
 UNRESOLVED = 1e8 * float(np.finfo(float).eps)
+FAR_UNDER = 10  # Tolerances.
 
 
 class Claimed:
@@ -57,7 +61,12 @@ class Claimed:
                     broken = term.name
         if not self.value.is_finite():
             doubtful = doubtful or "domain of the objective"
-        holds = not doubtful and (self._is_near(lower, tol) if tol else is_optimum)
+        holds = is_optimum
+        if tol and lower is not None and not doubtful:
+            holds = self._is_within(self.value - lower, lower, tol)
+            if holds and not self._is_within(lower - self.value, lower, FAR_UNDER * tol):
+                doubtful = "constraints closely enough for its objective to count"
+        holds = holds and not doubtful
         fails = not holds and self._is_above(upper, tol)
         return Claim.of(holds, fails, self.value, broken, doubtful)
 
@@ -87,11 +96,9 @@ class Claimed:
         allowed = (0.0 if term.domain else tol) * scale + self._moves(term)
         return rule.is_beyond(point.z[term.name], allowed, point.hint(term))
 
-    def _is_near(self, lower: arb | None, tol: float) -> bool:
-        """Is the objective within the tolerance of a lower bound, and so of the optimum?"""
-        if lower is None:
-            return False
-        gap, size = self.value - lower, abs(self.value).max(abs(lower))
+    def _is_within(self, gap: arb, lower: arb, tol: float) -> bool:
+        """Is this distance between the objective and a lower bound within the tolerance?"""
+        size = abs(self.value).max(abs(lower))
         if gap <= tol * size:
             return True
         floor = arb(self.scales.gap_floor)

@@ -28,6 +28,7 @@ from cvxclust.exact.checker.rules import Box, Constraint
 
 NEAR_ZERO = 1e-4  # Of a size that the data suggest.
 OTHER_KIND = 1e3  # Numbers this much above all the smaller ones are of another kind than those.
+LONGEST_LINK = 20  # Entries that are still being reached after so many steps all count as linked.
 NOISE = 1e-13  # What is this small beside the numbers around it counts as zero.
 # The least scale of a row that has a right side, as a share of its typical term. For a cone that
 # side is often a token margin, as in ``P >> 1e-9 * I``.
@@ -65,21 +66,25 @@ class Scales:
     def range(self) -> Range:
         """Each row suggests the size at which one variable alone would match that row's data.
 
-        A bound that x = 0 meets may be loose. It can lower ``low``, but never raises it.
+        A bound that x = 0 meets may be loose. It can lower ``low``, but never raises it. And the
+        data of one entry do not raise another's size over 1, unless some rows link the two.
         """
         program, count = self.program, len(self.program.counts)
         pushed, bounded = np.full((2, count), math.inf)
         high = np.zeros(count)
+        is_pushed, has_data = np.zeros((2, program.width), bool)
         for term in (term for term in program.terms if not term.internal):
             data, pushes = _data(term)
-            least = pushed if pushes else bounded
-            for variable, rows, sums in self._row_sums(term.argument) if data.any() else ():
+            least, K = pushed if pushes else bounded, term.argument
+            read = K.columns[data[K.rows] > 0]
+            has_data[read], is_pushed[read] = True, is_pushed[read] | pushes
+            for variable, rows, sums in self._row_sums(K) if data.any() else ():
                 sizes = data[rows] / sums
                 least[variable] = min(least[variable], small_size(sizes) or math.inf)
                 high[variable] = max(high[variable], sizes.max())
         low = np.minimum(self._completed(pushed), bounded)
         high = np.maximum(self._completed(np.where(high > 0, high, math.inf)), low)
-        return Range(low[self._owners], high[self._owners])
+        return Range(self._by_entry(low, is_pushed), self._by_entry(high, has_data))
 
     def entry_sizes(self, x: Array) -> Array:
         """Return the size at which each entry of the point x counts in a row's scale."""
@@ -115,6 +120,21 @@ class Scales:
     def _owners(self) -> Array:
         """The variable that each entry of x belongs to."""
         return np.repeat(np.arange(len(self.program.counts)), self.program.counts)
+
+    def _by_entry(self, sizes: Array, reached: Array) -> Array:
+        """Return each entry's size, which is at most 1 unless it is linked to a ``reached`` one."""
+        reached = reached.copy()
+        for _ in range(LONGEST_LINK):
+            if sizes.max() <= 1 or reached.all():
+                break
+            before = np.count_nonzero(reached)
+            for _, rule, K, *_ in self.program.terms:
+                parts = K.rows // (K.size // math.prod(rule.part_shape))
+                links = np.bincount(parts, reached[K.columns])
+                reached[K.columns[links[parts] > 0]] = True
+            if np.count_nonzero(reached) == before:
+                return np.minimum(sizes[self._owners], np.where(reached, math.inf, 1.0))
+        return sizes[self._owners]
 
     def _row_sums(self, K: Affine) -> Iterator[tuple[int, Array, Array]]:
         """Yield each variable that K reads, the rows that read it, and their sums of ``|K|``."""

@@ -119,7 +119,7 @@ def _typed(context: typer.Context) -> list[str]:
 def _recheck(
     path: Path, files: list[Path] | None, tol: float, how: HowToRead, context: typer.Context
 ) -> tuple[Proof, str]:
-    """Check a proof file, and that it is about the study if one is named. Return it, with a note."""
+    """Check a proof file, and that it is about any study that is named. Return it and a note."""
     from cvxclust.exact.proof import check_proof
 
     taken = {"proof", "files", "tol", *(vars(how) if files else ())}
@@ -145,7 +145,7 @@ def _recheck(
 def _model_of_proof(study: Votes | Comparisons, proof: Proof) -> Model | None:
     """Return the study's model at the proof's own weights, unless they cannot be that study's.
 
-    The automatic weights depend on the release, so they are read from the proof and not found again.
+    The automatic weights depend on the release, so they are read from the proof.
     """
     from cvxclust.base.observations import Comparisons
     from cvxclust.exact.documents import program_of

@@ -74,7 +74,7 @@ def _tolerance(
         return Tolerance(0.0, 0.0, np.ones(own.width), 0.0, any_root)
     low = Scales(own).range.low
     of_row = min(8 * rounding.share, MOST_OF_A_ROW) if rounding.is_mixed else 0.0
-    bounds = [abs(float(x)) for x in (verdict.lower, verdict.upper) if abs(x) < np.inf]
+    bounds = [abs(x) for x in map(float, (verdict.lower, verdict.upper)) if np.isfinite(x)]
     size = min(bounds, default=0.0) + abs(float(own.constant)) + float(np.abs(own.cost) @ low)
     return Tolerance(LAST_BITS, of_row, low, MOST_OF_A_ROW * size, any_root)
 

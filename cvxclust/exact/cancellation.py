@@ -99,7 +99,7 @@ class Outline(NamedTuple):
 
 
 class Cancellation:
-    """Measures the affine expressions of one problem, whose variables have these ``sizes`` by id."""
+    """Measures the affine expressions of a problem, whose variables have these sizes by id."""
 
     def __init__(self, sizes: Mapping[int, float]) -> None:
         self._variable_sizes = sizes

@@ -1,6 +1,6 @@
-"""The claim of a proof, as its file states it: a point x, and the tolerance that it is said to meet.
+"""The claim of a proof, as its file states it: a point x, and the tolerance that it is to meet.
 
-Beside them it may record the scales that the solver's certificate used. They cannot help to prove the
+It may also record the scales that the solver's certificate used. Those cannot help to prove the
 claim. They only keep the checker from calling a point refuted that the certificate would pass.
 """
 
@@ -81,8 +81,10 @@ def certificate_scales(solution: Solution) -> dict[str, Values]:
     certifier, found = solution.lowered.certifier, {}
     x = certifier.program.point(solution.pair.primal)
     feasibility = Feasibility(certifier.scales, Point(x))
-    for term in (term for term in certifier.stated if term.atom.constrains):
-        check = feasibility.check(term, term.atom.domain(), term.argument(x))
+    for term in certifier.stated:
+        if (domain := term.atom.domain()) is None:
+            continue
+        check = feasibility.check(term, domain, term.argument(x))
         if check.value and check.each is not None:
             scale = np.nan_to_num(check.each[1])
             found[term.name] = float(scale[0]) if (scale == scale[0]).all() else scale

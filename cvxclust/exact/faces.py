@@ -33,7 +33,7 @@ CENTRED = 1e-1  # A solution's row sums, beside its largest entry, under which a
 
 
 class Face(NamedTuple):
-    """A ``cone`` whose every feasible matrix Z has ``Z null = 0``, with a reason for each column."""
+    """A ``cone`` whose every feasible matrix Z has ``Z null = 0``, with each column's reason."""
 
     cone: Term
     null: Array
@@ -81,7 +81,7 @@ def faces_of(lowered: Lowered, program: Program, x: Array) -> list[Face]:
     """Return the faces that the checker accepts. x is a solution, or else is empty."""
     found = []
     for cone in (term for term in program.terms if term.atom == "Semidefinite"):
-        null, reasons = np.zeros((cone.argument.shape[0], 0)), []
+        null, reasons = np.zeros((cone.argument.shape[0], 0)), list[Section]()
         for vector, linear in _candidates(lowered, program, cone, x):
             longer = np.column_stack([null, vector])
             if np.linalg.matrix_rank(longer) == null.shape[1]:

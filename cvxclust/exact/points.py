@@ -49,7 +49,7 @@ class Points:
         self.boxes += [face.equations(stated.width) for face in faces]
 
     def near(self, x: Array) -> Iterator[Section]:
-        """Yield x with only its broken rows pinned, and then points that are ever further inside."""
+        """Yield x with only its broken rows pinned, and then points ever further inside."""
         yield self._pinned(self._clipped(on_grid(x, 1)), 0.0)
         for margin, point in self._inside(x):
             yield self._pinned(self._clipped(point[: len(x)]), CLOSE * margin)
@@ -83,7 +83,7 @@ class Points:
         yield from inward.inward(Coefficients.joined(maps), np.concatenate(sides), pieces)
 
     def _pinned(self, x: Array, closeness: float) -> Section:
-        """Return x with each equality met, and each row that is outside or this close on its side."""
+        """Return x with each equality met, and each row that is outside or this close pinned."""
         targets: dict[str, Array] = {}
         point, rest = x, elimination.Corrections()
         for turn in range(ROUNDS):

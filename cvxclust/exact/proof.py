@@ -44,7 +44,7 @@ class Proof:
     """An instance, a witness, and what the checker found them to show.
 
     ``verify`` makes one, and ``check_proof`` reads one from a file. Printing it gives a line for
-    each statement. "Undecided", a sign of 0 and ``unique == False`` mean "not shown", never "false".
+    each statement. "Undecided", a sign of 0 and ``unique == False`` all mean "not shown".
 
     Attributes
     ----------

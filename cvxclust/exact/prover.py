@@ -227,7 +227,7 @@ def _anchor(job: Job) -> Mapping[str, Array] | None:
 
 
 def _infeasibility(solution: Solution, program: Program) -> tuple[Section, Section, Verdict]:
-    """Return the claim that no point is feasible, a witness from the solver's ray, and the verdict."""
+    """Return the claim that no point is feasible, a witness made of the ray, and the verdict."""
     certifier, ray, claim = solution.lowered.certifier, solution.outcome.ray, {"infeasible": True}
     assert ray is not None
 

@@ -54,8 +54,9 @@ def rounding_of(lowered: Lowered, penalties: Sequence[cp.Expression]) -> Roundin
     walk = _Walk(lowered)
     if costs := lowered.costs or penalties:
         walk.measure(sum(costs[1:], costs[0]), "the objective")
-    for rule in (rule for rule in lowered.rules if rule.constraint is not None):
-        walk.measure(rule.constraint, f"constraint {rule.title}")
+    for rule in lowered.rules:
+        if rule.constraint is not None:
+            walk.measure(rule.constraint, f"constraint {rule.title}")
     errors = [(item.relative_error(), item.description) for item in lowered.approximations]
     share = walk.share + max((error for error, _ in errors if error <= LARGEST), default=0.0)
     unbounded = [*walk.unbounded, *(words for error, words in errors if error > LARGEST)]
@@ -154,7 +155,7 @@ class _Walk:
 
 
 def _has_exponent(atom: cp.Expression, is_in_constraint: bool) -> bool:
-    """Is it lowered to a cone with a rounded exponent, or perhaps to ``exp`` or ``log`` of a level?"""
+    """May it be lowered to a cone with a rounded exponent, or to a function of a level?"""
     if type(atom) in internals.POWERS:
         return internals.exponent(atom) not in (0.5, 1, 2)
     if type(atom) in internals.P_NORMS:

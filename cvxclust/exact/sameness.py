@@ -6,7 +6,7 @@ brought to a canonical form, and those are compared number by number.
 
 - Every term is cut into its *pieces*: the entries, rows or matrices that its atom is a sum over.
   The pieces of each kind are sorted.
-- A kink ``max(l z, r z)`` is ``(l + r) z / 2 + (r - l) |z| / 2``, and the first part joins the cost.
+- A kink ``max(l z, r z)`` is ``(l + r) z / 2 + (r - l) |z| / 2``. The first part joins the cost.
 - A square ``w z^2 / 2`` takes its weight into z. It, ``|z|`` and a box get a definite sign of z.
 - A piece that says nothing is dropped, and so is a constraint that repeats another.
 
@@ -93,8 +93,8 @@ def is_same(
         return False
     if stored.matrix.shape != model.matrix.shape:
         return False
-    matrices = (_pieces(p.matrix, p.width, 1, []) for p in (stored, model))
-    if not _agree(*matrices, tolerance).all():
+    one, other = (_pieces(program.matrix, program.width, 1, []) for program in (stored, model))
+    if not _agree(one, other, tolerance).all():
         return False
     is_earlier = meets_domains is not None
     ours, theirs = (Canonical(program, is_earlier) for program in (stored, model))
@@ -106,7 +106,7 @@ def is_same(
         if is_earlier and second is not None and second.is_domain.any():
             is_lacking = second.is_domain & ~_is_among(second, first, tolerance)
             second = None if is_lacking.all() else second.taken(~is_lacking)
-            lacks_domain |= is_lacking.any()
+            lacks_domain |= bool(is_lacking.any())
         if not _are_same(kind, first, second, tolerance):
             return False
     return not lacks_domain or (meets_domains is not None and meets_domains())

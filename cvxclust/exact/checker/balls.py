@@ -7,7 +7,10 @@ computed here. Each bound takes a guess, and is true however bad that guess is.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
+from typing import cast
 
 import numpy as np
 from flint import arb, arb_mat
@@ -27,13 +30,22 @@ _SMALL = np.array([arb(0), arb(1), arb(-1)])
 # From floats to balls and back
 
 
+def by_entry(function: Callable[..., arb], *arguments: Values | arb) -> Array:
+    """Apply a function to each entry of the arguments, which broadcast against each other."""
+    return cast("Callable[..., Array]", np.frompyfunc(function, len(arguments), 1))(*arguments)
+
+
+def ball(number: Values) -> arb:
+    return arb(float(number))
+
+
 def balls(floats: Values) -> Array:
-    """Return a ball of radius zero for each float. One number gives one ``arb``."""
+    """Return a ball of radius zero for each float. One number for all gives one ``arb``."""
     floats = np.asarray(floats)
     may_be_signs = floats.size > 99 and floats.flat[0] in (-1, 0, 1)
     if may_be_signs and np.array_equal(floats, np.sign(floats)):
         return _SMALL[floats.astype(np.int8)]  # Answers need no object of their own.
-    return np.frompyfunc(arb, 1, 1)(floats)
+    return by_entry(arb, floats)
 
 
 def zeros(shape: int | Shape) -> Array:
@@ -42,7 +54,7 @@ def zeros(shape: int | Shape) -> Array:
 
 def widened(values: Array, radii: Array) -> Array:
     """Return the balls, each made wider by its radius."""
-    return values + np.frompyfunc(arb, 2, 1)(0, np.minimum(radii, 1e300))
+    return values + by_entry(arb, 0, np.minimum(radii, 1e300))
 
 
 def raised(result: Values) -> Array:
@@ -96,7 +108,7 @@ def fraction_above(value: arb | None) -> Bound:
 
 
 def larger(first: Array, second: Array | arb) -> Array:
-    return np.frompyfunc(arb.max, 2, 1)(first, second)
+    return by_entry(arb.max, first, second)
 
 
 def positive_part(values: Array) -> Array:
@@ -104,7 +116,7 @@ def positive_part(values: Array) -> Array:
 
 
 def greatest(values: Array) -> arb:
-    return np.frompyfunc(arb.max, 2, 1).reduce(values.ravel())
+    return reduce(arb.max, values.flat)
 
 
 def total(weights: Array | arb, values: Array) -> arb:
@@ -119,7 +131,7 @@ def product(a: Array, b: Array) -> Array:
 
 
 def dot(a: Array, b: Array) -> arb:
-    return a.ravel() @ b.ravel()
+    return cast("arb", a.ravel() @ b.ravel())
 
 
 def length(a: Array) -> arb:

@@ -24,7 +24,16 @@ import numpy as np
 from flint import arb, ctx
 
 from cvxclust.base.errors import InputError
-from cvxclust.exact.checker.balls import EXACT_BITS, balls, dot, product, total, widened, zeros
+from cvxclust.exact.checker.balls import (
+    EXACT_BITS,
+    ball,
+    balls,
+    dot,
+    product,
+    total,
+    widened,
+    zeros,
+)
 from cvxclust.exact.checker.fields import (
     ANY,
     Array,
@@ -96,7 +105,7 @@ class Point:
 
         They hold wherever each term's argument is within its ``radii``, if it has any.
         """
-        found = [self._linear(), balls(self.program.constant)]
+        found = [self._linear(), ball(self.program.constant)]
         for term in self.program.terms:
             z = self.z[term.name]
             z = widened(z, radii[term.name]) if term.name in radii else z
@@ -125,7 +134,7 @@ class Dual(NamedTuple):
 
 def lower_bound(program: Program, section: Section, terms: Sequence[Term]) -> Dual | None:
     """Return a bound on the cost plus these terms, or None if the section's dual gives none."""
-    return _bound(program, section, terms, program.cost_balls, balls(program.constant))
+    return _bound(program, section, terms, program.cost_balls, ball(program.constant))
 
 
 def contradiction(program: Program, section: Section) -> Dual | None:
@@ -160,11 +169,12 @@ def _bound(
     for term in terms:
         K, hint = term.argument, part(hints, term.name)
         is_given = term.name in y
-        y[term.name] = dual = y[term.name].reshape(K.shape) if is_given else zeros(K.shape)
+        y[term.name] = y[term.name].reshape(K.shape) if is_given else zeros(K.shape)
         if not is_given and isinstance(term.rule, Constraint):
             continue  # Leaving a constraint out can only lower the optimum.
+        dual: Array | None = y[term.name]
         if term.name in faces:
-            dual = _moved_off_face(program, term, dual, part(faces, term.name))
+            dual = _moved_off_face(program, term, y[term.name], part(faces, term.name))
         if dual is None or (conjugate := term.rule.conjugate(dual, hint)) is None:
             return None
         gain = total(K.offset_balls, y[term.name]) if K.offset.any() else 0

@@ -74,7 +74,7 @@ def concluded(
 
     # 2. What holds of every optimum.
     signs, recovered = np.zeros(program.matrix.shape, np.int8), False
-    if best is not None and dual is not None:
+    if best is not None and dual is not None and lower is not None and upper is not None:
         dual = dual._replace(bound=lower)
         signs = proved_signs(best.point, dual, upper, anchor, best.allowance.moves)
         recovered = is_sharp_optimum(best.point, dual, upper)

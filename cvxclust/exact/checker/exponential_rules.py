@@ -7,11 +7,11 @@ Each conjugate below is that of one entry with a weight of 1. A weight w turns f
 from __future__ import annotations
 
 import math
+from functools import partial
 
-import numpy as np
 from flint import arb, arb_mat
 
-from cvxclust.exact.checker.balls import total
+from cvxclust.exact.checker.balls import by_entry, total
 from cvxclust.exact.checker.fields import Array, Section, Shape
 from cvxclust.exact.checker.matrix_rules import Semidefinite, deficits
 from cvxclust.exact.checker.row_rules import RowMax
@@ -31,9 +31,12 @@ def _softplus(t: arb) -> arb:
     return t.max(0) + (-abs(t)).exp().log1p()
 
 
-exp = np.frompyfunc(arb.exp, 1, 1)
-log = np.frompyfunc(arb.log, 1, 1)
-x_log_x = np.frompyfunc(_x_log_x, 1, 1)
+def _x_log_x_ceiling(x: arb) -> arb:
+    """On [0, 1] it is never above 0, which therefore serves for a ball that touches 0."""
+    return x * x.log() if x > 0 else arb(0)
+
+
+exp, log, x_log_x = (partial(by_entry, function) for function in (arb.exp, arb.log, _x_log_x))
 
 
 def _nonnegative(shape: Shape) -> Box:
@@ -66,14 +69,14 @@ class Logistic(Rule):
         self.interval = 0.0, self.weights
 
     def value(self, z: Array, hint: Section) -> arb:
-        return total(self.weight, np.frompyfunc(_softplus, 1, 1)(z))
+        return total(self.weight, by_entry(_softplus, z))
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
         if not self.admits(y).all():
             return None
-        # On [0, 1] it is never above 0, which therefore serves for a ball that touches 0.
-        ceiling = np.frompyfunc(lambda p: p * p.log() if p > 0 else arb(0), 1, 1)
-        return total(self.weight, ceiling(y / self.weight) + ceiling(1 - y / self.weight))
+        shares = y / self.weight
+        entropies = by_entry(_x_log_x_ceiling, shares) + by_entry(_x_log_x_ceiling, 1 - shares)
+        return total(self.weight, entropies)
 
 
 class NegativeLog(Rule):
@@ -111,7 +114,7 @@ class NegativeEntropy(Rule):
 
 
 class LogSumExp(RowMax):
-    """``sum_i weight_i log sum_j exp z_ij``. The conjugate is ``sum y log y``, on RowMax's duals."""
+    """``sum_i weight_i log sum_j exp z_ij``. The conjugate is ``sum y log y``."""
 
     least_size = math.log(2)
 

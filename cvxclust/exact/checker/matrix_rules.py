@@ -7,13 +7,14 @@ bounds what that leaves over.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from flint import arb, ctx
 
 from cvxclust.base.errors import InputError
 from cvxclust.exact.checker.balls import (
+    ball,
     balls,
     dot,
     factors,
@@ -26,7 +27,7 @@ from cvxclust.exact.checker.balls import (
 )
 from cvxclust.exact.checker.fields import Array, Section, Shape, Values, numbers
 from cvxclust.exact.checker.row_rules import NormBall
-from cvxclust.exact.checker.rules import TINY, Constraint, DataSize, Rule
+from cvxclust.exact.checker.rules import TINY, Constraint, DataSize, Rule, Splits
 
 
 class Split(NamedTuple):
@@ -70,7 +71,7 @@ def split_of(shape: Shape, hint: Section) -> Split | None:
     if "tau" not in hint:
         return None
     P, Q = (F / spectral_bound(F).max(1) for F in factors(hint, "P", "Q", shape))
-    return Split(balls(numbers(hint, "tau", (), 0)), P, Q)
+    return Split(ball(numbers(hint, "tau", (), 0)), P, Q)
 
 
 class Nuclear(Rule):
@@ -157,7 +158,7 @@ class Semidefinite(Constraint):
     z is within ``allowed`` of the cone if ``z + diag(allowed)`` is semidefinite.
     """
 
-    splits = "whole"
+    splits: ClassVar[Splits] = "whole"
     is_cone = True
 
     def __init__(self, section: Section, shape: Shape) -> None:

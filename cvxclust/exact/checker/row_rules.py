@@ -12,6 +12,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.exact.checker.balls import (
     UP,
     balls,
+    by_entry,
     greatest,
     least_size,
     lengths,
@@ -195,8 +196,8 @@ class PowerCone(Cone):
         self.power = balls(np.broadcast_to(power, (shape[0], 1))[:, 0])
 
     def excess(self, z: Array, hint: Section) -> Array:
-        distance = np.frompyfunc(_power_distance, 4, 1)
-        return distance(z[:, 0], z[:, 1], lengths(z[:, 2:])[:, 0], self.power)[:, None]
+        sizes = lengths(z[:, 2:])[:, 0]
+        return by_entry(_power_distance, z[:, 0], z[:, 1], sizes, self.power)[:, None]
 
     def conjugate(self, y: Array, hint: Section) -> arb | None:
         """(u, v, w) is in the polar cone if ``(-u / power, -v / (1 - power), w)`` is in this."""

@@ -20,6 +20,7 @@ from cvxclust.exact.checker.balls import balls, larger, least_size, raised, tota
 from cvxclust.exact.checker.fields import Array, Section, Shape, Values, one_or_each
 
 TINY = 1e-100  # The least weight that may be divided by.
+Splits = Literal["entries", "rows", "whole"]
 Interval = tuple[Values, Values]
 
 
@@ -44,7 +45,7 @@ class Rule:
         curvature: ``f - curvature z^2 / 2`` is convex.
     """
 
-    splits: ClassVar[Literal["entries", "rows", "whole"]] = "entries"
+    splits: ClassVar[Splits] = "entries"
     degree: ClassVar[int] = 1
     least_size: ClassVar[float] = 0.0
 

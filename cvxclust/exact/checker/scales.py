@@ -112,7 +112,7 @@ class Scales:
         if program.cost.any() and not program.rounding and any(map(_holds_answers, program.terms)):
             return small_size(program.cost)  # Answers have a unit of their own: one answer.
         moves = np.abs(program.cost) * low
-        worths = [NEAR_ZERO * small_size(moves) * np.count_nonzero(moves)]
+        worths = [NEAR_ZERO * small_size(moves) * int(np.count_nonzero(moves))]
         worths += [_worth(term, low) for term in program.terms if term.rule.weights.any()]
         return min((worth for worth in worths if 0 < worth < math.inf), default=1.0)
 
@@ -198,7 +198,7 @@ def _small_side(term: Term, sides: Values) -> float:
 def _worth(term: Term, low: Array) -> float:
     """Return about what a loss changes by when each row makes a small move of the smallest kind."""
     rule, sizes = term.rule, term.argument.magnitudes(low)
-    entries = np.count_nonzero(sizes)
+    entries = int(np.count_nonzero(sizes))
     parts = entries if rule.splits == "entries" else min(entries, math.prod(rule.part_shape))
     each = small_size(sizes) ** rule.degree * NEAR_ZERO ** max(rule.degree, 1)
     return small_size(rule.weights) * each * math.sqrt(parts * entries) / max(rule.degree, 1)

@@ -26,7 +26,9 @@ from flint import arb, ctx, fmpz_mat
 from cvxclust.base.errors import InputError
 from cvxclust.exact.checker.balls import (
     BITS,
+    ball,
     balls,
+    by_entry,
     dot,
     factors,
     fraction_above,
@@ -56,7 +58,7 @@ class Program:
         kind = instance.get("formulation")
         m, n = integers(instance, "shape", (2,), 1, 2**31).tolist()
         self.shape = m, n
-        self.lam = balls(numbers(instance, "lam", (), 0))
+        self.lam = ball(numbers(instance, "lam", (), 0))
         self.w: Array | arb = arb(1)
         self.mu, self.b = arb(0), arb(1)
         self.gamma: Array | None = None
@@ -65,8 +67,8 @@ class Program:
         if kind == "one_bit":
             by_row = balls(numbers(instance, "row_weights", (m,), 1e-100))
             self.w = np.outer(by_row, balls(numbers(instance, "column_weights", (n,), 1e-100)))
-            self.mu = balls(numbers(instance, "mu", (), 0))
-            self.b = balls(numbers(instance, "b", (), 0, math.inf))
+            self.mu = ball(numbers(instance, "mu", (), 0))
+            self.b = ball(numbers(instance, "b", (), 0, math.inf))
             self.hard = bool(integers(instance, "hard", (), 0, 1))
             user = integers(instance, "user", (range(1, 2**31),), 0, m - 1)
             winner = integers(instance, "winner", user.shape, 0, n - 1)
@@ -107,7 +109,7 @@ class Dual:
         self.W = balls(numbers(witness, "W", p.shape))
         self.C = balls(numbers(witness, "C", (min(p.shape),) * 2))
         self.y = balls(numbers(witness, "y", p.g.shape, 0)) if p.A is None else np.empty(0, object)
-        self.tau = balls(numbers(witness, "tau", (), 0))
+        self.tau = ball(numbers(witness, "tau", (), 0))
         self.P, self.Q = (F / spectral_bound(F).max(1) for F in factors(witness, "P", "Q", p.shape))
 
 
@@ -134,7 +136,7 @@ def check(document: Section) -> Verdict:
     """Decide everything about a proof document, or raise ``InputError`` if it is malformed."""
     with ctx.workprec(BITS):
         p, witness, claim = Program(document["instance"]), document["witness"], document["claim"]
-        tol = balls(numbers(claim, "tol", (), 0, 1))
+        tol = ball(numbers(claim, "tol", (), 0, 1))
         best, claimed, dual = Point(p, witness), Point(p, claim), Dual(p, witness)
 
         value, excess = evaluate(p, best)
@@ -152,7 +154,7 @@ def check(document: Section) -> Verdict:
         if tol == 0:
             holds = recovered and claimed.S is None and np.array_equal(claimed.floats, signs)
         else:
-            holds = (excess <= tol).all() and value <= ceiling(p, lower, value, tol)
+            holds = bool((excess <= tol).all()) and value <= ceiling(p, lower, value, tol)
         broken = "a constraint" if (excess > tol).any() else ""
         found = Claim.of(holds, value > ceiling(p, upper, value, tol), value, broken)
         bounds = fraction_below(lower), fraction_above(upper)
@@ -166,7 +168,7 @@ def evaluate(p: Program, x: Point) -> tuple[arb, Array]:
     value = p.lam * norm + p.mu * dot(T, T) / 2
     excess = np.empty(0, object)
     if p.b.is_finite():
-        excess = (abs(X).ravel() - p.b) / p.b.max(p.side_floor)
+        excess = by_entry(arb.__sub__, abs(X).ravel(), p.b) / p.b.max(p.side_floor)
     if p.gamma is not None and x.S is not None:
         sizes, merged = np.array([length(row) for row in x.S]), p.gamma >= arb(math.inf)
         value += dot(p.gamma[~merged], sizes[~merged])
@@ -206,7 +208,7 @@ def dual_bound(p: Program, dual: Dual, upper: arb) -> DualBound:
     G = reward - p.w * shrink * Y
     # With neither box nor mu, lam w_ij |X_ij| <= objective <= upper serves as a box.
     b = p.b if p.b.is_finite() or p.mu > 0 else upper / (p.lam * p.w)
-    gain = np.frompyfunc(largest_gain, 3, 1)(abs(G), p.mu * p.w * p.w, b)
+    gain = by_entry(largest_gain, abs(G), p.mu * p.w * p.w, b)
     return DualBound((offset - gain.sum()).lower(), G, gain, slack, shrink * dual.tau)
 
 

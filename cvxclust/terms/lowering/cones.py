@@ -63,11 +63,11 @@ def many_sided_power_cones(read: Expressions, rule: cp.PowConeND) -> Statement:
         for x in (sides.places(), read.constants.dense(rule.alpha))
     )
     entries, rows, powers = concatenate([sides, bounded]), [], []
-    while (width := places.shape[1]) > 1:
-        left, right, rest = slice(0, width - 1, 2), slice(1, width, 2), slice(width // 2 * 2, None)
+    for firsts, is_pair in _halvings(places.shape[1]):
+        left, right = firsts[is_pair], firsts[is_pair] + 1
         sums = shares[:, left] + shares[:, right]
         powers.append((shares[:, left] / sums).ravel())
-        if width == 2:
+        if len(firsts) == 1:
             means = np.arange(sides.size, given).reshape(count, 1)
         else:
             block = read.builder.auxiliary(sums.shape)
@@ -76,12 +76,27 @@ def many_sided_power_cones(read: Expressions, rule: cp.PowConeND) -> Statement:
             read.builder.definitions.append(Definition(block.span, mean, pair))
             means, entries = block.real.places() + entries.size, concatenate([entries, block.real])
         rows.append(np.stack([places[:, left], places[:, right], means], -1).reshape(-1, 3))
-        places, shares = np.hstack([means, places[:, rest]]), np.hstack([sums, shares[:, rest]])
+        places, shares = places[:, firsts], shares[:, firsts]
+        places[:, is_pair], shares[:, is_pair] = means, sums
     table = np.vstack(rows)
     layout = Affine.identity(slice(0, entries.size), (entries.size,)).take(table)
     convert = partial(dual_values.pulled_back, rows=layout, shapes=[x.shape for x in rule.args])
     cone = atoms.PowerCone(compact(np.concatenate(powers)[:, None]))
     return Statement(cone, entries.take(table), convert)
+
+
+def _halvings(width: int) -> list[tuple[Array, Array]]:
+    """Return the levels of the tree that halves so many sides, from its leaves to its root.
+
+    A level has the place of each node's first child, and whether it has two. This is the tree of
+    CVXPY's own conversion, and so of stored proofs.
+    """
+    sizes, levels = np.array([width]), []
+    while (is_pair := sizes > 1).any():
+        levels.append((np.cumsum(1 + is_pair) - 1 - is_pair, is_pair))
+        halves = np.column_stack([sizes // 2, sizes - sizes // 2]).ravel()
+        sizes = halves[halves > 0]
+    return levels[::-1]
 
 
 def _atom(read: Expressions, rules: Sequence[cp.Constraint]) -> atoms.Atom:

@@ -43,7 +43,8 @@ def graph_form(read: Expressions, atom: cp.Expression) -> Affine:
         return _quad_over_lin(read, atom)
     if kind is cp.QuadForm:
         scale, squares = _as_squares(read, atom)
-        return Affine((), ()) if squares is None else _quad_over_lin(read, squares).times(scale)
+        value = Affine((), ()) if squares is None else _quad_over_lin(read, squares).times(scale)
+        return value.with_offset(value.offset)  # A copy: stored proofs have its link at any scale.
     if kind is cp.quantum_rel_entr:
         return _quantum_relative_entropy(read, atom)
     if kind is internals.SuppFuncAtom:

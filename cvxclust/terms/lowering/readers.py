@@ -72,10 +72,11 @@ def _squares(to: Objective, node: cp.Expression, weights: Array) -> None:
 
 
 def _power(to: Objective, node: cp.Expression, weights: Array) -> bool:
-    if internals.exponent(node) != 2:
-        return False
-    _squares(to, node.args[0], weights)
-    return True
+    if (exponent := internals.exponent(node)) == 1:
+        to.add(node.args[0], weights)
+    elif exponent == 2:
+        _squares(to, node.args[0], weights)
+    return exponent in (1, 2)
 
 
 def _quad_over_lin(to: Objective, node: cp.Expression, weights: Array) -> bool:

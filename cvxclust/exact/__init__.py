@@ -12,5 +12,5 @@ the search can cost a proof, but cannot make a false one.
     faces, points, duals    Candidates for the witness, helped by inward, elimination and hints
     checker/                The verdict
     proof, documents, files The result, its versions, and its file
-    about, sameness         Whether a proof is about a given model
+    about                   Whether a proof is about a given model, with sameness and canonical
 """

@@ -12,21 +12,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvxclust.base.errors import InputError, UnsupportedError
+from cvxclust.exact.canonical import Tolerance
 from cvxclust.exact.checker.balls import balls
 from cvxclust.exact.checker.decide import VERSION
-from cvxclust.exact.checker.fields import Section, numbers, part
+from cvxclust.exact.checker.fields import Array, Section, numbers, part
 from cvxclust.exact.checker.instance import Program
 from cvxclust.exact.checker.rules import Constraint
 from cvxclust.exact.checker.scales import Scales
 from cvxclust.exact.checker.verdict import Verdict
 from cvxclust.exact.documents import program_of
 from cvxclust.exact.hints import hint_of_argument
-from cvxclust.exact.sameness import LAST_BITS, MOST_OF_A_ROW, Tolerance, is_same
+from cvxclust.exact.sameness import is_same
 from cvxclust.exact.statement import stated
 from cvxclust.model.model import Model
 
 if TYPE_CHECKING:
     from cvxclust.exact.rounding import Rounding
+
+LAST_BITS = 32 * float(np.finfo(float).eps)
+MOST_OF_A_ROW = 1e-12  # A coefficient that is a sum may differ by up to this share of its row.
 
 
 def is_about(document: Section, verdict: Verdict, model: Model) -> bool:
@@ -37,7 +41,7 @@ def is_about(document: Section, verdict: Verdict, model: Model) -> bool:
             "For a CVXPY problem, use cc.from_problem(problem)."
         )
     stored, lowered = program_of(document), model.lowered
-    if not np.array_equal(stored.counts, lowered.program.counts):
+    if stored.width != lowered.program.width:
         return False
     try:
         own, rounding = stated(lowered, model)
@@ -50,7 +54,8 @@ def is_about(document: Section, verdict: Verdict, model: Model) -> bool:
         return True
     tolerance = _tolerance(own, rounding, verdict, bool(lowered.approximations))
     meets_domains = partial(_meets_domains, document, own) if is_earlier else None
-    return is_same(stored, own, tolerance, meets_domains)
+    variables = [block.span for block in lowered.program.blocks if not block.auxiliary]
+    return is_same(stored, own, variables, tolerance, meets_domains)
 
 
 def _allows_for(stored: Program, rounding: Rounding, is_earlier: bool) -> bool:
@@ -79,11 +84,11 @@ def _tolerance(
     return Tolerance(LAST_BITS, of_row, low, MOST_OF_A_ROW * size, any_root)
 
 
-def _meets_domains(document: Section, own: Program) -> bool:
+def _meets_domains(document: Section, own: Program, places: Array) -> bool:
     """Is the witness's point inside the model's domains? A proof of infeasibility needs none."""
     if not (point := part(document["witness"], "point")):
         return document["claim"].get("infeasible") is True
-    x = numbers(point, "x", (own.width,))
+    x = numbers(point, "x", (own.width,))[np.argsort(places)]
     for term in (term for term in own.terms if term.domain):
         assert isinstance(term.rule, Constraint)
         z = term.argument.in_floats(x)

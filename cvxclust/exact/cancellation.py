@@ -35,6 +35,7 @@ from cvxclust.terms.lowering.expressions import Expressions
 
 LAST_BIT = float(np.finfo(float).eps)
 _PRODUCTS = (cp.MulExpression, cp.multiply, internals.Divide, cp.kron, cp.convolve, cp.conv)
+_SPARSE = (sparse.sparray, sparse.spmatrix)
 _SIGNS = (internals.Negate, cp.conj, cp.real, cp.imag, *internals.WRAPS)
 
 
@@ -115,8 +116,9 @@ class Cancellation:
         It is infinite if a row has cancelled to nothing, and so may have lost an addend.
         """
         parts = [part for part in self._read.parts(node) if part is not None]
-        net = sum(self._net(part) for part in parts)
-        worst, gross, kinds = 1.0, np.zeros(node.shape), []
+        net = self._net_of(parts)
+        worst, kinds = 1.0, []
+        gross: Array = np.zeros(node.shape)
         for addends in Addends if with_offset else [Addends.LINEAR]:
             kinds.append(addends)
             gross = gross + self._sum_of_powers(node, addends)
@@ -149,6 +151,10 @@ class Cancellation:
                     return True
         return False
 
+    def _net_of(self, parts: Sequence[Affine]) -> Array:
+        """Return the net size of a real part, plus that of an imaginary one if there is one."""
+        return np.sum([self._net(part) for part in parts], axis=0)
+
     def _net(self, part: Affine) -> Array:
         """Return ``|K| sizes``, with each coefficient of K added up first."""
         width = self._read.builder.width
@@ -176,11 +182,13 @@ class Cancellation:
         """Return each row's sum of ``|addend|^power``, over the addends of one kind."""
         if (key := (id(node), addends, power)) not in self._gross:
             found = self._computed(node, addends, power)
-            found = found.toarray() if sparse.issparse(found) else np.asarray(found)
+            found = found.toarray() if isinstance(found, _SPARSE) else np.asarray(found)
             self._gross[key] = node, found.reshape(node.shape)  # The node keeps its id taken.
         return self._gross[key][1]
 
-    def _computed(self, node: cp.Expression, addends: Addends, power: int) -> Array:
+    def _computed(
+        self, node: cp.Expression, addends: Addends, power: int
+    ) -> Array | sparse.sparray:
         """A linear atom's own evaluation serves, once all its numbers are positive."""
         is_constant = node.is_constant()
         if is_linear(node) and (addends is Addends.CONSTANT or not is_constant):
@@ -194,8 +202,7 @@ class Cancellation:
         if not isinstance(node, cp.Variable):
             return np.full(node.shape, self._atom_size**power)
         block = self._read.block(node)
-        parts = (part for part in (block.real, block.imag) if part is not None)
-        return _powers(sum(map(self._net, parts)), power)
+        return _powers(self._net_of([x for x in (block.real, block.imag) if x is not None]), power)
 
     def _arguments(self, node: cp.Expression, addends: Addends, power: int) -> Iterator[Array]:
         for place, part in enumerate(node.args):

@@ -15,11 +15,9 @@ from itertools import chain
 
 import numpy as np
 
-from cvxclust.base.limits import fits
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import spectral_norm
-from cvxclust.engines import tuning
-from cvxclust.engines.conic.forecast import clarabel_forecast
+from cvxclust.engines.auto import hand_over_work
 from cvxclust.engines.driver import Run
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
@@ -132,11 +130,7 @@ def _pair_of(run: Run) -> list[Pair]:
 
 def _price_of_clarabel(job: Job) -> float:
     """Return the work of an interior-point solve, or infinity if none should be tried."""
-    if job.fused:
-        return math.inf
-    forecast = clarabel_forecast(job.lowered.reduced)
-    is_possible = forecast.seconds <= tuning.LONGEST_HAND_OVER and fits(forecast.memory)
-    return PRICE * forecast.seconds if is_possible else math.inf
+    return math.inf if job.fused else PRICE * hand_over_work(job)
 
 
 def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:

@@ -53,7 +53,7 @@ def rounding_of(lowered: Lowered, penalties: Sequence[cp.Expression]) -> Roundin
     """Return the rounding of these terms. ``penalties`` are the costs added to a formulation."""
     walk = _Walk(lowered)
     if costs := lowered.costs or penalties:
-        walk.measure(sum(costs[1:], costs[0]), "the objective")
+        walk.measure(cp.sum(list(costs)), "the objective")
     for rule in lowered.rules:
         if rule.constraint is not None:
             walk.measure(rule.constraint, f"constraint {rule.title}")

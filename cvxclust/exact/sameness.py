@@ -1,299 +1,175 @@
 """Whether two instances state the same problem, though they may not be written alike.
 
-Another release, or another processor, can lower one problem to terms that differ in form: in their
-order, in which of them are joined, and in the last bits of their coefficients. So each instance is
-brought to a canonical form, and those are compared number by number.
+Each is brought to its canonical form (``canonical.py``), and those are compared number by number.
+Two numbers agree if they differ by no more than their own last bits, so no large number can hide a
+change in a small one.
 
-- Every term is cut into its *pieces*: the entries, rows or matrices that its atom is a sum over.
-  The pieces of each kind are sorted.
-- A kink ``max(l z, r z)`` is ``(l + r) z / 2 + (r - l) |z| / 2``. The first part joins the cost.
-- A square ``w z^2 / 2`` takes its weight into z. It, ``|z|`` and a box get a definite sign of z.
-- A piece that says nothing is dropped, and so is a constraint that repeats another.
-
-Two numbers agree if they differ by no more than their own last bits. So no large number can hide a
-change in a small one. The result is only ever wrong by saying "not the same".
+Lowering may also number the variables in another order. So if the forms differ, each entry of x is
+given a *colour* that depends only on its part in the problem, entries of equal colour are matched,
+and the forms are compared again. A poor match can only give the answer "not the same".
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
 
+from cvxclust.exact.canonical import Canonical, Kind, Pieces, Tolerance
 from cvxclust.exact.checker.fields import Array
-from cvxclust.exact.checker.instance import Affine, Program, Term
-from cvxclust.exact.checker.rules import Constraint, finite
+from cvxclust.exact.checker.instance import Program
 
-LAST_BITS = 32 * float(np.finfo(float).eps)
-MOST_OF_A_ROW = 1e-12  # A coefficient that is a sum may differ by up to this share of its row.
-_ZERO_AT_ZERO = ("Kink", "Squares", "SquaredHinge", "Huber")
-
-
-class Tolerance(NamedTuple):
-    """By how much two numbers may differ.
-
-    Attributes:
-        own: As a share of themselves.
-        of_row: As a share of their row's size, with x at the sizes ``low``.
-        of_constant: For the objective's constant, at most this much.
-        any_root: Squares may be those of another root of the same quadratic form.
-    """
-
-    own: float
-    of_row: float
-    low: Array
-    of_constant: float
-    any_root: bool
-
-
-class Pieces(NamedTuple):
-    """Pieces of one kind. Each has ``length`` consecutive rows of K, and a row of the others."""
-
-    K: sparse.csr_array
-    offsets: Array
-    parameters: Array
-    is_domain: Array
-
-    @property
-    def length(self) -> int:
-        return self.offsets.shape[1]
-
-    @property
-    def number(self) -> int:
-        return len(self.offsets)
-
-    def taken(self, chosen: Array) -> Pieces:
-        """Return the pieces at these places, or those that this mask keeps."""
-        places = np.arange(self.number)[chosen]
-        rows = (places[:, None] * self.length + np.arange(self.length)).ravel()
-        return Pieces(self.K[rows], *(array[places] for array in self[1:4]))
-
-    def times(self, factors: Array) -> Pieces:
-        """Multiply each piece of one entry by its factor."""
-        K = sparse.diags_array(factors) @ self.K
-        return self._replace(K=K, offsets=factors[:, None] * self.offsets)
+ROUNDS = 6  # Of passing colours from entries to pieces and back.
+NOISE = 1e-10  # A number under this share of its row may be zero in the other instance.
 
 
 def is_same(
     stored: Program,
     model: Program,
+    variables: Sequence[slice],
     tolerance: Tolerance,
-    meets_domains: Callable[[], bool] | None = None,
+    meets_domains: Callable[[Array], bool] | None = None,
 ) -> bool:
     """Is a proof's ``stored`` instance the same problem as the instance of a ``model``?
 
-    ``meets_domains`` is given for a file of version 1 or 2. Those did not mark domains or list the
-    implied constraints, and left out the domain of a term with no weight. Such a proof is still
-    true of the model if its point lies in that domain, which this function is to tell.
+    ``variables`` are the spans of the user's own variables in the model's x. Each must be one whole
+    variable of the stored instance too.
+
+    ``meets_domains`` is given for a file of version 1 or 2, which left out the domain of a term
+    with no weight. Such a proof is still true of the model if its point lies in that domain. The
+    function tells that, from the place in the model's x of each entry of the stored one.
     """
-    if stored.maximise != model.maximise or not np.array_equal(stored.counts, model.counts):
+    if (stored.maximise, stored.width) != (model.maximise, model.width):
         return False
     if stored.matrix.shape != model.matrix.shape:
         return False
-    one, other = (_pieces(program.matrix, program.width, 1, []) for program in (stored, model))
-    if not _agree(one, other, tolerance).all():
+    places, is_earlier = np.arange(model.width), meets_domains is not None
+    theirs = Canonical(model, places, tolerance, is_earlier)
+
+    def agrees(ours: Canonical, places: Array) -> bool:
+        lacks_domain = _lacks_domain(ours, theirs, tolerance, is_earlier)
+        if lacks_domain is None or not _keeps_variables(stored, places, variables):
+            return False
+        return not lacks_domain or (meets_domains is not None and meets_domains(places))
+
+    if agrees(ours := Canonical(stored, places, tolerance, is_earlier), places):
+        return True
+    if len(model.counts) == 1:
         return False
-    is_earlier = meets_domains is not None
-    ours, theirs = (Canonical(program, is_earlier) for program in (stored, model))
-    if not ours.has_the_cost_of(theirs, tolerance):
+    own_colours, colours = _colours(ours), _colours(theirs)
+    if not np.array_equal(np.sort(own_colours), np.sort(colours)):
         return False
-    lacks_domain = False
+    matched = np.empty_like(places)
+    matched[np.argsort(own_colours, kind="stable")] = np.argsort(colours, kind="stable")
+    return agrees(Canonical(stored, matched, tolerance, is_earlier), matched)
+
+
+def _keeps_variables(stored: Program, places: Array, variables: Sequence[slice]) -> bool:
+    """Is each of the model's variables one of the stored instance's, with its entries in order?"""
+    sources, starts = np.argsort(places), np.cumsum(stored.counts) - stored.counts
+    sizes = dict(zip(starts.tolist(), stored.counts.tolist(), strict=True))
+    each = (sources[span] for span in variables)
+    return all(sizes.get(own[0]) == len(own) and (np.diff(own) == 1).all() for own in each)
+
+
+def _lacks_domain(
+    ours: Canonical, theirs: Canonical, tolerance: Tolerance, may_lack: bool
+) -> bool | None:
+    """Return None if the forms differ; and otherwise, whether ours lacks one of their domains."""
+    if not (
+        ours.matrix.agree(theirs.matrix, tolerance).all() and _same_cost(ours, theirs, tolerance)
+    ):
+        return None
+    is_any_lacking = False
     for kind in ours.kinds.keys() | theirs.kinds.keys():
-        first, second = (form.sorted(kind, tolerance) for form in (ours, theirs))
-        if is_earlier and second is not None and second.is_domain.any():
+        first, second = ours.kinds.get(kind), theirs.kinds.get(kind)
+        if may_lack and second is not None and second.is_domain.any():
             is_lacking = second.is_domain & ~_is_among(second, first, tolerance)
             second = None if is_lacking.all() else second.taken(~is_lacking)
-            lacks_domain |= bool(is_lacking.any())
-        if not _are_same(kind, first, second, tolerance):
-            return False
-    return not lacks_domain or (meets_domains is not None and meets_domains())
-
-
-class Kind(NamedTuple):
-    atom: str
-    shape: Hashable  # Of one piece's argument.
-    constrains: bool
-    marks: Hashable
-
-
-class Canonical:
-    """An instance's pieces by kind, and its cost once the kinks' linear parts have joined it.
-
-    Attributes:
-        cost_sizes: The sum of the magnitudes that each entry of ``cost`` is made of.
-        constants: The addends of the objective's constant.
-    """
-
-    def __init__(self, program: Program, is_earlier: bool) -> None:
-        self.width = program.width
-        self.cost = np.array(program.cost)
-        self.cost_sizes = np.abs(self.cost)
-        self.constants = [float(program.constant)]
-        self.kinds: dict[Kind, list[Pieces]] = {}
-        for term in program.terms:
-            self._add(term, term.internal, is_earlier)
-            if (domain := term.rule.domain()) not in (None, term.rule):  # It may be stated again.
-                self._add(term._replace(rule=domain), term.internal, is_earlier)
-        for term in () if is_earlier else program.implied:
-            self._add(term, "implied", is_earlier)
-
-    def has_the_cost_of(self, other: Canonical, tolerance: Tolerance) -> bool:
-        sizes = np.maximum(self.cost_sizes, other.cost_sizes)
-        allowed = tolerance.own * sizes + tolerance.of_row * (sizes @ tolerance.low) / tolerance.low
-        constants = [*self.constants, *(-x for x in other.constants)]
-        bulk = math.fsum(map(abs, constants))
-        of_constant = tolerance.own * bulk + tolerance.of_row * (bulk + sizes @ tolerance.low)
-        is_near = abs(math.fsum(constants)) <= min(of_constant, tolerance.of_constant)
-        return is_near and bool((np.abs(self.cost - other.cost) <= allowed).all())
-
-    def sorted(self, kind: Kind, tolerance: Tolerance) -> Pieces | None:
-        """Return the pieces of a kind in the order of their keys, or None if there are none."""
-        if not (each := self.kinds.get(kind)):
+            is_any_lacking |= bool(is_lacking.any())
+        if not _same_pieces(kind, first, second, tolerance):
             return None
-        K = sparse.vstack([pieces.K for pieces in each], format="csr")
-        pieces = Pieces(K, *(np.concatenate([own[k] for own in each]) for k in (1, 2, 3)))
-        pieces = pieces.taken(np.argsort(_keys(pieces), kind="stable"))
-        if not kind.constrains:
-            return pieces
-        places = np.arange(pieces.number)
-        repeats = _agree(pieces.taken(places[1:]), pieces.taken(places[:-1]), tolerance)
-        firsts = np.flatnonzero(np.append(True, ~repeats))
-        only_domain = np.logical_and.reduceat(pieces.is_domain, firsts)
-        return pieces.taken(firsts)._replace(is_domain=only_domain)
-
-    def _add(self, term: Term, role: Hashable, is_earlier: bool) -> None:
-        rule, K = term.rule, term.argument
-        given = dict(rule.parameters)
-        if term.atom == "Box":
-            side = given.pop("side", np.array(math.inf))
-            given |= {} if is_earlier else {"side": side}
-        columns = [np.broadcast_to(x, rule.part_shape).ravel() for x in given.values()]
-        pieces = _pieces(K, self.width, math.prod(rule.part_shape), columns, bool(term.domain))
-        pieces = pieces.taken(~_says_nothing(term.atom, pieces))
-        if term.atom == "Kink":
-            pieces = self._without_linear_part(pieces)
-        elif term.atom == "Box":
-            pieces = _boxes_with_definite_sign(pieces)
-        elif term.atom == "Squares":
-            pieces = pieces.times(_signs(pieces) * np.sqrt(pieces.parameters[:, 0]))
-            pieces = pieces._replace(parameters=pieces.parameters[:, :0])
-        atom, shape = term.atom, K.shape if rule.splits == "whole" else pieces.length
-        if atom in ("Semidefinite", "SemidefiniteStack"):
-            atom, shape = "Semidefinite", pieces.length
-        marks = role, "" if is_earlier else term.domain
-        if pieces.number:
-            kind = Kind(atom, shape, isinstance(rule, Constraint), marks)
-            self.kinds.setdefault(kind, []).append(pieces)
-
-    def _without_linear_part(self, kinks: Pieces) -> Pieces:
-        left, right = kinks.parameters.T
-        middle = (left + right) / 2
-        self.cost += kinks.K.T @ middle
-        self.cost_sizes += abs(kinks.K).T @ np.abs(middle)
-        self.constants += (middle * kinks.offsets[:, 0]).tolist()
-        return kinks.times(_signs(kinks))._replace(parameters=(right - left)[:, None])
+    return is_any_lacking
 
 
-def _pieces(
-    K: Affine, width: int, count: int, parameters: list[Array], is_domain: bool = False
-) -> Pieces:
-    matrix = sparse.csr_array((K.weights, (K.rows, K.columns)), (K.size, width))
-    matrix.eliminate_zeros()
-    offsets = np.broadcast_to(K.offset, K.shape).reshape(count, -1)
-    columns = np.reshape(parameters, (len(parameters), count)).T
-    return Pieces(matrix, offsets, columns, np.full(count, is_domain))
-
-
-def _says_nothing(atom: str, pieces: Pieces) -> Array:
-    """Return for each piece whether it is 0 at every x, as a masked entry of a loss is."""
-    if atom not in ("Box", *_ZERO_AT_ZERO):
-        return np.zeros(pieces.number, bool)
-    is_constant, offset = np.diff(pieces.K.indptr) == 0, pieces.offsets[:, 0]
-    if atom != "Box":
-        return is_constant & (offset == 0)
-    lower, upper = pieces.parameters[:, 0], pieces.parameters[:, 1]
-    is_met = is_constant & (lower <= offset) & (offset <= upper)
-    return is_met | (np.isinf(lower) & np.isinf(upper))
-
-
-def _signs(pieces: Pieces) -> Array:
-    """Return for each piece of one entry a sign that turns z and -z into the same piece."""
-    leading = pieces.K @ _arbitrary(pieces.K.shape[1], 0)
-    return np.where(np.where(leading, leading, pieces.offsets[:, 0]) < 0, -1.0, 1.0)
-
-
-def _boxes_with_definite_sign(boxes: Pieces) -> Pieces:
-    signs, parameters = _signs(boxes), boxes.parameters.copy()
-    parameters[signs < 0, :2] = -parameters[signs < 0, 1::-1]
-    return boxes.times(signs)._replace(parameters=parameters)
-
-
-def _arbitrary(count: int, seed: int) -> Array:
-    return np.random.default_rng(seed).uniform(1, 2, count)
-
-
-def _keys(pieces: Pieces) -> Array:
-    """Return a number for each piece, which is near only for pieces that nearly agree.
-
-    It is a sum of all the piece's numbers with arbitrary weights, each first brought to a size near
-    1, so that a large one does not drown the others.
-    """
-    K, shape = pieces.K, pieces.offsets.shape
-    sizes = (abs(K) @ np.ones(K.shape[1])).reshape(shape).sum(axis=1, keepdims=True)
-    sizes[sizes == 0] = 1.0
-    directions = (K @ _arbitrary(K.shape[1], 0)).reshape(shape) / sizes
-    relative = np.hstack([pieces.offsets, np.clip(pieces.parameters, -1e101, 1e101)]) / sizes
-    numbers = np.hstack([directions, np.log(sizes) / 100, np.arcsinh(relative) / 100])
-    return (numbers * _arbitrary(numbers.shape[1], 1)).sum(axis=1)
-
-
-def _agree(first: Pieces, second: Pieces, tolerance: Tolerance) -> Array:
-    """Return for each pair of pieces whether all their numbers agree."""
-    own, low = tolerance.own, tolerance.low
-    of_row = tolerance.of_row * (abs(second.K) @ low + np.abs(second.offsets).ravel())
-    beyond = sparse.coo_array(abs(first.K - second.K) - own * abs(second.K))
-    differs = np.zeros(first.K.shape[0], bool)
-    differs[beyond.row[beyond.data * low[beyond.col] > of_row[beyond.row]]] = True
-    distances = np.abs(first.offsets - second.offsets).ravel()
-    differs |= distances > own * np.abs(second.offsets).ravel() + of_row
-    a, b = first.parameters, second.parameters
-    is_near = np.abs(finite(a) - finite(b)) <= own * np.abs(finite(b))
-    is_near &= np.isinf(a) == np.isinf(b)
-    return ~differs.reshape(first.offsets.shape).any(axis=1) & is_near.all(axis=1)
+def _same_cost(ours: Canonical, theirs: Canonical, tolerance: Tolerance) -> bool:
+    sizes, low = np.maximum(ours.cost_sizes, theirs.cost_sizes), tolerance.low
+    allowed = tolerance.own * sizes + tolerance.of_row * (sizes @ low) / low
+    constants = [*ours.constants, *(-x for x in theirs.constants)]
+    bulk = math.fsum(map(abs, constants))
+    of_constant = tolerance.own * bulk + tolerance.of_row * (bulk + sizes @ low)
+    is_near = abs(math.fsum(constants)) <= min(of_constant, tolerance.of_constant)
+    return is_near and bool((np.abs(ours.cost - theirs.cost) <= allowed).all())
 
 
 def _is_among(pieces: Pieces, others: Pieces | None, tolerance: Tolerance) -> Array:
     """Return for each piece whether it agrees with one of the others, which are sorted."""
     found = np.zeros(pieces.number, bool)
     if others is not None:
-        following = np.searchsorted(_keys(others), _keys(pieces))
+        following = np.searchsorted(others.keys(), pieces.keys())
         for places in (following - 1, following):
-            found |= _agree(others.taken(np.clip(places, 0, others.number - 1)), pieces, tolerance)
+            found |= others.taken(np.clip(places, 0, others.number - 1)).agree(pieces, tolerance)
     return found
 
 
-def _are_same(
+def _same_pieces(
     kind: Kind, first: Pieces | None, second: Pieces | None, tolerance: Tolerance
 ) -> bool:
     if first is None or second is None or first.number != second.number:
         return first is second
-    if _agree(first, second, tolerance).all():
+    if first.agree(second, tolerance).all():
         return True
-    if not (kind.atom == "Squares" and tolerance.any_root):
-        return False
-    (one, sizes), (other, _) = (tuple(_quadratic_forms(pieces)) for pieces in (first, second))
-    return bool((abs(one - other) - 8 * tolerance.own * sizes).max() <= 0)
+    return kind.atom == "Squares" and tolerance.any_root and _same_form(first, second, tolerance)
 
 
-def _quadratic_forms(squares: Pieces) -> Iterator[sparse.sparray]:
-    """Yield the matrix of the squares' sum, as a form in (x, 1); then that of their magnitudes."""
-    rows = sparse.hstack([squares.K, sparse.csr_array(squares.offsets)], format="csr")
-    yield rows.T @ rows
-    lengths = np.sqrt((rows * rows).sum(axis=0))
-    pattern = sparse.coo_array(abs(rows).T @ abs(rows))
-    yield sparse.coo_array(
-        (lengths[pattern.row] * lengths[pattern.col], pattern.coords), pattern.shape
+def _same_form(first: Pieces, second: Pieces, tolerance: Tolerance) -> bool:
+    """Do two sums of squares have one matrix, as forms in (x, 1)? The diagonal sets the units."""
+    each = (
+        sparse.hstack([x.K, sparse.csr_array(x.offsets)], format="csr") for x in (first, second)
     )
+    one, other = (rows.T @ rows for rows in each)
+    roots, differences = np.sqrt(other.diagonal()), sparse.coo_array(abs(one - other))
+    allowed = 8 * tolerance.own * roots[differences.row] * roots[differences.col]
+    return bool((differences.data <= allowed).all())
+
+
+def _colours(form: Canonical) -> Array:
+    """Return an integer for each entry of x, which does not depend on how x is numbered.
+
+    A piece's colour is a hash of its numbers and of its entries' colours. An entry's next colour is
+    a hash of the pieces that read it. Sums of hashes do not depend on the order of their addends.
+    """
+    colours = _hashed(np.where(np.abs(form.cost) > NOISE * form.cost_sizes, form.cost, 0.0))
+    links = []
+    for kind, pieces in [(None, form.matrix), *form.kinds.items()]:
+        K = sparse.coo_array(pieces.K)
+        sizes = (abs(pieces.K) @ np.ones(len(colours))).reshape(pieces.offsets.shape)
+        kept = np.abs(K.data) > NOISE * sizes.ravel()[K.row]
+        numbers, positions = np.divmod(K.row[kept], pieces.length)
+        offsets = np.where(np.abs(pieces.offsets) > NOISE * sizes, pieces.offsets, 0.0)
+        own = _hashed(np.hstack([offsets, pieces.parameters])).sum(axis=1) + (hash(kind) % 2**63)
+        labels = _mixed(_hashed(K.data[kept]) + positions.astype(np.uint64))
+        links.append((own, numbers, K.col[kept], labels))
+    for _ in range(ROUNDS):
+        following = _mixed(colours)
+        for own, numbers, columns, labels in links:
+            of_pieces = own.copy()
+            np.add.at(of_pieces, numbers, _mixed(colours[columns] + labels))
+            np.add.at(following, columns, _mixed(of_pieces[numbers] + labels))
+        colours = following
+    return colours
+
+
+def _hashed(numbers: Array) -> Array:
+    """Hash each magnitude's first six digits. The shift keeps 1 away from the edge of its cell."""
+    logarithms = np.log(np.clip(np.abs(numbers), 1e-300, 1e300))
+    return _mixed(np.floor(1e6 * logarithms + 0.4321).astype(np.int64).view(np.uint64))
+
+
+def _mixed(bits: Array) -> Array:
+    """Scramble 64-bit integers, by two multiplications and shifts."""
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> 31

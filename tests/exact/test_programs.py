@@ -283,7 +283,7 @@ def test_a_solution_that_is_held_as_factors(kind, monkeypatch):
 
 
 def test_a_solution_that_clarabel_finished(monkeypatch):
-    monkeypatch.setattr(auto, "_hand_over_work", lambda job: 0.0)
+    monkeypatch.setattr(auto, "hand_over_work", lambda job: 0.0)
     monkeypatch.setattr(tuning, "LEAST_WORK", 0.0)
     solution = model_of("Semidefinite").solve()
     assert solution.backend == "clarabel" and cc.verify(solution).outcome == "proved"

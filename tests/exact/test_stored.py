@@ -46,6 +46,12 @@ def loops(x, c):
     return least(cp.sum_squares(x - V), *singles, *sums)
 
 
+def nested_loop(x, c):
+    tops = [cp.Variable() for _ in range(5)]
+    rules = [cp.norm(x - k * V) + cp.abs(x[k % 3] - c) <= top for k, top in enumerate(tops)]
+    return least(cp.sum_squares(x), *rules, *(top <= 6 + k + x[0] for k, top in enumerate(tops)))
+
+
 def centred(x, c):
     K = cp.Variable((3, 3), PSD=True)
     return least(cp.sum_squares(K - c * M @ M.T), K @ np.ones(3) == 0)
@@ -61,6 +67,7 @@ LOWERED_RIGHTLY = {
     "additions": with_additions,
     "small-cones": small_cones,
     "loops": loops,
+    "nested-loop": nested_loop,
     "centred": centred,
     "many-sided-cone": many_sided_cone,
     "products": lambda x, c: least(cp.sum_squares(M @ (c * M.T @ (x - V)) / 3 - 1) + cp.norm1(x)),

@@ -3,23 +3,27 @@
     python validation/bench_verify.py [small] [large] [unique] [width] [programs] [certify]
 
 --models FILE adds the MODELS of a file, by name and of (n, seed), to the gallery's. A proof's
-time includes the solve that it starts from. Exits with 1 if a target is missed.
+time includes the solve that it starts from. Times are the processor's, so set OMP_NUM_THREADS=1,
+OPENBLAS_NUM_THREADS=1 and NUMBA_NUM_THREADS=1. Exits with 1 if a target is missed.
 """
 
 import argparse
 import runpy
 import sys
+import time
 import warnings
 from functools import partial
 from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
-from timing import timed
+import timing
 
 import cvxclust as cc
 from cvxclust.simulate import comparison_study, planted_matrix
 from cvxclust.theory import TwoGroups
+
+timed = partial(timing.timed, clock=time.process_time)
 
 
 def header(*columns):

@@ -40,6 +40,17 @@ def cost_bounds(problem, proof):
     return proof.lower, proof.upper
 
 
+def evaluated_with_attributes(problem):
+    """As ``evaluated``, but a variable's own bounds, sign and definiteness count as constraints."""
+    cost, violation = evaluated(problem)
+    for variable in problem.variables():
+        if not variable.attributes["diag"]:
+            value = variable.value
+            distance = np.abs(variable.project(value) - value).max()
+            violation = np.maximum(violation, distance / max(np.abs(value).max(), 1))
+    return cost, float(violation)
+
+
 def at_witness(problem, solution, proof):
     """CVXPY's least cost and violation at the witness's point, which should be exactly feasible.
 
@@ -51,7 +62,7 @@ def at_witness(problem, solution, proof):
         values = solution.lowered.program.values(x * (1 + shift))
         for name, variable in solution.lowered.variables.items():
             variable.save_value(np.array(values[name]))
-        found.append(evaluated(problem))
+        found.append(evaluated_with_attributes(problem))
     costs = [cost for cost, _ in found]
     return min(costs) - 3 * np.ptp(costs), found[0][1]
 
@@ -105,7 +116,7 @@ def judged(problem, solution, known):
     fault = ""
     if solution.status != "infeasible":
         solution.model.fill(solution.lowered, solution.pair)
-        fault = fault_of_claim(solution, proof, known, *evaluated(problem))
+        fault = fault_of_claim(solution, proof, known, *evaluated_with_attributes(problem))
     fault = fault or fault_of_bounds(problem, solution, proof, known)
     return proof, fault or fault_of_file(solution.model, proof)
 

@@ -41,7 +41,10 @@ def claim_of_solution(solution: Solution, scales: Scales) -> Section:
         raise InputError("No proof is about a point outside the domain of the objective.")
     floor = min(solution.lowered.certifier.scales.gap_floor, 1e100)
     internal = [term for term in program.constraints if term.internal]
-    for point in completed_points(solution):
+    is_judged = program.cost != 0
+    for term in (term for term in (*program.terms, *program.implied) if not term.internal):
+        is_judged[term.argument.columns] = True
+    for point in completed_points(solution, is_judged):
         claim = {"tol": tol, "floor": floor, "x": point, "hints": _hints(scales, point)}
         if not internal or Claimed(scales, claim).meets_all(internal, tol):
             break

@@ -160,15 +160,16 @@ def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pa
     return Pair(primal, closed) if found.proves(CLOSED) else None
 
 
-def completed_points(solution: Solution) -> Iterator[Array]:
+def completed_points(solution: Solution, is_judged: Array) -> Iterator[Array]:
     """Yield the solution's x, with values for the auxiliary variables of its nested atoms.
 
     The variable that stands for an atom has that atom's true value. Those inside the atom's cones
-    are solved for, with all the others fixed. There may be several attempts at that.
+    are solved for, with all the others fixed. There may be several attempts at that. An entry that
+    ``is_judged``, by the objective or by a constraint of the user's, never changes.
     """
     program = solution.lowered.program
     x = program.point(solution.pair.primal)
-    free = program.spread(np.array([block.auxiliary for block in program.blocks]))
+    free = program.spread(np.array([block.auxiliary for block in program.blocks])) & ~is_judged
     for definition in program.definitions:
         free[definition.span] = False
     yield x

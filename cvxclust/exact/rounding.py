@@ -21,6 +21,7 @@ import cvxpy as cp
 
 from cvxclust.exact.cancellation import LAST_BIT, Cancellation, Outline, is_linear
 from cvxclust.terms.lowering import internals
+from cvxclust.terms.lowering.checks import refusing_deep_trees
 from cvxclust.terms.lowering.lowered import Lowered
 
 LARGEST = 1e-6  # Beyond this share, an allowance to first order could not be trusted.
@@ -49,6 +50,7 @@ class Rounding(NamedTuple):
     is_misread: bool
 
 
+@refusing_deep_trees()
 def rounding_of(lowered: Lowered, penalties: Sequence[cp.Expression]) -> Rounding:
     """Return the rounding of these terms. ``penalties`` are the costs added to a formulation."""
     walk = _Walk(lowered)

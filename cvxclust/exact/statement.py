@@ -15,6 +15,7 @@ from cvxclust.base.errors import UnsupportedError
 from cvxclust.exact.checker.fields import Section, Shape, Values
 from cvxclust.exact.checker.instance import RULES, Program
 from cvxclust.exact.limits import require_program
+from cvxclust.terms import atoms
 
 if TYPE_CHECKING:
     from cvxclust.exact.rounding import Rounding
@@ -75,7 +76,9 @@ def _matrix(lowered: Lowered) -> Affine:
 
 
 def _term(term: Term, width: int) -> Section:
-    if (kind := type(term.atom).__name__) not in RULES:
+    """A rule goes by its atom's name, which a class from elsewhere may have as well."""
+    kind = type(term.atom).__name__
+    if kind not in RULES or type(term.atom) is not getattr(atoms, kind):
         raise UnsupportedError(
             f"A proof has no exact rule for the atom {kind}, in {term.name}. "
             "Rely on the float64 certificate of the solution."

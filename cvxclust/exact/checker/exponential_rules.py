@@ -46,7 +46,7 @@ def _nonnegative(shape: Shape) -> Box:
 class Exp(Rule):
     """``sum weight exp z``. The conjugate is ``y log y - y``."""
 
-    least_size = 1.0
+    own_size = 1.0
 
     def __init__(self, section: Section, shape: Shape) -> None:
         super().__init__(section, shape)
@@ -62,7 +62,7 @@ class Exp(Rule):
 class Logistic(Rule):
     """``sum weight log(1 + exp z)``. The conjugate is ``y log y + (1 - y) log(1 - y)``."""
 
-    least_size = 1.0
+    own_size = 1.0
 
     def __init__(self, section: Section, shape: Shape) -> None:
         super().__init__(section, shape)
@@ -101,7 +101,7 @@ class NegativeLog(Rule):
 class NegativeEntropy(Rule):
     """``sum weight z log z``. The conjugate is ``exp(y - 1)``."""
 
-    least_size = 1 / math.e
+    own_size = 1 / math.e
 
     def value(self, z: Array, hint: Section) -> arb:
         return total(self.weight, x_log_x(z))
@@ -116,7 +116,7 @@ class NegativeEntropy(Rule):
 class LogSumExp(RowMax):
     """``sum_i weight_i log sum_j exp z_ij``. The conjugate is ``sum y log y``."""
 
-    least_size = math.log(2)
+    own_size = math.log(2)
 
     def value(self, z: Array, hint: Section) -> arb:
         return total(self.weight, log(exp(z).sum(axis=1, keepdims=True)))

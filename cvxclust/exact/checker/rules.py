@@ -37,7 +37,7 @@ class Rule:
     Attributes:
         splits: f is a sum over z's entries, a sum over its rows, or neither.
         degree: f grows about as ``weights * z^degree``. It is 0 for a logarithm.
-        least_size: The size of z at which f bends, if it has one of its own.
+        own_size: The size of z at which f bends, if it has one of its own.
         shape: That of z.
         parameters: By their keys in the file. Each is one number, or one for each part of z.
         weights: What each part of f is multiplied by, as floats; ``weight`` has them as balls.
@@ -47,7 +47,7 @@ class Rule:
 
     splits: ClassVar[Splits] = "entries"
     degree: ClassVar[int] = 1
-    least_size: ClassVar[float] = 0.0
+    own_size: ClassVar[float] = 0.0
 
     def __init__(self, section: Section, shape: Shape) -> None:
         if self.splits != "entries" and len(shape) != 2:
@@ -128,8 +128,8 @@ class Rule:
         """
         falls, rises = self.interval or (-1.0, 1.0)
         costs = ((offset > 0) & np.greater(rises, 0)) | ((offset < 0) & np.less(falls, 0))
-        pushes = self.least_size > 0 or self.domain() is not None or bool(costs.any())
-        return DataSize(np.maximum(np.abs(offset), self.least_size), pushes)
+        pushes = self.own_size > 0 or self.domain() is not None or bool(costs.any())
+        return DataSize(np.maximum(np.abs(offset), self.own_size), pushes)
 
 
 class Constraint(Rule):

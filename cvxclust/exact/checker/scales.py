@@ -99,8 +99,8 @@ class Scales:
         typical = typical_terms(K, sizes)
         if rule.is_cone:
             sides = np.abs(np.broadcast_to(K.offset, K.shape)).max(axis=1, keepdims=True)
-            held = np.maximum(sides, LEAST_FOR_A_CONE * typical)
-            return rule.by_part(np.where(sides > 0, held, typical))
+            least = np.maximum(sides, LEAST_FOR_A_CONE * typical)
+            return rule.by_part(np.where(sides > 0, least, typical))
         typical, sides = rule.by_part(typical), rule.sides(K.in_floats(x), K.offset)
         scales = np.maximum(np.maximum(sides, _small_side(term, sides)), LEAST_FOR_A_ROW * typical)
         return np.where(sides > NOISE * typical, scales, typical)

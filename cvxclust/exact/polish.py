@@ -17,8 +17,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import spectral_norm
-from cvxclust.engines.auto import hand_over_work
 from cvxclust.engines.driver import Run
+from cvxclust.engines.hand_over import ToClarabel
 from cvxclust.engines.outcome import Job, Outcome
 from cvxclust.engines.own import Own
 from cvxclust.engines.status import Record, Settings
@@ -130,7 +130,7 @@ def _pair_of(run: Run) -> list[Pair]:
 
 def _price_of_clarabel(job: Job) -> float:
     """Return the work of an interior-point solve, or infinity if none should be tried."""
-    return math.inf if job.fused else PRICE * hand_over_work(job)
+    return math.inf if job.fused else PRICE * ToClarabel().due(job)
 
 
 def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pair | None:

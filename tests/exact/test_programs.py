@@ -16,7 +16,7 @@ from proofs_of_trees import trial
 import cvxclust as cc
 import cvxclust.exact.proof
 import cvxclust.exact.prover
-from cvxclust.engines import auto, own, tuning
+from cvxclust.engines import hand_over, own, tuning
 from cvxclust.exact import polish
 from cvxclust.exact.checker.decide import check
 from cvxclust.exact.checker.instance import RULES, Program
@@ -283,7 +283,7 @@ def test_a_solution_that_is_held_as_factors(kind, monkeypatch):
 
 
 def test_a_solution_that_clarabel_finished(monkeypatch):
-    monkeypatch.setattr(auto, "hand_over_work", lambda job: 0.0)
+    monkeypatch.setattr(hand_over.ToClarabel, "due", lambda self, job: 0.0)
     monkeypatch.setattr(tuning, "LEAST_WORK", 0.0)
     solution = model_of("Semidefinite").solve()
     assert solution.backend == "clarabel" and cc.verify(solution).outcome == "proved"

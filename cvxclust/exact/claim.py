@@ -6,6 +6,7 @@ claim. They only keep the checker from calling a point refuted that the certific
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,9 +18,12 @@ from cvxclust.exact.answers import Answers
 from cvxclust.exact.checker.claims import Claimed
 from cvxclust.exact.checker.fields import Section, Values
 from cvxclust.exact.checker.instance import Program
+from cvxclust.exact.checker.rules import Box
 from cvxclust.exact.checker.scales import Scales
+from cvxclust.exact.elimination import Coefficients
 from cvxclust.exact.hints import Hint, point_hints, root_hint
-from cvxclust.exact.polish import completed_points
+from cvxclust.exact.inward import affine_projection
+from cvxclust.exact.polish import completions
 from cvxclust.model.candidates import in_order_of
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
@@ -41,10 +45,7 @@ def claim_of_solution(solution: Solution, scales: Scales) -> Section:
         raise InputError("No proof is about a point outside the domain of the objective.")
     floor = min(solution.lowered.certifier.scales.gap_floor, 1e100)
     internal = [term for term in program.constraints if term.internal]
-    is_judged = program.cost != 0
-    for term in (term for term in (*program.terms, *program.implied) if not term.internal):
-        is_judged[term.argument.columns] = True
-    for point in completed_points(solution, is_judged):
+    for point in _with_auxiliaries(solution, program, x):
         claim = {"tol": tol, "floor": floor, "x": point, "hints": _hints(scales, point)}
         if not internal or Claimed(scales, claim).meets_all(internal, tol):
             break
@@ -67,6 +68,32 @@ def claim_of_matrix(
         raise InputError(f"claim has shape {matrix.shape}, and the model has {model.shape}.")
     x = in_order_of(model.labels, labels_of(claim), matrix, "claim").ravel()
     return {"tol": 0.0, "floor": 0.0, "x": x, "hints": _hints(Scales(program), x)}
+
+
+def _with_auxiliaries(solution: Solution, program: Program, x: Array) -> Iterator[Array]:
+    """Yield x with ever dearer guesses at the variables inside the cones of its nested atoms.
+
+    In x, the variable that stands for an atom has that atom's true value. It never changes here,
+    and nor does any other that the objective or a constraint of the user's reads.
+    """
+    yield x
+    own = solution.lowered.program
+    free = own.spread(np.array([block.auxiliary for block in own.blocks])) & (program.cost == 0)
+    for definition in own.definitions:
+        free[definition.span] = False
+    for term in (term for term in (*program.terms, *program.implied) if not term.internal):
+        free[term.argument.columns] = False
+    if not free.any():
+        return
+    maps, sides = [], []
+    for _, box, K, internal, _ in program.terms:
+        if internal and isinstance(box, Box) and box.is_equality:
+            maps.append(Coefficients.of(K, sum(map(len, sides))))
+            sides.append(np.broadcast_to(box.lower - K.offset, K.shape).ravel())
+    if maps:  # Often the equalities alone decide them.
+        sizes = free * solution.lowered.certifier.units.sizes
+        yield affine_projection(Coefficients.joined(maps), np.concatenate(sides), sizes)(x)
+    yield from completions(solution, x, free)
 
 
 def _hints(scales: Scales, x: Array) -> dict[str, Hint]:

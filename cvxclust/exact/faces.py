@@ -112,13 +112,9 @@ def _candidates(
     if len(x) and largest((Z := cone.argument.in_floats(x)).sum(axis=1)) <= CENTRED * largest(Z):
         is_read = np.zeros(program.width, bool)
         is_read[cone.argument.columns] = True
-        boxes = (term for term in program.terms if _is_equality(term))
+        boxes = (t for t in program.terms if isinstance(t.rule, Box) and t.rule.is_equality)
         if equalities := [term for term in boxes if is_read[term.argument.columns].any()]:
             yield np.ones(len(Z)), equalities
-
-
-def _is_equality(term: Term) -> bool:
-    return isinstance(term.rule, Box) and bool((term.rule.lower == term.rule.upper).all())
 
 
 def _as_integers(vector: Array) -> Array:

@@ -46,7 +46,7 @@ def inward(
     sizes = np.concatenate([piece.sizes.ravel() for piece in pieces])
     start = np.concatenate([piece.start.ravel() for piece in pieces])
     ends = np.cumsum([piece.start.size for piece in pieces])[:-1]
-    on_equations = _affine_projection(equations, sides, sizes)
+    on_equations = affine_projection(equations, sides, sizes)
 
     def on_sets(v: Array, margin: float) -> Array:
         parts = zip(pieces, np.split(v, ends), strict=True)
@@ -72,7 +72,7 @@ def inward(
         margin *= GROWTH
 
 
-def _affine_projection(
+def affine_projection(
     equations: Coefficients, sides: Array, sizes: Array
 ) -> Callable[[Array], Array]:
     """Return the projection on the equations, in the norm that divides each unknown by its size.

@@ -70,22 +70,25 @@ def polishing_job(
     return replace(solution.model.job(settings, start), lowered=lowered)
 
 
-def polished_pairs(job: Job, solution: Solution, answers: Answers | None) -> Iterator[Pair]:
-    """Yield pairs to build a witness from, the cheapest first. The caller stops when it is content.
+def polished_pairs(job: Job, given: Pair, answers: Answers | None) -> Iterator[Pair]:
+    """Yield pairs to build a witness from, the cheapest first. The caller stops when content.
 
-    Each has a dual for every term. The solution's own comes first if it needs no polishing, and
-    otherwise last, in case polishing has failed.
+    The ``given`` pair is among them if it needs no polishing. Each has a dual for every term.
     """
-    given = Pair(solution.pair.primal, job.completed(solution.pair.dual))
-    if guess := _guess(job, given, answers, 0.05):
+    if guess := _guess(job, Pair(given.primal, job.completed(given.dual)), answers, 0.05):
         yield guess
-    solves = _solves(job, PATIENCE)
     is_polished = job.warm is not None and job.warm.assessment.proves(job.settings.tol)
-    for pair in chain([given], solves) if is_polished else chain(solves, [given]):
-        pair = Pair(pair.primal, job.completed(pair.dual))
-        if any(term.name not in pair.dual for term in job.lowered.reduced.terms):
-            pair = Pair(pair.primal, job.lowered.certifier.assess(pair, job.settings.tol).dual)
+    for pair in chain([given] if is_polished else [], _solves(job, PATIENCE)):
+        pair = with_every_dual(job, pair)
         yield _guess(job, pair, answers, 1e-3) or pair
+
+
+def with_every_dual(job: Job, pair: Pair) -> Pair:
+    """Return the pair with the duals that its solver left out, which the certificate derives."""
+    pair = Pair(pair.primal, job.completed(pair.dual))
+    if all(term.name in pair.dual for term in job.lowered.reduced.terms):
+        return pair
+    return Pair(pair.primal, job.lowered.certifier.assess(pair, job.settings.tol).dual)
 
 
 def _solves(job: Job, patience: int) -> Iterator[Pair]:
@@ -160,22 +163,9 @@ def _guess(job: Job, pair: Pair, answers: Answers | None, distance: float) -> Pa
     return Pair(primal, closed) if found.proves(CLOSED) else None
 
 
-def completed_points(solution: Solution, is_judged: Array) -> Iterator[Array]:
-    """Yield the solution's x, with values for the auxiliary variables of its nested atoms.
-
-    The variable that stands for an atom has that atom's true value. Those inside the atom's cones
-    are solved for, with all the others fixed. There may be several attempts at that. An entry that
-    ``is_judged``, by the objective or by a constraint of the user's, never changes.
-    """
-    program = solution.lowered.program
-    x = program.point(solution.pair.primal)
-    free = program.spread(np.array([block.auxiliary for block in program.blocks])) & ~is_judged
-    for definition in program.definitions:
-        free[definition.span] = False
-    yield x
-    if not free.any():
-        return
-    places = np.flatnonzero(~free)
+def completions(solution: Solution, x: Array, free: Array) -> Iterator[Array]:
+    """Yield x with its ``free`` entries solved for, so that it meets the cones of nested atoms."""
+    program, places = solution.lowered.program, np.flatnonzero(~free)
     fixed = Term("fixed", Box(0.0, 0.0), Affine(places.shape, (Entries(places),), -x[places]))
     cones = (replace(t, internal=False, of_domain="") for t in program.terms if t.internal)
     plain = replace(program, terms=(*cones, fixed), costs=(), definitions=(), implied=())

@@ -31,7 +31,7 @@ from cvxclust.exact.documents import subject_of
 from cvxclust.exact.duals import Duals
 from cvxclust.exact.faces import Face, faces_of
 from cvxclust.exact.points import Points
-from cvxclust.exact.polish import polished_pairs, polishing_job
+from cvxclust.exact.polish import polished_pairs, polishing_job, with_every_dual
 from cvxclust.exact.proof import Proof
 from cvxclust.exact.statement import stated
 from cvxclust.model.model import Model
@@ -123,10 +123,8 @@ def verify(
         faces = faces_of(solution.lowered, program, x)
         job = polishing_job(solution, faces, max_iter, callback)
         search = _Search(scales, job, faces, answers)
-        for pair in () if program.approximations else polished_pairs(job, solution, answers):
-            search.improve(pair)
-            if search.is_narrow():
-                break
+        if not program.approximations:  # Otherwise no witness could show anything.
+            search.run(solution)
         anchor = search.witness.get("anchor", {})
         verdict = decide.concluded(scales, claimed, search.best, search.dual, anchor)
         if verdict.claim.broken and claim is None:
@@ -162,6 +160,8 @@ class _Search:
         self.best: decide.Feasible | None = None
         self.dual: Dual | None = None
         self._scales = scales
+        self._job = job
+        self._answers = answers
         self._certifier = certifier = job.lowered.certifier
         self._points = Points(certifier, scales.program, faces)
         self._duals = Duals(certifier.program, certifier.units, scales.program.terms, faces)
@@ -170,7 +170,16 @@ class _Search:
         norms = (term for term in scales.program.terms if term.atom == "Nuclear")
         self._norm = next((term.name for term in norms if not term.rule.curvature), None)
 
-    def improve(self, pair: Pair) -> None:
+    def run(self, solution: Solution) -> None:
+        """Try polished pairs until the bounds are narrow; and if polishing fails, the solution."""
+        for pair in polished_pairs(self._job, solution.pair, self._answers):
+            self._improve(pair)
+            if self._is_within(NARROW):
+                return
+        if not self._is_within(solution.tol / 10):
+            self._improve(with_every_dual(self._job, solution.pair))
+
+    def _improve(self, pair: Pair) -> None:
         """Take the first candidates near this pair that pass, where they give better bounds."""
         program, x = self._scales.program, self._certifier.program.point(pair.primal)
         point = _first(self._points.near(x), lambda own: decide.feasible(self._scales, own))
@@ -190,13 +199,14 @@ class _Search:
             duals_of_others = Duals(others, self._certifier.units, program.terms)
             self.witness["anchor"] = duals_of_others.exact(self._anchor)
 
-    def is_narrow(self) -> bool:
+    def _is_within(self, share: float) -> bool:
+        """Are the bounds this close, beside the optimum or the floor of its scale?"""
         if self.best is None or self.dual is None:
             return False
         lower, upper = float(self.dual.bound), float(self.best.objective)
-        if upper - lower <= NARROW * max(abs(lower), abs(upper)):
+        if upper - lower <= share * max(abs(lower), abs(upper)):
             return True
-        return upper - lower <= NARROW * self._scales.gap_floor
+        return upper - lower <= share * self._scales.gap_floor
 
 
 def _first(

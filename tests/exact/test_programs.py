@@ -274,7 +274,8 @@ def test_a_solution_that_is_held_as_factors(kind, monkeypatch):
         cost, rules = cp.trace(1.0 * (seen | seen.T) @ X), [cp.diag(X) == 1, cp.sum(X) == 0]
     model = cc.from_problem(cp.Problem(cp.Minimize(cost), rules))
     with monkeypatch.context() as patch:
-        patch.setattr(own, "fits", lambda memory: False)  # So no dense engine takes over.
+        patch.setattr(own, "fits", lambda memory: False)  # So no other engine takes over.
+        patch.setattr(own.Own, "successors", ())
         solution = model.solve("admm")
     assert solution.lowered.factored_point(solution.pair) is not None
     proof = cc.verify(solution)

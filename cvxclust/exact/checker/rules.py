@@ -201,6 +201,7 @@ class Box(Constraint):
         super().__init__(section, shape)
         self.lower = self.parameter(section, "lower", -math.inf)
         self.upper = self.parameter(section, "upper", -1e100, math.inf)
+        self.is_equality = bool((self.lower == self.upper).all())
         self.side = np.array(math.inf)
         if "side" in section:
             self.side = self.parameter(section, "side", 0, math.inf)

@@ -189,7 +189,7 @@ def _data(term: Term) -> tuple[Array, bool]:
 def _small_side(term: Term, sides: Values) -> float:
     """Which side of a box a point is near depends on the point, so here both count."""
     box, offset = term.rule, term.argument.offset
-    if isinstance(box, Box) and (box.lower != box.upper).any():
+    if isinstance(box, Box) and not box.is_equality:
         both = np.broadcast_arrays(box.lower - offset, box.upper - offset)
         sides = np.concatenate([np.minimum(np.abs(side), box.side) for side in both], axis=None)
     return small_size(sides)

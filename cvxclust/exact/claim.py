@@ -85,7 +85,7 @@ def _with_auxiliaries(solution: Solution, program: Program, x: Array) -> Iterato
         free[term.argument.columns] = False
     if not free.any():
         return
-    maps, sides = [], []
+    maps, sides = list[Coefficients](), list[Array]()
     for _, box, K, internal, _ in program.terms:
         if internal and isinstance(box, Box) and box.is_equality:
             maps.append(Coefficients.of(K, sum(map(len, sides))))

@@ -37,3 +37,4 @@ def assign(
     for number, size in people["cluster"].value_counts().sort_index().items():
         print(f"  {'unassigned' if number < 0 else f'cluster {number}'}: {size:,} people")
     print(f"  outliers among them: {people['outlier'].sum():,}\nResults are in {out / OUTPUT}")
+    print("That file gives people's ids and groups: keep it private.")

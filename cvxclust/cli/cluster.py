@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,6 +24,9 @@ from cvxclust.cli.report import (
     Features,
     Figures,
     Format,
+    NamePeople,
+    PageOptions,
+    about_sharing,
     describe_groups,
     features_for,
 )
@@ -65,13 +68,14 @@ def cluster(
     tol: Tol = 1e-4,
     seed: Seed = 0,
     figures: Figures = Format.SVG,
+    name_people: NamePeople = False,
     *,
     how: HowToRead,
 ) -> None:
     """Find the groups of people in a study of triplets, votes or comparisons."""
     from cvxclust.studies.groups import clustering
 
-    weight = number_or_auto(lam)
+    weight, page = number_or_auto(lam), PageOptions(figures, name_people)
     output = Output("cluster", out, OUTPUTS, [*files, predict, features, how.labels])
     with output.draft() as folder, progress() as report:
         report("Reading")
@@ -91,21 +95,22 @@ def cluster(
         )
         output.certified = result.solution.status.solved
         report("Writing")
-        write_results(result, folder, reading, described, figures)
+        summary = write_results(result, folder, page, reading, described)
         if queries is not None:
             write_csv(result.predict(queries), folder / "predictions.csv")
     print_account(reading)
-    print(f"{result}\nResults are in {output.place}")
+    print(f"{result}\nResults are in {output.place}\n{about_sharing(summary, page)}")
     output.finish()
 
 
 def write_results(
     result: Clustering,
     folder: Path,
+    page: PageOptions,
     reading: Reading | None = None,
     features: pd.DataFrame | None = None,
-    figures: str = Format.SVG,
-) -> None:
+) -> dict[str, Any]:
+    """Write ``OUTPUTS``, those that apply but for the predictions, and return the summary."""
     people, summary = result.people, result.summary()
     if reading is not None:
         summary["reading"] = {
@@ -119,6 +124,7 @@ def write_results(
     if result.orders is not None:
         write_csv(result.orders.round(4), folder / "orders.csv")
     write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
-    summary |= describe_groups(result, folder, reading, features, figures)
+    summary |= describe_groups(result, folder, reading, features, page)
     write_json(summary, folder / "summary.json")
     result.fit.save(folder / "fit.json")
+    return summary

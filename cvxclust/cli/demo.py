@@ -9,6 +9,7 @@ from cvxclust.cli.cluster import OUTPUTS, write_results
 from cvxclust.cli.folder import Output
 from cvxclust.cli.options import Out, Seed
 from cvxclust.cli.output import progress, write_csv
+from cvxclust.cli.report import PageOptions
 
 SIZES = (140, 90, 58)
 CLICKERS = 12
@@ -40,7 +41,7 @@ def demo(out: Out = Path("cvxclust-demo"), seed: Seed = 0) -> None:
         result = cluster(study, seed=seed, progress=report)
         output.certified = result.solution.status.solved
         report("Writing")
-        write_results(result, folder, features=tables["features"].set_index("item"))
+        write_results(result, folder, PageOptions(), features=tables["features"].set_index("item"))
 
     members = planted.labels >= 0
     match = adjusted_rand(planted.labels[members], result.labels[members])

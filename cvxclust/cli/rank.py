@@ -20,7 +20,17 @@ from cvxclust.cli.options import (
 )
 from cvxclust.cli.output import progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
-from cvxclust.cli.report import FIGURES, REPORT, Figures, Format, with_texts, write_report
+from cvxclust.cli.report import (
+    FIGURES,
+    REPORT,
+    Figures,
+    Format,
+    NamePeople,
+    PageOptions,
+    about_sharing,
+    with_texts,
+    write_report,
+)
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking.result import Ranking
@@ -48,6 +58,7 @@ def rank(
     tol: Tol = 1e-4,
     seed: Seed = 0,
     figures: Figures = Format.SVG,
+    name_people: NamePeople = False,
     *,
     how: HowToRead,
 ) -> None:
@@ -59,6 +70,7 @@ def rank(
     from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
+    page = PageOptions(figures, name_people)
     output = Output("rank", out, OUTPUTS, [*files, predict, how.labels])
     with output.draft() as folder, progress() as report:
         report("Reading")
@@ -86,15 +98,15 @@ def rank(
         write_csv(with_texts(result.order.round(4), result.texts), folder / "order.csv", index=True)
         write_csv(misfits(result).rename(columns={"person": "user"}).round(4), folder / "users.csv")
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
+        summary |= write_report(folder, page, result, reading)
         write_json(summary, folder / "summary.json")
-        write_report(folder, figures, result, reading)
 
     for action, count, unit, reason in reading.account.itertuples(index=False):
         print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")
     _show(result)
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(f"The results are in {output.place}.")
+    print(f"The results are in {output.place}.\n{about_sharing(summary, page)}")
     output.finish()
 
 

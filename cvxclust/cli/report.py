@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -33,10 +33,21 @@ class Format(StrEnum):
 Figures = Annotated[
     Format, typer.Option(case_sensitive=False, help="The format of the files in figures/.")
 ]
+NamePeople = Annotated[
+    bool,
+    typer.Option(
+        "--name-people", help="List people by id in the report, and show even the smallest groups."
+    ),
+]
 Features = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The items' features, to learn each group's metric."),
 ]
+
+
+class PageOptions(NamedTuple):
+    figures: str = Format.SVG
+    name_people: bool = False
 
 
 def features_for(
@@ -58,15 +69,15 @@ def describe_groups(
     result: Clustering,
     folder: Path,
     reading: Reading | None,
-    features: Any = None,
-    figures: str = "svg",
+    features: pd.DataFrame | None,
+    page: PageOptions,
 ) -> dict[str, Any]:
     """Write ``GROUP_OUTPUTS``, those that apply, and return what they add to summary.json."""
     from cvxclust.base.observations import Triplets
     from cvxclust.studies.descriptions.beliefs import Beliefs
 
     summary, metrics, texts = {}, None, result.study.texts
-    counts = Beliefs.of(result.study, result.inlier_labels).frame()
+    counts = Beliefs.of(result.study, result.labels).frame()
     write_csv(with_texts(counts, texts), folder / "counts.csv", index=True)
     if result.clusters > 1:
         write_csv(
@@ -80,8 +91,7 @@ def describe_groups(
         metrics = result.metrics(features)
         write_csv(metrics.frame(), folder / "metrics.csv", index=True, float_format="%.8g")
         summary["metrics"] = metrics.summary().reset_index().to_dict("records")
-    write_report(folder, figures, result, reading, metrics)
-    return summary
+    return summary | write_report(folder, page, result, reading, metrics)
 
 
 def with_texts(table: pd.DataFrame, texts: Mapping[str, str]) -> pd.DataFrame:
@@ -91,10 +101,24 @@ def with_texts(table: pd.DataFrame, texts: Mapping[str, str]) -> pd.DataFrame:
     return table.assign(text=[texts.get(str(name), "") for name in table.index])
 
 
-def write_report(folder: Path, figures: str, *contents: Any) -> None:
-    """``contents`` are the arguments of ``make_report``."""
+def write_report(folder: Path, page: PageOptions, *contents: Any) -> dict[str, Any]:
+    """Write the page and its figures, and return what they add to summary.json.
+
+    ``contents`` are the arguments of ``make_report``.
+    """
     from cvxclust.studies.report import make_report
 
-    report = make_report(*contents)
+    report = make_report(*contents, name_people=page.name_people)
     report.save(folder / REPORT)
-    report.save_figures(folder / FIGURES, figures)
+    report.save_figures(folder / FIGURES, page.figures)
+    return {"safe_to_pass_on": [REPORT, FIGURES] if report.shareable else []}
+
+
+def about_sharing(summary: Mapping[str, Any], page: PageOptions) -> str:
+    """Which of a run's files are safe to pass on."""
+    others = "The other files may hold people's ids and answers: keep them private."
+    if summary["safe_to_pass_on"]:
+        return f"{REPORT} and {FIGURES}/ name nobody, and are safe to pass on. {others}"
+    if page.name_people:
+        return f"No file is safe to pass on: {REPORT} names people, as asked. {others}"
+    return f"No file is safe to pass on: so few users' order shows their own choices. {others}"

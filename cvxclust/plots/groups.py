@@ -11,15 +11,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import sparse
 
+from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.plots import canvas
-from cvxclust.studies.groups.kmeans import membership
+from cvxclust.plots import canvas, privacy
 
 if TYPE_CHECKING:
     from cvxclust.studies.groups.result import Clustering
 
 
-def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
+def answer_matrix(result: Clustering, ax: Axes | None = None, *, pooled: bool = False) -> Figure:
     """People x questions, by group and then by confidence, with the outliers last.
 
     Under the pair model the columns are pairs of items. A wide matrix shows the columns with the
@@ -27,16 +27,19 @@ def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
     sorting and averaging single answers would draw blocks where there are none.
     """
     totals, counts, columns = _answers(result)
-    block = np.where(result.inlier_labels < 0, result.clusters, result.labels)
-    rows = np.lexsort((-result.people["confidence"].fillna(0).round(6), block))
-    rows = rows[result.labels[rows] >= 0]
-    members = membership(result.inlier_labels, result.clusters).T
+    parts = privacy.large_parts(result) if pooled else list(range(result.clusters))
+    if not parts:
+        raise InputError(f"No {result.part} has {privacy.FEWEST} people, so none can be pooled.")
+    # The order of the columns would give away the answers of a part that is left out.
+    members = (result.inlier_labels == np.array(parts)[:, None]).astype(np.float32)
     lean = (members @ totals) / np.maximum(members @ counts, 1)
     order = np.lexsort((-lean.mean(0), *(lean[::-1] <= 0), np.ptp(np.sign(lean), axis=0) == 2))
 
-    size = min(len(rows), canvas.MAX_CELLS)
-    bins = np.arange(len(rows)) * size // len(rows)
-    binning = sparse.csr_array((np.ones(len(rows)), (bins, rows)), (size, len(block)))
+    # Pooled, the outliers stay in their parts: there may be too few for a block of their own.
+    block = np.where((result.inlier_labels < 0) & (not pooled), result.clusters, result.labels)
+    rows = np.lexsort((-result.people["confidence"].fillna(0).round(6), block))
+    rows = rows[np.isin(result.labels[rows], parts)]
+    binning = _binning(rows, block, privacy.FEWEST if pooled else 1)
     sums, seen = ((binning @ part).toarray()[:, order] for part in (totals, counts))
     ax = canvas.axes_for(ax)
     canvas.heatmap(ax, sums / np.where(seen > 0, seen, np.nan), len(rows))
@@ -62,6 +65,21 @@ def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
     ax.tick_params(axis="y", length=0, pad=11)
     _describe_columns(ax, result, columns[order])
     return canvas.figure_of(ax)
+
+
+def _binning(rows: Array, block: Array, fewest: int) -> sparse.csr_array:
+    """Lines of the picture x people: who is averaged in each line.
+
+    A band has at least ``fewest`` people, all of one block. It fills as many lines as its share of
+    ``rows`` calls for, so that each block has its true height.
+    """
+    lines = min(len(rows), canvas.MAX_CELLS)
+    width = max(fewest, len(rows) // lines)
+    blocks = np.split(rows, np.flatnonzero(np.diff(block[rows])) + 1)
+    bands = [privacy.bands(some, max(len(some) // width, 1), len(block)) for some in blocks]
+    stacked = sparse.vstack(bands, "csr")
+    first_rows = np.arange(lines) * len(rows) // lines
+    return stacked[np.searchsorted(stacked.indptr, first_rows, side="right") - 1]
 
 
 def _answers(result: Clustering) -> tuple[sparse.csr_array, sparse.csr_array, Array]:

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cvxclust.base.errors import InputError
 from cvxclust.base.labels import short_labels, worded
 from cvxclust.base.linalg.factors import Array, leading_factors
-from cvxclust.plots import canvas
+from cvxclust.plots import canvas, privacy
 from cvxclust.plots.items import labelled_map
 
 if TYPE_CHECKING:
@@ -51,18 +52,21 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
     return canvas.figure_of(ax)
 
 
-def rating_matrix(result: Ranking, ax: Axes | None = None) -> Figure:
+def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = False) -> Figure:
     """Users x items, the best items first and like users together.
 
-    A large matrix shows the most compared items, and users at even steps through that order.
+    A large matrix shows the most compared items, and averages neighbouring users.
     """
     items = _most_compared(result, canvas.MAX_CELLS)
     ratings = _ratings(result, items)
     x, y = _maps(ratings)[0].T
     users = np.argsort(np.arctan2(y, x), kind="stable")
-    users = users[np.linspace(0, len(users) - 1, min(len(users), canvas.MAX_CELLS)).astype(int)]
+    lines = min(len(users) // (privacy.FEWEST if pooled else 1), canvas.MAX_CELLS)
+    if not lines:
+        raise InputError(f"There are under {privacy.FEWEST} users, so none can be pooled.")
+    bands = privacy.bands(users, lines, len(users))
     order = np.argsort(-ratings.mean(0), kind="stable")
-    shown = ratings[np.ix_(users, order)]
+    shown = bands @ ratings[:, order] / bands.sum(1)[:, None]
     ax = canvas.axes_for(ax)
     image = canvas.heatmap(ax, shown / (np.quantile(np.abs(shown), 0.98) or 1), len(users))
     if len(items) <= canvas.MAX_NAMES:

@@ -17,7 +17,7 @@ from cvxclust.readers.ordering import natural_ids, row_order, same_as_previous
 from cvxclust.readers.part import Account, Part
 from cvxclust.readers.quality import quality_table
 from cvxclust.readers.ratings import derive_comparisons
-from cvxclust.readers.reading import Reading
+from cvxclust.readers.reading import EXAMPLES, Reading
 from cvxclust.readers.table import Codes, Mask
 
 
@@ -146,7 +146,7 @@ def _check_lookalikes(name: str, ids: pd.Index, account: Account) -> None:
     plain = ids.str.lower().str.rstrip(".")
     if not plain.equals(ids) and (alike := plain.duplicated(keep=False)).any():
         first, second = ids[plain == plain[alike][0]][:2]
-        reason = f"apart, though spelled almost alike, such as {first!r} and {second!r}"
+        reason = f"apart, though spelled almost alike{EXAMPLES}{first!r} and {second!r}"
         account["kept", "ids", reason] = int(alike.sum())
 
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from cvxclust.base.observations import Comparisons, Triplets, Votes
     from cvxclust.readers.files import Source
 
+EXAMPLES = ", such as "  # In a line of the account about ids, what comes before any of them.
+
 
 class ReadOptions(TypedDict, total=False):
     """The keywords of ``read_study`` that other functions pass on to it."""
@@ -38,3 +40,9 @@ class Reading:
     layout: str
     account: pd.DataFrame
     quality: pd.DataFrame | None
+
+    def account_without_ids(self) -> pd.DataFrame:
+        """``account``, less the ids that it gives as examples, which may be people's."""
+        reasons = self.account["reason"]
+        plain = reasons.map(lambda reason: reason.partition(EXAMPLES)[0])
+        return self.account.assign(reason=plain.where(self.account["unit"] == "ids", reasons))

@@ -125,15 +125,16 @@ def _read_files(
 
 
 def _title(parts: dict[str, Part]) -> str:
+    """What to call the study. Several files are often named after people, so their folder is."""
     name = min(parts)
     path = Path(name)
     if not path.is_file():
         return ""
+    folder = path.absolute().parent.name
+    if len(parts) > 1:
+        return f"{len(parts):,} files" + f" in {folder}" * bool(folder)
     title = parts[name].title or re.sub(r"(\.[a-zA-Z]\w{0,6}){1,2}$", "", path.name)
-    if title.lower() in _COMMON_NAMES:
-        title = f"{path.absolute().parent.name} {title}".strip()
-    others = len(parts) - 1
-    return f"{title} and {others:,} more file{'s' * (others > 1)}" if others else title
+    return f"{folder} {title}".strip() if title.lower() in _COMMON_NAMES else title
 
 
 def _named_sources(source: Source | Iterable[Source]) -> dict[str, Source]:

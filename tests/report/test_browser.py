@@ -15,7 +15,8 @@ PHONE, PAPER, LAPTOP = 360, 680, 1280  # Pixels. A4 has about 700 between its ma
 
 @pytest.fixture(scope="module")
 def pages(poll, league):
-    return [browser.with_wide_font(cc.make_report(result).html) for result in (poll, league)]
+    reports = (cc.make_report(result, name_people=True) for result in (poll, league))
+    return [browser.with_wide_font(report.html) for report in reports]
 
 
 def test_everything_fits(pages, tmp_path):

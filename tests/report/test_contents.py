@@ -59,7 +59,7 @@ def test_each_group_has_its_own_statements_with_true_counts(poll):
         shown = [int(name) for name in re.findall(r" #(\d+)", card)]
         assert len(shown) == card.count("Agrees more than every other group") == 5
         backed |= {name // 6 for name in shown}
-        inside = poll.inlier_labels == group
+        inside = poll.labels == group
         for name in shown:
             given = study.answer[(study.question == name) & inside[study.person]]
             yes, no, seen = (given > 0).sum(), (given < 0).sum(), inside.sum()
@@ -95,7 +95,7 @@ def test_triplets_are_worded_the_way_that_the_group_answered(design, kind):
     assert Beliefs.of(made, result.inlier_labels).kind == kind
     card = section(cc.make_report(result).html, 'id="group-0"', "</section>")
     own = pd.DataFrame({n: made.items[getattr(made, n)] for n in ("anchor", "near", "far")})
-    own = own[result.inlier_labels[made.person] == 0]
+    own = own[result.labels[made.person] == 0]
     if kind == "triplet":
         *names, count = re.search(
             r"(\w+) is more like (\w+) than (\w+) .*? (\d+) of", card
@@ -118,7 +118,7 @@ def test_groups_of_comparisons_show_their_orders():
 
 
 def test_every_person_is_listed_under_their_group(poll):
-    roster = section(cc.make_report(poll).html, 'id="roster"', "</main>")
+    roster = section(cc.make_report(poll, name_people=True).html, 'id="roster"', "</main>")
     rows = re.findall(r"Group (\d)(.*?)(?=Group \d|$)", roster)
     listed = {name: int(group) for group, row in rows for name in re.findall(r"person-\S+", row)}
     assert listed == dict(zip(poll.people["person"], poll.labels, strict=True))
@@ -127,7 +127,10 @@ def test_every_person_is_listed_under_their_group(poll):
 def test_a_list_that_is_cut_says_so(poll, league, monkeypatch):
     monkeypatch.setattr(rosters.within_budget, "__defaults__", (1500,))
     monkeypatch.setattr("cvxclust.studies.report.ranking.TABULATED", 10)
-    assert "first 32 of 250 people: people.csv has" in Page(cc.make_report(poll).html).text
+    assert (
+        "first 32 of 250 people: people.csv has"
+        in Page(cc.make_report(poll, name_people=True).html).text
+    )
     text = Page(cc.make_report(league).html).text
     assert f"20. {league.order.index[19]}" in text
     assert re.search(r"The list ends at 2\d of 36. order.csv has every item", text)

@@ -44,7 +44,7 @@ def metrics(groups, planted):
 
 @pytest.fixture(scope="module")
 def report(groups, metrics):
-    return cc.make_report(groups, metrics=metrics)
+    return cc.make_report(groups, metrics=metrics, name_people=True)
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_notebooks_show_users_text_as_text(groups, metrics, ranking):
 def test_the_bytes_depend_on_the_result_alone(planted, metrics, report):
     again = cc.cluster(planted.triplets, method="pairs")
     with mpl.rc_context({"font.size": 30, "text.usetex": True, "svg.image_inline": False}):
-        assert cc.make_report(again, metrics=metrics).html == report.html
+        assert cc.make_report(again, metrics=metrics, name_people=True).html == report.html
         assert mpl.rcParams["font.size"] == 30
 
 
@@ -146,7 +146,7 @@ def test_a_backwards_user_is_listed():
     rows = np.array([(u, j, k) for u in range(12) for j in range(9) for k in range(j + 1, 9)])
     rows[rows[:, 0] == 7] = rows[rows[:, 0] == 7][:, [0, 2, 1]]
     result = cc.rank_study(rows)
-    assert "Against 7 100% (36 of 36)" in Page(cc.make_report(result).html).text
+    assert "Against 7 100% (36 of 36)" in Page(cc.make_report(result, name_people=True).html).text
     best = cc.plots.top_items(result, 3).axes[0].texts
     assert [label.get_text() for label in best] == ["0", "1", "2"]
 

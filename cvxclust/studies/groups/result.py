@@ -170,7 +170,7 @@ class Clustering:
     @cached_property
     def separating_questions(self) -> pd.DataFrame:
         """Up to 1,000 questions, by how much their answer says about a person's group."""
-        return separating_questions(self._described, self.inlier_labels, 1000)
+        return separating_questions(self._described, self.labels, 1000)
 
     @cached_property
     def embeddings(self) -> GroupEmbeddings:

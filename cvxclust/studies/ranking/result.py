@@ -162,8 +162,8 @@ class Ranking:
         winners = pd.Series(self.items[np.where(lead > 0, right, left)], table.index, name="winner")
         return winners.astype(object).mask(np.isnan(lead)) if np.isnan(lead).any() else winners
 
-    def warnings(self) -> list[str]:
-        """What could not be rated, in sentences."""
+    def warnings(self, name_users: bool = True) -> list[str]:
+        """What could not be rated, in sentences, with the first few ids."""
         links, found = self.connections, []
         for noun, ids in (
             ("user", self.users[links.idle_users]),
@@ -171,7 +171,8 @@ class Ranking:
         ):
             if len(ids):
                 count = f"1 {noun} is" if len(ids) == 1 else f"{len(ids):,} {noun}s are"
-                found.append(f"{count} in no comparison, and left unrated: {_some(ids)}.")
+                names = f": {_some(ids)}" if name_users or noun == "item" else ""
+                found.append(f"{count} in no comparison, and left unrated{names}.")
         if links.sets > 1:
             found.append(
                 f"The items fall into {links.sets:,} sets that no comparison links; outside the "

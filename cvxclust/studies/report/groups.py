@@ -10,14 +10,14 @@ import pandas as pd
 from cvxclust.base.labels import short_labels, worded
 from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.formulations.outliers.fates import Fate
+from cvxclust.plots import privacy
 from cvxclust.plots.canvas import MAX_CELLS
-from cvxclust.studies.descriptions.beliefs import Beliefs
 from cvxclust.studies.descriptions.metrics import GroupMetrics
 from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.groups.stability import REPLICATES
 from cvxclust.studies.report import rosters, trust
 from cvxclust.studies.report.statements import Statements
-from cvxclust.studies.report.wording import LONGEST_ID, against_baselines, farthest
+from cvxclust.studies.report.wording import LONGEST_ID, against_baselines, farthest, title
 
 MAX_DESCRIBED = 30  # Groups whose beliefs are shown,
 MAX_MAPPED = 8  # and that get a map and a metric of their own.
@@ -41,33 +41,42 @@ PATTERNS = {
 }
 
 
-def contents(result: Clustering, metrics: GroupMetrics | None) -> dict[str, Any]:
+def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool) -> dict[str, Any]:
+    """Unless people are to be named, nothing here depends on the answers of a small part alone."""
     people, study, inside = result.people, result.study, result.inlier_labels
-    statements = Statements(Beliefs.of(study, inside), study.texts, result.part)
+    everybody = list(range(result.clusters))
+    shown = everybody if name_people else privacy.large_parts(result)
+    withheld = [number for number in everybody if number not in shown]
+    statements = Statements(result, shown) if shown else None
     baselines = [name for name in result.accuracy.index if name not in OURS]
-    roster = list(rosters.people_by_group(people, SURE))
-    described = range(min(result.clusters, MAX_DESCRIBED))
+    roster = list(rosters.people_by_group(people, SURE)) if name_people else []
+    described = shown[:MAX_DESCRIBED]
     return {
-        "name": study.name,
+        "name": title(study.name, pd.Index(people["person"]), name_people),
+        "shareable": not name_people,
         "trust": trust.in_groups(result),
         "notes": result.notes,
         "part": result.part,
         "replicates": REPLICATES,
         "items": None if isinstance(study, Votes) else len(study.items),
+        "shown": shown,
+        "withheld": withheld,
         "statements": statements,
-        "apart": {k: statements.apart(k) for k in described if result.clusters > 1},
-        "ends": _axis_ends(result, statements),
+        "apart": {k: statements.apart(k) for k in described if statements and len(shown) > 1},
+        # A small part far out on the map would be what that end of an axis stands for.
+        "ends": _axis_ends(result, statements) if statements and not withheld else {},
         "orders": _orders(result, described),
         "baseline": against_baselines(result.accuracy, OURS[0], baselines),
         "predictors": PREDICTORS,
         "flat_map": not result.coordinates.std().max() > 1e-6,
-        "binned": sum(result.sizes) > MAX_CELLS,
+        "binned": sum(result.sizes) >= 2 * MAX_CELLS,
         "groups": _groups_table(people.assign(counted=inside >= 0)[people["cluster"] >= 0]),
-        "mapped": list(range(min(result.clusters, MAX_MAPPED))),
-        "embeddings": result.embeddings if isinstance(study, Triplets) else None,
-        "metrics": metrics,
+        "mapped": shown[:MAX_MAPPED],
+        "embeddings": result.embeddings if shown and isinstance(study, Triplets) else None,
+        "metrics": metrics if shown else None,
         "outliers": farthest(people),
         "flagged": int(people["outlier"].sum()),
+        "fates": people["fate"][people["outlier"]].value_counts().to_dict(),
         "patterns": PATTERNS,
         "roster": roster,
         "rostered": sum(len(row.names) for row in roster),
@@ -81,7 +90,6 @@ def _groups_table(people: pd.DataFrame) -> pd.DataFrame:
         .groupby("cluster")
         .agg(
             people=("outlier", "size"),
-            counted=("counted", "sum"),
             sure=("sure", "sum"),
             answers=("given", "sum"),
         )
@@ -103,10 +111,10 @@ def _axis_ends(result: Clustering, statements: Statements) -> dict[str, list[str
     return {side: names for side, names in ends.items() if names}
 
 
-def _orders(result: Clustering, groups: range) -> dict[int, list[str]]:
+def _orders(result: Clustering, groups: list[int]) -> dict[int, list[str]]:
     """Each group's best items, in order."""
     study, orders = result.study, result.orders
-    if orders is None or not isinstance(study, Comparisons):
+    if orders is None or not groups or not isinstance(study, Comparisons):
         return {}
     labels = pd.Series(short_labels(worded(study.items, study.texts), LONGEST_ID), study.items)
     items = orders.sort_values("rank", kind="stable").groupby("cluster")["item"]

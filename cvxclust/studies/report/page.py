@@ -21,6 +21,7 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.plurals import counted
 from cvxclust.base.saving import save_whole
 from cvxclust.model.solution import Solution
+from cvxclust.plots import privacy
 from cvxclust.plots.canvas import Plot, check_format, colour
 from cvxclust.readers import Reading
 from cvxclust.studies.descriptions.metrics import GroupMetrics
@@ -38,6 +39,7 @@ class Report:
 
     html: str
     figures: Mapping[str, Plot]
+    shareable: bool
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_whole(path, self.html.encode("utf-8", "replace"))
@@ -66,15 +68,17 @@ def make_report(
     result: Clustering | Ranking,
     reading: Reading | None = None,
     metrics: GroupMetrics | None = None,
+    *,
+    name_people: bool = False,
 ) -> Report:
     """The page for what ``cluster`` or ``rank`` returned. The same result gives the same bytes.
 
     ``reading`` adds the account of what was read, and ``metrics`` each group's metric.
     """
     if isinstance(result, Clustering):
-        template, contents = "groups.html", groups.contents(result, metrics)
+        template, contents = "groups.html", groups.contents(result, metrics, name_people)
     elif isinstance(result, Ranking):
-        template, contents = "ranking.html", ranking.contents(result)
+        template, contents = "ranking.html", ranking.contents(result, name_people)
     else:
         raise InputError(
             f"A report needs the result of cluster or rank, not {type(result).__name__}."
@@ -85,13 +89,16 @@ def make_report(
         "result": result,
         "solution": result.solution,
         "certificate": _certificate(result.solution),
+        "name_people": name_people,
+        "fewest": privacy.FEWEST,
         "reading": reading,
+        "account": reading and (reading.account if name_people else reading.account_without_ids()),
         "quality": list(wording.about_quality(reading.quality if reading else None)),
         "version": version("cvxclust"),
     }
     with _default_style():
         page = _environment().get_template(template).render(shared | contents)
-    return Report(page.lstrip(), figures)
+    return Report(page.lstrip(), figures, contents["shareable"])
 
 
 @contextmanager
@@ -119,7 +126,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     filters = wording.brief, wording.figure, wording.percent, wording.signed, wording.whole, counted
-    environment.filters.update({function.__name__: function for function in filters})
+    environment.filters.update({one.__name__: one for one in (*filters, wording.listing)})
     environment.tests["finite"] = math.isfinite
     environment.globals.update(plots=plots, colour=colour)
     return environment

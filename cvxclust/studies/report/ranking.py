@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from cvxclust.base.labels import worded
+from cvxclust.plots import privacy
+from cvxclust.readers.part import EVERYONE
 from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.result import Ranking
 from cvxclust.studies.report import rosters, trust
-from cvxclust.studies.report.wording import against_baselines, farthest
+from cvxclust.studies.report.wording import against_baselines, farthest, title
 
 TABULATED = 200  # Items that get a row with their intervals. Later ones get only their rank.
 METHODS = {
@@ -18,7 +20,7 @@ METHODS = {
 }
 
 
-def contents(result: Ranking) -> dict[str, Any]:
+def contents(result: Ranking, name_people: bool) -> dict[str, Any]:
     facts, users, links = result.summary(), misfits(result), result.connections
     raters = len(result.users) - len(links.idle_users)
     accuracy = result.accuracy.rename(columns={"held_out": "accuracy"}).dropna(subset="accuracy")
@@ -26,17 +28,20 @@ def contents(result: Ranking) -> dict[str, Any]:
     order = result.order.dropna(subset="rank")
     labels = rosters.within_budget(worded(order.index, result.texts))
     rows = list(order.head(len(labels)).assign(label=labels).itertuples())
+    by_user = raters >= (2 if name_people else privacy.FEWEST)
     compared = personal and len(accuracy)
     return {
-        "name": result.name,
+        "name": title(result.name, result.users, name_people),
+        "shareable": not name_people and (raters >= privacy.FEWEST or _has_no_users(result)),
+        "by_user": by_user,
         "trust": trust.in_ranking(result),
-        "notes": [*result.cautions, *facts["warnings"]],
+        "notes": [*result.cautions, *result.warnings(name_people)],
         "facts": facts,
         "raters": raters,
         "accuracy": accuracy,
         "methods": METHODS,
         "baseline": against_baselines(accuracy, result.method, ["shared"]) if compared else None,
-        "personal": personal and raters > 1,
+        "personal": personal and by_user,
         "order": rows[:TABULATED],
         "further": rows[TABULATED:],
         "ranked": len(order),
@@ -45,3 +50,8 @@ def contents(result: Ranking) -> dict[str, Any]:
         "flagged": int(users["outlier"].sum()),
         "seed": None,
     }
+
+
+def _has_no_users(result: Ranking) -> bool:
+    """Comparisons that came without a column of users are nobody's in particular."""
+    return list(result.users) == [EVERYONE]

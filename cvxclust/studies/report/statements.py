@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cvxclust.base.labels import short_labels, worded
 from cvxclust.studies.descriptions.beliefs import Belief, Beliefs
+from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.report.wording import LONGEST_ID, listing
 
 SHOWN, MOST_SHOWN = 5, 8  # Topics a group.
@@ -61,16 +63,20 @@ class Statement(NamedTuple):
 
 
 class Statements:
-    """``part`` is what the groups are called."""
+    """The beliefs of the parts ``numbers`` of a clustering. No other part has any say in them."""
 
-    def __init__(self, beliefs: Beliefs, texts: Mapping[str, str], part: str) -> None:
-        self.beliefs, self.texts, self.part = beliefs, texts, part
+    def __init__(self, result: Clustering, numbers: list[int]) -> None:
+        places = pd.Index(numbers).get_indexer(result.labels)
+        self.beliefs = beliefs = Beliefs.of(result.study, places)
+        self.texts = texts = result.study.texts
+        self.part, self.numbers = result.part, numbers
+        self.shown = " shown" * (len(numbers) < result.clusters)
         self.words, self.groups = WORDS[beliefs.kind], len(beliefs.yes)
         longest = LONGEST_STATEMENT if beliefs.kind == "statement" else LONGEST_ID
         self.labels = short_labels(worded(beliefs.names, texts), longest)
 
-    def apart(self, group: int) -> list[Statement]:
-        found = []
+    def apart(self, number: int) -> list[Statement]:
+        found, group = [], self.numbers.index(number)
         for belief in self.beliefs.apart(group, SHOWN, MOST_SHOWN):
             others = [k for k in range(self.groups) if k != group]
             columns = [[k] for k in (group, *others)]
@@ -95,13 +101,14 @@ class Statements:
             return "No clear difference: too few answers, or too small a gap"
         more = belief.side > 0 or self.beliefs.kind == "triplet"
         if len(belief.rivals) == self.groups - 1 > 1:
-            rivals = f"every other {self.part}"
+            rivals = f"every other {self.part}{self.shown}"
         else:
-            rivals = f"{self.part}{'s' * (len(belief.rivals) > 1)} {listing(sorted(belief.rivals))}"
+            numbers = sorted(self.numbers[rival] for rival in belief.rivals)
+            rivals = f"{self.part}{'s' * (len(numbers) > 1)} {listing(numbers)}"
         return f"{self.words.more if more else self.words.less} {rivals}"
 
     def _consensus(self, belief: Belief) -> str:
-        where = f" in every {self.part}" * (self.groups > 1)
+        where = f" in every {self.part}{self.shown}" * (self.groups > 1)
         if not belief.clear:
             return f"No clear majority{where}"
         yes = belief.side > 0
@@ -131,8 +138,10 @@ class Statements:
         )
 
     def _column(self, groups: list[int]) -> tuple[int, str]:
-        if len(groups) == self.groups:
+        if len(groups) == self.groups and not self.shown:
             return -1, "Everybody"
         if len(groups) == 1:
-            return groups[0], f"{self.part.capitalize()} {groups[0]}"
-        return -1, f"The other {len(groups)} {self.part}s"
+            number = self.numbers[groups[0]]
+            return number, f"{self.part.capitalize()} {number}"
+        other = "other " * (len(groups) < self.groups)
+        return -1, f"The {other}{len(groups)} {self.part}s{self.shown}"

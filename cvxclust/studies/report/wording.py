@@ -41,6 +41,11 @@ def brief(name: object) -> str:
     return short_labels([name], LONGEST_ID)[0]
 
 
+def title(name: str, people: pd.Index, name_people: bool) -> str:
+    """The study's name, unless its file is named after one of its people."""
+    return name if name_people or name not in people.astype(str) else ""
+
+
 def listing(things: Sequence[object]) -> str:
     *most, last = map(str, things)
     return f"{', '.join(most)} and {last}" if most else last

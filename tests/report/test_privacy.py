@@ -1,0 +1,127 @@
+"""By default a report names nobody, and shows no answers of under five people."""
+
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import run
+from pages import Page
+
+import cvxclust as cc
+from cvxclust.base.observations import Comparisons, Votes
+from cvxclust.simulate import Outliers, comparison_study, planted_matrix, triplet_study
+
+
+def addresses(count):
+    return pd.Index([f"secret{number}@example.org" for number in range(count)])
+
+
+def passed_on(out):
+    files = [out / "report.html", *(out / "figures").iterdir()]
+    return " ".join(path.read_text("utf-8") for path in files).lower()
+
+
+@pytest.fixture
+def votes(tmp_path):
+    """With outliers, and two ids that the account mentions for being almost alike."""
+    made = planted_matrix(44, 80, rate=1, flip=0.03, outliers=Outliers(random=4))
+    ids = addresses(44).to_series().replace("secret1@example.org", "SECRET0@example.org")
+    pd.DataFrame(made.answers, ids.rename("Email")).add_prefix("q").to_csv(tmp_path / "poll.csv")
+    return "cluster", tmp_path / "poll.csv"
+
+
+@pytest.fixture
+def choices(tmp_path):
+    """With an outlier, and a user who chose nothing and so is in a warning."""
+    pairs = np.transpose(np.triu_indices(9, 1))
+    rows = [(name, j, k, j) for name in addresses(12) for j, k in pairs]
+    rows += [("secret-contrarian", j, k, k) for j, k in pairs] + [("secret-idle", 0, 1, "")]
+    table = pd.DataFrame(rows, columns=["user", "left", "right", "winner"])
+    table.to_csv(tmp_path / "choices.csv", index=False)
+    return "rank", tmp_path / "choices.csv"
+
+
+@pytest.mark.parametrize("study", ["votes", "choices"])
+def test_only_the_option_puts_ids_in_the_report(study, request, tmp_path, capsys):
+    command, out = request.getfixturevalue(study), tmp_path / "out"
+    table = out / ("people.csv" if study == "votes" else "users.csv")
+    assert run(*command, "--out", out) == 0
+    assert "secret" not in passed_on(out) and "secret3@example.org" in table.read_text()
+    assert "report.html and figures/ name nobody, and are safe" in capsys.readouterr().out
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["safe_to_pass_on"] == ["report.html", "figures"]
+
+    assert run(*command, "--out", out, "--name-people") == 0
+    assert "secret" in passed_on(out) and "No file is safe" in capsys.readouterr().out
+
+
+def test_files_named_after_people_do_not_name_the_page(tmp_path):
+    for name in ("secret-ann", "secret-bob"):
+        rows = "".join(f"{name},{pair}\n" for pair in ("tea,cola", "cola,milk"))
+        (tmp_path / f"{name}.csv").write_text(f"user,winner,loser\n{rows}")
+    files = sorted(tmp_path.glob("*.csv"))
+    for some in (files, files[:1]):
+        reading = cc.read_study(some)
+        assert "secret" not in cc.make_report(cc.rank_study(reading), reading).html
+
+
+@pytest.fixture(scope="module")
+def with_a_small_part():
+    made = planted_matrix(44, 20, groups=(22, 18, 4), rate=1, flip=0.02, mismatch=0.5, seed=3)
+    result = cc.cluster(made.answers, 3)
+    assert result.sizes == [22, 18, 4]
+    return result
+
+
+def test_a_small_parts_answers_leave_no_trace(with_a_small_part):
+    """If they can be changed without changing the page, no subtraction can bring them out."""
+    result, votes = with_a_small_part, with_a_small_part.votes
+    flipped = (result.labels[votes.person] == 2) & (votes.question % 2 == 0)
+    other = replace(votes, answer=np.where(flipped, -votes.answer, votes.answer))
+    changed = replace(result, study=other, votes=other, axes=-result.axes)
+    assert cc.make_report(changed).html == cc.make_report(result).html
+    named = [cc.make_report(one, name_people=True).html for one in (result, changed)]
+    assert named[0] != named[1]
+
+
+def test_the_page_says_whom_it_leaves_out(with_a_small_part):
+    text = Page(cc.make_report(with_a_small_part).html).text
+    assert re.search(r"Not shown: the answers of \w+ 2 \(4 people\)", text)
+    assert "Everybody:" not in text and " of 4;" not in text and " of 22;" in text
+
+
+@pytest.mark.parametrize("kind", ["triplets", "comparisons"])
+def test_a_small_part_gets_no_map_and_no_order(kind):
+    if kind == "triplets":
+        study = triplet_study(23, 10, groups=(20, 3), per_person=200, mismatch=0.45).triplets
+    else:
+        pairs = np.transpose(np.triu_indices(8, 1))
+        rows = [(user, *pair[:: 1 if user < 8 else -1]) for user in range(12) for pair in pairs]
+        ids = pd.RangeIndex(12), pd.RangeIndex(8)
+        study = Comparisons(*ids, *np.transpose(rows), np.zeros(len(rows), bool))
+    result = cc.cluster(study, 2)
+    private, named = cc.make_report(result), cc.make_report(result, name_people=True)
+    for report in (private, named):
+        shows = "items-1" in report.figures or "1, best first" in Page(report.html).text
+        assert shows == (report is named)
+
+
+def test_no_row_of_a_figure_is_one_persons():
+    """Each person alone says yes to one question, so a cell gives the size of its band."""
+    answers = (2 * np.eye(23) - 1).astype(np.int8)
+    result = cc.cluster(Votes.from_matrix(answers, addresses(23), pd.RangeIndex(23)), 1)
+    cells = cc.make_report(result).figures["answers"].axes[0].images[0].get_array()
+    assert cells.max() == pytest.approx((1 - 4) / 5)
+
+    ranked = cc.rank_study(comparison_study(42, 10, rank=2, per_user=30, flip=0.05).comparisons)
+    assert len(cc.make_report(ranked).figures["ratings"].axes[0].images[0].get_array()) == 8
+
+
+def test_a_study_of_four_people_shows_no_answers():
+    report = cc.make_report(cc.cluster([[1, -1, 1]] * 4))
+    assert "agreed" not in Page(report.html).text and "answers" not in report.figures
+    few = cc.make_report(cc.rank_study(comparison_study(4, 12, rank=2, per_user=60).comparisons))
+    assert not few.shareable and set(few.figures) <= {"order", "lambda"}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from cvxclust.base.errors import InputError
 from cvxclust.readers import picks
 from cvxclust.readers.codebook import Codebook
+from cvxclust.readers.layouts import option
 from cvxclust.readers.part import Part, Rows, distinct_names, mark
 from cvxclust.readers.table import BLANK, Codes, Mask, Text
 from cvxclust.readers.words import (
@@ -19,6 +19,7 @@ from cvxclust.readers.words import (
     UNANSWERED,
     YES,
     ZERO,
+    fold,
     fold_header,
     is_numeral,
     meaning,
@@ -29,12 +30,16 @@ OPTIONS = (("left", "right"), ("near", "far"), ("winner", "loser"))
 _LIKE_A_PERSON = re.compile(
     r"user|particip|subj|worker|respondent|rater|judge|annotator|voter|session"
 )
-_COUNTS = ("count", "counts", "n", "weight", "freq", "frequency", "wins")
+_MAY_BE_COUNTS = ("n", "weight", "wins", "votes", "total", "number")
 _SAMPLE_ROWS = 5000
 
 
 def read_choices(rows: Rows, book: Codebook) -> Part:
     rows.require("person")
+    if "count" in rows.found:
+        counts = _counts(rows, "count")
+        rows.account["merged", "rows", "each counted as many times as its count says"] = len(counts)
+        rows.repeat(counts)
     present = rows["person"]
     if "valid" in rows.found:
         rows.drop(np.isin(_flag(rows, "valid"), (NO, ZERO)), "marked as not valid")
@@ -74,28 +79,24 @@ def read_choices(rows: Rows, book: Codebook) -> Part:
     )
 
 
-def check_leftovers(rows: Rows, ignored: list[int | None]) -> None:
-    """Refuse comparisons that would lose a column which looks like an anchor or like the user."""
+def check_leftovers(rows: Rows, ignored: list[int]) -> None:
+    """Refuse comparisons that would lose a column which looks like a count, a user or an anchor."""
     table, found = rows.table, rows.found
     used = {*found.values(), *ignored}
     unused = [j for j, name in enumerate(table.header) if name and j not in used]
     pair = [found[role] for options in OPTIONS for role in options if role in found]
     for j in unused:
-        if "person" not in found and fold_header(table.header[j]) in _COUNTS:
-            raise InputError(
-                f"{table.name} has the column {table.header[j]!r}, but a row is read as one "
-                "comparison. Repeat each row that many times, and remove the column."
-            )
-        if "person" not in found and _LIKE_A_PERSON.search(fold_header(table.header[j])):
+        if "person" not in found and fold_header(table.header[j]) in _MAY_BE_COUNTS:
+            role, cause = "count", "has the column {!r}, which may say how often each row counts"
+        elif "person" not in found and _LIKE_A_PERSON.search(fold_header(table.header[j])):
             role, cause = "user", "has no known user column, and {!r} looks like one"
         elif pair and _holds_a_third_item(table.encode([j, *pair], first=_SAMPLE_ROWS)):
             role, cause = "anchor", "looks like triplets, since {!r} holds a third item in each row"
         else:
             continue
-        use, ignore = (shlex.quote(f"{one}={table.header[j]}") for one in (role, "ignore"))
+        use, ignore = (option(one, table.header[j]) for one in (role, "ignore"))
         raise InputError(
-            f"{table.name} {cause.format(table.header[j])}. Add --column {use}, "
-            f"or else --column {ignore}."
+            f"{table.name} {cause.format(table.header[j])}. Add {use}, or else {ignore}."
         )
     if "person" not in found:
         reason = "for all rows, since no user column was found (--column user=HEADER names one)"
@@ -141,7 +142,10 @@ def _take_catch_trials(rows: Rows, left: str, right: str) -> tuple[Codes, Mask]:
 def _sides(rows: Rows, book: Codebook) -> NDArray[np.int8]:
     """LEFT, RIGHT, TIE or SKIPPED for each row that is kept."""
     if "win1" in rows.found:
-        return _flagged_sides(rows)
+        return _counted_sides(rows)
+    if "score1" in rows.found:
+        lead = np.sign(rows.numbers("score2") - rows.numbers("score1"))
+        return np.nan_to_num(lead, nan=SKIPPED).astype(np.int8)
     if "tied" in rows.found:
         rows.codes["is_tied"] = (_flag(rows, "tied") == YES).view(np.int8)
     if "choice" in rows.found:
@@ -153,17 +157,36 @@ def _sides(rows: Rows, book: Codebook) -> NDArray[np.int8]:
     return np.where(rows["is_tied"], np.int8(TIE), sides) if "tied" in rows.found else sides
 
 
-def _flagged_sides(rows: Rows) -> NDArray[np.int8]:
-    """One of win1, win2 and tied is 1. With none set, the pair was not judged."""
+def _counted_sides(rows: Rows) -> NDArray[np.int8]:
+    """win1, win2 and tied count each outcome of a pair, and its row is repeated for each.
+
+    With all of them 0, the pair was not judged.
+    """
     outcomes = {"win1": LEFT, "win2": RIGHT, "tied": TIE}
-    flags = {
-        side: _flag(rows, role) == YES for role, side in outcomes.items() if role in rows.found
-    }
-    rows.refuse(
-        np.sum(list(flags.values()), axis=0) > 1,
-        "{left} against {right} has more than one outcome. Set only one of win1, win2 and tied.",
-    )
-    return np.select(list(flags.values()), list(flags), SKIPPED).astype(np.int8)
+    counts = {side: _counts(rows, role) for role, side in outcomes.items() if role in rows.found}
+    counts[SKIPPED] = (np.sum(list(counts.values()), axis=0) == 0).astype(np.int64)
+    table = np.column_stack(list(counts.values()))
+    rows.repeat(table.sum(1))
+    return np.repeat(np.tile(np.array(list(counts), np.int8), len(table)), table.ravel())
+
+
+def _counts(rows: Rows, role: str) -> Codes:
+    """A column of whole numbers, in which an outcome may also be "yes", "no" or empty."""
+    (codes,), text = rows.table.encode([rows.found[role]])
+    flags = {} if role == "count" else {YES: 1, NO: 0, UNANSWERED: 0}
+    numbers = [
+        int(word) if re.fullmatch("[0-9]{1,12}", word) else flags.get(meaning(word), -1)
+        for word in map(fold, text)
+    ]
+    counts = np.array(numbers, np.int64)[codes[rows.positions]]
+    if (counts < 0).any():
+        position, column = rows.positions[counts.argmin()], rows.found[role]
+        raise rows.table.error(
+            position,
+            f"{rows.table.cell(position, column)[:60]!r} under {rows.table.header[column]!r} is "
+            "not a count. Write a whole number, 0 or more.",
+        )
+    return counts
 
 
 def _flag(rows: Rows, role: str) -> NDArray[np.int8]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,6 +16,7 @@ ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "
 MOST_CODES = 12  # A column with more distinct cells holds something other than codes.
 _SYNONYMS = {"agree": "yes", "disagree": "no", "skip": "pass", "neutral": "pass"}
 _SYNONYMS |= {"missing": "unanswered"} | {f"item{n}": word for n, word in enumerate(ORDINALS, 1)}
+_FAIL = re.compile("fail|no pass|not pass")
 _MEANINGS = {*VOTES, "left", "middle", "right", "tie", *ORDINALS}
 
 
@@ -39,12 +41,16 @@ class Codebook:
                 )
             if self.given.setdefault(fold(as_text(code)), word) != word:
                 raise InputError(f"--values gives {code!r} two meanings. Give one.")
+        if "blank" in self.given:  # An empty cell cannot be typed as a code.
+            self.given.setdefault("", self.given["blank"])
 
         # Once 5 is "yes", a 1 that was not listed may well be "no": the user must say.
         numbered = {word for code, word in self.given.items() if is_numeral(code)}
         self._doubtful = {"1", "+1"} if "yes" in numbered else set()
         self._doubtful |= {"-1"} if "no" in numbered else set()
         self._doubtful |= {"0", "-0"} if "no" in numbered and zero is None else set()
+        # Beside "fail", a pass is no longer a way to skip.
+        self._doubtful |= {"pass"} if any(map(_FAIL.match, self.given)) else set()
 
     def answer(self, cell: str) -> int:
         """The cell as a vote: one of the constants in ``words``."""
@@ -58,6 +64,8 @@ class Codebook:
         unknown = [cell for cell in cells if self.answer(cell) == UNKNOWN]
         if any(is_numeral(fold(cell)) for cell in unknown):  # Beside 2, even 1 may mean anything.
             unknown += [c for c in cells if is_numeral(fold(c)) and fold(c) not in self.given]
+        if any(_FAIL.match(fold(cell)) for cell in cells):
+            unknown += [c for c in cells if fold(c) == "pass" and "pass" not in self.given]
         return self.advice(unknown, "yes, no, pass or unanswered")
 
     def advice(self, codes: Iterable[str], meanings: str) -> str:
@@ -65,7 +73,9 @@ class Codebook:
         spelled = {fold(code): fold(code) if is_numeral(fold(code)) else code for code in codes}
         if len(spelled) > 2 * MOST_CODES:
             return f"There are {len(spelled):,} such values, too many for codes. Check the column."
-        entries = [f"{code}={word}" for code, word in self.given.items() if code not in spelled]
+        entries = [
+            f"{code}={word}" for code, word in self.given.items() if code and code not in spelled
+        ]
         order = sorted(spelled, key=lambda code: (len(code) * is_numeral(code), code))
         entries += [f"{spelled[code]}=?" for code in order]
         line = shlex.quote(",".join(entries))

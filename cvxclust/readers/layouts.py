@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers.table import Table
@@ -19,23 +22,33 @@ ALIASES = {
     "subjectid workerid worker puid voterid voter respondent respondentid prolificpid student "
     "judge rater annotator raterid judgeid annotatorid observer observerid assessor icpsr",
     "anchor": "anchor center centre head reference target probe",
-    "left": "left option1 optiona item1 itema school1 player1 modela conditiona condition1",
-    "right": "right option2 optionb item2 itemb school2 player2 modelb conditionb condition2",
+    "left": "left option1 optiona item1 itema school1 player1 modela conditiona condition1 "
+    "hometeam home team1 teama",
+    "right": "right option2 optionb item2 itemb school2 player2 modelb conditionb condition2 "
+    "awayteam away team2 teamb visitor visitingteam",
     "choice": "choice answer winner chosen response preferred selection selected isaselected",
     "near": "near nearer winner",
     "far": "far farther loser",
-    "question": "question questionid commentid statement statementid item itemid",
+    "question": "question questionid commentid statement statementid item itemid ballot "
+    "ballotno ballotid rollcall rollcallid rcid bill billid motion division resolution",
     "answer": "answer vote response",
-    "winner": "winner preferred chosen",
-    "loser": "loser rejected",
+    "winner": "winner preferred chosen candidatechosen chosenitem won better winningteam",
+    "loser": "loser rejected notchosen candidatenotchosen notchosenitem unchosen notpreferred lost "
+    "worse losingteam",
     "win1": "win1 winnermodela",
     "win2": "win2 winnermodelb",
+    "score1": "score1 scorea leftscore homescore homegoals homepoints goals1 points1 fthg",
+    "score2": "score2 scoreb rightscore awayscore awaygoals awaypoints goals2 points2 ftag "
+    "visitorscore",
+    "count": "count counts freq frequency times",
     "tied": "tied tie winnertie",
     "odd": "odd oddoneout oddone odditem oddball",
     "best": "best most bestitem mostpreferred mostimportant",
     "worst": "worst least worstitem leastpreferred leastimportant",
     "item": "item itemid movieid movie productid product",
     "rating": "rating score stars",
+    "rank": "rank ranking itemrank preferencerank place placing position",
+    "task": "task taskid trial block set setid choiceset round question questionid",
     "time": "timestamp",
     "stimulus": "stimulus",
     "choices": "choices",
@@ -53,7 +66,8 @@ ROLE_HEADERS = {
     name
     for role in ("anchor", "left", "right", "choice", "far", "question", "answer", "odd", "best")
     for name in ALIASES[role].split()
-}
+} - {"home", "away", "visitor", "division"}
+LISTS = ("ignore", "ranks", "ratings")  # These roles take several headers, separated by commas.
 _OPTION = re.compile(r"(.*?)(\d{1,2}|[a-l])")
 
 
@@ -96,10 +110,11 @@ LAYOUTS = (
         marks="targetcenter",
         headers="anchor=targetcenter left=targetleft right=targetright choice=targetwinner",
     ),
-    Layout("triplets", "triplets", _TRIPLET),
-    Layout("ordered triplets", "triplets", "person anchor near far"),
+    Layout("triplets", "triplets", _TRIPLET, "count"),
+    Layout("ordered triplets", "triplets", "person anchor near far", "count"),
     Layout("odd one out", "triplets", "person items odd"),
     Layout("best-worst", "comparisons", "items best", "person worst"),
+    Layout("best-worst", "comparisons", "best worst left", "person right"),
     Layout("nearest of several", "triplets", "person anchor items choice"),
     Layout(
         "All Our Ideas",
@@ -112,9 +127,10 @@ LAYOUTS = (
         faulty=True,
     ),
     Layout("paired comparisons", "comparisons", "left right win1 win2", "person tied"),
-    Layout("ordered comparisons", "comparisons", "winner loser", "person tied"),
+    Layout("ordered comparisons", "comparisons", "winner loser", "person tied count"),
     Layout("arena", "comparisons", "left right choice", "person tied", "modela", faulty=True),
-    Layout("comparisons", "comparisons", "left right choice", "person tied"),
+    Layout("comparisons", "comparisons", "left right choice", "person tied count"),
+    Layout("match scores", "comparisons", "left right score1 score2", "person"),
     Layout("best-worst", "comparisons", "items best", "person", headers="best=winner"),
     Layout("odd one out", "triplets", "person items choice"),
     Layout("Polis votes", "votes", "person question answer time", marks="voterid commentid"),
@@ -127,7 +143,8 @@ LAYOUTS = (
         headers="question=rollnumber answer=castcode congress=congress chamber=chamber",
     ),
     Layout("votes", "votes", "person question answer"),
-    Layout("ratings", "comparisons", "person item rating"),
+    Layout("ratings", "comparisons", "person item rating", "task"),
+    Layout("ranks", "comparisons", "person item rank", "task"),
 )
 KINDS = ("votes", "triplets", "comparisons")
 
@@ -219,12 +236,24 @@ def locate(header: Sequence[str], name: str) -> int | None:
     return first_header(names, [fold_header(name)])
 
 
-def ignored(header: Sequence[str], columns: Columns) -> list[int | None]:
-    return [locate(header, name) for name in _ignored_names(columns)]
+def ignored(header: Sequence[str], columns: Columns) -> list[int]:
+    return located(header, columns.get("ignore", ""))
 
 
-def _ignored_names(columns: Columns) -> list[str]:
-    return [name.strip() for name in columns.get("ignore", "").split(",") if name.strip()]
+def located(header: Sequence[str], names: str) -> list[int]:
+    """The places of those of ``names``, separated by commas, that the header has."""
+    return [place for name in _split(names) if (place := locate(header, name)) is not None]
+
+
+def _split(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def option(role: str, *headers: str) -> str:
+    """The option that gives ``headers`` a role, as it is typed in a shell."""
+    if role in LISTS:  # Headers match without their commas.
+        headers = tuple(name.replace(",", "") for name in headers)
+    return "--column " + shlex.quote(f"{role}={','.join(headers)}")
 
 
 def is_header(row: Sequence[str], columns: Columns, layouts: Sequence[Layout] = LAYOUTS) -> bool:
@@ -239,10 +268,12 @@ def checked_columns(columns: Columns | None) -> dict[str, str]:
         if role == "items":
             names = name.split(",") if isinstance(name, str) else name
             checked |= {f"item{n}": str(one).strip() for n, one in enumerate(names, 1)}
-        elif role in (*ALIASES, "ignore") or re.fullmatch(r"item\d", role):
+        elif role in LISTS and isinstance(name, list | tuple):
+            checked[role] = ",".join(str(one).replace(",", "") for one in name)
+        elif role in (*ALIASES, *LISTS) or re.fullmatch(r"item\d", role):
             checked[role] = str(name).strip()
         else:
-            roles = ", ".join(["user", *ALIASES, "items", "ignore"])
+            roles = ", ".join(["user", *ALIASES, "items", *LISTS])
             raise InputError(f"--column has no role {typed!r}. The roles are: {roles}.")
     if len(set(checked.values())) < len(checked):
         raise InputError("--column gives one header two roles. Give each role its own column.")
@@ -251,8 +282,8 @@ def checked_columns(columns: Columns | None) -> dict[str, str]:
 
 def check_headers(table: Table, columns: Columns) -> None:
     """Refuse a header that the user named and the table lacks."""
-    named = [name for role, name in columns.items() if role != "ignore"]
-    for name in named + _ignored_names(columns):
+    named = [_split(names) if role in LISTS else [names] for role, names in columns.items()]
+    for name in (name for names in named for name in names):
         if locate(table.header, name) is None:
             raise InputError(
                 f"{table.name} has no column {name!r}, which --column names. {listing(table)}"
@@ -290,11 +321,50 @@ def no_layout(table: Table, candidates: Sequence[Match], expected: str = "") -> 
             f"{table.name} has no header that is known. {listing(table)} Expected {expected}, "
             "separated by commas, semicolons or tabs. Name other headers with --column ROLE=HEADER."
         )
+    if nearest.missing in (["answer"], ["rating"], ["rank"]) and not expected:
+        return _no_column_of_answers(table, nearest, {match.layout.kind for match in candidates})
     missing = [_as_documented(role, nearest.layout) for role in nearest.missing]
+    options = " ".join(f"--column {role}=HEADER" for role in missing)
     return InputError(
         f"{table.name} looks like {nearest.layout.kind}, but has no {' or '.join(missing)} column. "
-        f"{listing(table)} Add it, or name it with --column {missing[0]}=HEADER."
+        f"{listing(table)} Add it, or name it with {options}."
     )
+
+
+def _no_column_of_answers(table: Table, nearest: Match, kinds: set[str]) -> InputError:
+    """A number beside a person and an item may be a rating, a rank or a vote: the user must say."""
+    used = {place for role, place in nearest.found.items() if role != "task"}
+    free = [name * (j not in used) for j, name in enumerate(table.header)]
+    task = first_header(free, ALIASES["task"].split())
+    others = [name for j, name in enumerate(free) if name and j != task]
+    name = others[0] if len(others) == 1 else "HEADER"
+    advice = []
+    if "comparisons" in kinds:
+        first, example = "", ""
+        if (
+            first_header(table.header, ALIASES["item"].split()) is None
+            and "question" in nearest.found
+        ):
+            first += option("item", table.header[nearest.found["question"]]) + " "
+        if task is not None and has_tasks(table, nearest.found["person"], task):
+            first += option("task", table.header[task]) + " "
+            example = ", as in best-worst tasks with a row an option"
+        advice += [
+            f"{first}{option('rating', name)} if a higher number is better{example}",
+            f"{first}{option('rank', name)} if 1 is the best",
+        ]
+    if "votes" in kinds:
+        advice.append(f"{option('answer', name)} if it holds votes of yes and no")
+    return InputError(
+        f"{table.name} has a row for each person and item, but no known column for the answer. "
+        f"{listing(table)} Add {'; or '.join(advice)}."
+    )
+
+
+def has_tasks(table: Table, person: int, task: int) -> bool:
+    """Does a person's task have several rows? A column such as "trial" may only count them."""
+    codes, _ = table.encode([person, task])
+    return 2 * np.unique(codes, axis=1).shape[1] <= codes.shape[1]
 
 
 def _as_documented(role: str, layout: Layout) -> str:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cvxclust.base.errors import InputError
-from cvxclust.readers import choices, jspsych, labels, layouts, wide
+from cvxclust.readers import choices, jspsych, labels, layouts, reshaping, wide
 from cvxclust.readers.codebook import Codebook
 from cvxclust.readers.files import Source, decode, parse_table, read_bytes
 from cvxclust.readers.layouts import LAYOUTS, Columns, Match
@@ -18,7 +18,7 @@ from cvxclust.readers.part import Part, Rows
 from cvxclust.readers.preflib import is_preflib, read_preflib
 from cvxclust.readers.questions import NotWide
 from cvxclust.readers.ratings import read_ratings
-from cvxclust.readers.surveys import split_wording
+from cvxclust.readers.surveys import split_wording, without_previews
 from cvxclust.readers.table import Table, as_text, from_frame
 from cvxclust.readers.tasks import read_tasks
 from cvxclust.readers.votes import read_long_votes
@@ -40,7 +40,7 @@ class Request:
     encoding: str | None
 
     def is_header(self, row: Sequence[str]) -> bool:
-        is_long = layouts.is_header(row, self.columns)
+        is_long = layouts.is_header(row, self.columns) or reshaping.is_roll_call_header(row)
         return is_long or wide.is_wide_header(row, self.columns) or labels.is_comments(row)
 
 
@@ -61,13 +61,17 @@ def read_file(
         return labels.labels_in(table)
 
     layouts.check_headers(table, request.columns)
+    if not {"answer", "ranks", "ratings"} & request.columns.keys():
+        table = reshaping.with_one_answer_column(table, request.columns)
+    request = replace(request, columns=reshaping.with_likely_person(table, request.columns))
     candidates = layouts.matches(table.header, request.columns, LAYOUTS)
     complete = [match for match in candidates if not match.missing]
     if not complete:
         jspsych.check_choices_saved(table)
         table, wording = split_wording(table, request.book)
         texts |= wording
-    kept = _keep_rows(table, request.where)
+    asked_for = _keep_rows(table, request.where)
+    kept, previews = without_previews(asked_for, request.where)
     if complete:
         # Triplets would also fit as comparisons, but would mean nothing without their anchor.
         wanted = [match for match in complete if match.layout.kind == request.kind]
@@ -75,7 +79,8 @@ def read_file(
         part = _read_long(kept, (complete if is_triplets else wanted or complete)[0], request)
     else:
         part = _read_wide(kept, candidates, request, prefix)
-    part.account["dropped", "rows", "left out by --where"] = len(table.rows) - len(kept.rows)
+    part.account["dropped", "rows", "left out by --where"] = len(table.rows) - len(asked_for.rows)
+    part.account.update(previews)
     return part
 
 
@@ -105,16 +110,21 @@ def _read_long(table: Table, match: Match, request: Request) -> Part:
         # The user's own choice of the items' columns is not renamed.
         found = {role: j for role, j in match.found.items() if not role.endswith("_name")}
         match = Match(match.layout, found)
+    if "task" in match.found and "task" not in request.columns:
+        # Ratings are on one scale throughout, and a column such as "trial" may only count rows.
+        found = match.found
+        if "rating" in found or not layouts.has_tasks(table, found["person"], found["task"]):
+            match = Match(match.layout, {role: j for role, j in found.items() if role != "task"})
     is_jspsych = "choices" in match.found
     rows = jspsych.plain_rows(table, match, request.book) if is_jspsych else Rows(table, match)
-    if "rating" in rows.found:
+    if "item" in rows.found:
         return read_ratings(rows, request.book)
     if "question" in rows.found:
         _check_one_series(rows)
         return read_long_votes(rows, request.book)
     if rows.layout.kind == "comparisons":
         choices.check_leftovers(rows, layouts.ignored(table.header, request.columns))
-    read = read_tasks if "item1" in rows.found else choices.read_choices
+    read = read_tasks if {"item1", "worst"} & rows.found.keys() else choices.read_choices
     return read(rows, request.book)
 
 
@@ -134,14 +144,13 @@ def _read_wide(table: Table, candidates: list[Match], request: Request, prefix: 
     if "item1" in nearest and not {"anchor", "best", "worst", "odd", "choice"} & nearest.keys():
         claimed = set()  # Questions are often headed item1, item2 and so on.
     advice = ""
-    if set(request.columns) <= {"person", "ignore"}:
+    if set(request.columns) <= {"person", *layouts.LISTS}:
         # A column that chose the rows is no question.
-        ignore = ",".join(
-            [request.columns.get("ignore", ""), *(str(n).replace(",", "") for n in request.where)]
-        )
+        chose_rows = [layouts.locate(table.header, str(name)) for name in request.where]
         try:
-            columns = {**request.columns, "ignore": ignore}
-            return wide.read_wide_votes(table, columns, request.book, claimed, prefix)
+            return wide.read_wide(
+                table, request.columns, request.book, request.kind, claimed, chose_rows, prefix
+            )
         except NotWide as refusal:
             advice = str(refusal)
     wanted = [match for match in candidates if request.kind in (None, match.layout.kind)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvxclust.readers.layouts import Match
+from cvxclust.readers.limits import check_size
 from cvxclust.readers.table import BLANK, Codes, Mask, Table, Text
-from cvxclust.readers.words import fold
+from cvxclust.readers.words import fold, listed
 
 Account = Counter[tuple[str, str, str]]  # (action, unit, reason) -> count
 
 EVERYONE = "all"  # The one person of a table that names none.
 _LEAVE_OUT = "leave such rows out, as --where COLUMN=VALUE can"
-_NUMERIC_ROLES = ("time", "rating")
+_MOST_NAMED = 100  # Columns in a line of the account.
+_NUMERIC_ROLES = ("time", "rating", "rank", "score1", "score2", "count")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,11 @@ class Part:
     catch_trials: tuple[Codes, Mask] | None = None  # who took each, and whether they failed
 
 
+def dropped_columns(headers: Sequence[str], why: str) -> Account:
+    """The line of an account that names unused columns. What they hold is never quoted."""
+    return Counter({("dropped", "columns", f"{listed(headers, _MOST_NAMED)}: {why}"): len(headers)})
+
+
 def mark(size: int, *codes: Codes) -> Mask:
     """Which of ``size`` codes occur."""
     seen = np.zeros(size, bool)
@@ -80,10 +87,10 @@ class Rows:
         self.codes = dict(zip(roles, codes, strict=True))
         self.positions = np.arange(len(table.rows), dtype=np.int32)
         self.account: Account = Counter()
-        unused = sum(
-            bool(name) for j, name in enumerate(table.header) if j not in self.found.values()
-        )
-        self.account["dropped", "columns", "not needed for the analysis"] = unused
+        unused = [
+            name for j, name in enumerate(table.header) if name and j not in self.found.values()
+        ]
+        self.account.update(dropped_columns(unused, "not needed for the analysis"))
 
         self.drop(np.bitwise_or.reduce(codes) == BLANK)
         repeated = np.ones(len(self.positions), bool)
@@ -106,6 +113,12 @@ class Rows:
             kept = np.flatnonzero(~rows)
             self.positions = self.positions[kept]
             self.codes = {role: codes[kept] for role, codes in self.codes.items()}
+
+    def repeat(self, counts: Codes) -> None:
+        """Have each row that many times."""
+        check_size(self.table.name, int(counts.sum(dtype=float)), "responses")
+        self.positions = np.repeat(self.positions, counts)
+        self.codes = {role: np.repeat(codes, counts) for role, codes in self.codes.items()}
 
     def refuse(self, rows: Mask, problem: str, advice: str = "") -> None:
         """Raise for the first of ``rows``. In ``problem``, ``{role}`` stands for that cell."""

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from cvxclust.base.errors import InputError
+from cvxclust.base.plurals import counted
 from cvxclust.readers.codebook import MOST_CODES, Codebook
-from cvxclust.readers.layouts import ROLE_HEADERS
-from cvxclust.readers.table import Codes, Table, Text
+from cvxclust.readers.layouts import ROLE_HEADERS, option
+from cvxclust.readers.table import BLANK, Codes, Table, Text
 from cvxclust.readers.votes import Meanings
-from cvxclust.readers.words import NO, UNANSWERED, UNKNOWN, YES, ZERO, fold, fold_header, listed
+from cvxclust.readers.words import (
+    NO,
+    PASS,
+    UNANSWERED,
+    UNKNOWN,
+    YES,
+    ZERO,
+    fold,
+    fold_header,
+    is_numeral,
+    listed,
+)
 
 _DATE = re.compile(r"\d+([-/.:])\d+\1\d+")
 # Words of scales that have no natural split into yes and no.
@@ -42,6 +54,9 @@ class Sheet:
     def names(self, columns: Collection[int]) -> list[str]:
         return [self.table.header[j] or f"column {j + 1}" for j in columns]
 
+    def option(self, role: str, columns: Collection[int]) -> str:
+        return option(role, *self.names(columns))
+
 
 def sort_columns(
     sheet: Sheet, columns: list[int], ids: Codes | None, claimed: set[int], book: Codebook
@@ -61,10 +76,12 @@ def sort_columns(
             strange[j] = set(np.unique(sheet.codes[j, cells[j] == UNKNOWN]).tolist())
         elif filled[j] or (table.header[j] and not margin):
             asked.append(j)
-    coded = _coded(sheet, strange)
+    coded = [j for j in _coded(sheet, strange) if not _is_weight(sheet, j)]
     others = [j for j in strange if j not in coded]
     answered = sum(filled[j] > 0 for j in asked)
 
+    if answered < 3 and (advice := _about_sides(sheet, strange) or _about_lists(sheet, strange)):
+        raise NotWide(advice)
     # A long table shows by ids that repeat, or by known headers over cells that are no answers.
     repeats = ids is not None and 2 * np.count_nonzero(np.bincount(ids)) <= len(ids)
     half_known = len(claimed) > 1 and claimed & set(others if len(coded) > 3 else strange)
@@ -77,7 +94,8 @@ def sort_columns(
     if dropped := (others if outnumbered and others else suspects):
         raise NotWide(
             f"As a row a person it would have {questions:,} questions, and lose "
-            f"{listed(sheet.names(dropped))}. If that is right, add {_ignore(sheet, dropped)}."
+            f"{listed(sheet.names(dropped))}. If that is right, "
+            f"add {sheet.option('ignore', dropped)}."
         )
     if coded:
         raise _unknown_codes(sheet, coded, answered, book)
@@ -93,7 +111,11 @@ def sort_columns(
 
 def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
     """The columns that hold some answers, or a few codes which another column shares."""
-    few = {j: codes for j, codes in strange.items() if len(codes) <= MOST_CODES}
+    few = {
+        j: codes | set(sheet.codes[j, sheet.cells[j] == PASS].tolist())
+        for j, codes in strange.items()
+        if len(codes) <= MOST_CODES
+    }
     uses = Counter(code for codes in few.values() for code in codes)
     shared = {code for code, n in uses.items() if n > 1 and not _DATE.match(sheet.text[code])}
     on_scale = {j for j, codes in few.items() if len(codes & shared) >= max(2, len(codes) / 2)}
@@ -108,6 +130,58 @@ def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
         ):
             coded.append(j)
     return coded
+
+
+def _about_sides(sheet: Sheet, strange: dict[int, set[int]]) -> str:
+    """Two columns that hold the same names, and never the same one in a row, are rivals."""
+    named = [j for j in strange if sheet.text[min(strange[j])][:1].isalpha()][:MOST_CODES]
+    for pair in combinations(named, 2):
+        (first, second), (one, other) = (strange[j] for j in pair), sheet.codes[list(pair)]
+        alike = 2 * len(first & second) >= min(len(first), len(second)) and len(first | second) > 2
+        if alike and not ((one == other) & (one != BLANK)).any():
+            a, b = sheet.names(pair)
+            sides = f"{option('left', a)} {option('right', b)}"
+            return (
+                f"{a!r} and {b!r} look like the two sides of a comparison. If the first always "
+                f"won, add {option('winner', a)} {option('loser', b)}. If a column has the "
+                f"outcome, add {sides} --column winner=HEADER. If two have their scores, add "
+                f"{sides} --column score1=HEADER --column score2=HEADER."
+            )
+    return ""
+
+
+def _about_lists(sheet: Sheet, strange: dict[int, set[int]]) -> str:
+    """Some forms save all the options that a person ticked in one cell."""
+    for j, codes in list(strange.items())[:MOST_CODES]:
+        lists = [re.split(r"\s*[;,|]\s*", cell) for cell in sheet.text[list(codes)[:1000]]]
+        ticked = [one for some in lists for one in some]
+        if len(lists) > len(set(ticked)) > 2 and not any(map(is_numeral, ticked)):
+            return (
+                f"{sheet.names([j])[0]!r} looks like a tick-all question, with a list in each "
+                "cell. Give each option a column of its own, with yes or no."
+            )
+    return ""
+
+
+def why_unused(sheet: Sheet, column: int) -> str:
+    """What a column that is no question holds, without quoting any of it."""
+    cells = sheet.text[np.unique(sheet.codes[column, sheet.cells[column] != UNANSWERED])]
+    if all(_DATE.match(cell) for cell in cells):
+        return "it holds dates or times"
+    if all(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells):
+        unused = ". Weights are not applied: each person counts once" * _is_weight(sheet, column)
+        return f"it holds numbers, not yes and no{unused}"
+    if len(cells) <= MOST_CODES and 2 * len(cells) <= sheet.codes.shape[1]:
+        kinds = counted(len(cells), "category", "categories")
+        return f"it holds {kinds}, not yes and no (--values can say which is which)"
+    return "it holds text that differs from person to person"
+
+
+def _is_weight(sheet: Sheet, column: int) -> bool:
+    """A survey's weights may have few values, among them 1, and are no codes for all that."""
+    named = re.search("weight|^wt|wgt", fold_header(sheet.table.header[column]))
+    cells = sheet.text[np.unique(sheet.codes[column])]
+    return bool(named) and any(re.fullmatch(r"\d*[.,]\d+", fold(cell)) for cell in cells)
 
 
 def _is_graded(cells: Text) -> bool:
@@ -150,10 +224,5 @@ def _unknown_codes(sheet: Sheet, coded: list[int], answered: int, book: Codebook
     # A few columns with no word of an answer, beside many questions, may be a gender or a region.
     worded = any(book.answer(cell) in (YES, NO) and fold(cell) != "1" for cell in cells)
     if not (worded or _is_graded(cells)) and len(coded) <= 3 and 2 * len(coded) <= answered:
-        message += f" If they describe the people instead, add {_ignore(sheet, coded)}."
+        message += f" If they describe the people instead, add {sheet.option('ignore', coded)}."
     return sheet.table.error(position, message)
-
-
-def _ignore(sheet: Sheet, columns: list[int]) -> str:
-    names = [name.replace(",", "") for name in sheet.names(columns)]  # Headers match without them.
-    return "--column " + shlex.quote(f"ignore={','.join(names)}")

@@ -1,42 +1,72 @@
-"""Ratings (user, item, rating), and the comparisons that they imply."""
+"""Ratings (user, item, rating) or ranks, and the comparisons that they imply."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import Codebook
-from cvxclust.readers.limits import check_size
+from cvxclust.readers.layouts import ALIASES, option
+from cvxclust.readers.limits import LIMITS, check_size
 from cvxclust.readers.part import Account, Part, Rows
 from cvxclust.readers.table import Codes
-from cvxclust.readers.words import fold
+from cvxclust.readers.words import fold, fold_header
 
 
 def read_ratings(rows: Rows, book: Codebook) -> Part:
+    """Ratings, or ranks as ratings with a minus. With tasks, the comparisons within each."""
+    role = "rank" if "rank" in rows.found else "rating"
+    header = rows.table.header[column := rows.found[role]]
+    if role == "rating" and fold_header(header) in ALIASES["rank"].split():
+        raise InputError(
+            f"{rows.table.name}: {header!r} is named as the rating, in which higher is better, and "
+            f"that would reverse a rank. Give {option('rank', header)} instead."
+        )
     rows.require("person", "item")
     people, items = rows.ids("person"), rows.ids("item")
     if book.given:
-        (codes,), text = rows.table.encode([column := rows.found["rating"]])
+        (codes,), text = rows.table.encode([column])
         meant = [book.given.get(fold(cell), cell) for cell in text]
         numbers = pa.array(["" if cell in ("unanswered", "pass") else cell for cell in meant])
         columns = list(rows.table.columns)
         columns[column] = pa.chunked_array([numbers.take(codes)])
         rows.table = replace(rows.table, columns=columns)
-    ratings = rows.numbers("rating")
+    ratings = rows.numbers(role)
     rows.drop(np.isnan(ratings), "unanswered")
-    return Part(
-        "ratings",
-        rows.layout.name,
-        rows.text,
-        people,
-        items,
-        rows["person"],
-        [rows["item"]],
-        ratings[~np.isnan(ratings)],
-        rows.account,
+    ratings = ratings[~np.isnan(ratings)]
+    unit = rows["person"]  # Whose ratings are compared with each other.
+    if "task" in rows.found:
+        unit = np.unique(
+            unit.astype(np.int64) * len(rows.text) + rows["task"], return_inverse=True
+        )[1]
+    if role == "rank":
+        _check_ranked_once(rows, unit)
+        rows.account["kept", "ranks", "with the lowest number as the best"] = len(ratings)
+        ratings = -ratings
+    ids = rows.layout.name, rows.text, people, items
+    if "task" not in rows.found or not len(ratings):
+        return Part("ratings", *ids, rows["person"], [rows["item"]], ratings, rows.account)
+    task, *pair = derive_comparisons(
+        unit, rows["item"], ratings, LIMITS["responses"], 0, rows.account
+    )
+    person = rows["person"][np.unique(unit, return_index=True)[1]][task]
+    first_wins = np.full(len(task), -1, np.int8)
+    return Part("comparisons", *ids, person, pair, first_wins, rows.account, trial=task)
+
+
+def _check_ranked_once(rows: Rows, unit: Codes) -> None:
+    """Ranks from two different lists cannot be compared, or averaged."""
+    again = pd.Index(unit.astype(np.int64) * len(rows.text) + rows["item"]).duplicated()
+    rows.refuse(
+        again,
+        "{person} ranks {item} a second time.",
+        "If people ranked several lists, name the column that tells those apart with "
+        "--column task=HEADER. Otherwise remove the repeat.",
     )
 
 

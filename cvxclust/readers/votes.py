@@ -29,7 +29,7 @@ def read_long_votes(rows: Rows, book: Codebook) -> Part:
     if is_polis:
         answers[answers == ZERO] = PASS
     rows.codes["vote"] = settle_zero(
-        answers, rows["question"], rows["answer"], rows.text, rows.table, rows.positions, book.zero
+        answers, rows["question"], rows["answer"], rows.text, rows.table, rows.positions, book
     )
     rows.drop(rows["vote"] == UNANSWERED, "unanswered")
     time = None
@@ -58,31 +58,35 @@ def settle_zero(
     text: Text,
     table: Table,
     positions: Codes,
-    zero: str | None,
+    book: Codebook,
 ) -> Meanings:
     """Replace each ZERO. The arrays broadcast together, and ``text[cells]`` is what was typed.
 
-    Beside its own question's "no", 0 is a pass. A question with 0 and no "no" follows the others
-    only if they are coded 1 / 0 / -1 and outweigh it. Otherwise only the user knows.
+    What the user says of 0 holds everywhere. Otherwise, beside its own question's "no", 0 is a
+    pass. A question with 0 and no "no" follows the others only if they are coded 1 / 0 / -1 and
+    outweigh it. Failing that, only the user knows.
     """
     zeros = answers == ZERO
     if not zeros.any():
         return answers
     question, size = np.broadcast_to(question, answers.shape), int(question.max()) + 1
-    has_no = mark(size, question[answers == NO])
-    doubtful = (mark(size, question[zeros]) & ~has_no)[question]
-    open_zeros = zeros & doubtful
-    settled = not open_zeros.any() or _follows(answers, doubtful, cells, text)
-    if not settled and zero is None:
-        raise table.error(
-            np.broadcast_to(positions, answers.shape)[open_zeros].min(),
-            'the answer 0 could mean "no" or "unanswered", since its question has no -1. '
-            "Say which with --zero no or --zero unanswered (in Python, zero=...).",
-        )
-    answers = answers + zeros * np.int8(PASS - ZERO)
-    if zero is not None:
-        answers[zeros if settled else open_zeros] = NO if zero == "no" else UNANSWERED
-    return answers
+    rows, has_zero = np.broadcast_to(positions, answers.shape), mark(size, question[zeros])
+    if book.zero == "no" and "-1" not in book.given:
+        minus_ones = np.array([fold(cell) == "-1" for cell in text])[cells] & has_zero[question]
+        if minus_ones.any():
+            advice = book.advice(["-1"], "unanswered, pass or no")
+            problem = f'0 means "no", so what does -1 mean on the same question? {advice}'
+            raise table.error(rows[minus_ones].min(), problem)
+    if book.zero is None:
+        doubtful = (has_zero & ~mark(size, question[answers == NO]))[question]
+        if (zeros & doubtful).any() and not _follows(answers, doubtful, cells, text):
+            raise table.error(
+                rows[zeros & doubtful].min(),
+                'the answer 0 could mean "no" or "unanswered", since its question has no -1. '
+                "Say which with --zero no or --zero unanswered (in Python, zero=...).",
+            )
+    meant = {None: PASS, "no": NO, "unanswered": UNANSWERED}[book.zero]
+    return np.where(zeros, np.int8(meant), answers)
 
 
 def _follows(answers: Meanings, doubtful: Mask, cells: Codes, text: Text) -> bool:

@@ -1,7 +1,8 @@
-"""Wide votes: a row a person, a column a question."""
+"""Wide tables: a row a person, and a column a question or an item."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,25 +11,30 @@ import pyarrow as pa
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import Codebook
-from cvxclust.readers.layouts import ALIASES, Columns, ignored, locate
-from cvxclust.readers.part import Account, Part, mark
-from cvxclust.readers.questions import Sheet, sort_columns
+from cvxclust.readers.layouts import ALIASES, Columns, ignored, locate, option
+from cvxclust.readers.part import Account, Part, dropped_columns, mark
+from cvxclust.readers.questions import Sheet, sort_columns, why_unused
 from cvxclust.readers.surveys import POLIS, bookkeeping
 from cvxclust.readers.table import BLANK, Codes, Table, Text, tidy
 from cvxclust.readers.votes import Meanings, scale_account, settle_zero
+from cvxclust.readers.wide_orders import find_orders, read_orders
 from cvxclust.readers.words import (
     NO,
     PASS,
+    TICKS,
     UNANSWERED,
     UNKNOWN,
     YES,
     ZERO,
     first_header,
+    fold,
     fold_header,
     meaning,
 )
 
 _ID_HEADERS = [*ALIASES["person"].split(), "id", "responseid", "name"]
+_LISTED = {"ranks", "ratings"}
+_ENOUGH_ROWS = 10  # Of people who never say no, to doubt what an empty cell means.
 
 
 def is_wide_header(row: Sequence[str], columns: Columns) -> bool:
@@ -39,45 +45,83 @@ def is_wide_header(row: Sequence[str], columns: Columns) -> bool:
     return [cell for cell in cells[:50] if meaning(cell) in (YES, NO)] in ([], ["1"])
 
 
-def read_wide_votes(
-    table: Table, columns: Columns, book: Codebook, claimed: set[int], prefix: str
+def read_wide(
+    table: Table,
+    columns: Columns,
+    book: Codebook,
+    kind: str | None,
+    claimed: set[int],
+    chose_rows: list[int | None],
+    prefix: str,
 ) -> Part:
-    """People without an id are numbered in the file's order, after ``prefix``.
+    """Read a table with a row a person. Raises ``NotWide`` unless that accounts for most of it.
 
-    Raises ``NotWide`` unless this reading accounts for most of the table.
+    Args:
+        kind: The kind of study that is wanted, if only one will do.
+        claimed: The columns, the person's apart, that the nearest long layout knows.
+        chose_rows: The columns that ``where`` names.
+        prefix: People without an id are numbered in the file's order, after this.
     """
     codes, text = table.encode(range(len(table.header)))
     positions = _rows_of_people(table, codes, text)
     if len(positions) < len(table.rows):
         codes = codes[:, positions]
     id_column = _id_column(table.header, columns)
-    skipped = {*ignored(table.header, columns), *bookkeeping(table.header)} - {id_column}
-    sheet = Sheet(
-        table, positions, codes, text, _meanings(codes, text, {id_column, *skipped}, book)
+    skipped = (
+        dict.fromkeys(sorted(bookkeeping(table.header)), "added by the survey tool")
+        | dict.fromkeys(chose_rows, "used by --where")
+        | dict.fromkeys(ignored(table.header, columns), "ignored, as asked")
+    )
+    skipped.pop(id_column, None)
+    cells = _meanings(codes, text, {id_column, *skipped}, book)
+    sheet = Sheet(table, positions, codes, text, cells)
+    rest = [j for j in range(len(codes)) if j != id_column and j not in skipped]
+    account = _read_ticks(sheet, rest)
+    # A long table shows by ids that repeat, and its columns of numbers are no items.
+    is_long = id_column is not None and 2 * len(np.unique(codes[id_column])) <= len(positions)
+    orders = (
+        None
+        if is_long and not _LISTED & columns.keys()
+        else find_orders(sheet, rest, columns, kind, book)
     )
     if id_column is None:
-        id_column = _unnamed_id_column(sheet, skipped)
-    rest = [j for j in range(len(codes)) if j != id_column and j not in skipped]
-    person_ids = None if id_column is None else codes[id_column]
-    asked, others = sort_columns(sheet, rest, person_ids, claimed, book)
+        id_column = _unnamed_id_column(sheet, {*skipped, *(orders.columns if orders else ())})
+        rest = [j for j in rest if j != id_column]
 
-    if id_column is None:
-        numbers = table.rows if _is_frame(table) else range(1, len(positions) + 1)
-        names = np.array([f"{prefix}{number}" for number in numbers], object)
-    elif (blank := codes[id_column] == BLANK).any():
-        raise table.error(positions[blank.argmax()], "the person's id is empty. Fill it in.")
+    if orders:
+        asked = orders.columns
+        skipped |= {
+            j: f"not among the {orders.role}s" for j in rest if j not in asked and table.header[j]
+        }
     else:
-        names = text[codes[id_column]]
+        person_ids = None if id_column is None else codes[id_column]
+        asked, others = sort_columns(sheet, rest, person_ids, claimed, book)
+        skipped |= {j: why_unused(sheet, j) for j in others}
+    names = _names(sheet, id_column, asked, prefix)
+    part = (
+        read_orders(sheet, names, orders, book)
+        if orders
+        else _read_votes(sheet, names, asked, book)
+    )
+    part.account.update(account)
+    for why in dict.fromkeys(skipped.values()):
+        unused = [j for j, reason in skipped.items() if reason == why and j is not None]
+        part.account.update(dropped_columns(sheet.names(unused), why))
+    return part
 
+
+def _read_votes(sheet: Sheet, names: Text, asked: list[int], book: Codebook) -> Part:
+    table, codes, text = sheet.table, sheet.codes[asked], sheet.text
     answers, is_polis = sheet.cells[asked], bool(bookkeeping(table.header, (POLIS,)))
+    if len(names) >= _ENOUGH_ROWS and answers.min() == UNANSWERED and answers.max() == YES:
+        raise InputError(
+            f"{table.name} has only yes and empty cells, as a tick-all question does. "
+            "If an empty cell means no, add --values blank=no."
+        )
     if is_polis:
         answers[answers == ZERO] = PASS
     numbered = np.arange(len(asked))[:, None]
-    answers = settle_zero(answers, numbered, codes[asked], text, table, positions, book.zero)
-    account: Account = scale_account(codes[asked], text, book)
-    account["dropped", "columns", "not needed for the analysis"] = len(skipped)
-    for j in others:
-        account["dropped", "columns", f"column {j + 1} holds no answers, so is not a question"] = 1
+    answers = settle_zero(answers, numbered, codes, text, table, sheet.positions, book)
     answered = (answers != UNANSWERED).T
     person, question = np.nonzero(answered)
     ids = np.concatenate(
@@ -86,9 +130,53 @@ def read_wide_votes(
     people = mark(len(ids), np.arange(len(names)))
     layout = "Polis participants-votes" if is_polis else "wide votes"
     votes = (answers * (answers != PASS)).T[answered]
+    account = scale_account(codes, text, book)
     return Part(
         "votes", layout, ids, people, ~people, person, [question + len(names)], votes, account
     )
+
+
+def _names(sheet: Sheet, id_column: int | None, asked: list[int], prefix: str) -> Text:
+    """Each row's person. Rows may share an id only if they answer different questions."""
+    table = sheet.table
+    if id_column is None:
+        numbers = table.rows if _is_frame(table) else range(1, len(sheet.positions) + 1)
+        return np.array([f"{prefix}{number}" for number in numbers], object)
+    ids = sheet.codes[id_column]
+    if (ids == BLANK).any():
+        row = sheet.positions[(ids == BLANK).argmax()]
+        raise table.error(row, "the person's id is empty. Fill it in.")
+    shared = np.flatnonzero(np.bincount(ids)[ids] > 1)
+    answered = pd.DataFrame(sheet.cells[:, shared][asked].T != UNANSWERED)
+    if (again := (answered.groupby(ids[shared]).cumsum() > 1).any(axis=1).to_numpy()).any():
+        row = shared[again.argmax()]
+        first = table.rows[sheet.positions[(ids == ids[row]).argmax()]]
+        raise table.error(
+            sheet.positions[row],
+            f"the id {sheet.text[ids[row]][:60]!r} is repeated: row {first} has it too. If these "
+            f"are different people, give each an id of their own, or add "
+            f"{sheet.option('ignore', [id_column])} to number the rows. If somebody answered "
+            "twice, keep one of their rows.",
+        )
+    return sheet.text[ids]
+
+
+def _read_ticks(sheet: Sheet, columns: list[int]) -> Account:
+    """Give ``sheet.cells`` a yes or a no for each option of a question that says "tick all".
+
+    Such a column is empty but for its own name, or but for a mark such as x.
+    """
+    options = []
+    for j in (j for j in columns if (sheet.cells[j] == UNKNOWN).any()):
+        word, *others = sheet.text[np.unique(sheet.codes[j, sheet.codes[j] != BLANK])]
+        header = fold_header(sheet.table.header[j])
+        if not others and (fold(word) in TICKS or header.endswith(fold_header(word) or "?")):
+            options.append(j)
+    if len(options) < 2:
+        return Counter()
+    sheet.cells[options] = np.where(sheet.codes[options] == BLANK, NO, YES)
+    reason = "options to tick, read as yes where ticked and no where empty"
+    return Counter({("kept", "columns", reason): len(options)})
 
 
 def _is_frame(table: Table) -> bool:
@@ -119,7 +207,8 @@ def _meanings(codes: Codes, text: Text, unread: set[int | None], book: Codebook)
 def _id_column(header: Sequence[str], columns: Columns) -> int | None:
     if "person" in columns:
         return locate(header, columns["person"])
-    return first_header(header, _ID_HEADERS)
+    gone = ignored(header, columns)
+    return first_header([name * (j not in gone) for j, name in enumerate(header)], _ID_HEADERS)
 
 
 def _unnamed_id_column(sheet: Sheet, skipped: set[int | None]) -> int | None:
@@ -136,7 +225,7 @@ def _unnamed_id_column(sheet: Sheet, skipped: set[int | None]) -> int | None:
             if distinct == people and fold_header(table.header[j]) in ALIASES["question"].split():
                 raise InputError(
                     f"{table.name} seems to have a row for each {table.header[j]!r}. Transpose it "
-                    f"to a row a person, or add --column 'person={table.header[j]}' if it is one."
+                    f"to a row a person, or add {option('person', table.header[j])} if it is one."
                 )
             counts_rows = distinct == people and not (cells[j] == NO).any()
             # Two people can send a form in the same second.
@@ -147,6 +236,6 @@ def _unnamed_id_column(sheet: Sheet, skipped: set[int | None]) -> int | None:
             name = table.header[j]
             raise InputError(
                 f"{table.name} has no known id column, and {name!r} differs in every row. Add "
-                f"--column 'person={name}' if it holds the ids, or else --column 'ignore={name}'."
+                f"{option('person', name)} if it holds the ids, or else {option('ignore', name)}."
             )
     return None

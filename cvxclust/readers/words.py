@@ -6,6 +6,7 @@ from functools import lru_cache
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "."})
 TIES = frozenset({"tie", "tied", "draw", "equal", "=", "tie (bothbad)", "both_bad", "both bad"})
+TICKS = frozenset({"x", "\u2713", "\u2714", "selected", "checked", "ticked"})  # Beside empty cells.
 
 # What a cell of votes can mean. ZERO is "no" in some files and "unanswered" in others.
 NO, UNANSWERED, YES, ZERO, PASS, UNKNOWN = -1, 0, 1, 2, 3, 4

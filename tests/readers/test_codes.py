@@ -80,9 +80,9 @@ def test_zero_is_settled_by_its_own_question():
             table = table.rename(columns={"id": "person"})
             with pytest.raises(InputError, match="--zero no"):
                 read_study(table)
-            answers = read_study(table, zero="no").data.matrix().toarray()
+            answers = read_study(table, zero="no", values={-1: "no"}).data.matrix().toarray()
             assert answers[:2, 0].tolist() == [1, -1]
-    assert answers[:3, 4].tolist() == [1, 0, -1]
+    assert answers[:3, 4].tolist() == [1, -1, -1]
     unanimous = read_study(wide(**dict.fromkeys("abc", "1|0|-1"), d="1|0")).data
     assert unanimous.matrix().toarray()[:2, 3].tolist() == [1, 0]
 
@@ -96,7 +96,7 @@ def test_zero_is_settled_by_its_own_question():
         (wide(q="y|n", r="y", s="n", sex="1|2"), r"1=\?,2=\?.*ignore=sex"),
         (wide(user="u", cue="a|b|c", left="b|c|a", right="c|a|b", winner="left"), "anchor=cue"),
         (wide(rater_name="u|v", winner="a", loser="b"), "user=rater_name"),
-        (wide(winner="a", loser="b", count="3|5"), "a row is read as one comparison"),
+        (wide(winner="a", loser="b", weight="3|5"), "count=weight"),
         (wide(q="y|n", r="y", s="n", how="Often|Never"), r"'Never=\?,Often=\?'"),
         (wide(id="a|b", n="k|k|l|l|m|m|o|o|p|p|r|r", x="y", y="n", z="y"), "lose 'n'"),
         (wide(q="y|n", r="y").rename(columns={"id": "Statement"}), "Transpose"),

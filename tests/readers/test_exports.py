@@ -78,10 +78,8 @@ def test_paired_comparisons(write, said):
     head = "student,school1,school2,win1,win2,tied,win1.adj\n"
     rows = "1,b,a,1,0,0,1\n1,a,c,0,1,0,0\n1,c,b,0,0,1,0.5\n2,a,b,NA,NA,NA,NA\n"
     assert said(read_study(write(head + rows))) == ["1 b>a", "1 c>a", "1 b=c"]
-    with pytest.raises(InputError, match=r"row 2: .* more than one outcome"):
-        read_study(write(head + "1,a,b,1,1,0,1\n"))
-    with pytest.raises(InputError, match="row 2: win1 is '3'"):
-        read_study(write(head + "1,a,b,3,0,0,1\n"))
+    with pytest.raises(InputError, match="row 2: 'won' under 'win1' is not a count"):
+        read_study(write(head + "1,a,b,won,0,0,1\n"))
 
 
 NAMES = "".join(f"# ALTERNATIVE NAME {n}: {name}\n" for n, name in enumerate("abcd", 1))

@@ -51,7 +51,7 @@ def test_meaning(text, expected, write, said):
         ("id,q1,q2\na,1,-1\nb,1,3\nc,1,1\n", "row 3: '3' under 'q2' is not an answer"),
         ("q1,q2\n1,1\n-1,1\n2,1\n", "row 4: '2' under 'q1' is not an answer"),
         ("id,q1,q1\na,1,-1\n", "column 3 repeats the header 'q1'"),
-        ("q1,q2,Code\ny,n,a\ny,n,b\nn,n,c\n", "--column 'person=Code'"),
+        ("q1,q2,Code\ny,n,a\ny,n,b\nn,n,c\n", "--column person=Code"),
         ("person,anchor,left,right\np,0,1,2\n", "no choice column.*--column choice=HEADER"),
         ("anchor,left,right,choice\na,b,c,b\n", "no person column"),
         ("who,what,said,ok\np,q1,y,y\np,q2,n,y\n", "no header that is known"),
@@ -107,12 +107,12 @@ def test_ids_in_another_case_stay_apart_and_are_named(write, counted):
     assert counted(reading, "'ANN' and 'ann'") == 2
 
 
-def test_unused_columns_never_leave(write):
+def test_unused_columns_are_named_and_their_cells_never_leave(write):
     long = read_study(write("email,person,question,answer\nsecret@x,p,q,1\n"))
     wide = read_study(write("id,email,q1,q2\np,secret@x,1,-1\n"))
     for reading in (long, wide):
         everything = repr(reading.data) + reading.account.to_csv()
-        assert "secret" not in everything and "email" not in everything
+        assert "secret" not in everything and "'email'" in everything
 
 
 def test_data_frames(said):

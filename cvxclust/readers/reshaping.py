@@ -1,0 +1,98 @@
+"""Tables that say the usual things in an unusual shape, rewritten before their layout is sought."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvxclust.base.errors import InputError
+from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, ignored, matches
+from cvxclust.readers.table import Table, text_column
+from cvxclust.readers.words import (
+    NO,
+    PASS,
+    TICKS,
+    UNANSWERED,
+    YES,
+    ZERO,
+    first_header,
+    fold,
+    is_numeral,
+    listed,
+    meaning,
+)
+
+# Each of these may also be a row's number or a fact about a person, so none is always the person.
+_MAY_BE_PEOPLE = "id name member memberid legislator senator mp deputy councillor justice country"
+_FLAG_HEADERS = {"for": YES, "abstention": PASS, "abstained": PASS, "absent": UNANSWERED}
+_WORDS = {YES: "yes", NO: "no", PASS: "pass", UNANSWERED: ""}
+
+
+def is_roll_call_header(row: Sequence[str]) -> bool:
+    """Columns headed yes and no would otherwise pass for a first row of answers."""
+    return bool(_answer_columns(row)) and first_header(row, ALIASES["question"].split()) is not None
+
+
+def _answer_columns(header: Sequence[str]) -> dict[int, int]:
+    """Column -> the answer that heads it; empty unless both yes and no have a column."""
+    words = {j: fold(name) for j, name in enumerate(header) if name[:2].isalpha() and name[1:]}
+    meant = {j: _FLAG_HEADERS.get(word, meaning(word)) for j, word in words.items()}
+    answers = {j: answer for j, answer in meant.items() if answer in _WORDS}
+    return answers if {YES, NO} <= set(answers.values()) else {}
+
+
+def with_one_answer_column(table: Table, columns: Columns) -> Table:
+    """A roll call may have a column for yes, one for no and so on, and a 1 in one of them."""
+    gone = ignored(table.header, columns)
+    answers = _answer_columns([name * (j not in gone) for j, name in enumerate(table.header)])
+    if not answers or first_header(table.header, ALIASES["answer"].split()) is not None:
+        return table
+    names = [table.header[j] for j in answers]
+    codes, text = table.encode(list(answers))
+    flags = np.array([YES if fold(cell) in TICKS else meaning(cell) for cell in text])
+    repeats_header = text[codes[0]] == names[0]
+    is_flag = np.isin(flags, (YES, NO, ZERO, UNANSWERED))[codes] | repeats_header
+    if len(others := text[np.unique(codes[~is_flag])]):
+        if not all(is_numeral(fold(cell)) for cell in others):
+            return table
+        raise InputError(
+            f"{table.name} has totals under {listed(names)}, not each person's vote. Use the "
+            "export that has a row for each person's vote, or a row for each person."
+        )
+    is_set = (flags[codes] == YES) & ~repeats_header
+    if (twice := is_set.sum(0) > 1).any():
+        problem = f"more than one of {listed(names)} is set, as if for one vote. Set only one."
+        raise table.error(int(twice.argmax()), problem)
+    words = np.select(list(is_set), [_WORDS[answer] for answer in answers.values()], "")
+    words = np.where(repeats_header, "answer", words)
+    kept = [j for j in range(len(table.header)) if j not in answers]
+    return replace(
+        table,
+        header=[*(table.header[j] for j in kept), "answer"],
+        columns=[*(table.columns[j] for j in kept), text_column(words.tolist())],
+    )
+
+
+def with_likely_person(table: Table, columns: Columns) -> Columns:
+    """``columns``, with the person taken from a header such as "id" whose cells repeat.
+
+    That is done only for a table with a row for each response and no known column of people.
+    """
+    if "person" in columns or first_header(table.header, ALIASES["person"].split()) is not None:
+        return columns
+    taken = ignored(table.header, columns)
+    free = [
+        name * (j not in taken and name not in columns.values())
+        for j, name in enumerate(table.header)
+    ]
+    if (place := first_header(free, _MAY_BE_PEOPLE.split())) is None:
+        return columns
+    guessed = {**columns, "person": table.header[place]}
+    found = matches(table.header, guessed, LAYOUTS)
+    if not found or (found[0].missing and not {"item", "question"} & found[0].found.keys()):
+        return columns
+    ids = table.encode([place])[0][0]
+    ids = ids[ids > 0]
+    return guessed if 2 * len(np.unique(ids)) <= len(ids) else columns

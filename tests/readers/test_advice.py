@@ -1,0 +1,206 @@
+"""Every option that a refusal suggests is followed as printed, and gives the right reading."""
+
+import ast
+import re
+import shlex
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import cvxclust.readers
+from cvxclust.base.errors import InputError
+from cvxclust.cli.reading import HowToRead
+
+OPTION = (
+    r"--(?:column|values|zero|where|encoding) (?!ROLE)(?:'[^']*'|\"'\"|[^\s'])+?(?=[.,;]?(?:\s|$))"
+)
+SUGGESTION = re.compile(rf"{OPTION}(?: {OPTION})*")
+
+
+class Case(NamedTuple):
+    """``pick`` is the suggestion to follow, from 0. ``fill`` replaces each ? or HEADER in turn."""
+
+    source: str  # The function that words the advice.
+    text: str | bytes
+    expected: list[str]
+    pick: int = 0
+    fill: tuple[str, ...] = ()
+    given: str = ""
+    kind: str | None = None
+
+
+def rows(header, *lines):
+    return "\n".join([header, *lines, ""])
+
+
+YES_NO = ["p a +1", "p b -1"]
+ORDER = ["u a>b", "u a>c", "u b>c"]
+REVERSED = ["u b>a", "u c>a", "u c>b"]
+NUMBERED = rows("user,item,given", "u,a,1", "u,b,2", "u,c,3")
+TASKS = rows("id,block,item,value", "u,0,a,1", "u,0,b,-1", "u,1,c,1", "u,1,a,-1")
+WIDE_RANKS = rows("id,a,b,c", "u,1,2,3")
+RIVALS = rows("day,host,guest,won by,h,g", "Mon,a,b,b,0,2", "Tue,b,c,b,1,0", "Wed,c,a,c,3,1")
+RESULTS = ["all b>a", "all c>a", "all b>c"]
+FOUR = rows("user,item1,item2,item3,item4,choice", "u,a,b,c,,a")
+LAST_ID = rows("a,b,Pupil's code", "y,n,p", ",,q", ",,r")
+PROMPTS = rows("trial_type,stimulus,response,subject,one,two", "x,a,0,p,c,d", "x,b,1,p,c,d")
+JSPSYCH_CODES = rows(
+    "stimulus,choices,response,subject",
+    *(f'{s},"[""Up"",""Down""]",{n % 2},p' for n, s in enumerate("abc")),
+)
+QUALTRICS = "StartDate,Status,Finished,ResponseId,a,b"
+CASES = {
+    "ranks under any header": Case("_no_column_of_answers", NUMBERED, ORDER, 1),
+    "ratings under any header": Case("_no_column_of_answers", NUMBERED, REVERSED),
+    "votes under any header": Case(
+        "_no_column_of_answers", rows("user,item,said", "p,a,y", "p,b,n"), YES_NO, 2
+    ),
+    "ranks of questions": Case(
+        "_no_column_of_answers", NUMBERED.replace("item", "statement"), ORDER, 1
+    ),
+    "best-worst, a row an option": Case(
+        "_no_column_of_answers", TASKS, ["u a>b", "u c>a"], kind="comparisons"
+    ),
+    "a rank named as a rating": Case(
+        "read_ratings", NUMBERED.replace("given", "Rank"), ORDER, given="--column rating=Rank"
+    ),
+    "ranks in several lists": Case(
+        "_check_ranked_once",
+        TASKS.replace("block", "heat").replace("value", "rank").replace("-1", "2"),
+        ["u a>b", "u c>a"],
+        fill=("heat",),
+    ),
+    "wide ranks": Case("find_orders", WIDE_RANKS, ORDER),
+    "wide points": Case("find_orders", WIDE_RANKS, REVERSED, 1),
+    "wide ratings": Case(
+        "find_orders", rows("id,a,b,c", "u,9,7.5,2"), ORDER, 1, kind="comparisons"
+    ),
+    "winner and loser": Case("_about_sides", RIVALS, ["all a>b", "all c>a", "all b>c"]),
+    "sides and an outcome": Case("_about_sides", RIVALS, RESULTS, 1, ("won by",)),
+    "sides and scores": Case("_about_sides", RIVALS, RESULTS, 2, ("h", "g")),
+    "a missing role": Case(
+        "no_layout", rows("person,anchor,left,right,took", "p,a,b,c,c"), ["p a:c>b"], fill=("took",)
+    ),
+    "a roll call's roles": Case(
+        "no_layout", rows("who,item,yea,nay", "p,a,1,0", "p,b,0,1"), YES_NO, fill=("who",)
+    ),
+    "a count": Case("check_leftovers", rows("winner,loser,n", "a,b,2"), ["all a>b"] * 2),
+    "not a count": Case("check_leftovers", rows("winner,loser,n", "a,b,2"), ["all a>b"], 1),
+    "a user": Case("check_leftovers", rows("rater name,winner,loser", "u,a,b"), ["u a>b"]),
+    "an anchor": Case(
+        "check_leftovers",
+        rows("user,cue,left,right,winner", "p,a,b,c,b", "p,b,a,c,c"),
+        ["p a:b>c", "p b:c>a"],
+    ),
+    "the best of four": Case("read_tasks", FOUR, ["u a>b", "u a>c"]),
+    "the odd one of four": Case("read_tasks", FOUR, ["u b:c>a", "u c:b>a"], 1),
+    "codes of votes": Case(
+        "advice", rows("id,a,b", "p,2,1", "q,,2"), [*YES_NO, "q b +1"], fill=("no", "yes")
+    ),
+    "pass and fail": Case(
+        "advice",
+        rows("id,a,b", "p,Pass,Fail", "q,Fail,Pass"),
+        [*YES_NO, "q a -1", "q b +1"],
+        fill=("no", "yes"),
+    ),
+    "pass beside a known fail": Case(
+        "advice",
+        rows("person,question,answer", "p,a,pass", "p,b,failed"),
+        YES_NO,
+        fill=("yes",),
+        given="--values failed=no",
+    ),
+    "codes of sides": Case(
+        "advice",
+        rows("user,left,right,winner", "u,a,b,K", "u,a,c,F"),
+        ["u b>a", "u a>c"],
+        fill=("left", "right"),
+    ),
+    "codes of places": Case(
+        "advice",
+        rows("user,item1,item2,item3,best", "u,a,b,c,1"),
+        ["u a>b", "u a>c"],
+        fill=("first",),
+    ),
+    "names of buttons": Case("advice", JSPSYCH_CODES, [*YES_NO, "p c +1"], fill=("no", "yes")),
+    "zero is no": Case("settle_zero", rows("id,a,b", "p,1,0"), YES_NO),
+    "zero is unanswered": Case("settle_zero", rows("id,a,b", "p,1,0"), YES_NO[:1], 1),
+    "minus one beside zero": Case(
+        "advice", rows("id,a,b", "p,1,0", "q,,-1"), YES_NO, fill=("unanswered",), given="--zero no"
+    ),
+    "empty is no": Case(
+        "_read_votes",
+        rows("id,a,b", *(f"p{n},1," for n in range(10))),
+        [f"p{n} {said}" for n in range(10) for said in ("a +1", "b -1")],
+    ),
+    "columns about people": Case("sort_columns", rows("id,a,b,x,y,z", "p,y,n,k,l,m"), YES_NO),
+    "codes about people": Case("_unknown_codes", rows("id,a,b,sex", "p,y,n,1", "q,,,2"), YES_NO, 1),
+    "ids in the last column": Case("_unnamed_id_column", LAST_ID, YES_NO),
+    "no ids in the last column": Case("_unnamed_id_column", LAST_ID, ["1 a +1", "1 b -1"], 1),
+    "people headed as statements": Case(
+        "_unnamed_id_column", rows("Statement,a,b", "p,y,n"), YES_NO
+    ),
+    "two people of one name": Case(
+        "_names", rows("name,a,b", "Kim,y,", "Kim,n,"), ["1 a +1", "2 a -1"]
+    ),
+    "only previews": Case(
+        "without_previews", rows(QUALTRICS, "2024-01-01,Survey Preview,1,p,y,n"), YES_NO
+    ),
+    "two chambers": Case(
+        "_check_one_series",
+        rows("chamber,rollnumber,icpsr,cast_code", "House,a,p,y", "Senate,a,q,n"),
+        YES_NO[:1],
+    ),
+    "jsPsych votes": Case("check_choices_saved", PROMPTS, YES_NO),
+    "jsPsych triplets": Case(
+        "check_choices_saved", PROMPTS, ["p a:c>d", "p b:d>c"], 1, ("one", "two")
+    ),
+    "an encoding": Case("_not_text", "id,a,b\nZoë,y,\n".encode("cp1252"), ["Zoë a +1"]),
+    "rows to leave out": Case(
+        "require",
+        rows("phase,person,question,answer", "intro,p,,y", "test,p,a,y"),
+        YES_NO[:1],
+        fill=("phase", "test"),
+    ),
+}
+
+
+def read(path, line, kind):
+    words, options = shlex.split(line), defaultdict(list)
+    for name, value in zip(words[::2], words[1::2], strict=True):
+        options[name[2:]].append(value)
+    single = {name: options[name][-1] for name in ("zero", "encoding") if name in options}
+    return HowToRead(**options | single).read([path], kind=kind)
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_following_the_advice_gives_the_right_reading(case, write, said):
+    path = write(case.text)
+    with pytest.raises(InputError) as refusal:
+        read(path, case.given, case.kind)
+    advice, fill = SUGGESTION.findall(str(refusal.value))[case.pick], iter(case.fill)
+    advice = re.sub(r"\?|HEADER|COLUMN|VALUE", lambda _: shlex.quote(next(fill)), advice)
+    kept = case.given if case.given.startswith("--zero") else ""  # Others are replaced.
+    assert said(read(path, f"{kept} {advice}", case.kind)) == case.expected
+
+
+def test_every_function_that_suggests_an_option_has_a_case():
+    suggesting = set()
+    for path in Path(cvxclust.readers.__file__).parent.glob("*.py"):
+        for function in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(function, ast.FunctionDef):
+                body = "\n".join(
+                    map(ast.unparse, function.body[bool(ast.get_docstring(function)) :])
+                )
+                # "--column ROLE=HEADER" only says that there is such an option.
+                if re.search(
+                    r"\boption\(|--column (?!ROLE|has|gives|names)|"
+                    r"--(values [{b]|zero no|where [{C]|encoding cp)",
+                    body,
+                ):
+                    suggesting.add(function.name)
+    only_builders = {"option", "_options"}
+    assert suggesting - only_builders <= {case.source for case in CASES.values()}
+    assert len(suggesting) > 15

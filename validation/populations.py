@@ -31,6 +31,20 @@ def trait_votes(rng, shape="gaussian", traits=1, people=200, questions=50, slope
     return toss(rng, expit(places @ slopes + rng.standard_normal(questions)))
 
 
+def sparse_votes(rng, traits=3, people=500, questions=100):
+    """As in an open consultation: most agree with most, and the typical person casts 15 votes."""
+    logits = rng.standard_normal((people, traits)) @ rng.normal(0, 1.2, (traits, questions))
+    rate = np.exp(2.7 + rng.standard_normal((people, 1))).clip(1, questions) / questions
+    return toss(rng, expit(logits + rng.normal(0.8, 1, questions)), rate)
+
+
+def camps(rng, shapes, questions=80):
+    """Camps on one trait, each given as its size, its centre and its spread."""
+    places = np.concatenate([rng.normal(centre, spread, size) for size, centre, spread in shapes])
+    slopes, levels = rng.standard_normal((2, questions))
+    return toss(rng, expit(np.outer(places, slopes) + levels))
+
+
 def keyed_votes(rng, groups, people, questions=100, slip=0.05):
     """Groups with random keys. ``slip`` may be a column, one a person."""
     keys = rng.random((groups, questions)) < 0.5

@@ -27,6 +27,7 @@ from cvxclust.base.scoring import accuracy, adjusted_rand
 from cvxclust.studies.bradley_terry import bradley_terry
 from cvxclust.studies.groups.baselines import latent_class_leads, majority_leads
 from cvxclust.studies.groups.latent_classes import fit_classes
+from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.relaxations import MetricRelaxation, convex_scores
 from cvxclust.studies.groups.responses import Features
 
@@ -86,7 +87,7 @@ def compare(study, seed):
         "latent class": accuracy(classes),
     }
     if len(votes) > 1.5 * len(votes.questions):  # Otherwise hardly any question is shared.
-        model = MetricRelaxation(kept).model
+        model = MetricRelaxation(profile_fitter(kept)).model
         multiples = np.array([1, 0.5] if triplets else [1, 0.7, 0.5, 0.35, 0.25])
         scores["metric clustering"] = best_on_path(model, model.lam * multiples, held, 0.03)
     if triplets:

@@ -14,7 +14,9 @@ from functools import partial
 
 import numpy as np
 from populations import (
+    camps,
     keyed_votes,
+    sparse_votes,
     toss,
     trait_triplets,
     trait_votes,
@@ -25,12 +27,13 @@ from populations import (
 
 import cvxclust as cc
 from cvxclust.readers.sources import study_in
+from cvxclust.studies.groups.candidates import Candidates
 from cvxclust.studies.groups.grouping import Screened
 from cvxclust.studies.groups.method import kinds_to_try
 from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.responses import Features
 from cvxclust.studies.groups.sources import as_votes
-from cvxclust.studies.groups.structure import Candidates, count_groups, useful_counts
+from cvxclust.studies.groups.structure import Judge, useful_counts
 
 ALIKE = np.ones((120, 4))
 
@@ -65,6 +68,24 @@ POPULATIONS = {
     "Votes: two camps": (partial(trait_votes, shape="camps", slope=2.7), 2),
     "Votes: two camps, 4 to 1": (partial(trait_votes, shape="unequal camps", slope=2.2), 2),
     "Votes: three camps": (partial(trait_votes, shape="three camps", people=300, slope=4.2), 3),
+    "Votes: one trait, 1,000 people, 10 questions": (
+        partial(trait_votes, people=1000, questions=10, slope=2.5),
+        0,
+    ),
+    "Votes: three traits, few answers each": (sparse_votes, 0),
+    "Votes: a tight camp and a loose one": (partial(camps, shapes=[(90, -2, 0.2), (70, 2, 1)]), 2),
+    "Votes: two camps, a tenth between": (
+        partial(camps, shapes=[(60, -2, 0.4), (50, 2, 0.4), (12, 0, 0.9)]),
+        2,
+    ),
+    "Votes: one trait, and a bloc of nine": (
+        lambda rng: np.r_[trait_votes(rng, people=190, questions=80), keyed_votes(rng, 1, 9, 80)],
+        2,
+    ),
+    "Votes: a camp that says yes to 97%": (
+        lambda rng: np.r_[toss(rng, np.full((35, 60), 0.97)), keyed_votes(rng, 1, 65, 60)],
+        2,
+    ),
     "Triplets: one trait": (trait_triplets, 0),
     "Triplets: one trait, shared pool": (partial(trait_triplets, pool=120), 0),
     "Triplets: one even trait": (partial(trait_triplets, shape="even"), 0),
@@ -90,17 +111,23 @@ POPULATIONS = {
 
 
 def groups_found(source, whole):
-    """For each method that ``cluster`` would try; 0 where there are none."""
+    """For each method that ``cluster`` would try: the groups, or 0, and if that is borderline."""
     if whole:
         result = cc.cluster(source)
-        return [result.clusters * (result.structure == "groups")]
+        return [(result.clusters * (result.structure == "groups"), result.borderline)]
     study, found = study_in(source), []
     votes, side = as_votes(study)
     for kind in kinds_to_try(study, votes, "auto")[0]:
         kept = Screened.of(Features.of(votes, kind).responses(votes, side)).kept
         candidates = Candidates(profile_fitter(kept), 0)
-        found.append(count_groups(candidates, useful_counts(candidates, lambda message: None)))
+        judge = Judge(candidates, useful_counts(candidates, silent), None, silent)
+        counts = [one.mixture.count if (one := judge.groups(b)) else 0 for b in (0, 1, -1)]
+        found.append((counts[0], len(set(counts)) > 1))
     return found
+
+
+def silent(message):
+    pass
 
 
 def main():
@@ -110,17 +137,24 @@ def main():
     parser.add_argument("--only", default="")
     parser.add_argument("--whole", action="store_true")
     options = parser.parse_args()
-    print(f"| People | Truth | Right, of {options.seeds} |\n|---|---|--:|")
+    print(
+        f"| People | Truth | Right, of {options.seeds} | Borderline | Wrong, and not borderline |"
+    )
+    print("|---|---|--:|--:|--:|")
     missed = []
     for name, (make, groups) in POPULATIONS.items():
         if options.only not in name:
             continue
-        right = 0
+        right = close = misled = 0
         for seed in range(options.first, options.first + options.seeds):
             made = make(np.random.default_rng([seed, zlib.crc32(name.encode())]))
             study, truth = made if groups is None else (made, groups)
-            right += set(groups_found(study, options.whole)) == {truth}
-        print(f"| {name} | {'no groups' if groups == 0 else 'groups'} | {right} |", flush=True)
+            found = groups_found(study, options.whole)
+            right += all(count == truth for count, _ in found)
+            close += any(borderline for _, borderline in found)
+            misled += any(count != truth and not borderline for count, borderline in found)
+        kind = "no groups" if groups == 0 else "groups"
+        print(f"| {name} | {kind} | {right} | {close} | {misled} |", flush=True)
         missed += [name] * (right < 0.95 * options.seeds)
     sys.exit(f"Under 95%: {'; '.join(missed)}" if missed else 0)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.formulations.outliers.keys import SAME_KEY
-from cvxclust.formulations.outliers.screening import LEVEL, Ordinary, fit_ordinary
+from cvxclust.formulations.outliers.screening import LEVEL, Ordinary, binomial_tail, fit_ordinary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,12 +78,12 @@ def judge(
     if likeness is not None:
         backwards &= likeness[people, farthest] < 0
         forwards &= likeness[people, nearest] > 0
-    usual = min(ordinary)
+    disagreement = wrong / np.where(counts > 0, counts, np.nan)
     conditions = {
         Fate.TOO_FEW: ~outlier & few,
         Fate.MEMBER: ~outlier,
         Fate.OPPOSITE: backwards,
-        Fate.SMALL_GROUP: _in_small_group(answers, outlier & ~backwards, usual),
+        Fate.SMALL_GROUP: _in_small_group(answers, outlier & ~backwards, disagreement),
         Fate.MERGED: forwards,
     }
     fate = np.select(list(conditions.values()), [*map(str, conditions)], str(Fate.SEPARATED))
@@ -92,7 +92,7 @@ def judge(
         "fate": pd.Categorical(fate, categories=[*map(str, Fate)]),
         "outlier": outlier,
         "group": np.where(placed, np.where(backwards, farthest, nearest), -1),
-        "disagreement": wrong / np.where(counts > 0, counts, np.nan),
+        "disagreement": disagreement,
         "p_value": chance,
     }
     return pd.DataFrame(columns)
@@ -130,8 +130,12 @@ def fewest_answers(rate: float) -> float:
     return 4 * rate * (1 - rate) / max(0.5 - rate, 0.01) ** 2 + 2
 
 
-def _in_small_group(answers: Any, outlier: Array, ordinary: Ordinary) -> Array:
-    """Outliers with two others whom they agree with as members of one group would."""
+def _in_small_group(answers: Any, outlier: Array, disagreement: Array) -> Array:
+    """The outliers who stray from the keys in the same way as two others do.
+
+    If two people stray independently, at the rates p and q, they agree with the chance
+    ``1 - p - q + 2 p q`` at most. They are alike if they agree far more often than that.
+    """
     from scipy import sparse
 
     found, some = np.zeros(len(outlier), bool), np.flatnonzero(outlier)[:MOST_COMPARED]
@@ -140,9 +144,9 @@ def _in_small_group(answers: Any, outlier: Array, ordinary: Ordinary) -> Array:
     rows = sparse.csr_array(answers[some], dtype=float)
     shared = (abs(rows) @ abs(rows).T).toarray()
     differ = (shared - (rows @ rows.T).toarray()) / 2
-    fellows = ordinary._replace(rate=2 * ordinary.rate * (1 - ordinary.rate))
-    alike = COIN.tail(shared - differ, shared) < LEVEL / len(some) ** 0.5
-    alike &= fellows.tail(differ, shared) > 0.05
+    rates = np.minimum(np.nan_to_num(disagreement[some], nan=0.5), 0.5)
+    by_chance = 1 - rates - rates[:, None] + 2 * np.outer(rates, rates)
+    alike = binomial_tail(shared - differ, shared, by_chance) < LEVEL / len(some) ** 0.5
     np.fill_diagonal(alike, False)
     found[some] = alike.sum(axis=1) >= 2
     return found

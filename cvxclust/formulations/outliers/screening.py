@@ -28,14 +28,18 @@ class Ordinary(NamedTuple):
 
     def tail(self, wrong: Array, answered: Array) -> Array:
         """The chance of ``wrong`` or more, as a binomial on the effective number of answers."""
-        from scipy.special import betainc
-
         worth = 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
-        bad, good = wrong * worth, (answered - wrong) * worth
-        return np.where(wrong > 0, betainc(np.maximum(bad, 1e-9), good + 1, self.rate), 1.0)
+        return binomial_tail(wrong * worth, answered * worth, self.rate)
 
     def unusual(self, wrong: Array, answered: Array) -> Array:
         return self.tail(wrong, answered) < LEVEL
+
+
+def binomial_tail(hits: Array, trials: Array, chance: Array | float) -> Array:
+    """The chance of ``hits`` or more in that many ``trials``. Neither need be a whole number."""
+    from scipy.special import betainc
+
+    return np.where(hits > 0, betainc(np.maximum(hits, 1e-9), trials - hits + 1, chance), 1.0)
 
 
 def fit_ordinary(wrong: Array, answered: Array) -> Ordinary:

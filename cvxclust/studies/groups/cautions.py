@@ -11,12 +11,37 @@ from cvxclust.base.scoring import accuracy, advantage
 from cvxclust.studies.groups.contrasts import Contrasts
 from cvxclust.studies.groups.mixture import Mixture
 from cvxclust.studies.groups.responses import Responses
-from cvxclust.studies.groups.stability import REPLICATES
-from cvxclust.studies.groups.structure import MAX_CLUSTERS, Verdict
+from cvxclust.studies.groups.stability import REPLICATES, Stability
+from cvxclust.studies.groups.structure import MAX_CLUSTERS, Finding, Verdict
 from cvxclust.studies.groups.validation import EVIDENCE
 
 FEW_ANSWERS = 6  # To a feature. With fewer, two groups would have under three each.
 FEW_HELD_OUT = 200  # With fewer, an accuracy of 60% cannot be told from a coin's.
+
+
+def about_borderline(verdict: Verdict, stability: Stability) -> Iterator[str]:
+    """Each way in which the result could as well have come out otherwise."""
+    if verdict.rivals:
+        yield (
+            "The evidence is within its own error of the mark. With other people or another seed, "
+            f"the verdict could as well be {', or '.join(map(_in_words, verdict.rivals))}."
+        )
+    if verdict.structure != "none" and stability.evidence.passes(1) != stability.evidence.passes(
+        -1
+    ):
+        yield (
+            f"Whether the parts repeat is too close to call: the halves match to "
+            f"{stability.value:.2f}, give or take {max(stability.error, 0.01):.2f}, and the mark "
+            f"is {REPLICATES}."
+        )
+
+
+def _in_words(finding: Finding) -> str:
+    return {
+        "groups": f"{finding.clusters} groups",
+        "continuum": f"a continuum in {finding.clusters} segments",
+        "none": "no difference at all",
+    }[finding.structure]
 
 
 def about_data(responses: Responses, leads: Array) -> Iterator[str]:
@@ -52,8 +77,10 @@ def about_lam(given: float | None, noise: float) -> Iterator[str]:
 
 def about_sides(verdict: Verdict, mixture: Mixture) -> Iterator[str]:
     votes = mixture.fitter.responses.features.kind == "votes"
-    cut = verdict.structure == "continuum" and mixture.count > 1
-    if votes and cut and not any(Contrasts(mixture).differences()):
+    if not (votes and verdict.structure == "continuum" and mixture.count > 1):
+        return
+    contrasts = Contrasts(mixture)
+    if not any(map(contrasts.keys_differ, contrasts.neighbours)):
         yield (
             "The segments differ mainly in how readily they say yes, which may be a habit and no "
             "opinion."

@@ -17,19 +17,22 @@ from cvxclust.engines.status import Settings
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import study_in
 from cvxclust.studies.groups import baselines, cautions
+from cvxclust.studies.groups.candidates import Candidates
 from cvxclust.studies.groups.fit import Fit
 from cvxclust.studies.groups.grouping import Screened, group
-from cvxclust.studies.groups.maps import main_axes
-from cvxclust.studies.groups.members import without
+from cvxclust.studies.groups.maps import Axes, Departures, main_axes
+from cvxclust.studies.groups.members import Members, without
 from cvxclust.studies.groups.memory import require_room
 from cvxclust.studies.groups.method import kinds_to_try
 from cvxclust.studies.groups.prediction import Predictor
+from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.relaxations import Relaxation, relaxation_of
 from cvxclust.studies.groups.responses import Features
 from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.groups.sources import as_votes
-from cvxclust.studies.groups.structure import Candidates, Report, Verdict, find_structure
-from cvxclust.studies.groups.validation import EVIDENCE, Validation, hold_out
+from cvxclust.studies.groups.stability import UNMEASURED
+from cvxclust.studies.groups.structure import Report, Verdict, find_structure
+from cvxclust.studies.groups.validation import Validation
 
 MAX_GIVEN = 100
 AXES = ["axis_1", "axis_2"]
@@ -85,12 +88,9 @@ def cluster(
     for kind in kinds:
         responses = Features.of(votes, kind).responses(votes, side)
         require_room(responses, clusters)
-        if attempts:  # Two methods are compared on the same answers.
-            screened = attempts[0].screened.on(responses)
-        else:
-            screened = Screened.of(responses)
-            masks = hold_out(screened.kept, seed)
-        attempts.append(_attempt(screened, masks, clusters, given_lam, backend, seed, report))
+        # Two methods are compared on the same answers.
+        screened = attempts[0].screened.on(responses) if attempts else Screened.of(responses)
+        attempts.append(_attempt(screened, clusters, given_lam, backend, seed, report))
     attempt, reason = (
         (attempts[0], reason) if len(kinds) == 1 else _better(*attempts, design=reason)
     )
@@ -107,13 +107,16 @@ def cluster(
     weight = program.lam_for(count) if given_lam is None else given_lam
     first = program.solve(weight)
     chart = program.map(first, count)
-    placed, keys, profiles, ordinary, mixture = group(screened, chart, candidates, count)
-    stability = candidates.stability(count).value if len(keys) > 1 else np.nan
+    groups = verdict.groups if count == verdict.clusters else None
+    placed, keys, profiles, ordinary, mixture = group(
+        screened, chart, candidates, count, groups.mixture if groups else None
+    )
+    stability = UNMEASURED
+    if len(keys) > 1:
+        stability = candidates.kept_by_halves(groups) if groups else candidates.stability(count)
+    doubts = list(cautions.about_borderline(verdict, stability))
     candidates.forget()
-    inliers = (without(placed.labels, placed.outliers) >= 0) & (screened.kept.counts > 0)
-    places, loadings = main_axes(candidates.departures, inliers)
-    places = np.where(placed.originals[:, None] < 0, places, places[placed.originals])
-    places[screened.whole.counts == 0] = np.nan
+    places, loadings = _map_everybody(screened, candidates, placed)
 
     model = program.final_model(weight, placed.outliers)
     warm = first if type(model) is type(first.model) else None
@@ -133,6 +136,7 @@ def cluster(
         votes=votes,
         structure=verdict.structure,
         natural_clusters=verdict.clusters,
+        borderline=bool(doubts),
         people=people,
         memberships=pd.DataFrame(placed.memberships, votes.people.rename("person")).add_prefix(
             "cluster_"
@@ -143,15 +147,16 @@ def cluster(
         reason=reason,
         clusters_given=clusters,
         lam_table=validation.lam_table(program.noise, blend.multiple),
-        clusters_table=_clusters_table(attempt, count),
+        clusters_table=_clusters_table(attempt, count, stability.value),
         accuracy=table,
         held_out=len(leads),
-        stability=stability,
+        stability=stability.value,
         notes=(
             *cautions.about_data(screened.kept, leads),
-            *cautions.about_lam(given_lam, program.noise),
+            *cautions.about_parts(verdict, len(keys), clusters, stability.value),
+            *doubts,
             *cautions.about_sides(verdict, mixture),
-            *cautions.about_parts(verdict, len(keys), clusters, stability),
+            *cautions.about_lam(given_lam, program.noise),
         ),
         seed=seed,
         solution=solution,
@@ -164,27 +169,35 @@ def cluster(
 
 def _attempt(
     screened: Screened,
-    masks: list[Array],
     clusters: int | None,
     lam: float | None,
     backend: str,
     seed: int,
     report: Report,
 ) -> _Attempt:
-    program = relaxation_of(screened.kept)
+    program = relaxation_of(profile_fitter(screened.kept))
     # Refuse now what the final solve would refuse after the searches.
     (program.model if lam is None else program.model.with_lam(lam)).require_backend(backend)
     report("Holding out answers")
     multiples = list(program.multiples) if lam is None else [lam / program.noise]
-    validation = Validation(screened.kept, masks, multiples, seed, report)
+    validation = Validation(screened.kept, multiples, seed, report)
     candidates = Candidates(program.fitter, seed)
-    verdict = find_structure(
-        candidates, lambda count: validation.evidence(count) >= EVIDENCE, clusters, report
-    )
+    verdict = find_structure(candidates, validation.evidence, clusters, report)
     # Where the paper's model fits, the keys leave a lower lambda nothing but noise to find.
     if program.is_large or candidates.parts(verdict.clusters).refined.estimate.follows_keys:
         del validation.multiples[1:]
     return _Attempt(screened, program, candidates, validation, verdict)
+
+
+def _map_everybody(screened: Screened, candidates: Candidates, placed: Members) -> Axes:
+    """The ordinary members fix the axes. Everybody with answers is then placed by their own."""
+    departures = candidates.departures
+    if screened.kept is not screened.whole:
+        departures = Departures(candidates.fitter, screened.whole)
+    inliers = (without(placed.labels, placed.outliers) >= 0) & (screened.kept.counts > 0)
+    axes = main_axes(departures, inliers)
+    axes.places[screened.whole.counts == 0] = np.nan
+    return axes
 
 
 def _check(votes: Votes, clusters: Any, seed: Any) -> None:
@@ -244,17 +257,20 @@ def _accuracy_table(validation: Validation, ours: Array, count: int, seed: int) 
     return pd.DataFrame(columns).rename_axis("predictor")
 
 
-def _clusters_table(attempt: _Attempt, chosen: int) -> pd.DataFrame:
-    validation, measured = attempt.validation, attempt.candidates.measured
+def _clusters_table(attempt: _Attempt, chosen: int, stability: float) -> pd.DataFrame:
+    validation = attempt.validation
+    measured = {count: one.value for count, one in attempt.candidates.measured.items()}
+    measured[chosen] = stability
+    weighed = {*validation.weighed, 1, chosen}
     rows = [
         (
             count,
             accuracy(validation.parts(count)),
-            validation.evidence(count),
-            measured[count].value if count in measured else np.nan,
+            validation.evidence(count).value if count in weighed else np.nan,
+            measured.get(count, np.nan),
             count == chosen,
         )
-        for count in sorted({1, *validation.by_count, *measured, chosen})
+        for count in sorted({*weighed, *measured})
     ]
     return pd.DataFrame(rows, columns=["clusters", "accuracy", "evidence", "stability", "chosen"])
 

@@ -1,131 +1,120 @@
-"""Are a mixture's parts distinct groups, or stretches of one spread?
+"""Are two neighbouring parts of a mixture distinct groups, or stretches of one spread?
 
-Everybody in two neighbouring parts is placed on the line through their profiles, which other
-people's answers fix. Two groups need a valley between them, and answer keys that differ by more
-than care or a favourite side.
+Two groups need answer keys that differ by more than care or a favourite side, and a valley between
+them. Both are judged with each person seen through profiles that were fitted to other people.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.logistic import softplus
 from cvxclust.base.scoring import advantage
-from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture, likeness
-from cvxclust.studies.groups.valleys import Line, valley
+from cvxclust.studies.groups.evidence import Evidence
+from cvxclust.studies.groups.habits import ONE_SIDED
+from cvxclust.studies.groups.mixture import Mixture
+from cvxclust.studies.groups.valleys import MOST_PEOPLE, Line, valley
 
 FOLDS = 3
+ODDS = 10.0  # By which two humps must beat one.
+DOUBT = 0.5  # In log odds, for each person who may belong to a third part.
 DIFFERENT = 2.5  # Standard errors by which a part's own key must beat the other's.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
-SEVERAL = 2.0  # The mean evidence that several valleys need. Faint ones come by luck.
-MIRRORED = -0.8  # The cosine between a profile and its opposite, give or take noise.
-NEAR = 1e-3  # The chance of being in two parts, under which a person says nothing of them.
-CRISP = 0.03  # The share of their people that might be in a third, under which that is no matter.
-MOST_ANSWERS = 100_000  # In one test. More would not change the verdict.
+
+Pair = tuple[int, int]
 
 
 class Contrasts:
-    """A mixture's parts, with each person seen through profiles fitted to other people."""
+    """The evidence on each pair of neighbours in a mixture, worked out when it is first needed."""
 
-    def __init__(self, mixture: Mixture) -> None:
-        self.data, self.labels = mixture.fitter.responses, mixture.labels
-        self.sizes = mixture.sizes
-        order = np.lexsort((self.data.counts, self.labels))
-        self.fold = np.argsort(order) % FOLDS
-        # Margins, as folds x questions x parts.
-        self.margins = np.array([self._margins(mixture, fold) for fold in range(FOLDS)])
-        self.posterior, self.estimate = mixture.posterior, mixture.estimate
+    def __init__(self, mixture: Mixture, odds: float = ODDS) -> None:
+        self.data, self.odds = mixture.fitter.responses, odds
+        belonging = mixture.posterior.forwards + mixture.posterior.backwards
+        self.chances = belonging / belonging.sum(1, keepdims=True)
+        # Those who answer backwards would seem to lie far out on the other side.
+        self.labels = np.where(mixture.posterior.backwards.sum(1) < 0.5, mixture.labels, -1)
+        self.fold = np.argsort(np.lexsort((self.data.counts, mixture.labels))) % FOLDS
+        others = (mixture.weights * (self.fold != fold)[:, None] for fold in range(FOLDS))
+        # Folds x questions x parts: the log odds of +1, by the people of the other folds.
+        self.margins = np.array([mixture.fitter.margins(weights) for weights in others])
+        self._keys: dict[Pair, Evidence] = {}
+        self._valleys: dict[Pair, Evidence] = {}
 
-    def _margins(self, mixture: Mixture, fold: int) -> Array:
-        weights = mixture.weights * (self.fold != fold)[:, None]
-        rates = self.data.features.are_questions
-        yes, no = np.split(
-            mixture.fitter.fit(weights, mixture.estimate if rates else None).stranger, 2
-        )
-        return np.log(yes / no)
-
-    def neighbours(self) -> Iterator[tuple[int, int]]:
+    @cached_property
+    def neighbours(self) -> list[Pair]:
         """The pairs of parts on a shortest spanning tree, the closest first."""
         leans = np.tanh(self.margins.mean(0) / 2)
         asked = np.bincount(self.data.question, minlength=len(leans))
         gram = (leans.T * asked) @ leans
         distances = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
         first, second = np.triu_indices(len(gram), 1)
-        tree = np.arange(len(gram))
+        tree, pairs = np.arange(len(gram)), []
         for pair in np.argsort(distances[first, second]):
             one, other = int(first[pair]), int(second[pair])
             if tree[one] != tree[other]:
                 tree[tree == tree[one]] = tree[other]
-                yield one, other
+                pairs.append((one, other))
+        return pairs
 
-    def differences(self) -> Iterator[bool]:
-        return (self.keys_differ(*pair) for pair in self.neighbours())
-
-    def apartness(self) -> float:
-        """The evidence for the faintest valley between neighbours; 0 if these are no groups."""
-        if self._has_mirror():
-            return 0.0
-        found = []
-        for pair in self.neighbours():
-            found.append(self._valley(*pair) if self.keys_differ(*pair) else 0.0)
-            if not found[-1]:
-                return 0.0
-        return min(found) if len(found) == 1 or np.mean(found) >= SEVERAL else 0.0
-
-    def _valley(self, one: int, other: int) -> float:
-        setting = len(self.sizes), self.estimate.follows_keys
-        labelled = np.isin(self.labels, [one, other])
-        evidence = valley(self._line(one, other, labelled, []), *setting)
-        # To pick people by their labels narrows the humps, if a third part is near.
-        belonging = self.posterior.forwards + self.posterior.backwards
-        chance = belonging[:, [one, other]].sum(1) / belonging.sum(1)
-        if (
-            not evidence
-            or np.abs(chance - labelled)[self.labels >= 0].sum() < CRISP * labelled.sum()
-        ):
-            return evidence
-        others = [part for part in range(len(self.sizes)) if part not in (one, other)]
-        return min(evidence, valley(self._line(one, other, chance > NEAR, others), *setting))
-
-    def _has_mirror(self) -> bool:
-        """Is some small part just another's key, answered backwards?"""
-        small = (self.sizes < MAX_BACKWARDS * self.sizes.sum()) & (
-            2 * self.sizes < self.sizes[:, None]
-        )
-        return bool((small & (likeness(self.estimate) < MIRRORED)).any())
-
-    def keys_differ(self, one: int, other: int) -> bool:
+    def keys_differ(self, pair: Pair, benefit: int = 0) -> bool:
         """Does each part follow its own key better than the other's, leant to either side?"""
-        for own, rival in ((one, other), (other, one)):
-            rows = np.flatnonzero(self._sample(self.labels == own)[self.data.person])
-            cells = self.fold[self.data.person[rows]], self.data.question[rows]
-            answer, side = self.data.answer[rows], self.data.side[rows]
-            ours, theirs = (answer * self.margins[(*cells, part)] for part in (own, rival))
-            leans = SIDE_LEANS if side.any() else [0]
-            if min(advantage(ours, theirs + lean * side) for lean in leans) < DIFFERENT:
-                return False
-        return True
+        if pair not in self._keys:
+            lead = min(self._own_key_leads(*pair), self._own_key_leads(*pair[::-1]))
+            self._keys[pair] = Evidence(lead, DIFFERENT, 1.0)
+        return self._keys[pair].passes(benefit)
 
-    def _line(self, one: int, other: int, people: Array, others: list[int]) -> Line:
-        near = self._sample(people)
-        tallies, ends, rest = [], [], []
+    def are_apart(self, pair: Pair, benefit: int = 0) -> bool:
+        """Are the two parts groups of their own? ``benefit`` is as in ``Evidence.passes``."""
+        if not self.keys_differ(pair, benefit):
+            return False
+        if pair not in self._valleys:
+            value, error = valley(self._line(pair))
+            self._valleys[pair] = Evidence(value, np.log(self.odds) + self._doubt(pair), error)
+        return self._valleys[pair].passes(benefit)
+
+    def _doubt(self, pair: Pair) -> float:
+        """What a valley must show in addition, where a third part is near.
+
+        People are picked for the line by their labels, which cuts the edges off a single spread,
+        and can leave two humps. So each who may belong to a third part raises the mark a little.
+        """
+        outside = 1 - self.chances[np.isin(self.labels, pair)][:, pair].sum(1)
+        return DOUBT * float(outside.mean()) * min(len(outside), MOST_PEOPLE)
+
+    def _own_key_leads(self, own: int, rival: int) -> float:
+        """The standard errors by which a part's key predicts its people better than the rival's."""
+        rows = np.flatnonzero(self._sample(own)[self.data.person])
+        cells = self.fold[self.data.person[rows]], self.data.question[rows]
+        answer, side = self.data.answer[rows], self.data.side[rows]
+        ours, theirs = (answer * self.margins[(*cells, part)] for part in (own, rival))
+        # Voters who give one answer nearly always, and were not set aside for it, are a camp.
+        votes = self.data.features.kind == "votes"
+        camp = votes and abs(side.sum()) >= (2 * ONE_SIDED - 1) * len(side)
+        leans = SIDE_LEANS if side.any() and not camp else [0]
+        return min(advantage(ours, theirs + lean * side) for lean in leans)
+
+    def _line(self, pair: Pair) -> Line:
+        samples = [self._sample(part) for part in pair]
+        sizes = [np.count_nonzero(self.labels == part) for part in pair]
+        stands_for = np.where(samples[0], *np.divide(sizes, np.sum(samples, axis=1)))
+        tallies, ends, people = [], [], []
         for fold, margins in enumerate(self.margins):
-            tally = self.data.tally[np.flatnonzero(near & (self.fold == fold))]
+            people.append(np.flatnonzero((samples[0] | samples[1]) & (self.fold == fold)))
+            tally = self.data.tally[people[-1]]
             given = np.flatnonzero(np.bincount(tally.indices))
             sign = np.where(given < len(margins), 1, -1).astype(np.float32)
-            leads = sign[:, None] * margins[given % len(margins)]
             tallies.append(tally[:, given])
-            ends.append(leads[:, [one, other]])
-            rest.append(tallies[-1] @ -softplus(-leads[:, others]))
-        return Line(sparse.block_diag(tallies, "csr"), np.concatenate(ends), np.concatenate(rest))
+            ends.append(sign[:, None] * margins[given % len(margins)][:, pair])
+        tally = sparse.block_diag(tallies, "csr")
+        share = sizes[0] / sum(sizes)
+        return Line(tally, np.concatenate(ends), stands_for[np.concatenate(people)], share)
 
-    def _sample(self, people: Array) -> Array:
-        """Of the people in a mask, enough of those who answer forwards."""
-        people = people & (self.labels >= 0) & (self.posterior.backwards.sum(1) < 0.5)
-        step = int(self.data.counts[people].sum()) // MOST_ANSWERS + 1
-        people[people] = np.arange(people.sum()) % step == 0
-        return people
+    def _sample(self, part: int) -> Array:
+        """A mask of a part's people, or of ``MOST_PEOPLE`` of them at even steps."""
+        people, chosen = np.flatnonzero(self.labels == part), np.zeros(len(self.labels), bool)
+        count = min(len(people), MOST_PEOPLE)
+        chosen[people[np.arange(count) * len(people) // max(count, 1)]] = True
+        return chosen

@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.scoring import adjusted_rand
 from cvxclust.formulations.outliers.fates import ordinary_by_group
 from cvxclust.formulations.outliers.keys import majority_keys
 from cvxclust.formulations.outliers.screening import Ordinary
 from cvxclust.readers.sources import study_in
 from cvxclust.studies.groups import habits
+from cvxclust.studies.groups.candidates import Candidates
 from cvxclust.studies.groups.kmeans import by_size, membership
 from cvxclust.studies.groups.maps import PeopleMap, part
 from cvxclust.studies.groups.members import Members, members, outliers_of, without
@@ -25,9 +27,9 @@ from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.relaxations import relaxation_of
 from cvxclust.studies.groups.responses import Features, Responses
 from cvxclust.studies.groups.sources import as_votes
-from cvxclust.studies.groups.structure import Candidates
 
 NUDGES, MOST_MOVED = 5, 0.005
+SAME = 0.9  # The adjusted Rand index of two ways to part the people that differ only in detail.
 
 
 class Screened(NamedTuple):
@@ -65,23 +67,38 @@ def group_answers(answers: Any, clusters: int, seed: int = 0, *, convex: bool = 
     """The groups and keys that ``cluster(answers, clusters)`` gives, for votes."""
     votes, _ = as_votes(study_in(answers))
     study = Screened.of(Features.of(votes, "votes").responses(votes))
-    program = relaxation_of(study.kept)
+    program = relaxation_of(profile_fitter(study.kept))
     candidates = Candidates(program.fitter, seed)
     count = min(clusters, candidates.people)
     chart = program.map(program.solve(program.lam_for(count)), count) if convex else None
     return group(study, chart, candidates, count)
 
 
-def group(study: Screened, chart: PeopleMap | None, candidates: Candidates, count: int) -> Grouping:
-    """``chart`` is the convex optimum's map. The map of the answers gives further starts."""
+def group(
+    study: Screened,
+    chart: PeopleMap | None,
+    candidates: Candidates,
+    count: int,
+    judged: Mixture | None = None,
+) -> Grouping:
+    """Place everybody in ``count`` parts.
+
+    Args:
+        chart: The convex optimum's map. The map of the answers gives further starts.
+        judged: Groups between which valleys were found. They are taken if the maps lead elsewhere.
+    """
     charts = [candidates.departures.map(count)]
     if chart and np.count_nonzero(np.linalg.norm(chart.points, axis=0) > 1e-6) >= count - 1:
         charts.insert(0, chart)
     parts = part(charts, count, candidates.seed)
     keyed = parts.refined.is_whole and parts.refined.estimate.follows_keys
-    mixture = parts.usual if keyed or candidates.stability(count).refined else parts.cut
-    if mixture is parts.refined and count > 1 and not keyed:
-        mixture = restart(mixture, candidates.seed)
+    mixture = parts.usual
+    if judged is not None:
+        mixture = mixture if adjusted_rand(mixture.labels, judged.labels) > SAME else judged
+    elif not keyed:
+        mixture = mixture if candidates.stability(count).refined else parts.cut
+        if mixture is parts.refined and count > 1:
+            mixture = restart(mixture, candidates.seed)
     outliers = without(mixture.labels, outliers_of(mixture)) < 0
     if (outliers & (study.kept.counts > 0)).any():
         weights = mixture.weights * ~outliers[:, None]

@@ -14,13 +14,18 @@ from cvxclust.studies.groups.responses import Responses
 ONE_SIDED = 0.9  # The least share of a person's answers on one side.
 SLIP = 0.02  # How often such a person presses the other.
 ODDS = 2000.0  # By which the habit must explain them better than any profile, or a coin.
+CAMP = 0.2  # From this share of all the voters, those who always give one answer are a camp.
 CHANCE_COPIES = 0.01  # The most copies of a person that chance may be expected to make.
 FEWEST = 10  # Answers. With fewer, nobody is called a copy.
 BLOCK = 2**22  # Pairs of people compared at once.
 
 
 def one_sided(responses: Responses, profiles: Profiles) -> Array:
-    """One bool a person. Nobody is, if most would be: that is then what the study is like."""
+    """One bool a person: does pressing one side explain their answers better than ``profiles``?
+
+    A side of the screen is never an opinion, but yes and no are. So voters who nearly always give
+    one answer have no habit if they are many, or if they make their exceptions together.
+    """
     person, side = responses.person, responses.side
     sided, lead = (
         np.bincount(person, responses.weight * x, responses.people) for x in (side != 0, side)
@@ -28,11 +33,32 @@ def one_sided(responses: Responses, profiles: Profiles) -> Array:
     pressed = (sided + np.abs(lead)) / 2
     habit = pressed * np.log(1 - SLIP) + (sided - pressed) * np.log(SLIP) - np.log(ODDS)
     found = (pressed >= ONE_SIDED * sided) & (habit > -np.log(2) * sided)
-    if found.any():
-        found &= (
-            habit > profiles.posterior(responses.select(found[person] & (side != 0))).likelihood
-        )
-    return found if 2 * found.sum() < np.count_nonzero(responses.counts) else found & False
+    if not found.any():
+        return found
+    found &= habit > profiles.posterior(responses.select(found[person] & (side != 0))).likelihood
+    active = np.count_nonzero(responses.counts)
+    if responses.features.kind != "votes":
+        return found & (2 * found.sum() < active)  # If most do, that is what the study is like.
+    for camp in (found & (lead > 0), found & (lead < 0)):
+        if camp.sum() >= CAMP * active or _share_exceptions(responses.select(camp[person])):
+            found = found & ~camp
+    return found
+
+
+def _share_exceptions(votes: Responses) -> bool:
+    """Of people who nearly always give one answer: does the other fall on the same questions?
+
+    Slips have one rate on every question. Against that stands a rate for each question, drawn from
+    a beta distribution with the same mean and the weight of one answer.
+    """
+    from scipy.special import betaln, xlogy
+
+    yes, no = np.split(np.bincount(votes.outcome, minlength=2 * votes.questions), 2)
+    rate = no.sum() / max(len(votes), 1)
+    if not 0 < rate < 1:
+        return False
+    by_question = betaln(no + rate, yes + 1 - rate) - betaln(rate, 1 - rate)
+    return bool((by_question - xlogy(no, rate) - xlogy(yes, 1 - rate)).sum() > np.log(ODDS))
 
 
 def originals(responses: Responses) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 
-STARTS = 6
+STARTS = 16  # With fewer, the seed decides between cuts that are nearly as good.
 MAX_ROUNDS = 10  # EM does the rest.
 MOST_MERGED = 1500  # Ward's merging takes the square of this.
 

@@ -13,6 +13,7 @@ from cvxclust.base.linalg.logistic import logistic
 from cvxclust.studies.groups.kmeans import by_size, kmeans, ward
 from cvxclust.studies.groups.mixture import MAX_ROUNDS, Mixture, from_labels, refine
 from cvxclust.studies.groups.profiles import ProfileFitter
+from cvxclust.studies.groups.responses import Responses
 
 FEW_GROUPS = 5  # With more, k-means often puts two groups in one, and Ward's merging does not.
 TRIAL_ROUNDS = 6  # Of EM, before the best start is taken on alone.
@@ -26,10 +27,12 @@ class Departures:
     """People x features: how each departs from the consensus, and how much their answers say.
 
     They are the slope and the curvature of a person's log-likelihood there. Both are sparse.
+    ``responses`` may hold more people than the consensus was fitted to.
     """
 
-    def __init__(self, fitter: ProfileFitter) -> None:
-        self.fitter, data = fitter, fitter.responses
+    def __init__(self, fitter: ProfileFitter, responses: Responses | None = None) -> None:
+        self.fitter = fitter
+        self.responses = data = fitter.responses if responses is None else responses
         self._maps: dict[int, PeopleMap] = {}
         self._chance = logistic(data.design @ fitter.consensus)
         yes, no = (
@@ -39,13 +42,13 @@ class Departures:
 
     @cached_property
     def curvatures(self) -> sparse.csr_array:
-        data = self.fitter.responses
+        data = self.responses
         spread = sparse.diags_array(self._chance * (1 - self._chance)) @ abs(data.design)
         return data.total(spread, spread)
 
     def points(self, dimensions: int) -> Array:
         """The slopes' leading factors. People who answered much do not make them alone."""
-        worth = self.fitter.responses.worth
+        worth = self.responses.worth
         scale = ((worth + worth.mean() + 1e-9) ** -0.5).astype(np.float32)
         scaled = sparse.diags_array(scale) @ self.slopes
         people, features = scaled.shape

@@ -74,6 +74,8 @@ def members(
     fates = judge(lean, responses.worth, ordinary, responses.matrix, likeness)
     fates.loc[one_sided, "fate"] = Fate.ONE_SIDED
     fates.loc[originals >= 0, "fate"] = Fate.DUPLICATE
+    # People who agree with each other hold an opinion, even if they are too few for a part.
+    fates["outlier"] &= fates["fate"] != Fate.SMALL_GROUP
     fates["outlier"] |= one_sided | (originals >= 0)
     source = np.where(originals < 0, np.arange(responses.people), originals)
     labels, count = posterior.labels[source], lean.shape[1]

@@ -116,7 +116,9 @@ class Mixture:
         tables = estimate.member, estimate.other, np.maximum(1 - estimate.other, 1e-9)
         member, other, behind = (data.by_person(np.log(table)) for table in tables)
         shares = _shares(np.ones(len(weights)) @ weights + 0.5)
-        if likeness(estimate).min() < OPPOSED:
+        # Where voters have one key, those who go against it are an opposition that needs its own.
+        alone = len(shares) == 1 and data.features.kind == "votes"
+        if alone or likeness(estimate).min() < OPPOSED:
             strays = strays._replace(backwards=0.0)
         posterior = weigh(other + weights * (member - other), behind, data.worth, shares, strays)
         return cls(fitter, weights, estimate, shares, strays, posterior)

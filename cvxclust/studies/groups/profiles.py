@@ -47,6 +47,9 @@ class ProfileFitter(Protocol):
     def scores(self, estimate: Estimate) -> Array:
         """Features x groups, in logits."""
 
+    def margins(self, weights: Array) -> Array:
+        """Questions x groups: the log odds of +1 for a stranger, with no key assumed."""
+
 
 def profile_fitter(responses: Responses) -> ProfileFitter:
     return RateFitter(responses) if responses.features.are_questions else ScoreFitter(responses)
@@ -93,9 +96,17 @@ class RateFitter:
     def scores(self, estimate: Estimate) -> Array:
         return self._logits(estimate.stranger)
 
+    def margins(self, weights: Array) -> Array:
+        same = self.responses.by_outcome(weights)
+        return _log_odds(_shrunk(PSEUDO_ANSWERS[0], self._common, same, _opposite(same)))
+
     def _logits(self, chances: Array) -> Array:
-        yes, no = np.split(chances.astype(float), 2)
-        return self.responses.design.T @ np.log(yes / no)
+        return self.responses.design.T @ _log_odds(chances.astype(float))
+
+
+def _log_odds(chances: Array) -> Array:
+    yes, no = np.split(chances, 2)
+    return np.log(yes / no)
 
 
 def _shrunk(strength: float, common: Array | float, same: Array, against: Array) -> Array:
@@ -168,6 +179,9 @@ class ScoreFitter:
     def scores(self, estimate: Estimate) -> Array:
         assert isinstance(estimate.state, Regression)
         return self.consensus[:, None] + estimate.state.scores
+
+    def margins(self, weights: Array) -> Array:
+        return _log_odds(self.fit(weights).stranger)
 
     def _games(self, weights: Array) -> tuple[Array, Array]:
         wins, losses = np.split(self.responses.by_outcome(weights), 2)

@@ -24,8 +24,7 @@ from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.groups.maps import PeopleMap, leading_points
-from cvxclust.studies.groups.profiles import profile_fitter
-from cvxclust.studies.groups.responses import Responses
+from cvxclust.studies.groups.profiles import ProfileFitter
 
 BENDING = 0.02  # The outliers' share of the answers. Outlier merge is several times dearer.
 MERGE_BYTES_PER_ENTRY = 320
@@ -41,8 +40,8 @@ class Relaxation(ABC):
     noise: float
     multiples: list[float]  # To try for predictions. Rank soars under 1.
 
-    def __init__(self, responses: Responses) -> None:
-        self.responses, self.fitter = responses, profile_fitter(responses)
+    def __init__(self, fitter: ProfileFitter) -> None:
+        self.responses, self.fitter = fitter.responses, fitter
 
     @property
     def is_large(self) -> bool:
@@ -74,8 +73,9 @@ class Relaxation(ABC):
 class MetricRelaxation(Relaxation):
     gap, search_gap = 1e-2, 5e-2
 
-    def __init__(self, responses: Responses) -> None:
-        super().__init__(responses)
+    def __init__(self, fitter: ProfileFitter) -> None:
+        super().__init__(fitter)
+        responses = fitter.responses
         self.model: Any = metric_clustering(self.responses.matrix.astype(np.int8))
         # The default lambda is for even answer counts. Busy rows and columns make more noise.
         coins = responses.matrix.copy()
@@ -113,8 +113,9 @@ class OneBitRelaxation(Relaxation):
     # Most of this objective is loss that no Z removes, so the gap must be smaller.
     gap = search_gap = 1e-3
 
-    def __init__(self, responses: Responses) -> None:
-        super().__init__(responses)
+    def __init__(self, fitter: ProfileFitter) -> None:
+        super().__init__(fitter)
+        responses = fitter.responses
         design = responses.design
         right, left = (design.indices[design.data == s][responses.question] for s in (1, -1))
         rows = np.where(responses.answer > 0, [right, left], [left, right])
@@ -145,9 +146,9 @@ class OneBitRelaxation(Relaxation):
         return PeopleMap(self.fitter, leading_points(departures, max(dimensions, 2) + 1))
 
 
-def relaxation_of(responses: Responses) -> Relaxation:
-    kind = MetricRelaxation if responses.features.are_questions else OneBitRelaxation
-    return kind(responses)
+def relaxation_of(fitter: ProfileFitter) -> Relaxation:
+    kind = MetricRelaxation if fitter.responses.features.are_questions else OneBitRelaxation
+    return kind(fitter)
 
 
 def convex_scores(solution: Solution, person: Array, design: Any) -> Array:

@@ -60,6 +60,7 @@ class Clustering:
     votes: Votes
     structure: Structure
     natural_clusters: int
+    borderline: bool
     people: pd.DataFrame
     memberships: pd.DataFrame
     keys: pd.DataFrame
@@ -127,6 +128,10 @@ class Clustering:
 
     @property
     def headline(self) -> str:
+        """The finding in a sentence or two."""
+        return self._finding() + " This verdict is borderline." * self.borderline
+
+    def _finding(self) -> str:
         *most, last = (f"{size:,}" for size in self.sizes)
         sizes = f"of {', '.join(most)} and {last} people"
         if self.clusters > MOST_LISTED:
@@ -206,6 +211,7 @@ class Clustering:
             "version": 2,
             "headline": self.headline,
             "structure": self.structure,
+            "borderline": self.borderline,
             "cut": self.cut,
             "arbitrary": self.arbitrary,
             "people": len(self.people),

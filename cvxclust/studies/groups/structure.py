@@ -1,8 +1,12 @@
 """What kind of difference there is between the people, and in how many parts to describe it.
 
-- "groups": a mixture whose parts replicate, with a valley between each two neighbours.
+- "groups": parts with a valley between each two neighbours, which both halves of the people keep.
 - "continuum": the people differ, but in no such way. They are cut into segments.
 - "none": no split predicts held-out answers better than one key for everybody.
+
+Each test on the way compares some evidence with a mark. The verdict is reached three times: with
+the evidence as it stands, with all of it raised by its own error, and with all of it lowered. It is
+borderline unless the three agree.
 """
 
 from __future__ import annotations
@@ -13,84 +17,52 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cvxclust.base.plurals import counted
-from cvxclust.studies.groups.contrasts import Contrasts
-from cvxclust.studies.groups.maps import Departures, Parts, part
+from cvxclust.studies.groups.candidates import Candidates, Partition
+from cvxclust.studies.groups.evidence import Evidence
+from cvxclust.studies.groups.kmeans import by_size
 from cvxclust.studies.groups.members import outliers_of
-from cvxclust.studies.groups.mixture import Mixture
-from cvxclust.studies.groups.profiles import ProfileFitter
-from cvxclust.studies.groups.stability import REPLICATES, ROUNDS, SplitHalves, Stability
-from cvxclust.studies.groups.valleys import CLEAR
+from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture, from_labels, likeness
 
 Structure = Literal["groups", "continuum", "none"]
 Report = Callable[[str], None]
 
 MAX_CLUSTERS = 40
 MAX_SEGMENTS = 6
+FEWEST = 5  # People in a part.
 GAIN = 0.1  # The log-likelihood a person that one more part must bring for the search to go on,
 ENOUGH_GAIN = 400.0  # or this much in all.
 LUCK = 0.001  # What an arbitrary split can gain on each answer, where profiles are scores.
 PATIENCE = 2
+JOINED_ODDS = 1e4  # For the valleys of joined parts, which had many chances to show one by luck.
+MIRRORED = -0.8  # The cosine between a profile and its opposite, give or take noise.
+
+
+class Finding(NamedTuple):
+    structure: Structure
+    clusters: int
 
 
 class Verdict(NamedTuple):
     structure: Structure
     clusters: int
-
-
-class Candidates:
-    """The people, parted in any number of ways on the map of their own answers."""
-
-    def __init__(self, fitter: ProfileFitter, seed: int) -> None:
-        self.fitter, self.seed, self.departures = fitter, seed, Departures(fitter)
-        self.people = int(np.count_nonzero(fitter.responses.counts))
-        self.measured: dict[int, Stability] = {}
-        self._halves = SplitHalves(fitter.responses, seed)
-        self._parts: dict[int, Parts] = {}
-
-    def parts(self, count: int) -> Parts:
-        if count not in self._parts:
-            found = part([self.departures.map(count)], count, self.seed, ROUNDS)
-            self._parts[count] = found._replace(cut=found.usual)  # Mixtures can be large.
-        return self._parts[count]
-
-    def forget(self, *counts: int) -> None:
-        """Free the mixtures of these numbers of parts; by default all, and the halves."""
-        for count in counts or list(self._parts):
-            self._parts.pop(count, None)
-        if not counts:
-            self._halves = SplitHalves(self.fitter.responses, self.seed)
-
-    def stability(self, count: int) -> Stability:
-        if count not in self.measured:
-            inliers = ~outliers_of(self.parts(count).usual) & (self.fitter.responses.counts > 0)
-            self.measured[count] = self._halves.stability(count, inliers, self.parts(count).views)
-        return self.measured[count]
-
-    def replicates(self, count: int) -> bool:
-        return self.stability(count).value >= REPLICATES
+    groups: Partition | None  # The groups that were judged, if the structure is "groups".
+    rivals: tuple[Finding, ...]  # What else the evidence allows, within its own error.
 
 
 def find_structure(
-    candidates: Candidates, predicts: Callable[[int], bool], given: int | None, report: Report
+    candidates: Candidates, predicts: Callable[[int], Evidence], given: int | None, report: Report
 ) -> Verdict:
     """``predicts`` says whether that many parts predict held-out answers better than one."""
     useful = useful_counts(candidates, report)
-    report("Looking for valleys")
     if given is not None and given > MAX_CLUSTERS:
         useful.append(given)
-    if groups := count_groups(candidates, useful):
-        return Verdict("groups", groups)
-    if not any(_differ(candidates, count, predicts) for count in {2, *useful[:2]}):
-        return Verdict("none", 1)
-    report("Comparing two halves of the people")
-    segments = 2
-    for count in range(2, min(MAX_SEGMENTS, max(useful, default=2)) + 1):
-        distinct = count == 2 or all(Contrasts(candidates.parts(count).usual).differences())
-        if distinct and candidates.replicates(count):
-            segments = count
-        elif count > 2:
-            break
-    return Verdict("continuum", segments)
+    report("Looking for valleys")
+    judge = Judge(candidates, useful, predicts, report)
+    found = judge.finding()
+    rivals = dict.fromkeys(
+        other for benefit in (1, -1) if (other := judge.finding(benefit)) != found
+    )
+    return Verdict(*found, judge.groups(), tuple(rivals))
 
 
 def useful_counts(candidates: Candidates, report: Report) -> list[int]:
@@ -114,44 +86,116 @@ def useful_counts(candidates: Candidates, report: Report) -> list[int]:
     return useful
 
 
-def count_groups(candidates: Candidates, counts: list[int]) -> int:
-    """The most groups with clear valleys, or else those with the clearest; 0 if none have any."""
-    best, most = 0, 0.0
-    for count in reversed(counts):
-        evidence = _apartness(candidates, count)
-        if evidence > most and not candidates.stability(count).value < REPLICATES:
-            best, most = count, evidence
-        if most >= CLEAR:
-            break
-    return best
+class Judge:
+    """The tests on one study. Everywhere, ``benefit`` is as in ``Evidence.passes``."""
 
+    def __init__(
+        self,
+        candidates: Candidates,
+        useful: list[int],
+        predicts: Callable[[int], Evidence],
+        report: Report,
+    ) -> None:
+        self.candidates, self.useful = candidates, useful
+        self.predicts, self.report = predicts, report
+        self._joined: dict[int, Partition | None] = {}
 
-def _apartness(candidates: Candidates, count: int) -> float:
-    """A part that is mostly outliers is no group."""
-    mixture = candidates.parts(count).refined
-    if mixture.count < count or not _are_sizeable(mixture):
-        return 0.0
-    if not (evidence := Contrasts(mixture).apartness()):
-        return 0.0
-    labels = mixture.labels[outliers_of(mixture)]
-    strays = np.bincount(labels[labels >= 0], minlength=count)
-    return 0.0 if (2 * strays > mixture.sizes).any() else evidence
+    def finding(self, benefit: int = 0) -> Finding:
+        if groups := self.groups(benefit):
+            return Finding("groups", groups.mixture.count)
+        if not any(self._differ(count, benefit) for count in sorted({2, *self.useful[:2]})):
+            return Finding("none", 1)
+        self.report("Comparing two halves of the people")
+        segments = 2
+        for count in range(3, min(MAX_SEGMENTS, max(self.useful, default=2)) + 1):
+            contrasts = self.candidates.partition(count).contrasts
+            distinct = all(contrasts.keys_differ(pair, benefit) for pair in contrasts.neighbours)
+            if not (distinct and self.candidates.stability(count).evidence.passes(benefit)):
+                break
+            segments = count
+        return Finding("continuum", segments)
+
+    def groups(self, benefit: int = 0) -> Partition | None:
+        """The most groups that any useful mixture gives, as it is or with parts of it joined."""
+        best, most = None, 1
+        for count in reversed(self.useful):
+            if count < most:
+                break
+            found = self.candidates.partition(count)
+            if self._are_groups(found, benefit):
+                return found
+            joined = self._join(count)
+            if joined and joined.mixture.count > most and self._are_groups(joined, benefit):
+                best, most = joined, joined.mixture.count
+        return best
+
+    def _are_groups(self, found: Partition, benefit: int) -> bool:
+        return (
+            _are_sizeable(found.mixture)
+            and not _has_mirror(found.mixture)
+            and all(found.contrasts.are_apart(pair, benefit) for pair in found.contrasts.neighbours)
+            and not _has_part_of_outliers(found.mixture)
+            and self._are_kept(found, benefit)
+        )
+
+    def _are_kept(self, found: Partition, benefit: int) -> bool:
+        """Groups too small to be halved rest on their valleys alone."""
+        stability = self.candidates.kept_by_halves(found)
+        return bool(np.isnan(stability.value)) or stability.evidence.passes(benefit)
+
+    def _join(self, count: int) -> Partition | None:
+        """That mixture with the neighbours joined that are not apart; None if that leaves one.
+
+        EM cuts a large camp whose members vary before it comes to a small, distinct one. Only a
+        fine mixture then has the small camp, along with pieces of the large one.
+        """
+        if count not in self._joined:
+            fine = self.candidates.partition(count)
+            group = np.arange(fine.mixture.count)
+            for pair in fine.contrasts.neighbours:
+                if not fine.contrasts.are_apart(pair):
+                    group[group == group[pair[0]]] = group[pair[1]]
+            labels = by_size(np.append(group, -1)[fine.mixture.labels])
+            self._joined[count] = None
+            if 0 < labels.max() < count - 1:
+                joined = from_labels(self.candidates.fitter, labels)
+                self._joined[count] = Partition(joined, JOINED_ODDS)
+        return self._joined[count]
+
+    def _differ(self, count: int, benefit: int) -> bool:
+        """A lean to yes may be an opinion, but a lean to one side of the screen is none."""
+        candidates, data = self.candidates, self.candidates.fitter.responses
+        if candidates.people < 2 * count or not _are_sizeable(candidates.parts(count).usual):
+            return False
+        # With one trial each, nothing can be held out of a person and leave them a place.
+        test = candidates.stability(count).evidence if data.one_trial_each else self.predicts(count)
+        if not test.passes(benefit):
+            return False
+        if data.features.kind == "votes" or not data.side.any():
+            return True
+        contrasts = candidates.partition(count).contrasts
+        return any(contrasts.keys_differ(pair, benefit) for pair in contrasts.neighbours)
 
 
 def _are_sizeable(mixture: Mixture) -> bool:
-    """Has each part 20 people, or 3% of all? Less will do where parts are many, down to 4."""
+    """Has each part ``FEWEST`` people? Where the parts are that small on average, two will do."""
     sizes = mixture.sizes
-    fewest = np.clip(sizes.mean() / 2, 2, 4)
-    return bool(sizes.min() >= np.clip(min(0.03, 0.3 / len(sizes)) * sizes.sum(), fewest, 20))
+    return mixture.is_whole and bool(sizes.min() >= np.clip(sizes.mean() / 2, 2, FEWEST))
 
 
-def _differ(candidates: Candidates, count: int, predicts: Callable[[int], bool]) -> bool:
-    """A lean to yes may be an opinion, but a lean to one side of the screen is none."""
-    data = candidates.fitter.responses
-    if candidates.people < 2 * count or not _are_sizeable(candidates.parts(count).usual):
+def _has_mirror(mixture: Mixture) -> bool:
+    """Is some small part just another's key, answered backwards by people who misread the task?
+
+    Voters who oppose the only other part on everything are its opposition.
+    """
+    if mixture.count == 2 and mixture.fitter.responses.features.kind == "votes":
         return False
-    if not (predicts(count) or (data.one_trial_each and candidates.replicates(count))):
-        return False
-    if data.features.kind == "votes" or not data.side.any():
-        return True
-    return any(Contrasts(candidates.parts(count).usual).differences())
+    sizes = mixture.sizes
+    small = (sizes < MAX_BACKWARDS * sizes.sum()) & (2 * sizes < sizes[:, None])
+    return bool((small & (likeness(mixture.estimate) < MIRRORED)).any())
+
+
+def _has_part_of_outliers(mixture: Mixture) -> bool:
+    labels = mixture.labels[outliers_of(mixture)]
+    strays = np.bincount(labels[labels >= 0], minlength=mixture.count)
+    return bool((2 * strays > mixture.sizes).any())

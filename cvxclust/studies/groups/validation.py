@@ -7,26 +7,34 @@ no group. The lambda for predictions is judged by the log loss.
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cvxclust.base.holdout import deal, enough_parts
+from cvxclust.base.holdout import deal
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.scoring import accuracy, advantage, mean_log_loss
 from cvxclust.model.search import Fold, Step, search_lam
 from cvxclust.model.solution import Solution
+from cvxclust.studies.groups.candidates import Candidates
+from cvxclust.studies.groups.evidence import Evidence
 from cvxclust.studies.groups.mixture import MAX_BACKWARDS
 from cvxclust.studies.groups.prediction import blend_weights, fit_detail
+from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.relaxations import Relaxation, convex_scores, relaxation_of
 from cvxclust.studies.groups.responses import Responses
-from cvxclust.studies.groups.structure import Candidates, Report
+from cvxclust.studies.groups.structure import Report
 
 FOLDS = 5
-ENOUGH_HELD_OUT = 10_000  # Further folds are skipped once this many answers have been predicted,
+# Predictions are tuned and scored on the first folds, until this many answers have been predicted,
+ENOUGH_HELD_OUT = 10_000
 ENOUGH_ENTRIES = 2_000_000  # or the folds' matrices have this many entries.
-EVIDENCE = 3.0  # Standard errors by which parts must predict better than one key.
+EVIDENCE = 3.0  # Standard errors by which a predictor must be right more often than a coin,
+DIFFERENCE = 3.25  # and parts more often than one key. Several numbers of parts are tried.
+DEALS = 5  # The most times that the answers are dealt into folds,
+DEALING = 0.75  # and how far the mean over so many may still be off.
 GAIN = 0.005  # The share of the log loss that a smaller lambda must save.
 
 ALL = slice(None)
@@ -35,36 +43,39 @@ ALL = slice(None)
 def hold_out(responses: Responses, seed: int) -> list[Array]:
     """A mask of held-out responses for each fold. No trial is parted."""
     part = deal(responses.person, [responses.trial], FOLDS, seed)
-    most = -(-ENOUGH_ENTRIES // (responses.people * responses.design.shape[1]))
-    masks = [part == number for number in enough_parts(part, ENOUGH_HELD_OUT, most)]
-    return [mask for mask in masks if not mask.all()] or [np.zeros(len(part), bool)]
+    masks = [part == number for number in np.unique(part)]
+    return masks if len(masks) > 1 else [np.zeros(len(part), bool)]
 
 
 class Split:
-    """A program on the kept answers, and leads on the others: positive where a score is right."""
+    """Fits to the kept answers, and their leads on the others: positive where a score is right."""
 
-    def __init__(self, kept: Responses, held: Responses, seed: int) -> None:
-        self.kept, self.held, self.seed = kept, held, seed
-        self.program: Relaxation = relaxation_of(kept)
-        self.candidates = Candidates(self.program.fitter, seed)
-        self.design = held.design[held.question]
+    def __init__(self, data: Responses, held: Array, seed: int) -> None:
+        self.kept, self.held, self.seed = data.select(~held), data.select(held), seed
+        self.candidates = Candidates(profile_fitter(self.kept), seed)
+        self.design = self.held.design[self.held.question]
+        self._leads: dict[int, Array] = {}
+
+    @cached_property
+    def program(self) -> Relaxation:
+        return relaxation_of(self.candidates.fitter)
 
     def consensus(self) -> Array:
-        return self.held.answer * (self.design @ self.program.fitter.consensus)
+        return self.held.answer * (self.design @ self.candidates.fitter.consensus)
 
     def convex(self, solution: Solution) -> Array:
         return self.held.answer * convex_scores(solution, self.held.person, self.design)
 
     def parts(self, count: int) -> Array:
-        mixture = self.candidates.parts(min(count, self.candidates.people)).refined
-        self.candidates.forget()
-        if (
-            count == 1
-            and mixture.posterior.backwards.sum() > MAX_BACKWARDS * self.candidates.people
-        ):
-            return self.consensus()  # So many who answer backwards are a second part.
-        margins = self.design @ mixture.profiles().scores
-        return self.held.answer * mixture.logits(self.held.person, margins)
+        if count not in self._leads:
+            people = self.candidates.people
+            mixture = self.candidates.parts(min(count, people)).refined
+            self.candidates.forget()
+            if count == 1 and mixture.posterior.backwards.sum() > MAX_BACKWARDS * people:
+                return self.consensus()  # So many who answer backwards are a second part.
+            margins = self.design @ mixture.profiles().scores
+            self._leads[count] = self.held.answer * mixture.logits(self.held.person, margins)
+        return self._leads[count]
 
     def detail(self) -> Array:
         asked = (places[self.held.question] for places in self.held.asked)
@@ -77,25 +88,51 @@ class Blend(NamedTuple):
 
 
 class Validation:
-    """Leads on the held-out answers of every fold. ``multiples`` are the lambdas to try."""
+    """Leads on held-out answers. ``multiples`` are the lambdas to try."""
 
-    def __init__(
-        self, data: Responses, masks: list[Array], multiples: list[float], seed: int, report: Report
-    ) -> None:
-        self.multiples, self.report = multiples, report
-        self.splits = [Split(data.select(~held), data.select(held), seed) for held in masks]
+    def __init__(self, data: Responses, multiples: list[float], seed: int, report: Report) -> None:
+        self.data, self.multiples, self.seed, self.report = data, multiples, seed, report
+        self.masks = hold_out(data, seed)
+        held = np.cumsum([mask.sum() for mask in self.masks])
+        most = -(-ENOUGH_ENTRIES // (data.people * data.design.shape[1]))
+        first = self.masks[: min(np.searchsorted(held, ENOUGH_HELD_OUT) + 1, most)]
+        self.splits = [Split(data, mask, seed) for mask in first]
         self.consensus = np.concatenate([split.consensus() for split in self.splits])
         self.trial = np.concatenate([split.held.trial for split in self.splits])
-        self.by_count: dict[int, Array] = {}
+        self.weighed: dict[int, Evidence] = {}
 
     def parts(self, count: int) -> Array:
-        if count not in self.by_count:
-            self.by_count[count] = np.concatenate([split.parts(count) for split in self.splits])
-        return self.by_count[count]
+        return np.concatenate([split.parts(count) for split in self.splits])
 
-    def evidence(self, count: int) -> float:
-        """The standard errors by which that many parts are right more often than one."""
-        return self.advantage(self.parts(count), self.parts(1))
+    def evidence(self, count: int) -> Evidence:
+        """The standard errors by which that many parts are right more often than one.
+
+        Which answers fall in which fold moves this by about one. So while it is near the mark, the
+        answers are dealt again, and the mean is taken.
+        """
+        if count == 1:
+            return Evidence(0.0, DIFFERENCE, DEALING)
+        if count not in self.weighed:
+            found = [self._lead_of_parts(count, self.masks, self.splits)]
+            while (
+                len(found) < DEALS
+                and abs(np.mean(found) - DIFFERENCE) < DEALING + 1.5 / len(found) ** 0.5
+            ):
+                masks = hold_out(self.data, self.seed + 1000 * len(found))
+                found.append(self._lead_of_parts(count, masks, []))
+            self.weighed[count] = Evidence(float(np.mean(found)), DIFFERENCE, DEALING)
+        return self.weighed[count]
+
+    def _lead_of_parts(self, count: int, masks: list[Array], made: list[Split]) -> float:
+        """Over every fold, unless the first few put it beyond doubt. Those in ``made`` exist."""
+        rest = (Split(self.data, mask, self.seed) for mask in masks[len(made) :])
+        columns = []
+        for split in chain(made, rest):
+            columns.append((split.parts(count), split.parts(1), split.held.trial))
+            lead = advantage(*map(np.concatenate, zip(*columns, strict=True)))
+            if len(columns) >= len(made) and lead > 2 * DIFFERENCE:
+                break
+        return lead
 
     def advantage(self, leads: Array, others: Array) -> float:
         return advantage(leads, others, self.trial)

@@ -1,143 +1,133 @@
 """Is there a valley between two parts of the people?
 
-    P(answer | place t) = logistic(middle + t reach),   t ~ two Gaussians of one spread
+Each person has a place t on the line through the two parts' profiles, which lie at -1 and 1:
 
-The parts' profiles are at t = -1 and 1. A dip in raw scores would not do, since a steep link gives
-one Gaussian trait two humps. The density of t is fitted by EM, on a grid.
+    P(answer | t) = lapse + (1 - 2 lapse) logistic(middle + t reach)
+
+The question is whether the density f of t has two humps or one. Each kind is a list of shapes, and
+the evidence is their Bayes factor:
+
+    mean over two-humped f of L(f) / mean over one-humped f of L(f)
+    L(f) = product over people of  sum over t of  f(t) P(their answers | t)
+
+A dip in raw scores would not do. Questions that divide people sharply give one Gaussian trait two
+humps of scores, and people who gave few answers fill in a true valley.
 """
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
+from cvxclust.base.linalg.logistic import logistic
 
-PLACES = np.linspace(-3, 3, 25)
-SWEEPS = 30
-DEEP = 0.47  # The valley over the lower peak: 0.09 for equal camps 5 standard deviations apart.
-# Separations, in standard deviations.
-EVEN = 3.5  # Two Gaussians fit an even spread at about 3.2.
-APART = 3.8
-PLAIN = 8.0  # No wrong link gives this much.
-PLAIN_EACH = 0.06  # Evidence a person, at which even a handful of them show a clear valley.
-HINT, FAINT, CLEAR = 0.2, 1.0, 5.0  # Degrees of evidence, in log-likelihood.
-# The careless answer like people midway, but hold no middle opinion. They can be told from such
-# people only by the questions on which the parts agree.
-CARE = (1.0, 0.55, 0.1)
-LEAST_AGREED = 0.3
-CARE_EVIDENCE = 6.0
-# A second look allows for profiles blurred by the spread within a part, and for slips.
-BLUR, LAPSE = 0.07, 0.08
-# Answers that are certain but for slips fix only the people's order, and need more evidence.
-LINK_EVIDENCE, SHARP = 6.0, 1.9
+DEEP = 0.3  # A valley is at most this share of the height of the lower hump.
+STRAYS = 0.1  # So many people, as a share of the smaller part, may be anywhere on the line.
+# No shape is exactly right, so the people count as this many at most. Otherwise a large study would
+# be decided by small faults of shape, and not by the valley.
+MOST_PEOPLE = 400
+
+CAREFUL, SLIPPING = 0.01, 0.1  # The lapse is one of these, and both are tried.
+PLACES = np.linspace(-3, 3, 25, dtype=np.float32)  # The two ends stand for all that lies beyond.
+_BEYOND = 12  # Shapes are drawn this many places further on each side, and then folded in.
+_LINE = np.linspace(-6, 6, len(PLACES) + 2 * _BEYOND, dtype=np.float32)[:, None]
 
 
 class Line(NamedTuple):
-    tally: sparse.csr_array  # People x outcomes.
-    ends: Array  # Outcomes x 2: the log odds of each, in the two parts.
-    rest: Array  # People x the other parts: the log-likelihood of their answers there.
+    """Some people of two parts, and how each of their answers would go in either part."""
 
-    def likelihoods(self, cares: tuple[float, ...], blur: float = 0.0, lapse: float = 0.0) -> Array:
-        """People x cares x places, in logarithms."""
-        ends = self.ends
-        if lapse:
-            ends = 2 * np.arctanh(np.clip(np.tanh(ends / 2) / (1 - 2 * lapse), -0.97, 0.97))
-        middle, reach = (ends[:, :1] + ends[:, 1:]) / 2, (ends[:, 1:] - ends[:, :1]) / 2
-        sharpen = np.maximum(1 - blur * reach**2, 0.1) ** -0.5
-        lean = np.tanh(sharpen / 2 * middle + sharpen / 2 * reach * PLACES.astype(np.float32))
-        lean *= 0.5 - max(lapse, 1e-3)
-        return np.stack([self.tally @ np.log(0.5 + care * lean) for care in cares], 1).astype(float)
+    tally: sparse.csr_array  # People x outcomes: the weight of each person's answers.
+    ends: Array  # Outcomes x 2: the log odds of each outcome in the two parts.
+    stands_for: Array  # The number of people whom each stands for, where a part is sampled.
+    share: float  # The first part's share of the people.
 
-
-class Humps(NamedTuple):
-    likelihood: float
-    separation: float
-    depth: float
-    care: Array
+    def log_likelihoods(self) -> Array:
+        """Lapses x people x places: the log chance of each person's answers, were they there."""
+        # Where slips are common, they are in the profiles too, and must first come out.
+        leans = np.clip(np.tanh(self.ends / 2) / (1 - 2 * SLIPPING), -0.9, 0.9)
+        found = []
+        for lapse, ends in ((CAREFUL, self.ends), (SLIPPING, 2 * np.arctanh(leans))):
+            first, second = ends.T[:, :, None]
+            logits = (first + second) / 2 + (second - first) / 2 * PLACES
+            found.append(self.tally @ np.log(lapse + (1 - 2 * lapse) * logistic(logits)))
+        return np.array(found)
 
 
-def valley(line: Line, parts: int, keyed: bool) -> float:
-    """The log-likelihood by which a deep valley beats an even spread; 0 if there is none.
+def valley(line: Line) -> tuple[float, float]:
+    """The log of the Bayes factor, and its standard error over the choice of people."""
+    logs = line.log_likelihoods()
+    weights = line.stands_for * min(1.0, MOST_PEOPLE / line.stands_for.sum())
+    strays = STRAYS * min(line.share, 1 - line.share)
+    (two, by_two), (one, by_one) = (
+        _fit(logs, weights, (1 - strays) * shapes + strays / len(PLACES))
+        for shapes in (_two_humps(line.share), _one_hump())
+    )
+    # The log of the factor is nearly a sum over the people, which gives its error (Vuong 1989).
+    gains = by_two - by_one
+    error = np.linalg.norm(weights * (gains - np.average(gains, weights=weights)))
+    return two - one, float(error)
 
-    The line is between two of that many ``parts``. ``keyed`` says that the paper's model fits them.
+
+def _fit(logs: Array, weights: Array, shapes: Array) -> tuple[float, Array]:
+    """The log of the mean likelihood over ``shapes``, and each person's under the best of them.
+
+    ``logs`` is lapses x people x places, and ``shapes`` is places x shapes.
     """
-    # With two plain keys, a hint of a valley will do. Among several parts, luck has more chances.
-    faint, faint_if_sharp = (
-        (HINT, HINT) if keyed and parts == 2 else (FAINT, SHARP * min(parts - 1, 2))
-    )
-    agreed, apart = (np.square(line.ends @ [1, sign]).sum() for sign in (1, -1))
-    logs = line.likelihoods(CARE if agreed > LEAST_AGREED * apart else CARE[:1])
-    even = fit_humps(logs[:, :1], line.rest, EVEN)
-    if logs.shape[1] > 1:
-        with_care = fit_humps(logs, line.rest, EVEN)
-        if with_care.likelihood > even.likelihood + CARE_EVIDENCE:
-            even = with_care
-        else:
-            logs = logs[:, :1]
-    found = fit_humps(logs, line.rest)
-    evidence = found.likelihood - even.likelihood
-    if found.depth > DEEP or found.separation < APART or evidence < faint:
-        return 0.0
-    if found.separation > PLAIN and evidence > PLAIN_EACH * len(logs):
-        return max(evidence, CLEAR)
-    if not line.rest.size and found.likelihood < _best_skewed(logs, found.care):
-        return 0.0
-    cares = CARE[: logs.shape[1]]
-    smooth, sharp = (fit_humps(line.likelihoods(cares, BLUR, x), line.rest) for x in (0.0, LAPSE))
-    if sharp.likelihood < smooth.likelihood + LINK_EVIDENCE:
-        return evidence if smooth.separation > EVEN else 0.0
-    return evidence if sharp.separation > EVEN and evidence >= faint_if_sharp else 0.0
+    top = logs.max(2, keepdims=True)
+    # The strays give every place a chance, so a floor this low changes nothing but the speed.
+    each = np.log(np.exp(np.maximum(logs - top, -40), dtype=np.float32) @ shapes)
+    totals = weights.astype(np.float32) @ each + weights @ top
+    lapse, shape = np.unravel_index(totals.argmax(), totals.shape)
+    mean = totals.max() + np.log(np.exp(totals - totals.max()).mean())
+    return float(mean), each[lapse, :, shape] + top[lapse, :, 0]
 
 
-def _best_skewed(logs: Array, care: Array) -> float:
-    """The log-likelihood of one hump with a long tail, which could pass for a small camp."""
-    mode, side, tail, edge = np.meshgrid(
-        PLACES[4:-4], [-1, 1], [0.4, 0.6, 0.9, 1.3], [0.1, 0.3, 0.5]
-    )
-    beyond = side.ravel() * (PLACES[:, None] - mode.ravel())
-    densities = np.exp(
-        np.where(beyond > 0, -beyond / tail.ravel(), -0.5 * (beyond / edge.ravel()) ** 2)
-    )
-    top = logs.max((1, 2), keepdims=True)
-    chances = care @ np.exp(logs - top) @ (densities / densities.sum(0))
-    return float(np.log(chances + 1e-300).sum(0).max() + top.sum())
+def _two_humps(share: float) -> Array:
+    """Places x shapes: a Gaussian on each side of 0, with a deep valley between them."""
+    left, right = _gaussian_pairs()
+    # The valley need not be where EM drew the border, so the humps' shares are near the parts'.
+    odds = [share / (1 - share) * factor for factor in (0.5, 1, 2)]
+    shapes = np.hstack([(one * left + right) / (one + 1) for one in odds]) + 1e-9
+    # Water poured on a shape would stand this high at each place.
+    level = np.minimum(np.maximum.accumulate(shapes), np.maximum.accumulate(shapes[::-1])[::-1])
+    return _folded(shapes[:, (shapes < DEEP * level).any(0)])
 
 
-def fit_humps(logs: Array, rest: Array, widest: float = np.inf) -> Humps:
-    """The likeliest two Gaussians that are at most ``widest`` standard deviations apart."""
-    people, cares, _ = logs.shape
-    curves = np.hstack([logs.reshape(people, -1), rest])
-    top = curves.max(1, keepdims=True)
-    curves, size = np.exp(np.maximum(curves - top, -600)), logs[0].size
-    elsewhere = np.full(rest.shape[1], 0.2 / max(rest.shape[1], 1))
-    centres, spread, shares = np.array([-1.0, 1.0]), 0.5, np.array([0.5, 0.5])
-    care = np.array([0.9, 0.05, 0.05][:cares] if cares > 1 else [1.0])
-    for _ in range(SWEEPS):
-        humps = np.exp(-0.5 * ((PLACES - centres[:, None]) / spread) ** 2) + 1e-30
-        humps *= (shares / humps.sum(1))[:, None]
-        density = humps.sum(0)
-        prior = (1 - elsewhere.sum()) * (care[:, None] * density).ravel()
-        chances = curves @ np.concatenate([prior, elsewhere])
-        pull = (1 / people / chances) @ curves
-        elsewhere = np.minimum(elsewhere * pull[size:], 1 - 1e-9)
-        pull = pull[:size].reshape(cares, -1)
-        pull /= care @ pull @ density
-        mass, care = humps * (care @ pull), care * (pull @ density)
-        shares = mass.sum(1) + 1e-12
-        centres = mass @ PLACES / shares
-        within = float(np.vdot(mass, (PLACES - centres[:, None]) ** 2))
-        gap, spread = float(centres[1] - centres[0]), max(within**0.5, 0.1)
-        if abs(gap) > widest * spread:
-            between = shares[0] * shares[1] * abs(gap)
-            spread = ((between * widest) ** 2 / 4 + within + between * abs(gap)) ** 0.5
-            spread -= between * widest / 2
-            centres = shares @ centres + shares[::-1] * [-1, 1] * widest * spread * np.sign(gap)
-    across = np.linspace(centres[0], centres[1], 41)[:, None]
-    heights = np.exp(-0.5 * ((across - centres) / spread) ** 2) @ shares
-    depth = float(heights.min() / min(heights[0], heights[-1]))
-    return Humps(
-        float(np.log(chances).sum() + top.sum()), float(np.ptp(centres) / spread), depth, care
-    )
+@cache
+def _gaussian_pairs() -> Array:
+    """2 x line x pairs: a Gaussian on the left and one on the right, of like spreads."""
+    centres, spreads = (0.5, 0.75, 1, 1.25, 1.5, 2, 2.75), (0.15, 0.25, 0.35, 0.45, 0.6, 0.8)
+    left, right, spread, ratio = _every(centres, centres, spreads, (0.8, 1, 1.25))
+    distances = np.array([(_LINE + left) / (spread * ratio), (_LINE - right) / (spread / ratio)])
+    humps = np.exp(-np.minimum(distances**2 / 2, 40))
+    return humps / humps.sum(1, keepdims=True)
+
+
+@cache
+def _one_hump() -> Array:
+    """Places x shapes: a flat top of any width, which falls away at its own rate on each side.
+
+    That covers a bell, an even spread, and a long tail that could pass for a small camp.
+    """
+    edges, tails = np.linspace(-2, 2, 17), (0.15, 0.3, 0.6, 1)
+    low, high, *lengths = _every(edges, edges, tails, tails)
+    beyond = np.maximum([low - _LINE, _LINE - high], 0)
+    # The tails are exponential, with their shoulders rounded off.
+    falls = (np.hypot(beyond, 0.2) - 0.2) / np.array(lengths)[:, None]
+    return _folded(np.exp(-np.minimum(falls.sum(0), 40))[:, low <= high])
+
+
+def _every(*values: ArrayLike) -> list[Array]:
+    """Every combination of the values, as one array for each."""
+    return [one.ravel().astype(np.float32) for one in np.meshgrid(*values)]
+
+
+def _folded(shapes: Array) -> Array:
+    """Densities on ``PLACES``, from heights along ``_LINE``."""
+    starts = np.r_[0, _BEYOND + 1 : _BEYOND + len(PLACES)]
+    return np.add.reduceat(shapes, starts) / shapes.sum(0)

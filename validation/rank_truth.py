@@ -1,9 +1,10 @@
 """Are the figures that `cvxclust rank` reports true?
 
-    python validation/rank_truth.py [noise] [intervals] [sparse] [--seeds 40]
+    python validation/rank_truth.py [noise] [tastes] [intervals] [sparse] [--seeds 40]
 
-Exits with 1 if noise is said to hold a signal in over 5% of studies, if the 95% intervals of the
-shared order cover under 92%, or if a reported accuracy is over 3 standard errors from the truth.
+Exits with 1 if noise is said to hold a signal, or like users to differ, in over 5% of studies; if
+the 95% intervals of the shared order cover under 92%; or if a reported accuracy is over 3 standard
+errors from the truth.
 """
 
 import argparse
@@ -54,6 +55,29 @@ def noise(seeds):
         print(f"| {name} | {sum(signals)} of {seeds} | {right:.1%} |", flush=True)
         found += signals
     return np.mean(found) <= 0.05
+
+
+def tastes(seeds):
+    print("| Study | Truth | Said to differ in taste |\n|---|---|---|")
+    passed = True
+    for name, (users, items, each, pairs, apart) in {
+        "400 users, one ranking of 6 of 36 items": (400, 36, 1, EVERY_PAIR, 0),
+        "40 users, one ranking of 6 items": (40, 6, 1, EVERY_PAIR, 0),
+        "6 users, one ranking of 30 items": (6, 30, 1, list(combinations(range(30), 2)), 0),
+        "100 users, 30 pairs of 20 items": (100, 20, 30, [(0, 1)], 0),
+        "400 users, one ranking of 6 of 12 items": (400, 12, 1, EVERY_PAIR, 2),
+        "100 users, one ranking of 10 items": (100, 10, 1, list(combinations(range(10), 2)), 2),
+        "100 users, 30 pairs of 12 items": (100, 12, 30, [(0, 1)], 2),
+    }.items():
+        found = 0
+        for rng in map(np.random.default_rng, range(seeds)):
+            common, axis = rng.standard_normal((2, items))
+            care = rng.uniform(0.3, 1.7, (users, 1))  # Which is no difference of taste.
+            own = care * common + apart * np.outer(rng.standard_normal(users), axis)
+            found += cc.rank_study(tasks(own, each, pairs, rng)).tastes_differ
+        print(f"| {name} | {'differ' if apart else 'alike'} | {found} of {seeds} |", flush=True)
+        passed &= apart > 0 or found <= 0.05 * seeds
+    return passed
 
 
 def intervals(seeds):
@@ -118,7 +142,7 @@ def sparse(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (noise, intervals, sparse)}
+    parts = {part.__name__: part for part in (noise, tastes, intervals, sparse)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--seeds", type=int, default=40)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+_NUMBERED = re.compile(r"(?i)(q|v|x|i|s|o|item|question|statement|column)?[ _.-]?\d[\d_.-]*")
 _BROKEN = ("Cc", "Cs", "Cn", "Zl", "Zp")  # These end a line, or are not allowed in XML.
 
 
@@ -38,6 +40,17 @@ def short_labels(names: Iterable[object], longest: int = 20) -> list[str]:
 def worded(ids: Iterable[object], texts: Mapping[str, str]) -> list[str]:
     """Each id's wording, or the id itself if it has none."""
     return [texts.get(name, name) for name in map(str, ids)]
+
+
+def listing(things: Sequence[object]) -> str:
+    """``a, b and c``."""
+    *most, last = map(str, things)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def are_bare_numbers(ids: Iterable[object], texts: Mapping[str, str]) -> bool:
+    """Would a reader see only ids such as 17 or q17, with no wording?"""
+    return not texts and all(_NUMBERED.fullmatch(str(one)) for one in ids)
 
 
 def _one_line(text: str) -> str:

@@ -74,6 +74,7 @@ def cluster(
 ) -> None:
     """Find the groups of people in a study of triplets, votes or comparisons."""
     from cvxclust.studies.groups import clustering
+    from cvxclust.studies.report.wording import about_wording
 
     weight, page = number_or_auto(lam), PageOptions(figures, name_people)
     output = Output("cluster", out, OUTPUTS, [*files, predict, features, how.labels])
@@ -99,7 +100,10 @@ def cluster(
         if queries is not None:
             write_csv(result.predict(queries), folder / "predictions.csv")
     print_account(reading)
-    print(f"{result}\nResults are in {output.place}\n{about_sharing(summary, page)}")
+    print(result)
+    if advice := about_wording(study):
+        print(advice)
+    print(f"Results are in {output.place}\n{about_sharing(summary, page)}")
     output.finish()
 
 

@@ -66,7 +66,6 @@ def rank(
     import numpy as np
 
     from cvxclust.base.arguments import positive
-    from cvxclust.studies.ranking.misfits import misfits
     from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
@@ -96,7 +95,7 @@ def rank(
                 )
         summary["warnings"] += _write_ratings(result, eta, folder)
         write_csv(with_texts(result.order.round(4), result.texts), folder / "order.csv", index=True)
-        write_csv(misfits(result).rename(columns={"person": "user"}).round(4), folder / "users.csv")
+        write_csv(result.people.rename(columns={"person": "user"}).round(4), folder / "users.csv")
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
         summary |= write_report(folder, page, result, reading)
         write_json(summary, folder / "summary.json")
@@ -136,16 +135,19 @@ def _write_ratings(result: Ranking, eta: float, folder: Path) -> list[str]:
 
 def _show(result: Ranking) -> None:
     from cvxclust.studies.ranking.result import NAMES
+    from cvxclust.studies.report.wording import about_wording
 
     solution, table = result.solution, result.accuracy
-    print(result.headline)
+    print(f"{result.headline} {result.about_tastes}".rstrip())
     print(
         f"{len(result.users):,} users x {len(result.items):,} items. The convex program at lambda "
         f"{solution.model.lam:.4g} is {solution.status}, with a gap of {solution.gap:.1e}."
     )
     if count := table["comparisons"].max():
-        print(f"Accuracy on {count:,} held-out comparisons:")
+        print(f"Accuracy on {count:,} held-out comparisons{' of hidden items' * result.implied}:")
         for method, row in table.iterrows():
             name, error = NAMES[method], 100 * row["standard_error"]
             print(f"  {name:<21}{row['held_out']:7.1%} +- {error:.1f}")
     print(*result.reasons, sep="\n")
+    if advice := about_wording(result):
+        print(advice)

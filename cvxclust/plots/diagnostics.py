@@ -13,27 +13,25 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas
-from cvxclust.studies.ranking.misfits import misfits
-from cvxclust.studies.ranking.result import Ranking
 
 if TYPE_CHECKING:
     from cvxclust.studies.groups.result import Clustering
+    from cvxclust.studies.ranking.result import Ranking
 
 
 def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
     """The log loss on validation answers at each lambda that was tried.
 
-    For a clustering, a dashed line marks the lambda of the final solve.
+    A dashed line marks the lambda of the final solve.
     """
-    table = result.path if isinstance(result, Ranking) else result.lam_table
+    table = result.lam_table
     if table.empty:
         raise InputError("No lambda was tried: the study is too small to hold anything out.")
     ax, lams = canvas.axes_for(ax, canvas.LOW), table["lam"]
     if lams.min() > 0:
         ax.set_xscale("log")
     canvas.choice_curve(ax, lams, table["log_loss"], table["chosen"], span=0.01)
-    if not isinstance(result, Ranking):
-        ax.axvline(result.lam, color=canvas.FAINT, ls="--", lw=1)
+    ax.axvline(result.solution.model.lam, color=canvas.FAINT, ls="--", lw=1)
     marked = lams.iloc[:: 1 + len(lams) // 9]
     ax.set_xticks(marked, [f"{float(f'{lam:.3g}'):g}" for lam in marked])
     ax.xaxis.set_minor_locator(NullLocator())
@@ -44,11 +42,10 @@ def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figur
 
 def outliers(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
     """How often each person goes against the nearest key, or against the shared ranking."""
-    if isinstance(result, Ranking):
-        people, label = misfits(result), "choices against the shared order"
-    else:
-        people, label = result.people, "answers against the nearest key"
-    people = people.dropna(subset="disagreement")
+    people, label = (
+        result.people.dropna(subset="disagreement"),
+        f"answers against {result.yardstick}",
+    )
     points = people[["answers", "disagreement"]].to_numpy(float)
     flagged = people["outlier"].to_numpy()
     ax = canvas.axes_for(ax, canvas.MEDIUM)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,23 @@ from cvxclust.base.labels import short_labels, worded
 from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas
 from cvxclust.plots.placement import LABEL_POINTS, place_labels
-from cvxclust.studies.descriptions.embeddings import GroupEmbeddings
-from cvxclust.studies.descriptions.metrics import GroupMetrics
+
+if TYPE_CHECKING:
+    from cvxclust.studies.descriptions.embeddings import GroupEmbeddings
+    from cvxclust.studies.descriptions.metrics import GroupMetrics
 
 MAX_LABELS = 50
 MAX_FEATURES = 12
 _SIDES = {"left": (-1, 0), "top": (0, 1), "right": (1, 0), "bottom": (0, -1)}
 
 
-def embedding(embeddings: GroupEmbeddings, group: int = 0, ax: Axes | None = None) -> Figure:
+def embedding(
+    embeddings: GroupEmbeddings,
+    group: int = 0,
+    ax: Axes | None = None,
+    *,
+    named: Iterable[object] = (),
+) -> Figure:
     """One group's map of the items. An item has the same colour in every group's map."""
     _require_group(group, embeddings.agreement.index)
     reference = _plane(embeddings[embeddings.agreement.index[0]])
@@ -34,7 +42,8 @@ def embedding(embeddings: GroupEmbeddings, group: int = 0, ax: Axes | None = Non
     names = short_labels(worded(points.index, embeddings.texts))
     key = dict(zip(_SIDES, colours_by_place(np.array([*_SIDES.values()])), strict=True))
     first = "the first map" if len(embeddings.agreement) > 1 else "the map"
-    labelled_map(ax, _plane(points), names, colours_by_place(reference), f"Side of {first}:", key)
+    colours, wanted = colours_by_place(reference), points.index.isin(named)
+    labelled_map(ax, _plane(points), names, colours, f"Side of {first}:", key, wanted)
     return canvas.figure_of(ax)
 
 
@@ -60,11 +69,17 @@ def metric(metrics: GroupMetrics, group: int = 0, ax: Axes | None = None) -> Fig
 
 
 def labelled_map(
-    ax: Axes, points: Array, names: list[str], colours: Array, title: str, key: Mapping[str, Any]
+    ax: Axes,
+    points: Array,
+    names: list[str],
+    colours: Array,
+    title: str,
+    key: Mapping[str, Any],
+    first: Array,
 ) -> None:
     """Points on equal axes, with as many names as fit without touching. NaN has no place.
 
-    ``key`` names the colours, after ``title``.
+    ``key`` names the colours, after ``title``. The points in the mask ``first`` are always named.
     """
     placed, total = np.flatnonzero(np.isfinite(points).all(1)), len(points)
     points, names, colours = points[placed], [names[row] for row in placed], colours[placed]
@@ -84,10 +99,11 @@ def labelled_map(
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
 
     spots = (points - low) / per_point
-    order = np.argsort(-np.linalg.norm(spots - size / 2, axis=1), kind="stable")[: 10 * MAX_LABELS]
+    outermost = -np.linalg.norm(spots - size / 2, axis=1)
+    order = np.lexsort((outermost, ~first[placed]))[: 10 * MAX_LABELS]
     labels = [names[row] for row in order]
     style = {"size": LABEL_POINTS, "color": canvas.INK, **canvas.as_text(labels)}
-    leaders, places = [], place_labels(labels, spots[order], size, MAX_LABELS)
+    leaders, places = [], place_labels(labels, spots[order], size, MAX_LABELS, first[placed].sum())
     for place in places:
         x, y = low + per_point * place.anchor
         ax.text(x, y, labels[place.row], ha=place.align, va="center", in_layout=False, **style)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.labels import short_labels, worded
-from cvxclust.base.linalg.factors import Array, leading_factors
+from cvxclust.base.linalg.factors import Array
 from cvxclust.plots import canvas, privacy
 from cvxclust.plots.items import labelled_map
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 THIRDS = {"bottom": "#bf812d", "middle": canvas.FAINT, "top": "#01665e"}
 MAX_MAPPED_ITEMS = 150
-MAX_USERS = 5000  # Of more, users at even steps stand for the rest.
 
 
 def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Figure:
@@ -43,7 +42,7 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
     left, right, offsets = result.factors
     means = right[items] @ left[result.connections.visited[:, 0]].mean(0) + offsets[items]
     best = items[np.argsort(-means, kind="stable")[: max(count, 1)]]
-    ratings = _ratings(result, best)
+    ratings = result.centred_ratings(best)
     low, high = np.quantile(ratings, [0.1, 0.9], axis=0)
     ax, rows = _item_rows(ax, result, best, len(items), "score over the user's average item")
     ax.hlines(rows, low, high, "#a9cfe6", lw=5, label="80% of users")
@@ -57,9 +56,8 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
 
     A large matrix shows the most compared items, and averages neighbouring users.
     """
-    items = _most_compared(result, canvas.MAX_CELLS)
-    ratings = _ratings(result, items)
-    x, y = _maps(ratings)[0].T
+    items, ratings, places, _ = result.tastes
+    x, y = places.T
     users = np.argsort(np.arctan2(y, x), kind="stable")
     lines = min(len(users) // (privacy.FEWEST if pooled else 1), canvas.MAX_CELLS)
     if not lines:
@@ -79,7 +77,7 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
 
 def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
     """Each user on the two leading factors of the ratings, once the items' means are removed."""
-    points = _maps(_ratings(result, _most_compared(result, canvas.MAX_CELLS)))[0]
+    points = result.tastes.user_places
     ax = canvas.axes_for(ax)
     label = canvas.some_of(len(points), len(result.users), "users")
     canvas.dots(ax, points, len(points), color=canvas.colour(0), label=label)
@@ -90,39 +88,19 @@ def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
 
 def item_map(result: Ranking, ax: Axes | None = None) -> Figure:
     """The most compared items on the factors of ``user_map``."""
-    items = _most_compared(result, canvas.MAX_CELLS)
-    points = _maps(_ratings(result, items))[1][:MAX_MAPPED_ITEMS]
-    ax = canvas.axes_for(ax, canvas.TALL)
-    shown = items[: len(points)]
+    items, ax = result.tastes.items, canvas.axes_for(ax, canvas.TALL)
+    best = result.items.get_indexer(result.order.index[:3])
+    mentioned = np.isin(items, np.concatenate([*result.tastes.ends(), best]))
+    mapped = mentioned | (np.arange(len(items)) < MAX_MAPPED_ITEMS)
+    points, shown = result.tastes.item_places[mapped], items[mapped]
     names = short_labels(worded(result.items[shown], result.texts))
     third = np.searchsorted(np.quantile(result.shared[items], [1 / 3, 2 / 3]), result.shared[shown])
     title = "Third of the shared order"
     if len(shown) < len(result.items):
         title += f", for the {len(shown)} most compared of {len(result.items):,}"
-    labelled_map(ax, points, names, np.array([*THIRDS.values()])[third], f"{title}:", THIRDS)
+    colours = np.array([*THIRDS.values()])[third]
+    labelled_map(ax, points, names, colours, f"{title}:", THIRDS, mentioned[mapped])
     return canvas.figure_of(ax)
-
-
-def _most_compared(result: Ranking, count: int) -> Array:
-    items = np.flatnonzero(result.connections.item_set == 0)
-    return items[np.argsort(-result.comparisons.counts[1][items], kind="stable")[:count]]
-
-
-def _ratings(result: Ranking, items: Array) -> Array:
-    """Scores on items of the largest set, less each user's mean, for the users who have any."""
-    in_set = result.connections.item_set == 0
-    users = np.flatnonzero(result.connections.visited[:, 0])
-    users = users[np.linspace(0, len(users) - 1, min(len(users), MAX_USERS)).astype(int)]
-    left, right, offsets = result.factors
-    right, offsets = right - right[in_set].mean(0), offsets - offsets[in_set].mean()
-    return (left[users] @ right[items].T + offsets[items]).astype(np.float32)
-
-
-def _maps(ratings: Array) -> tuple[Array, Array]:
-    """Users x 2 and items x 2."""
-    left, values, right = leading_factors(ratings - ratings.mean(0), 2)
-    wide = [(0, 0), (0, 2 - len(values))]
-    return np.pad(left * values, wide), np.pad(right * values, wide)
 
 
 def _item_rows(

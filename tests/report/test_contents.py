@@ -9,10 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pages import Page
+from rank_truth import EVERY_PAIR, tasks
 
 import cvxclust as cc
 from cvxclust.base.labels import short_labels
 from cvxclust.base.observations import Votes
+from cvxclust.simulate import Outliers
 from cvxclust.studies.descriptions.beliefs import Beliefs
 from cvxclust.studies.report import rosters
 
@@ -75,17 +77,71 @@ def test_each_group_has_its_own_statements_with_true_counts(poll):
 def test_a_group_between_two_others_is_told_from_both():
     keys = np.array([[1] * 20 + [1], [-1] * 20 + [1], [-1] * 20 + [-1]])
     beliefs = Beliefs.of(votes_of(np.repeat(keys, 30, axis=0)), np.repeat(np.arange(3), 30))
-    found = beliefs.apart(1, 5, 8)
-    assert len(found) == 5 and {(b.side, *b.rivals) for b in found} == {(-1, 0), (1, 2)}
-    assert not any(belief.clear for belief in beliefs.shared(5))
+    found = beliefs.apart(1, 5)
+    assert len(found) == 2 and {(b.side, *b.rivals) for b in found} == {(-1, 0), (1, 2)}
+    assert beliefs.shared(5) == []
 
 
-def test_a_split_of_a_few_answers_does_not_lead():
-    answers = np.zeros((80, 2))
-    answers[:, 0] = np.repeat([1, -1, 1, -1], [32, 8, 10, 30])
-    answers[[0, 1, 78, 79], 1] = 1, 1, -1, -1
-    found = Beliefs.of(votes_of(answers), np.repeat([0, 1], 40)).apart(0, 5, 8)
-    assert [(belief.topic, belief.clear) for belief in found] == [(0, True), (1, False)]
+def test_lists_are_not_padded():
+    """A true split, a split of four answers, a view that both groups share, and a coin's toss."""
+    answers = np.zeros((400, 4))
+    answers[:, 0] = np.repeat([1, -1, 1, -1], [160, 40, 50, 150])
+    answers[[0, 1, 398, 399], 1] = 1, 1, -1, -1
+    answers[:, 2] = np.repeat([1, -1], [340, 60])
+    answers[:, 3] = np.resize([1, -1], 400)
+    beliefs = Beliefs.of(votes_of(answers), np.repeat([0, 1], 200))
+    assert [belief.topic for belief in beliefs.apart(0, 5)] == [0]
+    assert [belief.topic for belief in beliefs.shared(5)] == [2]
+    assert {belief.topic for belief in beliefs.divided(5)} == {0, 3}
+
+
+def test_opposed_sides_have_no_common_ground_and_numbers_ask_for_labels(poll):
+    text = Page(cc.make_report(cc.cluster(np.outer([1, -1] * 15, [1, -1] * 10))).html).text
+    assert "No statement has a clear majority on the same side in every group" in text
+    assert "--labels" in text and "--labels" not in cc.make_report(poll).html
+
+
+def test_counts_include_the_outliers():
+    made = cc.simulate.planted_matrix(60, 80, groups=1, rate=1, flip=0, outliers=Outliers(random=4))
+    result = cc.cluster(made.answers)
+    totals = re.findall(r"Everybody: \d+% \w+ \d+ of (\d+)", Page(cc.make_report(result).html).text)
+    assert result.people["outlier"].sum() == 4 and set(totals) == {"60"}
+
+
+def test_a_borderline_verdict_is_on_the_first_screen(poll):
+    header = section(cc.make_report(replace(poll, borderline=True)).html, "<header>", "</header>")
+    assert "borderline" in header and "You can rely on" not in header
+
+
+def rankings(tastes, seed=0):
+    return cc.rank_study(tasks(tastes, 1, EVERY_PAIR, np.random.default_rng(seed)))
+
+
+def test_rankings_from_one_shared_order_show_no_tastes():
+    result = rankings(np.tile(np.linspace(2, -2, 12), (150, 1)))
+    report, scores = cc.make_report(result), result.accuracy["held_out"]
+    assert result.tastes_differ is False and result.headline.startswith("One shared ranking")
+    assert scores[result.method] < scores["shared"] + 0.02
+    assert "Tastes do not clearly differ" in Page(report.html).text
+    assert not {"users", "items", "ratings"} & report.figures.keys()
+
+
+def test_tastes_that_differ_are_put_in_words():
+    camps = np.outer(np.tile([1, -1], 100), [4, 4, 0, 0, 0, 0, -4, -4])
+    result = rankings(camps + np.linspace(0.5, -0.5, 8))
+    named = re.findall(r"favour (\d) and (\d)", Page(cc.make_report(result).html).text)
+    assert result.tastes_differ and {frozenset(end) for end in named} == {
+        frozenset("01"),
+        frozenset("67"),
+    }
+
+
+def test_a_crowded_map_names_the_items_in_the_text():
+    study = cc.simulate.comparison_study(60, 200, rank=2, per_user=300, flip=0.1).comparisons
+    result = cc.rank_study(study)
+    drawn = {text.get_text() for text in cc.plots.item_map(result).axes[0].texts}
+    mentioned = {*result.items[np.concatenate(result.tastes.ends())], *result.order.index[:3]}
+    assert len(drawn) < 100 and mentioned <= drawn
 
 
 @pytest.mark.parametrize(("design", "kind"), [("questions", "triplet"), ("per_person", "pair")])

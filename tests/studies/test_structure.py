@@ -49,6 +49,69 @@ def test_camps_whose_members_vary_are_groups_whatever_number_is_given(rng):
     assert given.cut and not chosen.cut
 
 
+def test_a_few_people_between_two_camps_leave_two_camps(rng):
+    places = np.r_[rng.normal(-2.5, 0.3, 60), rng.normal(2.5, 0.8, 50), np.linspace(-1, 1, 5)]
+    answers = along(rng, places, slope=1)
+    results = [cc.cluster(answers, seed=seed) for seed in range(3)]
+    assert {(r.structure, r.clusters, r.borderline) for r in results} == {("groups", 2, False)}
+
+
+def test_a_shallow_valley_is_borderline(rng):
+    camp = np.arange(200) % 2
+    verdicts = []
+    for gap in np.linspace(2.5, 5, 6):
+        result = cc.cluster(
+            along(np.random.default_rng(0), gap * camp + rng.standard_normal(200) - gap / 2, 1)
+        )
+        verdicts.append((result.structure, result.borderline))
+        assert (
+            result.summary()["borderline"] == result.borderline == ("borderline" in result.headline)
+        )
+    assert verdicts[0][0] == "continuum" and verdicts[-1] == ("groups", False)
+    assert any(borderline for _, borderline in verdicts)
+
+
+def test_noise_and_plain_groups_are_never_borderline(rng):
+    for seed in range(4):
+        noise = cc.cluster(rng.choice([-1, 1], (80, 30)), seed=seed)
+        plain = cc.cluster(planted_matrix(90, 80, groups=3, rate=0.9, seed=seed).answers, seed=seed)
+        assert (noise.structure, plain.structure, plain.clusters) == ("none", "groups", 3)
+        assert not noise.borderline and not plain.borderline
+
+
+def test_a_small_bloc_beside_a_varied_majority_is_a_group(rng):
+    bloc = votes(rng, np.tile(rng.choice([-3, 3], 50), (9, 1)))
+    result = cc.cluster(np.r_[along(rng, rng.standard_normal(150)), bloc])
+    assert result.structure == "groups" and result.sizes == [150, 9]
+    assert not result.people["outlier"][150:].any()
+
+
+def test_a_small_opposition_is_a_group_and_never_outliers(rng):
+    answers = votes(rng, np.outer(np.repeat([1, -1], [90, 10]), rng.choice([-2.5, 2.5], 50)))
+    chosen, as_one = cc.cluster(answers), cc.cluster(answers, 1)
+    assert chosen.structure == "groups" and chosen.sizes == [90, 10]
+    assert not chosen.people["outlier"][90:].any() and not as_one.people["outlier"][90:].any()
+    assert set(as_one.people["fate"][90:]) == {"small group"}
+
+
+@pytest.mark.parametrize(("size", "noes"), [(40, 0), (10, 4)])
+def test_a_camp_that_nearly_always_says_yes_has_no_habit(rng, size, noes):
+    """It is large, or it makes its few exceptions together."""
+    keys = np.where(np.arange(80) < noes, -4, 4), rng.choice([-3, 3], 80)
+    result = cc.cluster(votes(rng, np.repeat(keys, [size, 70], axis=0)))
+    assert result.structure == "groups" and result.sizes == [70, size]
+    assert result.summary()["one_sided"] == 0
+
+
+def test_those_who_are_set_aside_are_mapped_by_their_answers(rng):
+    slopes = np.abs(rng.normal(0, 1.5, 60)) * np.repeat([1, -1], [45, 15])
+    answers = votes(rng, np.outer(rng.standard_normal(150), slopes / 2) + rng.normal(0, 1, 60))
+    answers[0], answers[1] = 1, -1
+    people = cc.cluster(answers).people
+    assert people["fate"][:2].tolist() == ["one side"] * 2
+    assert people["axis_1"][0] * people["axis_1"][1] < -1
+
+
 def test_many_groups_are_counted(rng):
     group = np.arange(240) % 16
     result = cc.cluster(votes(rng, rng.choice([-3, 3], (16, 80))[group]))

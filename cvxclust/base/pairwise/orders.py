@@ -47,10 +47,13 @@ class Orders:
         # Items that a user ties, directly or not, share a component; so do those on a cycle.
         self.count, self.component = csgraph.connected_components(self.graph, connection="strong")
 
+    def on_cycle(self) -> Array:
+        """One bool a comparison: is it a strict preference that the user's others contradict?"""
+        return (self.component[self.above] == self.component[self.below]) & ~self.tied
+
     def cycle(self) -> Walk | None:
         """A cycle with a strict preference on it, if there is one. No ratings obey such a cycle."""
-        inside = self.component[self.above] == self.component[self.below]
-        if not (rows := np.flatnonzero(inside & ~self.tied)).size:
+        if not (rows := np.flatnonzero(self.on_cycle())).size:
             return None
         top, next_one = self.above[rows[0]], self.below[rows[0]]
         return self._walk([top, *self._shortest_path(self.graph, next_one, top)])

@@ -14,7 +14,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,6 +26,8 @@ from cvxclust.studies.descriptions.triplet_loss import anchor_pairs
 Kind = Literal["statement", "triplet", "pair", "item"]
 PRIOR_ANSWERS = 2.0
 DOUBT = 2.0
+CLEAR = 0.05  # The least gap between two stances, once the doubt is taken off.
+DIVIDED = 0.2  # The least share of the smaller side, likewise.
 REJECTED = 0.5  # What a group rejects counts less, or two groups would list the same topics.
 REPEATED = 5  # Answers a group to the typical triplet, from which triplets are topics themselves.
 
@@ -35,7 +36,6 @@ class Belief(NamedTuple):
     topic: int
     side: int  # +1 for yes, or for more yeses than the rivals give; otherwise -1.
     rivals: list[int]  # The groups from which this clearly differs, the farthest first.
-    clear: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,43 +77,39 @@ class Beliefs:
         ids = {role: self.names[places] for role, places in zip(roles, self.topics.T, strict=True)}
         return pd.DataFrame(ids | columns).set_index(list(roles))
 
-    def apart(self, group: int, count: int, most: int) -> list[Belief]:
-        """``count`` topics, or up to ``most`` if it takes more to differ from every other group."""
+    def apart(self, group: int, count: int) -> list[Belief]:
+        """Up to ``count`` topics on which a group clearly differs from every other group.
+
+        A group that lies between two others may have none. It then gets the fewest topics that
+        together tell it from each of the others.
+        """
         stance, variance = self._stances
         rivals = np.delete(np.arange(len(stance)), group)
         gaps = stance[group] - stance[rivals]
         sure = np.abs(gaps) - DOUBT * np.sqrt(variance[group] + variance[rivals])
-        sure[:, self.seen[group] == 0] = sure[self.seen[rivals] == 0] = -np.inf
+        # However much keener the group is, a rival that mostly says the same shares its view.
+        shared = 2 * np.where(gaps > 0, self.yes[rivals], self.no[rivals]) > self.seen[rivals]
+        sure[shared | (self.seen[rivals] == 0) | (self.seen[group] == 0) | (sure < CLEAR)] = -np.inf
         alone = np.where(np.ptp(np.sign(gaps), axis=0) == 0, sure.min(0), -np.inf)
         alone[gaps[0] < 0] *= REJECTED
-        # Each topic is read on one side, on which it differs from a rival or does not.
-        sides = {t: np.sign(gaps[0, t]) for t in _best(alone, count) if alone[t] > 0.05}
-
-        def add(rival: int, least: float) -> None:
-            new = [t for t in _best(sure[rival], len(sides) + 1) if t not in sides]
-            sides.update(
-                {t: np.sign(gaps[rival, t]) or 1 for t in new[:1] if sure[rival, t] > least}
-            )
+        sides = {topic: np.sign(gaps[0, topic]) for topic in _best(alone, count)}
 
         def margins(topic: int) -> Array:
             return np.where(gaps[:, topic] * sides[topic] > 0, sure[:, topic], -np.inf)
 
-        nearest_first = np.argsort(sure.max(1), kind="stable")
-        for rival in nearest_first:
-            if len(sides) < most and not any(margins(t)[rival] > 0 for t in sides):
-                add(rival, 0.0)
-        for least, _, rival in product((0.0, -np.inf), range(count), nearest_first):
-            if len(sides) < count:
-                add(rival, least)
+        for rival in np.argsort(sure.max(1), kind="stable"):  # The nearest first.
+            if len(sides) < count and not any(margins(topic)[rival] > 0 for topic in sides):
+                new = [topic for topic in _best(sure[rival], count + 1) if topic not in sides]
+                sides |= {topic: np.sign(gaps[rival, topic]) for topic in new[:1]}
         found = []
         for topic, side in sides.items():
             farthest = np.argsort(-margins(topic), kind="stable")
-            differ = rivals[farthest[margins(topic)[farthest] > 0]].tolist()
-            found.append(Belief(topic, int(side), differ, bool(differ)))
+            differ = rivals[farthest[margins(topic)[farthest] > 0]]
+            found.append(Belief(topic, int(side), differ.tolist()))
         return found
 
     def shared(self, count: int) -> list[Belief]:
-        """The topics on which the least convinced group is most convinced."""
+        """Up to ``count`` topics on which every group has a clear majority, on the same side."""
         stance, variance = self._stances
         net, decided = (self.yes - self.no).sum(0), (self.yes + self.no).sum(0)
         side = np.where(net >= 0, 1, -1)
@@ -121,15 +117,14 @@ class Beliefs:
         majority = (2 * np.where(side > 0, self.yes, self.no) > self.seen).all(0)
         # The best of many topics looks one-sided by luck, by about this many standard errors.
         luck = math.sqrt(2 * math.log(len(net))) + 1
-        clear = majority & (np.abs(net) > luck * np.sqrt(decided))
-        order = _best(np.where(decided > 0, least + 10 * clear, -np.inf), count)
-        return [Belief(t, int(side[t]), [], bool(clear[t])) for t in order]
+        clear = majority & (least > 0) & (np.abs(net) > luck * np.sqrt(decided))
+        return [Belief(t, int(side[t]), []) for t in _best(np.where(clear, least, -np.inf), count)]
 
     def divided(self, count: int) -> list[Belief]:
-        """The topics on which both sides are large, with the groups taken together."""
+        """Up to ``count`` topics on which both sides are large, with the groups taken together."""
         smaller = np.minimum(self.yes.sum(0), self.no.sum(0))
         share = (smaller - DOUBT * np.sqrt(smaller / 2)) / np.maximum(self.seen.sum(0), 1)
-        return [Belief(t, 1, [], False) for t in _best(np.where(smaller, share, -np.inf), count)]
+        return [Belief(t, 1, []) for t in _best(np.where(share > DIVIDED, share, -np.inf), count)]
 
     @cached_property
     def _stances(self) -> tuple[Array, Array]:

@@ -14,14 +14,15 @@ from scipy import sparse
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.scoring import advantage
 from cvxclust.studies.groups.evidence import Evidence
-from cvxclust.studies.groups.habits import ONE_SIDED
 from cvxclust.studies.groups.mixture import Mixture
 from cvxclust.studies.groups.valleys import MOST_PEOPLE, Line, valley
 
 FOLDS = 3
 ODDS = 10.0  # By which two humps must beat one.
 DOUBT = 0.5  # In log odds, for each person who may belong to a third part.
+PLAINLY_DIFFERENT = 8.0  # Standard errors between two keys, under which that adds doubt too.
 DIFFERENT = 2.5  # Standard errors by which a part's own key must beat the other's.
+NEARLY_ALWAYS = 0.95  # So large a share of one answer is more than a lean.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
 
 Pair = tuple[int, int]
@@ -76,13 +77,17 @@ class Contrasts:
         return self._valleys[pair].passes(benefit)
 
     def _doubt(self, pair: Pair) -> float:
-        """What a valley must show in addition, where a third part is near.
+        """What a valley must show in addition, in log odds, where there are more than two parts.
 
-        People are picked for the line by their labels, which cuts the edges off a single spread,
-        and can leave two humps. So each who may belong to a third part raises the mark a little.
+        People are picked for the line by their labels. Where a third part is near, that cuts the
+        edges off a single spread, and can leave two humps. And a camp that EM has cut in two often
+        shows a faint valley, but the keys of its two halves hardly differ.
         """
+        if self.chances.shape[1] == 2:
+            return 0.0
         outside = 1 - self.chances[np.isin(self.labels, pair)][:, pair].sum(1)
-        return DOUBT * float(outside.mean()) * min(len(outside), MOST_PEOPLE)
+        faintness = max(PLAINLY_DIFFERENT - self._keys[pair].value, 0.0)
+        return DOUBT * float(outside.mean()) * min(len(outside), MOST_PEOPLE) + faintness
 
     def _own_key_leads(self, own: int, rival: int) -> float:
         """The standard errors by which a part's key predicts its people better than the rival's."""
@@ -92,7 +97,7 @@ class Contrasts:
         ours, theirs = (answer * self.margins[(*cells, part)] for part in (own, rival))
         # Voters who give one answer nearly always, and were not set aside for it, are a camp.
         votes = self.data.features.kind == "votes"
-        camp = votes and abs(side.sum()) >= (2 * ONE_SIDED - 1) * len(side)
+        camp = votes and abs(side.sum()) >= (2 * NEARLY_ALWAYS - 1) * len(side)
         leans = SIDE_LEANS if side.any() and not camp else [0]
         return min(advantage(ours, theirs + lean * side) for lean in leans)
 

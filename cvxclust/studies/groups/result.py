@@ -6,7 +6,7 @@ import html
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -55,6 +55,8 @@ class Clustering:
         notes: Cautions about how far the data support the result.
         fit: What is needed to assign new people.
     """
+
+    yardstick: ClassVar[str] = "the nearest key"  # What ``people`` are said to disagree with.
 
     study: AnyStudy
     votes: Votes

@@ -27,7 +27,7 @@ from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import logistic
 
 DEEP = 0.3  # A valley is at most this share of the height of the lower hump.
-STRAYS = 0.1  # So many people, as a share of the smaller part, may be anywhere on the line.
+STRAYS = 0.05  # So many people, as a share of the smaller part, may be anywhere on the line.
 # No shape is exactly right, so the people count as this many at most. Otherwise a large study would
 # be decided by small faults of shape, and not by the valley.
 MOST_PEOPLE = 400

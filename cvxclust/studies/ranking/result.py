@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from cvxclust.base.arguments import check_count, positive
 from cvxclust.base.errors import InputError
+from cvxclust.base.labels import listing, short_labels, worded
 from cvxclust.base.limits import require_memory
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import row_blocks
@@ -22,8 +23,10 @@ from cvxclust.base.pairwise.connections import Connections
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.plurals import counted
 from cvxclust.formulations.one_bit.factory import OneBitSolution, on_scale
+from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.order import shared_order
 from cvxclust.studies.ranking.scores import Scores
+from cvxclust.studies.ranking.tastes import Tastes, centred_ratings
 
 NOTEBOOK_RATINGS = 10**7  # More are not computed just to show a corner of them.
 NAMES = {"shared": "shared Bradley-Terry", "convex": "convex", "refit": "refit (uncertified)"}
@@ -52,6 +55,8 @@ class Ranking:
         name: The study's title, as ``texts`` has the wording of its items.
     """
 
+    yardstick: ClassVar[str] = "the shared order"  # What ``people`` are said to disagree with.
+
     solution: OneBitSolution
     method: str
     factors: Scores
@@ -61,6 +66,8 @@ class Ranking:
     path: pd.DataFrame
     refits: pd.DataFrame
     reasons: tuple[str, ...]
+    tastes_differ: bool | None = None
+    implied: bool = False
     name: str = ""
     texts: Mapping[str, str] = field(default_factory=dict)
 
@@ -89,14 +96,50 @@ class Ranking:
             return f"No signal: the comparisons show no reliable order of the {items}."
         if users == 1:
             return f"One ranking of {items}."
-        if self.method == "shared":
+        if self.method == "shared" or self.tastes_differ is False:
             return f"One shared ranking of {items}, by {users:,} users."
         return f"Ratings of {items} for each of {users:,} users."
+
+    @property
+    def lam_table(self) -> pd.DataFrame:
+        """``path``, under the name that a ``Clustering`` has for it."""
+        return self.path
 
     @property
     def cautions(self) -> tuple[str, ...]:
         """The reasons that limit how far the result can be trusted."""
         return self.reasons[1:]
+
+    @cached_property
+    def tastes(self) -> Tastes:
+        """A map of the users and the items. It means something only if ``tastes_differ``."""
+        best = self.items.get_indexer(self.order.index[:3])
+        return Tastes.of(self.factors, self.connections, self.comparisons.counts[1], best)
+
+    @property
+    def about_tastes(self) -> str:
+        """Whether tastes differ, and how, in a sentence or two; empty if that was not tested."""
+        if self.tastes_differ is None or not self.signal:
+            return ""
+        if not self.tastes_differ:
+            return (
+                "Tastes do not clearly differ: a user's own ratings predict "
+                f"{'items that they have not judged' if self.implied else 'their choices'} "
+                "no better than the shared order does, beyond chance."
+            )
+        left, right = (
+            listing(short_labels(worded(self.items[end], self.texts), 60))
+            for end in self.tastes.ends()
+        )
+        return (
+            f"Tastes differ. The main difference is between users who favour {left} more than "
+            f"others do, and users who favour {right}."
+        )
+
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        """A row a user: person, answers (ties aside), disagreement with the order, and outlier."""
+        return misfits(self.comparisons, self.shared, self.users)
 
     @cached_property
     def order(self) -> pd.DataFrame:
@@ -119,6 +162,10 @@ class Ranking:
         ratings = on_scale(np.where(rated, self.factors.rows(), 0.0), positive("eta", eta), 1e-9)
         ratings[~rated] = np.nan
         return pd.DataFrame(ratings, self.users, self.items, copy=False)
+
+    def centred_ratings(self, items: Array) -> Array:
+        """Scores on these indices of items, less each user's mean, for up to 5,000 of the users."""
+        return centred_ratings(self.factors, self.connections, items)
 
     def top_items(self, count: int = 10) -> pd.DataFrame:
         """Each user's best ``count`` of the items rated for them: user, rank, item and score."""
@@ -188,6 +235,9 @@ class Ranking:
         return {
             "headline": self.headline,
             "signal": self.signal,
+            "tastes_differ": self.tastes_differ,
+            "tastes": self.about_tastes,
+            "implied": self.implied,
             "users": len(self.users),
             "items": len(self.items),
             "comparisons": len(self.comparisons) - ties // 2,
@@ -238,7 +288,7 @@ class Ranking:
         return f"<Ranking of {size} by {self.method}{measured}>"
 
     def _repr_html_(self) -> str:
-        sentences = (repr(self)[1:-1], *self.reasons, *self.warnings())
+        sentences = (repr(self)[1:-1], self.about_tastes, *self.reasons, *self.warnings())
         text = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
         tables = [self.accuracy.dropna(), self.order]
         if len(self.users) * len(self.items) <= NOTEBOOK_RATINGS:

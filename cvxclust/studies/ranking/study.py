@@ -12,19 +12,18 @@ import pandas as pd
 
 from cvxclust.base import scoring
 from cvxclust.base.arguments import check_count, is_auto
-from cvxclust.base.linalg.factors import Array
 from cvxclust.base.observations import Comparisons
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
 from cvxclust.formulations.one_bit.factory import one_bit
-from cvxclust.formulations.one_bit.form import OneBit
 from cvxclust.formulations.one_bit.validation import path_table
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import comparisons_in
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.ranking import evidence
+from cvxclust.studies.ranking.evidence import HeldOut
 from cvxclust.studies.ranking.order import shared_scores
 from cvxclust.studies.ranking.refit import refit
 from cvxclust.studies.ranking.result import DESCRIPTIONS, Ranking
@@ -36,6 +35,7 @@ from cvxclust.studies.ranking.selection import (
     final_leads,
     select,
 )
+from cvxclust.studies.ranking.unjudged import on_hidden_items
 
 # Ridges of the shared scores where there are too few comparisons to choose one, or no errors.
 FEW_RIDGE, CONSISTENT_RIDGE = 1.0, 0.02
@@ -48,13 +48,13 @@ WEAK = (
     "intervals of the shared order."
 )
 ONLY_OWN_ORDERS = (
-    "Each user's comparisons fit one order, as a ranking's do, which is all that the accuracy "
-    "shows. Items that a user has not judged are predicted no better than by a coin, so do not "
-    "rely on their ratings or on the shared order."
+    "Each user's comparisons fit one order, as a ranking's do, but the users' orders have nothing "
+    "in common, so do not rely on the shared order, or on ratings of items that a user has not "
+    "judged."
 )
 IMPLIED = (
-    "Each user's comparisons fit one order, as those derived from ratings or rankings do, so the "
-    "rest often imply a held-out one. Expect lower accuracy on items that a user has not judged."
+    "Each user's comparisons fit one order, as those derived from ratings or rankings do, so they "
+    "imply each other. Accuracy is therefore measured on items hidden from a user's list."
 )
 
 
@@ -109,9 +109,14 @@ def rank_study(
         report,
     )
     report("Measuring held-out accuracy")
-    leads, warm, fit = final_leads(form, test, chosen, warm)
-    accuracy = _accuracy_table(chosen.validation, leads, test.held_out)
-    method, signal, reasons = _judge(form, chosen, leads, test.held_out, alone, seed)
+    hidden = on_hidden_items(form, chosen, seed) if evidence.imply_each_other(rows) else None
+    if hidden:
+        tested, fit = hidden, chosen.fit
+    else:
+        leads, warm, fit = final_leads(form, test, chosen, warm)
+        tested = HeldOut([test.held_out], leads, overlap=0.0)
+    accuracy = _accuracy_table(chosen.validation, tested)
+    method, signal, tastes_differ, reasons = _judge(rows, chosen, tested, alone, seed)
     del test
 
     report("Solving")
@@ -136,36 +141,39 @@ def rank_study(
         _marked(path_table(model.tried), [point.lam for point in model.tried].index(model.lam)),
         _refit_table(chosen),
         tuple(reasons),
+        tastes_differ,
+        tested.implied,
         **described,
     )
 
 
 def _judge(
-    form: OneBit,
-    chosen: Selection,
-    leads: dict[str, Array],
-    held_out: ComparisonMatrix,
-    alone: bool,
-    seed: int,
-) -> tuple[str, bool, list[str]]:
-    """The method to use, whether there is a signal, and the reasons."""
-    rows, folds = form.comparisons, [held_out, *chosen.held_out]
+    rows: ComparisonMatrix, chosen: Selection, tested: HeldOut, alone: bool, seed: int
+) -> tuple[str, bool, bool | None, list[str]]:
+    """The method to use, whether there is a signal, whether tastes differ, and the reasons."""
     method = "shared" if alone else chosen.method
-    predicts = any(
-        evidence.beats_a_coin(np.r_[leads[name], chosen.leads[name]], folds, len(rows))
-        for name in (method, "shared")
-    )
-    implied = evidence.imply_each_other(rows)
-    signal = (
-        (predicts and not implied)
-        or evidence.share_an_order(rows, implied, seed)
-        or (predicts and evidence.reaches_unjudged_items(form, seed))
-    )
+    folds, leads = list(chosen.held_out), chosen.leads
+    if not tested.implied:  # The comparisons that chose the method are evidence too.
+        folds += tested.folds
+        leads = {name: np.r_[leads[name], tested.leads[name]] for name in METHODS}
+    pairs = HeldOut(folds, leads, overlap=(len(folds) > 1) * sum(map(len, folds)) / len(rows))
+    predicts = pairs.beats_a_coin(method) or pairs.beats_a_coin("shared")
+
+    proof = tested if tested.implied else pairs
+    signal = any(map(proof.beats_a_coin, proof.leads)) if tested.implied else predicts
+    signal = signal or evidence.share_an_order(rows, tested.implied, seed)
+    personal = predicts and method != "shared"
+    differ = None if alone else personal and any(map(proof.beats_the_shared_order, proof.leads))
     if not predicts:
         source = f"The ratings are from {DESCRIPTIONS['shared']}."
-        return "shared", signal, [source, WEAK if signal else NO_SIGNAL]
-    cautions = [IMPLIED if signal else ONLY_OWN_ORDERS] if implied else []
-    return method, signal, [_verdict(chosen, alone), *cautions]
+        return "shared", signal, differ, [source, WEAK if signal else NO_SIGNAL]
+    cautions = [IMPLIED if signal else ONLY_OWN_ORDERS] if tested.implied else []
+    return (
+        method,
+        signal or bool(differ),
+        differ,
+        [_verdict(chosen, alone, tested.implied), *cautions],
+    )
 
 
 def _unvalidated(solution: Any, alone: bool, consistent: bool) -> Ranking:
@@ -182,21 +190,19 @@ def _unvalidated(solution: Any, alone: bool, consistent: bool) -> Ranking:
         Scores.of(solution) if method == "convex" else Scores.shared(rows.shape[0], shared),
         shared,
         None,
-        _accuracy_table({}, {}, rows),
+        _accuracy_table({}, None),
         _marked(path_table(()), 0),
         _refit_table(None),
         (f"Nothing was held out: {reason}. The ratings are from {DESCRIPTIONS[method]}.",),
     )
 
 
-def _accuracy_table(
-    validation: dict[str, float], leads: dict[str, Array], held_out: ComparisonMatrix
-) -> pd.DataFrame:
+def _accuracy_table(validation: dict[str, float], tested: HeldOut | None) -> pd.DataFrame:
     rows = [(math.nan, math.nan, math.nan, 0)] * len(METHODS)
-    if leads:
+    if tested:
         rows = [
-            (validation[m], scoring.accuracy(x), evidence.standard_error(x, held_out), len(x))
-            for m, x in leads.items()
+            (validation[m], scoring.accuracy(x), tested.standard_error(m), len(x))
+            for m, x in ((method, tested.leads[method]) for method in METHODS)
         ]
     columns = ["validation", "held_out", "standard_error", "comparisons"]
     return pd.DataFrame(rows, pd.Index(METHODS, name="method"), columns)
@@ -213,9 +219,12 @@ def _marked(table: pd.DataFrame, chosen: int) -> pd.DataFrame:
     return table.assign(chosen=np.arange(len(table)) == chosen)
 
 
-def _verdict(chosen: Selection, alone: bool) -> str:
+def _verdict(chosen: Selection, alone: bool, implied: bool) -> str:
     if alone:
         return "The comparisons tell no users apart, so there is one shared ranking."
+    if implied:
+        source = DESCRIPTIONS[chosen.method]
+        return f"The ratings are from {source}, which best recalls each user's own order."
     scores = ", ".join(f"{method} {chosen.validation[method]:.1%}" for method in METHODS)
     return (
         f"The ratings and predictions are from {DESCRIPTIONS[chosen.method]}, "

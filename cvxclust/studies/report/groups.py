@@ -17,7 +17,13 @@ from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.groups.stability import REPLICATES
 from cvxclust.studies.report import rosters, trust
 from cvxclust.studies.report.statements import Statements
-from cvxclust.studies.report.wording import LONGEST_ID, against_baselines, farthest, title
+from cvxclust.studies.report.wording import (
+    LONGEST_ID,
+    about_wording,
+    against_baselines,
+    farthest,
+    title,
+)
 
 MAX_DESCRIBED = 30  # Groups whose beliefs are shown,
 MAX_MAPPED = 8  # and that get a map and a metric of their own.
@@ -51,6 +57,9 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
     baselines = [name for name in result.accuracy.index if name not in OURS]
     roster = list(rosters.people_by_group(people, SURE)) if name_people else []
     described = shown[:MAX_DESCRIBED]
+    apart = {k: statements.apart(k) for k in described if statements and len(shown) > 1}
+    common = statements.shared() if statements else []
+    divided = statements.divided() if statements and not apart else []
     return {
         "name": title(study.name, pd.Index(people["person"]), name_people),
         "shareable": not name_people,
@@ -62,7 +71,14 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
         "shown": shown,
         "withheld": withheld,
         "statements": statements,
-        "apart": {k: statements.apart(k) for k in described if statements and len(shown) > 1},
+        "apart": apart,
+        "common": common,
+        "divided": divided,
+        "mentioned": {
+            k: [one for row in (*apart.get(k, ()), *common, *divided) for one in row.ids]
+            for k in shown
+        },
+        "wording": about_wording(study),
         # A small part far out on the map would be what that end of an axis stands for.
         "ends": _axis_ends(result, statements) if statements and not withheld else {},
         "orders": _orders(result, described),
@@ -106,8 +122,9 @@ def _axis_ends(result: Clustering, statements: Statements) -> dict[str, list[str
     for axis, sides in enumerate([("left", "right"), ("bottom", "top")]):
         for sign, side in zip((-1, 1), sides, strict=True):
             lean = sign * slopes[:, axis] * weight * (spread[axis] > 0.02 * spread[0])
+            least = np.abs(lean).max() / 2
             best = np.argsort(-lean, kind="stable")[:AXIS_ENDS]
-            ends[side] = [statements.labels[place] for place in best if lean[place] > 0]
+            ends[side] = [statements.labels[place] for place in best if lean[place] > least]
     return {side: names for side, names in ends.items() if names}
 
 

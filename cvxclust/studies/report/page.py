@@ -18,6 +18,7 @@ import pandas as pd
 
 from cvxclust import plots
 from cvxclust.base.errors import InputError
+from cvxclust.base.labels import listing
 from cvxclust.base.plurals import counted
 from cvxclust.base.saving import save_whole
 from cvxclust.model.solution import Solution
@@ -126,7 +127,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     filters = wording.brief, wording.figure, wording.percent, wording.signed, wording.whole, counted
-    environment.filters.update({one.__name__: one for one in (*filters, wording.listing)})
+    environment.filters.update({one.__name__: one for one in (*filters, listing)})
     environment.tests["finite"] = math.isfinite
     environment.globals.update(plots=plots, colour=colour)
     return environment

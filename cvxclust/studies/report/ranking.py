@@ -7,10 +7,9 @@ from typing import Any
 from cvxclust.base.labels import worded
 from cvxclust.plots import privacy
 from cvxclust.readers.part import EVERYONE
-from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.result import Ranking
 from cvxclust.studies.report import rosters, trust
-from cvxclust.studies.report.wording import against_baselines, farthest, title
+from cvxclust.studies.report.wording import about_wording, farthest, title
 
 TABULATED = 200  # Items that get a row with their intervals. Later ones get only their rank.
 METHODS = {
@@ -21,15 +20,13 @@ METHODS = {
 
 
 def contents(result: Ranking, name_people: bool) -> dict[str, Any]:
-    facts, users, links = result.summary(), misfits(result), result.connections
+    facts, users, links = result.summary(), result.people, result.connections
     raters = len(result.users) - len(links.idle_users)
     accuracy = result.accuracy.rename(columns={"held_out": "accuracy"}).dropna(subset="accuracy")
-    personal = result.method != "shared" and result.factors.rank > 0
     order = result.order.dropna(subset="rank")
     labels = rosters.within_budget(worded(order.index, result.texts))
     rows = list(order.head(len(labels)).assign(label=labels).itertuples())
     by_user = raters >= (2 if name_people else privacy.FEWEST)
-    compared = personal and len(accuracy)
     return {
         "name": title(result.name, result.users, name_people),
         "shareable": not name_people and (raters >= privacy.FEWEST or _has_no_users(result)),
@@ -40,8 +37,11 @@ def contents(result: Ranking, name_people: bool) -> dict[str, Any]:
         "raters": raters,
         "accuracy": accuracy,
         "methods": METHODS,
-        "baseline": against_baselines(accuracy, result.method, ["shared"]) if compared else None,
-        "personal": personal and by_user,
+        "wording": about_wording(result),
+        "personal": bool(result.tastes_differ) and by_user,
+        # A few users' tastes are their answers.
+        "about_tastes": result.about_tastes if by_user or not result.tastes_differ else "",
+        "best": rows[: 3 if len(order) > 3 else 1],
         "order": rows[:TABULATED],
         "further": rows[TABULATED:],
         "ranked": len(order),

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxclust.base.labels import short_labels, worded
+from cvxclust.base.labels import listing, short_labels, worded
 from cvxclust.studies.descriptions.beliefs import Belief, Beliefs
 from cvxclust.studies.groups.result import Clustering
-from cvxclust.studies.report.wording import LONGEST_ID, listing
+from cvxclust.studies.report.wording import LONGEST_ID
 
-SHOWN, MOST_SHOWN = 5, 8  # Topics a group.
+SHOWN = 5  # The most topics in a list.
 SIDE_BY_SIDE = 5  # Of more groups, a topic shows the group, one rival, and the others together.
 LONGEST_STATEMENT = 1200
 
@@ -57,7 +57,8 @@ class Statement(NamedTuple):
     names: list[str]  # A statement or an item; two items; or an anchor, the nearer and the other.
     id: str  # Empty if the wording is the id.
     claim: str
-    clear: bool
+    ids: list[object]  # Those of ``names``.
+    alone: bool  # Whether it sets its group apart from every other.
     side: int
     shares: list[Share]
 
@@ -77,7 +78,7 @@ class Statements:
 
     def apart(self, number: int) -> list[Statement]:
         found, group = [], self.numbers.index(number)
-        for belief in self.beliefs.apart(group, SHOWN, MOST_SHOWN):
+        for belief in self.beliefs.apart(group, SHOWN):
             others = [k for k in range(self.groups) if k != group]
             columns = [[k] for k in (group, *others)]
             if self.groups > SIDE_BY_SIDE:
@@ -97,8 +98,6 @@ class Statements:
         return [self._statement(belief, "", everybody) for belief in self.beliefs.divided(SHOWN)]
 
     def _contrast(self, belief: Belief) -> str:
-        if not belief.clear:
-            return "No clear difference: too few answers, or too small a gap"
         more = belief.side > 0 or self.beliefs.kind == "triplet"
         if len(belief.rivals) == self.groups - 1 > 1:
             rivals = f"every other {self.part}{self.shown}"
@@ -109,8 +108,6 @@ class Statements:
 
     def _consensus(self, belief: Belief) -> str:
         where = f" in every {self.part}{self.shown}" * (self.groups > 1)
-        if not belief.clear:
-            return f"No clear majority{where}"
         yes = belief.side > 0
         return {
             "statement": f"Most{where} {'agree' if yes else 'disagree'}",
@@ -133,9 +130,9 @@ class Statements:
         ]
         own = str(beliefs.names[places[0]])
         shown = short_labels([own])[0] if len(places) == 1 and own in self.texts else ""
-        return Statement(
-            [self.labels[place] for place in places], shown, claim, belief.clear, side, shares
-        )
+        names, ids = [self.labels[place] for place in places], beliefs.names[places].tolist()
+        alone = len(belief.rivals) == self.groups - 1
+        return Statement(names, shown, claim, ids, alone, side, shares)
 
     def _column(self, groups: list[int]) -> tuple[int, str]:
         if len(groups) == self.groups and not self.shown:

@@ -22,6 +22,10 @@ def in_groups(result: Clustering) -> Trust:
     ours, part = result.accuracy.iloc[0], result.part
     if not ours["accuracy"] - 0.5 > ABOVE_A_COIN * math.sqrt(0.25 / max(result.held_out, 1)):
         return Trust("low", "Do not rely on this: the answers look like chance, or are too few.")
+    if result.borderline:
+        return Trust("some", "Treat this with care: the evidence could point either way.")
+    if result.clusters == 1 and result.structure != "none":
+        return Trust("some", "People do differ, so what they agree on is not the whole story.")
     if result.clusters == 1:
         return Trust("some", "Rely on what people agree on. No split of them is supported.")
     if result.structure == "none":
@@ -49,7 +53,7 @@ def in_ranking(result: Ranking) -> Trust:
     shared = result.accuracy.loc["shared"]
     if shared["held_out"] - 0.5 > CLEAR * shared["standard_error"]:
         return Trust("high", "You can rely on the order, within the range shown for each rank.")
-    if result.method == "shared":
+    if not result.tastes_differ:
         return Trust(
             "some", "The order is more than chance, but rough: mind the range of each rank."
         )

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
-from cvxclust.base.labels import short_labels
+from cvxclust.base.labels import are_bare_numbers, short_labels
+from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.base.plurals import counted
+from cvxclust.studies.ranking.result import Ranking
 
 MISSING = "\N{EN DASH}"
 CLEAR = 2.0  # Standard errors by which two accuracies must differ to be called different.
@@ -46,9 +48,18 @@ def title(name: str, people: pd.Index, name_people: bool) -> str:
     return name if name_people or name not in people.astype(str) else ""
 
 
-def listing(things: Sequence[object]) -> str:
-    *most, last = map(str, things)
-    return f"{', '.join(most)} and {last}" if most else last
+def about_wording(study: Votes | Triplets | Comparisons | Ranking) -> str:
+    """How to get words on a page that would show only numbers; empty if it has words."""
+    ids, noun = (
+        (study.questions, "statements") if isinstance(study, Votes) else (study.items, "items")
+    )
+    if not are_bare_numbers(ids, study.texts):
+        return ""
+    polis = " For Polis, that is comments.csv." * (noun == "statements")
+    return (
+        f"The {noun} are shown by number. To see their wording, add --labels FILE, where FILE has "
+        f"the columns id and text.{polis}"
+    )
 
 
 def farthest(people: pd.DataFrame) -> pd.DataFrame:

@@ -113,8 +113,10 @@ def outliers(trials, first):
             )
             result, member = cc.cluster(made.answers), made.labels >= 0
             flagged = result.people["outlier"].to_numpy()
+            if mix.shared:  # People who agree with each other are one more group, and no outliers.
+                member, groups = np.ones(len(member), bool), groups + 1
             wrong = (result.keys.to_numpy().T[:, None] != made.keys).mean(2).min(0).mean()
-            caught = flagged[~member].mean() if number else 1.0
+            caught = 1.0 if member.all() else flagged[~member].mean()
             rows.append((name, result.clusters == groups, caught, flagged[member].mean(), wrong))
     columns = ["outliers", "K right", "flagged", "others flagged", "keys wrong"]
     table = pd.DataFrame(rows, columns=columns).groupby("outliers", sort=False).mean()

@@ -1,13 +1,13 @@
 """``cluster`` at its defaults on public studies, beside baselines on the same held-out answers.
 
-    python validation/real_studies.py --data DIR [--splits 5] [--sets faces ...] [--only structure]
+    python validation/real_studies.py --data DIR [--splits 5] [--sets faces ...] [--only PART]
 
 Prediction: each split holds out 15% of the trials at random. We never see them. Each baseline takes
-the best of a small grid on those very answers, which favours it. Structure: five seeds on all the
+the best of a small grid on those very answers, which favours it. Structure: ten seeds on all the
 answers. Exits with 1 if
 - our accuracy is 0.01 under a baseline's, or our log loss 2 standard errors over latent classes';
-- the structure and the number of parts repeat on four seeds for under 80% of the studies;
-- brexit or house84 is not split in two; or
+- two verdicts on one study differ, and neither is borderline;
+- senate116 is ever borderline or not two groups, or brexit or house84 is not split in two; or
 - two parts match the known groups under 0.75 on brexit, or elsewhere 0.02 under plain EM's.
 """
 
@@ -15,6 +15,7 @@ import argparse
 import sys
 from collections import Counter
 from dataclasses import fields, replace
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,10 @@ from cvxclust.studies.groups.relaxations import MetricRelaxation, convex_scores
 from cvxclust.studies.groups.responses import Features
 
 FILES = {
+    "senate116": "S116_votes.csv.gz",
     "house84": "house-votes-84.data",
     "brexit": "votes.csv.gz",
+    "ubi": "votes.csv.gz",
     "vtaiwan": "votes.csv.gz",
     "canada": "votes.csv.gz",
     "taxes": "votes.csv.gz",
@@ -44,8 +47,14 @@ FILES = {
     "salmon": "responses.csv.gz",
 }
 PARTS, HELD_OUT = 20, 3
-SEEDS = 5
+SEEDS = 10
+CAST_CODES = {1: "yes", 6: "no", 7: "unanswered", 9: "unanswered"}
 SHARED = "one shared model"
+
+
+def read(folder):
+    values = CAST_CODES if folder.name == "senate116" else None
+    return cc.read_study(folder / FILES[folder.name], values=values).data
 
 
 def some(study, keep):
@@ -109,6 +118,9 @@ def known_groups(folder, people):
     """The party, or Polis's own group; -1 for those whom Polis did not group."""
     if folder.name == "house84":
         return pd.factorize(pd.read_csv(folder / FILES["house84"], header=None)[0])[0]
+    if folder.name == "senate116":
+        parties = pd.read_csv(folder / "parties.csv", dtype=str, index_col="icpsr")["party_code"]
+        return (parties.reindex(people) == "200").to_numpy(int)
     table = pd.read_csv(folder / "participants-votes.csv.gz", dtype={"participant": str})
     return table.set_index("participant")["group-id"].reindex(people).fillna(-1).to_numpy(int)
 
@@ -116,7 +128,7 @@ def known_groups(folder, people):
 def prediction(folders, seeds):
     columns, missed = {}, []
     for folder in folders:
-        study = cc.read_study(folder / FILES[folder.name]).data
+        study = read(folder)
         scores, losses = zip(*(compare(study, seed) for seed in seeds), strict=True)
         means, (ours, theirs) = pd.DataFrame(scores).mean(), np.hstack(losses)
         error = np.std(ours - theirs) / np.sqrt(len(losses[0][0]))
@@ -149,13 +161,18 @@ def matches(folder, study, result):
 
 
 def structure(folders):
-    print("| Study | Verdict | Seeds | Stability | Match | Plain EM's |\n|---|---|--:|---|--:|--:|")
-    missed, steady = [], []
+    print("| Study | Verdict | Seeds | Borderline | Stability | Match | Plain EM's |")
+    print("|---|---|--:|--:|---|--:|--:|")
+    missed = []
     for folder in folders:
-        study = cc.read_study(folder / FILES[folder.name]).data
+        study = read(folder)
         results = [cc.cluster(study, seed=seed) for seed in range(SEEDS)]
         (kind, count), seeds = Counter((r.structure, r.clusters) for r in results).most_common(1)[0]
-        steady.append(seeds >= SEEDS - 1)
+        firm = [(r.structure, r.clusters, r.arbitrary) for r in results if not r.borderline]
+        if len(set(firm)) > 1:
+            missed.append(f"{folder.name}: verdicts that are not borderline differ")
+        if folder.name == "senate116" and firm != [("groups", 2, False)] * SEEDS:
+            missed.append("senate116: not plainly two groups")
         stable = sorted(r.stability for r in results if r.clusters > 1)
         span, match = f"{stable[0]:.2f} to {stable[-1]:.2f}" if stable else "", " | "
         if not isinstance(study, Triplets):
@@ -165,8 +182,49 @@ def structure(folders):
                 missed.append(f"{folder.name}: match with the known groups")
         if folder.name in ("brexit", "house84") and any(r.clusters != 2 for r in results):
             missed.append(f"{folder.name}: not split in two")
-        print(f"| {folder.name} | {kind}, {count} | {seeds} | {span} | {match} |", flush=True)
-    return missed + ["too few verdicts repeat"] * bool(np.mean(steady) < 0.8)
+        verdict = f"{kind}, {count} | {seeds} | {SEEDS - len(firm)}"
+        print(f"| {folder.name} | {verdict} | {span} | {match} |", flush=True)
+    return missed
+
+
+def two_parts(folders, seeds):
+    """Polis's groups are no truth. So two parts are judged by what they predict, and by repeating.
+
+    Each method labels the people from four fifths of the votes. Each part's rates of yes then
+    predict the other fifth. Polis's labels saw every vote, which favours them.
+    """
+    print("| Study | Our log loss | Plain EM's | Polis's | Error | Ours repeat | Plain EM's |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for folder in folders:
+        study = read(folder)
+        polis, data = (
+            known_groups(folder, study.people),
+            Features.of(study, "votes").responses(study),
+        )
+        losses, found = [], []
+        for seed, fold in product(seeds, range(5)):
+            test = deal(data.person, [data.trial], 5, seed) == fold
+            kept, rng = data.select(~test), np.random.default_rng([seed, fold])
+            plain = max((fit_classes(kept, 2, rng) for _ in range(10)), key=lambda f: f.likelihood)
+            found.append([cc.cluster(some(study, ~test), 2).labels, plain.belonging.argmax(1)])
+            held = data.select(test & (polis[data.person] >= 0))
+            losses.append([log_losses(kept, held, labels) for labels in (*found[-1], polis)])
+        ours, theirs, by_polis = np.hstack(losses)
+        error = np.std(ours - theirs) / np.sqrt(len(ours) / len(seeds))
+        repeats = [
+            np.mean([adjusted_rand(a[polis >= 0], b[polis >= 0]) for a, b in combinations(runs, 2)])
+            for runs in zip(*found, strict=True)
+        ]
+        figures = [f"{x:.3f}" for x in (ours.mean(), theirs.mean(), by_polis.mean(), error)]
+        print(f"| {folder.name} |", " | ".join(figures + [f"{x:.2f}" for x in repeats]), "|")
+
+
+def log_losses(kept, held, labels):
+    """Of each held-out vote, by its part's rate of yes, drawn a little towards everybody's."""
+    counts = kept.by_outcome(np.eye(labels.max() + 2)[labels]).reshape(2, kept.questions, -1)
+    common = (counts.sum(2, keepdims=True) + 0.5) / (counts.sum((0, 2), keepdims=True) + 1)
+    chances = (counts + 3 * common) / (counts.sum(0) + 3)
+    return -np.log(chances[(held.answer < 0).astype(int), held.question, labels[held.person]])
 
 
 def main():
@@ -175,13 +233,16 @@ def main():
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--sets", nargs="+", choices=FILES, default=list(FILES))
-    parser.add_argument("--only", choices=("prediction", "structure"))
+    parser.add_argument("--only", choices=("prediction", "structure", "two-parts"))
     options = parser.parse_args()
     folders, missed = [options.data / name for name in options.sets], []
-    if options.only != "prediction":
+    seeds = range(options.seed, options.seed + options.splits)
+    if options.only in (None, "structure"):
         missed += structure(folders)
-    if options.only != "structure":
-        missed += prediction(folders, range(options.seed, options.seed + options.splits))
+    if options.only in (None, "two-parts"):
+        two_parts([one for one in folders if (one / "participants-votes.csv.gz").exists()], seeds)
+    if options.only in (None, "prediction"):
+        missed += prediction(folders, seeds)
     sys.exit("\n".join(missed) or 0)
 
 

@@ -103,6 +103,13 @@ def test_a_camp_that_nearly_always_says_yes_has_no_habit(rng, size, noes):
     assert result.summary()["one_sided"] == 0
 
 
+def test_the_keenest_opponents_do_not_answer_backwards(rng):
+    """A government says yes to all, its opposition no to half, and two of them no to most."""
+    noes = np.repeat([5, 100, 150], [55, 43, 2])[:, None]
+    result = cc.cluster(votes(rng, np.where(np.arange(200) < noes, -5, 5)), 2)
+    assert result.sizes == [55, 45] and "merged into opposite" not in set(result.people["fate"])
+
+
 def test_those_who_are_set_aside_are_mapped_by_their_answers(rng):
     slopes = np.abs(rng.normal(0, 1.5, 60)) * np.repeat([1, -1], [45, 15])
     answers = votes(rng, np.outer(rng.standard_normal(150), slopes / 2) + rng.normal(0, 1, 60))

@@ -23,8 +23,8 @@ def about_borderline(verdict: Verdict, stability: Stability) -> Iterator[str]:
     """Each way in which the result could as well have come out otherwise."""
     if verdict.rivals:
         yield (
-            "The evidence is within its own error of the mark. With other people or another seed, "
-            f"the verdict could as well be {', or '.join(map(_in_words, verdict.rivals))}."
+            "The evidence is too close to call. With other people or another seed, the "
+            f"verdict could as well be {', or '.join(map(_in_words, verdict.rivals))}."
         )
     if verdict.structure != "none" and stability.evidence.passes(1) != stability.evidence.passes(
         -1

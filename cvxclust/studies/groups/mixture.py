@@ -9,6 +9,7 @@ the chances honest and leaves noise ungrouped.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import logistic, softplus
+from cvxclust.formulations.outliers.fates import KEYLESS
 from cvxclust.studies.groups.kmeans import membership
 from cvxclust.studies.groups.profiles import Estimate, ProfileFitter
 from cvxclust.studies.groups.responses import Responses
@@ -59,8 +61,27 @@ class Posterior(NamedTuple):
         return Posterior(forwards / total, backwards / total, self.coin / total, self.likelihood)
 
 
-def weigh(ahead: Array, behind: Array, worth: Array, shares: Array, strays: Strays) -> Posterior:
-    """From people x groups of log-likelihoods, of the answers and of their opposites."""
+def weigh(
+    ahead: Array,
+    behind: Array,
+    agreements: Callable[[], Array],
+    worth: Array,
+    shares: Array,
+    strays: Strays,
+) -> Posterior:
+    """From people x groups of log-likelihoods, of the answers and of their opposites.
+
+    Somebody who mostly agrees with one group's key is not taken to answer another's backwards: they
+    are its keenest opponent. ``agreements`` gives what ``Profiles.agreements`` does.
+    """
+    posterior = _bayes(ahead, behind, worth, shares, strays)
+    if posterior.backwards.max(initial=0) < 0.5:
+        return posterior
+    has_key = agreements().max(1) > (1 - 2 * KEYLESS) * worth
+    return _bayes(ahead, np.where(has_key[:, None], -np.inf, behind), worth, shares, strays)
+
+
+def _bayes(ahead: Array, behind: Array, worth: Array, shares: Array, strays: Strays) -> Posterior:
     count = len(shares)
     priors = np.concatenate([(1 - sum(strays)) * shares, strays.backwards * shares, [strays.coin]])
     # People are the long axis, so that the sums over groups are quick.
@@ -89,7 +110,14 @@ class Profiles:
         margins = responses.design @ self.scores
         yes, no = -softplus(-margins), -softplus(margins)
         ahead, behind = responses.total(yes, no), responses.total(no, yes)
-        return weigh(ahead, behind, responses.worth, self.shares, self.strays)
+        return weigh(
+            ahead,
+            behind,
+            lambda: self.agreements(responses),
+            responses.worth,
+            self.shares,
+            self.strays,
+        )
 
     def agreements(self, responses: Responses) -> Array:
         """People x groups: the answers that agree with each profile, less those that do not."""
@@ -120,7 +148,14 @@ class Mixture:
         alone = len(shares) == 1 and data.features.kind == "votes"
         if alone or likeness(estimate).min() < OPPOSED:
             strays = strays._replace(backwards=0.0)
-        posterior = weigh(other + weights * (member - other), behind, data.worth, shares, strays)
+        posterior = weigh(
+            other + weights * (member - other),
+            behind,
+            lambda: data.by_person(np.sign(estimate.other - 0.5)),
+            data.worth,
+            shares,
+            strays,
+        )
         return cls(fitter, weights, estimate, shares, strays, posterior)
 
     @property

@@ -122,7 +122,7 @@ def _axis_ends(result: Clustering, statements: Statements) -> dict[str, list[str
     for axis, sides in enumerate([("left", "right"), ("bottom", "top")]):
         for sign, side in zip((-1, 1), sides, strict=True):
             lean = sign * slopes[:, axis] * weight * (spread[axis] > 0.02 * spread[0])
-            least = np.abs(lean).max() / 2
+            least = max(lean.max() / 2, -lean.min() / 4)
             best = np.argsort(-lean, kind="stable")[:AXIS_ENDS]
             ends[side] = [statements.labels[place] for place in best if lean[place] > least]
     return {side: names for side, names in ends.items() if names}

@@ -75,6 +75,8 @@ class Statements:
         self.words, self.groups = WORDS[beliefs.kind], len(beliefs.yes)
         longest = LONGEST_STATEMENT if beliefs.kind == "statement" else LONGEST_ID
         self.labels = short_labels(worded(beliefs.names, texts), longest)
+        if beliefs.kind == "statement":  # A number by itself would read as a count.
+            self.labels = [f"Statement {one}" if one.isdecimal() else one for one in self.labels]
 
     def apart(self, number: int) -> list[Statement]:
         found, group = [], self.numbers.index(number)

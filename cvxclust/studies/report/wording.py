@@ -55,7 +55,7 @@ def about_wording(study: Votes | Triplets | Comparisons | Ranking) -> str:
     )
     if not are_bare_numbers(ids, study.texts):
         return ""
-    polis = " For Polis, that is comments.csv." * (noun == "statements")
+    polis = " A Polis export has one: comments.csv." * (noun == "statements")
     return (
         f"The {noun} are shown by number. To see their wording, add --labels FILE, where FILE has "
         f"the columns id and text.{polis}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cvxclust.base.errors import InputError
@@ -174,11 +175,10 @@ def _counts(rows: Rows, role: str) -> Codes:
     """A column of whole numbers, in which an outcome may also be "yes", "no" or empty."""
     (codes,), text = rows.table.encode([rows.found[role]])
     flags = {} if role == "count" else {YES: 1, NO: 0, UNANSWERED: 0}
-    numbers = [
-        int(word) if re.fullmatch("[0-9]{1,12}", word) else flags.get(meaning(word), -1)
-        for word in map(fold, text)
-    ]
-    counts = np.array(numbers, np.int64)[codes[rows.positions]]
+    numbers = pd.to_numeric(pd.Series([*map(fold, text)]), errors="coerce").to_numpy(float)
+    whole = (numbers == np.floor(numbers)) & (numbers >= 0) & (numbers < 2**40)
+    words = [flags.get(meaning(cell), -1) for cell in text]
+    counts = np.where(whole, numbers, words).astype(np.int64)[codes[rows.positions]]
     if (counts < 0).any():
         position, column = rows.positions[counts.argmin()], rows.found[role]
         raise rows.table.error(

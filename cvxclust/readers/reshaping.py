@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxclust.base.errors import InputError
 from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, ignored, matches
 from cvxclust.readers.table import Table, text_column
 from cvxclust.readers.words import (
@@ -54,12 +53,15 @@ def with_one_answer_column(table: Table, columns: Columns) -> Table:
     flags = np.array([YES if fold(cell) in TICKS else meaning(cell) for cell in text])
     repeats_header = text[codes[0]] == names[0]
     is_flag = np.isin(flags, (YES, NO, ZERO, UNANSWERED))[codes] | repeats_header
-    if len(others := text[np.unique(codes[~is_flag])]):
-        if not all(is_numeral(fold(cell)) for cell in others):
-            return table
-        raise InputError(
-            f"{table.name} has totals under {listed(names)}, not each person's vote. Use the "
-            "export that has a row for each person's vote, or a row for each person."
+    if not is_flag.all():
+        column, row = np.argwhere(~is_flag)[0]
+        cell = text[codes[column, row]]
+        if not is_numeral(fold(cell)) and is_flag.mean() < 0.9:
+            return table  # These columns hold something else.
+        raise table.error(
+            row,
+            f"{cell[:60]!r} under {names[column]!r} is not 1 or 0. A roll call needs a row for "
+            f"each person's vote, and no totals under {listed(names)}.",
         )
     is_set = (flags[codes] == YES) & ~repeats_header
     if (twice := is_set.sum(0) > 1).any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -168,10 +169,11 @@ def _read_ticks(sheet: Sheet, columns: list[int]) -> Account:
     """
     options = []
     for j in (j for j in columns if (sheet.cells[j] == UNKNOWN).any()):
-        word, *others = sheet.text[np.unique(sheet.codes[j, sheet.codes[j] != BLANK])]
-        header = fold_header(sheet.table.header[j])
-        if not others and (fold(word) in TICKS or header.endswith(fold_header(word) or "?")):
-            options.append(j)
+        blank, *cells = sheet.text[np.unique(sheet.codes[j])]
+        words = {fold_header(unicodedata.normalize("NFKC", cell)) or fold(cell) for cell in cells}
+        if not blank and len(words) == 1:
+            word, header = words.pop(), fold_header(sheet.table.header[j])
+            options += [j] * (word in TICKS or header.endswith(word))
     if len(options) < 2:
         return Counter()
     sheet.cells[options] = np.where(sheet.codes[options] == BLANK, NO, YES)
@@ -233,7 +235,7 @@ def _unnamed_id_column(sheet: Sheet, skipped: set[int | None]) -> int | None:
             if counts_rows or (only_text and mostly) or not table.header[j]:
                 return j
         elif only_text and distinct == people > 2 and 2 * is_answer.sum() >= len(in_use):
-            name = table.header[j]
+            (name,) = sheet.names([j])
             raise InputError(
                 f"{table.name} has no known id column, and {name!r} differs in every row. Add "
                 f"{option('person', name)} if it holds the ids, or else {option('ignore', name)}."

@@ -18,6 +18,7 @@ from cvxclust.readers.words import MISSING, UNANSWERED, UNKNOWN, first_header, f
 
 _NOUN = "(?:rank|ranked|choice|preference|pref|place)"
 _PLACE = re.compile(rf"{_NOUN}(\d+)|(\d+)(?:st|nd|rd|th){_NOUN}?|({'|'.join(ORDINALS)}){_NOUN}?")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "median")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -74,13 +75,18 @@ def read_orders(sheet: Sheet, names: Text, orders: Orders, book: Codebook) -> Pa
     else:
         items, numbers = cells, np.repeat(orders.places, people)
         given = sheet.cells[orders.columns].ravel() != UNANSWERED
+    # A sheet of numbers often ends in a row that sums them up, which is nobody's.
+    sums = np.array([fold_header(name) in _SUMMARIES for name in names])
+    given &= ~np.tile(sums, len(orders.columns))
     roles = ["person", "item", orders.role]
     long = (np.tile(names, len(orders.columns)), items, numbers)
     plain = Table(
         table.name, roles, [text_column(one[given].tolist()) for one in long], rows[given]
     )
     layout = Layout(f"wide {orders.role}s", "comparisons", " ".join(roles))
-    return read_ratings(Rows(plain, Match(layout, {role: j for j, role in enumerate(roles)})), book)
+    part = read_ratings(Rows(plain, Match(layout, {role: j for j, role in enumerate(roles)})), book)
+    part.account["dropped", "rows", "a total or a mean of the others"] = int(sums.sum())
+    return part
 
 
 def _place(header: str) -> int | None:

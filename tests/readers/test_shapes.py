@@ -26,6 +26,8 @@ TICKED = ["p Elm -1", "p Oak +1", "q Elm +1", "q Oak +1", "r Elm -1", "r Oak -1"
         ("user,best,worst,alt1,alt2,alt3\nu,b,c,a,,\nv,a,b,,,\n", [*ORDER, "v a>b"]),
         ("Member,Bill,For,Against,Absent\np,a,x,,\np,b,,x,\np,c,,,x\n", ["p a +1", "p b -1"]),
         ("id,Oak,Elm\np,Oak,\nq,Oak,Elm\nr,,\n", TICKED),
+        ("id,Oak,Elm\np,OAK.,\nq,Oak,Elm\nr,,\n", TICKED),
+        ("winner,loser,count\nb,a,2.0E+00\n", ["all b>a"] * 2),
         ("id,Oak,Elm\np,X,\nq,X,X\nr,,\n", TICKED),
         (",Oak,Elm\np,Oak,\nq,Oak,Elm\nr,,\n", TICKED),
         ("Respondent ID,Tick all,\n,Oak,Elm\np,Oak,\nq,Oak,Elm\nr,,\n", TICKED),
@@ -34,6 +36,11 @@ TICKED = ["p Elm -1", "p Oak +1", "q Elm +1", "q Oak +1", "r Elm -1", "r Oak -1"
 )
 def test_meaning(text, expected, write, said):
     assert said(read_study(write(text))) == expected
+
+
+def test_a_row_of_totals_is_nobody(write, said):
+    path = write("id,a,b,c\nu,2,1,3\nTotal,2,1,3\n")
+    assert said(read_study(path, columns={"ranks": ["a", "b", "c"]})) == ORDER
 
 
 def test_options_to_tick_beside_other_questions(write):

@@ -41,6 +41,12 @@ def test_version_1_opens():
     assert people["cluster"].tolist() == [1, 0] and people["confidence"].min() > 0.7
 
 
+def test_version_2_opens():
+    new = pd.DataFrame([[1, -1, 1, -1], [-1, 1, -1, 1]], ["x", "y"], list("abcd"))
+    people = cc.assign(SAMPLE.with_name("fit-v2.json"), new)
+    assert people["cluster"].tolist() == [0, 1] and people["confidence"].min() > 0.9
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -20,9 +20,32 @@ if TYPE_CHECKING:
 
 
 def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
-    """The log loss on validation answers at each lambda that was tried.
+    """Plot the log loss on validation answers at each lambda that was tried.
 
     A dashed line marks the lambda of the final solve.
+
+    Parameters
+    ----------
+    result : Clustering or Ranking
+        What `cvxclust.cluster` or `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If the study was too small to hold anything out, so that no lambda was tried.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.lambda_choice(result).savefig("lambda_choice.svg")
     """
     table = result.lam_table
     if table.empty:
@@ -41,7 +64,29 @@ def lambda_choice(result: Clustering | Ranking, ax: Axes | None = None) -> Figur
 
 
 def outliers(result: Clustering | Ranking, ax: Axes | None = None) -> Figure:
-    """How often each person goes against the nearest key, or against the shared ranking."""
+    """Plot how often each person goes against the nearest key, or against the shared order.
+
+    If people gave very different numbers of answers, each person is a dot against that number.
+    Otherwise the plot is a histogram. The outliers are marked in both.
+
+    Parameters
+    ----------
+    result : Clustering or Ranking
+        What `cvxclust.cluster` or `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.outliers(result).savefig("outliers.svg")
+    """
     people, label = (
         result.people.dropna(subset="disagreement"),
         f"answers against {result.yardstick}",

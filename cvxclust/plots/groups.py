@@ -20,11 +20,38 @@ if TYPE_CHECKING:
 
 
 def answer_matrix(result: Clustering, ax: Axes | None = None, *, pooled: bool = False) -> Figure:
-    """People x questions, by group and then by confidence, with the outliers last.
+    """Draw the answers as a heat map, with a row for each person and a column for each question.
 
-    Under the pair model the columns are pairs of items. A wide matrix shows the columns with the
-    most answers, and a tall one averages neighbouring people. Columns are never averaged, since
-    sorting and averaging single answers would draw blocks where there are none.
+    People are sorted by part and then by confidence, with the outliers last. Under the pair model
+    the columns are pairs of items. A wide matrix shows the 400 columns with the most answers, and a
+    tall one averages neighbouring people. Columns are never averaged, since sorting and averaging
+    single answers would draw blocks where there are none.
+
+    Parameters
+    ----------
+    result : Clustering
+        What `cvxclust.cluster` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+    pooled : bool, default False
+        Whether to draw it as a report does, so that it can be passed on. Each row is then the mean
+        of five people or more, and smaller parts are left out.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If ``pooled`` is set, and no part has five people.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.answer_matrix(result, pooled=True).savefig("answer_matrix.svg")
     """
     totals, counts, columns = _answers(result)
     parts = privacy.large_parts(result) if pooled else list(range(result.clusters))
@@ -111,7 +138,28 @@ def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
 
 
 def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
-    """Each person on the two main axes of difference."""
+    """Plot each person on the two main axes of difference, coloured by part.
+
+    Everybody with answers is placed by them. Outliers are crosses, and nobody is named.
+
+    Parameters
+    ----------
+    result : Clustering
+        What `cvxclust.cluster` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.people_map(result).savefig("people_map.svg")
+    """
     ax, points = canvas.axes_for(ax), result.coordinates.to_numpy(copy=True)
     width, height = result.coordinates.std(ddof=0)
     if on_a_line := height < 0.02 * width:  # The dots would hide each other.
@@ -139,7 +187,28 @@ def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
 
 
 def clusters_choice(result: Clustering, ax: Axes | None = None) -> Figure:
-    """Held-out accuracy for each number of parts that was tried, and how well its halves match."""
+    """Plot the held-out accuracy of each number of parts that was tested.
+
+    The figure under a point is its stability: how well two halves of the people agree on the parts.
+
+    Parameters
+    ----------
+    result : Clustering
+        What `cvxclust.cluster` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.clusters_choice(result).savefig("clusters_choice.svg")
+    """
     table, ax = result.clusters_table, canvas.axes_for(ax, canvas.LOW)
     verdict = "chosen" if result.clusters_given is None else "asked for"
     span = max(6 * result.accuracy["standard_error"].max(), 0.01)

@@ -34,7 +34,39 @@ def embedding(
     *,
     named: Iterable[object] = (),
 ) -> Figure:
-    """One group's map of the items. An item has the same colour in every group's map."""
+    """Plot one group's map of the items, with as many names as fit.
+
+    An item has the same colour in every group's map, so that one can see which items have moved.
+
+    Parameters
+    ----------
+    embeddings : GroupEmbeddings
+        What `cvxclust.group_embeddings` returned, or a clustering's ``embeddings``. The first two
+        dimensions are shown.
+    group : int, default 0
+        The group to show.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+    named : iterable, optional
+        The ids of items that must be named, however crowded the map is.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If there is no such group.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.triplet_study(40, 8, per_person=60, mismatch=0.45, dimensions=3)
+    >>> maps = cc.group_embeddings(study.triplets, study.labels)
+    >>> cc.plots.embedding(maps, group=1).savefig("embedding.svg")
+    """
     _require_group(group, embeddings.agreement.index)
     reference = _plane(embeddings[embeddings.agreement.index[0]])
     points = embeddings[group]
@@ -48,9 +80,36 @@ def embedding(
 
 
 def metric(metrics: GroupMetrics, group: int = 0, ax: Axes | None = None) -> Figure:
-    """One group's matrix on standardised features, over its largest entry.
+    """Draw one group's metric as a heat map over pairs of features.
 
-    With many features it shows those that weigh most in any group, the same for every group.
+    The features are standardised, and the matrix is divided by its largest entry. If there are over
+    12 features, the plot shows those that weigh most in any group, the same ones for every group.
+
+    Parameters
+    ----------
+    metrics : GroupMetrics
+        What `cvxclust.group_metrics` returned.
+    group : int, default 0
+        The group to show.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If there is no such group.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.triplet_study(40, 8, per_person=60, mismatch=0.45, dimensions=3)
+    >>> metrics = cc.group_metrics(study.triplets, study.labels, study.features)
+    >>> cc.plots.metric(metrics, group=1).savefig("metric.svg")
     """
     _require_group(group, pd.Index(list(metrics)))
     weight = metrics.importance().to_numpy().max(1)

@@ -22,7 +22,30 @@ MAX_MAPPED_ITEMS = 150
 
 
 def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Figure:
-    """The best items of the shared order, in its largest set, with their 95% intervals."""
+    """Plot the best items of the shared order, each with its score and 95% interval.
+
+    If the items fall into sets that no comparison links, the plot shows the largest set.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    count : int, default 40
+        The most items to show.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.shared_order(result, count=5).savefig("shared_order.svg")
+    """
     order = result.order[result.order["set"].eq(0).fillna(False)]
     best = order.head(max(count, 1))
     items = result.items.get_indexer(best.index)
@@ -34,9 +57,29 @@ def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Fi
 
 
 def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figure:
-    """The best items by mean rating, with the range that holds 80% of the users.
+    """Plot the items with the best mean rating, each with the range that holds 80% of the users.
 
-    Items in sets that no comparison links cannot be ordered, so this shows the largest set.
+    If the items fall into sets that no comparison links, the plot shows the largest set.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    count : int, default 20
+        The most items to show.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.top_items(result, count=5).savefig("top_items.svg")
     """
     items = np.flatnonzero(result.connections.item_set == 0)
     left, right, offsets = result.factors
@@ -52,9 +95,36 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
 
 
 def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = False) -> Figure:
-    """Users x items, the best items first and like users together.
+    """Draw the ratings as a heat map, with a row for each user and a column for each item.
 
-    A large matrix shows the most compared items, and averages neighbouring users.
+    The best items come first, and users with like tastes are together. A large matrix shows the
+    most compared items, and averages neighbouring users.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+    pooled : bool, default False
+        Whether to draw it as a report does, so that it can be passed on. Each row is then the mean
+        of five users or more.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If ``pooled`` is set, and there are under five users.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.rating_matrix(result, pooled=True).savefig("rating_matrix.svg")
     """
     items, ratings, places, _ = result.tastes
     x, y = places.T
@@ -76,7 +146,28 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
 
 
 def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
-    """Each user on the two leading factors of the ratings, once the items' means are removed."""
+    """Plot each user on the two main axes along which ratings differ from the items' means.
+
+    The map shows only noise unless ``result.tastes_differ``.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.user_map(result).savefig("user_map.svg")
+    """
     points = result.tastes.user_places
     ax = canvas.axes_for(ax)
     label = canvas.some_of(len(points), len(result.users), "users")
@@ -87,7 +178,29 @@ def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
 
 
 def item_map(result: Ranking, ax: Axes | None = None) -> Figure:
-    """The most compared items on the factors of ``user_map``."""
+    """Plot the most compared items on the axes of `user_map`.
+
+    A user favours, more than others do, the items that lie in their own direction from the centre.
+    The map shows only noise unless ``result.tastes_differ``.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.item_map(result).savefig("item_map.svg")
+    """
     items, ax = result.tastes.items, canvas.axes_for(ax, canvas.TALL)
     best = result.items.get_indexer(result.order.index[:3])
     mentioned = np.isin(items, np.concatenate([*result.tastes.ends(), best]))

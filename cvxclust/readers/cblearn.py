@@ -17,11 +17,35 @@ from cvxclust.readers.study import read_study
 def from_cblearn(
     triplets: ArrayLike, responses: ArrayLike | None = None, *, people: ArrayLike | None = None
 ) -> Reading:
-    """Read rows of ``[anchor, near, far]``, or queries ``[anchor, b, c]`` with ``responses``.
+    """Read triplets from the arrays that cblearn uses.
 
-    As in cblearn, True or +1 says that b is nearer, False or -1 that c is, 0 is undecided, and
-    +3 stands for three responses. (In an answer matrix, +1 says that c is nearer.) cblearn keeps
-    no person ids: pass one a row as ``people``, or else all rows are one person's.
+    Parameters
+    ----------
+    triplets : array of shape (n, 3)
+        Rows of (anchor, near, far), or with ``responses`` rows of (anchor, b, c).
+    responses : bool or int array of shape (n,), optional
+        As in cblearn, True or +1 says that b is nearer to the anchor, False or -1 that c is, and 0
+        that neither is. +3 stands for three responses. Note that in our answer matrices the sign is
+        the other way round: +1 says that c is nearer.
+    people : array of shape (n,), optional
+        Who gave each row. cblearn keeps no such ids, and without them all rows are one person's.
+
+    Returns
+    -------
+    Reading
+        The study, as `read_study` would return it.
+
+    Raises
+    ------
+    InputError
+        If the shapes do not match, or the responses are 0 and 1, since 0 is then ambiguous.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> made = cc.from_cblearn([[0, 1, 2]], responses=[-1], people=["ann"]).data
+    >>> made.items[made.near].tolist()
+    ['2']
     """
     queries = np.asarray(triplets)
     if queries.ndim != 2 or queries.shape[1] != 3:

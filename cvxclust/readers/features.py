@@ -20,10 +20,37 @@ _NUMBER = r"\s*\W?\W?\d[\d.,eE+\-\s]*\W?$"  # loosely: $5 is refused, not passed
 def read_features(
     path: Source, items: Iterable[object], *, encoding: str | None = None
 ) -> pd.DataFrame:
-    """Items x features, as floats, in the order of ``items``.
+    """Read a table of numbers that describe the items, for `group_metrics`.
 
-    The ids are in the column named item (or id, or name), or else in the first. Rows of other
-    items are passed over, and so are columns that hold no number at all, such as a description.
+    Rows of other items are passed over, and so are columns that hold no number at all, such as a
+    description.
+
+    Parameters
+    ----------
+    path : path or DataFrame
+        A row for each item. The ids are under the header item, id or name, or else come first.
+    items : iterable
+        The ids to read, such as a study's ``items``.
+    encoding : str, optional
+        The file's encoding, if it is not UTF-8.
+
+    Returns
+    -------
+    DataFrame of shape (items, features)
+        The features as floats, in the order of ``items``.
+
+    Raises
+    ------
+    InputError
+        If an item has no row or has two, a number is missing, or no column holds numbers.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import cvxclust as cc
+    >>> table = pd.DataFrame({"item": ["owl", "cat"], "legs": [2, 4], "call": ["hoot", "miaow"]})
+    >>> cc.read_features(table, ["cat", "owl"]).to_dict("list")
+    {'legs': [4.0, 2.0]}
     """
     table = read_table(path, _is_header, encoding)
     wanted = pd.Index(list(items))

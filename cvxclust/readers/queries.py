@@ -32,10 +32,34 @@ _AS_OPTIONS = {"near": "left", "winner": "left", "far": "right", "loser": "right
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """Row t of ``table``, the user's text, asks what ``person[t]`` would answer.
+    """The questions to predict, as `read_queries` returns them. The arrays have an entry a row.
 
-    The arrays index the study's ids. Votes have ``question``; triplets have ``anchor``, ``left``
-    and ``right``; comparisons have ``left`` and ``right``. ``column`` is the header to fill in.
+    Attributes
+    ----------
+    table : DataFrame
+        The user's own table, as text.
+    column : str
+        The header of the column to fill in.
+    things : Index
+        The ids of the study's questions or items.
+    person : int array
+        The position of each row's person among the study's people.
+    question : int array or None
+        For votes, the position of each row's question in ``things``.
+    anchor : int array or None
+        For triplets, the position of each row's anchor in ``things``.
+    left, right : int array or None
+        For triplets and comparisons, the positions of each row's options in ``things``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cvxclust.readers import read_queries, read_study
+    >>> study = read_study(pd.DataFrame({"user": ["ann"], "winner": ["tea"], "loser": ["milk"]}))
+    >>> asked = pd.DataFrame({"user": ["ann"], "left": ["milk"], "right": ["tea"]})
+    >>> queries = read_queries(asked, study.data)
+    >>> queries.filled([0.7])["winner"].tolist()
+    ['tea']
     """
 
     table: pd.DataFrame
@@ -51,8 +75,18 @@ class Queries:
         return len(self.person)
 
     def filled(self, score: ArrayLike) -> pd.DataFrame:
-        """``table`` with the predictions: yes or the right option where ``score`` is positive,
-        no or the left option where it is not, and an empty cell where it is NaN.
+        """Return a copy of ``table`` with the predictions under ``column``.
+
+        Parameters
+        ----------
+        score : array of shape (rows,)
+            A positive score predicts yes or the right option, and any other no or the left one.
+            NaN leaves the cell empty.
+
+        Returns
+        -------
+        DataFrame
+            The table, with "1" or "-1" for a vote, and an item's id for a choice.
         """
         score = np.asarray(score, np.float64)
         if self.left is None or self.right is None:
@@ -71,9 +105,41 @@ def read_queries(
     *,
     encoding: str | None = None,
 ) -> Queries:
-    """Read the questions to predict, in the file's order. Every id must be in the study.
+    """Read a table of questions to predict, in its own order.
 
-    ``columns`` may be the study's own: headers that this file lacks are passed over.
+    Parameters
+    ----------
+    path : path or DataFrame
+        Rows of ``person, question`` for votes, ``person, anchor, left, right`` for triplets, or
+        ``user, left, right`` for comparisons.
+    study_data : Votes, Triplets or Comparisons
+        The study whose ids the table uses.
+    columns : dict, optional
+        The header of each role that is not recognised. It may be the study's own, since headers
+        that this table lacks are passed over.
+    encoding : str, optional
+        The file's encoding, if it is not UTF-8.
+
+    Returns
+    -------
+    Queries
+        The table, and the position of each of its ids in the study.
+
+    Raises
+    ------
+    InputError
+        If a column is missing, there are no rows, an id is not in the study, or the two options of
+        a row are the same.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cvxclust.readers import read_queries, read_study
+    >>> study = read_study(pd.DataFrame({"user": ["ann"], "winner": ["tea"], "loser": ["milk"]}))
+    >>> asked = pd.DataFrame({"user": ["ann"], "left": ["milk"], "right": ["tea"]})
+    >>> queries = read_queries(asked, study.data)
+    >>> queries.column, queries.right.tolist()
+    ('winner', [1])
     """
     options: tuple[Layout, ...]
     if isinstance(study_data, Votes):

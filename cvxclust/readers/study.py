@@ -44,19 +44,57 @@ def read_study(
 ) -> Reading:
     """Read votes, triplets or comparisons from a file, several files or a DataFrame.
 
-    Args:
-        source: A path, a DataFrame, or several of them that make up one study.
-        kind: "votes", "triplets" or "comparisons", to refuse the others.
-        columns: Role -> header, for headers that are not known ones: ``{"person": "Code"}``.
-        values: Code -> meaning, for answers that are not known ones: ``{1: "yes", 2: "no"}``.
-        zero: What a vote of 0 means: "no" or "unanswered". Needed if its question has no -1.
-        where: Header -> the value, or a list of values, of the rows to read: ``{"phase": "test"}``.
-        encoding: That of every text file, if it is not UTF-8.
-        labels: The wording of questions or items: a table of ids and texts, or a dict.
-        per_user: The most comparisons to derive from one user's ratings.
-        seed: Seeds the draw of those comparisons.
+    The layout is recognised from the header. Ids come back as text, in natural order, and the
+    responses in one order, whatever the order of the rows. Rankings, ratings, best-worst tasks and
+    match scores become comparisons.
 
-    Ids come back as text, in natural order, and responses in one order whatever the file's was.
+    Parameters
+    ----------
+    source : path, DataFrame, or a list of them
+        The tables that make up one study. A file may be CSV, Excel, Parquet, JSON or PrefLib, and
+        may be compressed.
+    kind : {"votes", "triplets", "comparisons"}, optional
+        The kind of study that is wanted. Any other is refused.
+    columns : dict, optional
+        The header of each role that is not recognised, such as ``{"person": "Code"}``. The roles
+        ``items``, ``ranks``, ``ratings`` and ``ignore`` take several headers, joined by commas.
+    values : dict, optional
+        The meaning of each code that is not recognised, such as ``{1: "yes", 2: "no"}``.
+    zero : {"no", "unanswered"}, optional
+        What a vote of 0 means. It is needed when the votes are 0 and 1, with no -1.
+    where : dict, optional
+        The rows to read, by the value or list of values under a header: ``{"phase": "test"}``.
+    encoding : str, optional
+        The encoding of every text file, if it is not UTF-8.
+    labels : path, DataFrame or dict, optional
+        The wording of the questions or items: a table of ids and texts, or a dict from id to text.
+    per_user : int, default 400
+        The most comparisons to derive from one user's ratings.
+    seed : int, default 0
+        Seeds the draw of those comparisons.
+
+    Returns
+    -------
+    Reading
+        The study as ``data``, and an account of what was kept, merged and dropped.
+
+    Raises
+    ------
+    InputError
+        If a file is malformed or ambiguous. The message names the cause, and the option that
+        settles it.
+    TooLargeError
+        If a file is over 512 MiB, a table over 100 million cells, or the study over 50 million
+        responses.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import cvxclust as cc
+    >>> table = pd.DataFrame({"person": ["ann", "bo"], "q1": [1, 2], "q2": [2, 2]})
+    >>> votes = cc.read_study(table, values={1: "yes", 2: "no"}).data
+    >>> votes.matrix().toarray().tolist()
+    [[1, -1], [-1, -1]]
     """
     if kind not in (None, *KINDS):
         raise InputError(f"kind is {kind!r}. Use one of {', '.join(KINDS)}.")

@@ -15,14 +15,32 @@ from cvxclust.simulate.population import numbered, respondents
 
 @dataclass(frozen=True, eq=False)
 class ComparisonStudy:
-    """Comparisons, and the ratings behind them."""
+    """Simulated comparisons, and the ratings behind them, as `comparison_study` returns them.
+
+    Attributes
+    ----------
+    comparisons : Comparisons
+        The study, with ids such as u01 and i01.
+    flipped : bool array of shape (comparisons,)
+        Which comparisons go against the ratings.
+    ratings : array of shape (users, items)
+        The true ratings, from 0 to eta.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import comparison_study
+    >>> study = comparison_study(10, 6, per_user=5, flip=0)
+    >>> user, winner, loser = study.rows().T
+    >>> bool((study.ratings[user, winner] > study.ratings[user, loser]).all())
+    True
+    """
 
     comparisons: Comparisons
-    flipped: NDArray[np.bool_]  # which comparisons go against the ratings
-    ratings: NDArray[np.float64]  # users x items, of the planted rank, within [0, eta]
+    flipped: NDArray[np.bool_]
+    ratings: NDArray[np.float64]
 
     def rows(self) -> Indices:
-        """The comparisons as rows of indices (user, winner, loser)."""
+        """Return the comparisons as an array with a row of indices (user, winner, loser) each."""
         made = self.comparisons
         return np.column_stack([made.user, made.winner, made.loser])
 
@@ -39,12 +57,52 @@ def comparison_study(
     unevenness: float = 0.0,
     seed: Seed = 0,
 ) -> ComparisonStudy:
-    """User i prefers j to k when ``M_ij > M_ik``, flipped with chance q.
+    """Simulate users who compare pairs of items by ratings of low rank.
 
-    ``M = eta/2 + c P Q'``, with P (users x rank) and Q (items x rank) Gaussian and c the largest
-    scale that keeps M in [0, eta]; so ``M - eta/2`` has the planted rank. Each comparison draws two
-    different items, the j-th with weight ``j ** -zipf``, and pairs may repeat. With
-    ``per_user=None`` every user compares every pair once.
+    The ratings are ``M = eta/2 + c P Q'``, where P (users x rank) and Q (items x rank) are
+    Gaussian, and c is the largest scale that keeps M within [0, eta]. User i prefers item j to item
+    k when ``M_ij > M_ik``, unless the answer is flipped.
+
+    Parameters
+    ----------
+    users : int
+        The number of users.
+    items : int
+        The number of items, at least 2.
+    rank : int, default 5
+        The rank of ``M - eta/2``.
+    per_user : int or None, default 100
+        The mean number of comparisons that a user makes. Pairs are drawn at random, and may repeat.
+        With None, every user compares every pair once.
+    flip : float, default 0.1
+        The chance q that an answer is reversed, from 0 to under 0.5.
+    zipf : float, default 0.0
+        The j-th item is drawn with weight ``j ** -zipf``, so 0 draws all alike. It is at most 3.
+    eta : float, default 5.0
+        The top of the scale of ratings.
+    unevenness : float, default 0.0
+        The standard deviation of the log of how much each person answers, up to 5.
+    seed : int or Generator, default 0
+        Seeds every draw.
+
+    Returns
+    -------
+    ComparisonStudy
+        The comparisons, and the true ratings.
+
+    Raises
+    ------
+    InputError
+        If a setting is out of range.
+    TooLargeError
+        If there would be over 200 million ratings, or over 20 million comparisons.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import comparison_study
+    >>> study = comparison_study(50, 20, rank=3, per_user=40)
+    >>> len(study.comparisons), study.ratings.shape
+    (2000, (50, 20))
     """
     check_count("users", users)
     check_count("items", items, least=2)

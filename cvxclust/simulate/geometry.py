@@ -32,7 +32,18 @@ class Geometry:
     mismatch: float  # the share of triplets on which two groups differ, as reached
 
     def keys(self, questions: Indices) -> Signs:
-        """Every group's answers: groups x questions."""
+        """Return every group's answers to some triplets.
+
+        Parameters
+        ----------
+        questions : int array of shape (n, 3)
+            Rows of indices (anchor, left, right).
+
+        Returns
+        -------
+        int8 array of shape (groups, n)
+            1 where the group finds the right option nearer to the anchor, and otherwise -1.
+        """
         return np.stack([answer(self.features, metric, questions) for metric in self.metrics])
 
 

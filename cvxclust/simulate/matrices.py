@@ -19,13 +19,38 @@ Signs = NDArray[np.int8]
 
 @dataclass(frozen=True, eq=False)
 class Planted:
-    """An answer matrix, and what is behind it."""
+    """A simulated answer matrix, and the truth behind it, as `planted_matrix` returns them.
 
-    answers: Signs  # A, people x questions, 0 where unanswered
-    truth: Signs  # L*, everybody's answers without gaps or flips
-    labels: Indices  # each person's group, or -1 for an outlier
-    kinds: NDArray[np.str_]  # "member", or the kind of outlier
-    keys: Signs  # groups x questions
+    Attributes
+    ----------
+    answers : int8 array of shape (people, questions)
+        The matrix A, with 1 for yes, -1 for no and 0 for unanswered.
+    truth : int8 array of shape (people, questions)
+        The matrix L*, which is everybody's answers without gaps or flips.
+    labels : int array of shape (people,)
+        Each person's group, or -1 for an outlier.
+    kinds : str array of shape (people,)
+        "member", or the kind of outlier.
+    keys : int8 array of shape (groups, questions)
+        Each group's answers.
+    rate : float
+        The chance r that a person answers a question.
+    flip : float
+        The chance q that an answer is reversed.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import planted_matrix
+    >>> planted = planted_matrix(10, 20)
+    >>> bool((planted.truth == planted.keys[planted.labels]).all())
+    True
+    """
+
+    answers: Signs
+    truth: Signs
+    labels: Indices
+    kinds: NDArray[np.str_]
+    keys: Signs
     rate: float
     flip: float
 
@@ -48,12 +73,56 @@ def planted_matrix(
     unevenness: float = 0.0,
     seed: Seed = 0,
 ) -> Planted:
-    """``A_ij = L*_ij`` with chance ``r (1 - q)``, ``-L*_ij`` with chance ``r q``, else 0.
+    """Simulate groups of people who each follow an answer key, with gaps and slips.
 
-    ``groups`` is a count or the sizes. Any two groups' keys differ on a share ``mismatch`` of the
-    questions. A private or shared outlier's key differs from one group's on exactly a share
-    ``outlier_distance``, and from the others' on more. ``unevenness`` is the sigma of a log-normal
-    factor on each person's rate, which is then capped at 1. Source: Tatli and Vinayak, II-A.
+    With L* the true answers, ``A_ij`` is ``L*_ij`` with chance ``r (1 - q)``, ``-L*_ij`` with
+    chance ``r q``, and otherwise 0. This is the model of Tatli and Vinayak, section II-A.
+
+    Parameters
+    ----------
+    people : int
+        The number of people, outliers included.
+    questions : int
+        The number of questions.
+    groups : int or sequence of int, default 2
+        The number of equal groups, or their sizes, which must add up to the people who are not
+        outliers. The groups' members come first, in order, and the outliers last.
+    mismatch : float, default 0.3
+        The share of the questions on which any two groups' keys differ. It is at most 0.5 or
+        ``2 / groups``, whichever is more.
+    rate : float, default 0.5
+        The chance r that a person answers a question, over 0 and at most 1.
+    flip : float, default 0.1
+        The chance q that an answer is reversed, from 0 to under 0.5.
+    outliers : Outliers, optional
+        How many of the people belong to no group, by kind. By default none does.
+    outlier_distance : float, default 0.4
+        The share of the questions on which a private or shared outlier's key differs from one
+        group's key.
+    unevenness : float, default 0.0
+        The standard deviation of the log of how much each person answers, up to 5.
+        A person's rate is capped at 1.
+    seed : int or Generator, default 0
+        Seeds every draw.
+
+    Returns
+    -------
+    Planted
+        The answers, and the truth behind them.
+
+    Raises
+    ------
+    InputError
+        If a setting is out of range, a group would be empty, or two groups would have the same key.
+    TooLargeError
+        If the matrix would have over 200 million entries.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import planted_matrix
+    >>> planted = planted_matrix(100, 80, groups=[60, 40], mismatch=0.25)
+    >>> planted.answers.shape, int((planted.keys[0] != planted.keys[1]).sum())
+    ((100, 80), 20)
     """
     check_count("people", people)
     check_count("questions", questions)

@@ -19,18 +19,42 @@ OUTLIER_KINDS = ("random", "private", "shared", "backwards")
 
 @dataclass(frozen=True)
 class Outliers:
-    """How many people belong to no group, by kind. They count towards the study's ``people``."""
+    """How many people of a simulated study belong to no group. They count towards its ``people``.
 
-    random: int = 0  # toss a coin for every answer
-    private: int = 0  # each has a key, or a metric, of their own
-    shared: int = 0  # all have the same key, or metric, which no group has
-    backwards: int = 0  # give the opposite of a group's answers
+    Parameters
+    ----------
+    random : int, default 0
+        People who toss a coin for every answer.
+    private : int, default 0
+        People who each have a key, or a metric, of their own.
+    shared : int, default 0
+        People who all have the same key, or metric, which no group has.
+    backwards : int, default 0
+        People who give the opposite of a group's answers.
+
+    Raises
+    ------
+    InputError
+        If a number is negative, or not whole.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import Outliers, planted_matrix
+    >>> planted_matrix(6, 20, outliers=Outliers(random=1, backwards=1)).labels.tolist()
+    [0, 0, 1, 1, -1, -1]
+    """
+
+    random: int = 0
+    private: int = 0
+    shared: int = 0
+    backwards: int = 0
 
     def __post_init__(self) -> None:
         for kind in OUTLIER_KINDS:
             check_count(f"The number of {kind} outliers", getattr(self, kind), least=0)
 
     def kinds(self) -> NDArray[np.str_]:
+        """Return the kind of each outlier, in the order in which they are placed."""
         return np.repeat(OUTLIER_KINDS, [getattr(self, kind) for kind in OUTLIER_KINDS])
 
 

@@ -35,13 +35,40 @@ from cvxclust.simulate.population import (
 
 @dataclass(frozen=True, eq=False)
 class TripletStudy(Geometry):
-    """Responses to triplets, beside the objects and the metrics that are behind them."""
+    """Simulated responses to triplets, and the truth behind them, as `triplet_study` returns them.
+
+    Attributes
+    ----------
+    features : array of shape (objects, dimensions)
+        The objects' coordinates.
+    metrics : array of shape (groups, dimensions, dimensions)
+        Each group's positive semidefinite matrix.
+    mismatch : float
+        The share of the triplets on which two groups differ, as it was reached.
+    triplets : Triplets
+        The study, with ids such as p01 and o01.
+    flipped : bool array of shape (responses,)
+        Which responses go against the person's own metric.
+    labels : int array of shape (people,)
+        Each person's group, or -1 for an outlier.
+    kinds : str array of shape (people,)
+        "member", or the kind of outlier.
+    pool : int array of shape (questions, 3), or None
+        The shared questions, if there are any, as rows (anchor, left, right) with left < right.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import triplet_study
+    >>> study = triplet_study(10, objects=8, questions=30)
+    >>> study.keys(study.pool).shape
+    (2, 30)
+    """
 
     triplets: Triplets
-    flipped: NDArray[np.bool_]  # which responses go against the person's own metric
-    labels: Indices  # each person's group, or -1 for an outlier
-    kinds: NDArray[np.str_]  # "member", or the kind of outlier
-    pool: Indices | None  # the shared questions, as rows (anchor, left, right), left < right
+    flipped: NDArray[np.bool_]
+    labels: Indices
+    kinds: NDArray[np.str_]
+    pool: Indices | None
 
 
 def triplet_study(
@@ -59,12 +86,60 @@ def triplet_study(
     unevenness: float = 0.0,
     seed: Seed = 0,
 ) -> TripletStudy:
-    """The answer to (a; b, c) is c when ``|x_a - x_b|_M > |x_a - x_c|_M``, flipped with chance q.
+    """Simulate groups of people who judge the likeness of objects, each group by its own metric.
 
-    Give ``questions`` for a shared pool, of which each person answers a share ``rate``, or
-    ``per_person`` for that many distinct random triplets each. Memory is linear in the responses.
-    Two groups' metrics differ on a share ``mismatch`` of all triplets. Private and shared outliers
-    have random metrics of rank one. Source: Tatli and Vinayak, II-A.
+    The objects are Gaussian points x. Asked whether b or c is nearer to a, a person with the metric
+    M answers c when ``|x_a - x_b|_M > |x_a - x_c|_M``, unless the answer is flipped. This is the
+    model of Tatli and Vinayak, section II-A. Give either ``questions`` or ``per_person``.
+
+    Parameters
+    ----------
+    people : int
+        The number of people, outliers included.
+    objects : int, default 50
+        The number of objects, at least 3.
+    questions : int, optional
+        The size of a pool of triplets that everybody shares.
+    rate : float, default 0.5
+        The chance that a person answers a question of that pool.
+    per_person : int, optional
+        In place of a pool, the mean number of distinct random triplets that each person answers.
+    groups : int or sequence of int, default 2
+        The number of equal groups, or their sizes, which must add up to the people who are not
+        outliers. The groups' members come first, in order, and the outliers last.
+    mismatch : float, default 0.3
+        The share of all triplets on which two groups differ, up to about 0.5.
+    flip : float, default 0.1
+        The chance q that an answer is reversed, from 0 to under 0.5.
+    dimensions : int, default 6
+        The number of an object's coordinates, from the number of groups to 100.
+    outliers : Outliers, optional
+        How many of the people belong to no group, by kind. By default none does.
+        Private and shared outliers have random metrics of rank one.
+    unevenness : float, default 0.0
+        The standard deviation of the log of how much each person answers, up to 5.
+    seed : int or Generator, default 0
+        Seeds every draw.
+
+    Returns
+    -------
+    TripletStudy
+        The responses, and the objects and metrics behind them.
+
+    Raises
+    ------
+    InputError
+        If both or neither of ``questions`` and ``per_person`` are given, or a setting is out of
+        range.
+    TooLargeError
+        If there would be over 20 million responses, or over 100,000 objects.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import triplet_study
+    >>> study = triplet_study(20, objects=10, per_person=15)
+    >>> len(study.triplets), study.metrics.shape
+    (300, (2, 6, 6))
     """
     check_count("people", people)
     checks.check_rate(rate)

@@ -18,7 +18,31 @@ MAX_CELLS = 1_000_000
 
 
 def grid(**axes: Any) -> list[Cell]:
-    """Every combination of the axes' values, the first axis slowest. A lone value is held fixed."""
+    """List every combination of some settings, as cells for `sweep`.
+
+    Parameters
+    ----------
+    **axes : iterable, number or str
+        The values of each setting. A single number or text is held fixed.
+
+    Returns
+    -------
+    list of dict
+        A cell for each combination. The first axis changes slowest.
+
+    Raises
+    ------
+    InputError
+        If an axis has no values.
+    TooLargeError
+        If there would be over 1,000,000 cells.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import grid
+    >>> grid(rate=[0.5, 1.0], people=40)
+    [{'rate': 0.5, 'people': 40}, {'rate': 1.0, 'people': 40}]
+    """
     values = {name: _values(axis) for name, axis in axes.items()}
     for name, axis in values.items():
         if not axis:
@@ -33,7 +57,30 @@ def cell_key(cell: Cell) -> str:
 
 
 def cell_seed(cell: Cell) -> int:
-    """A seed that depends on the cell alone: not on the grid, the workers or the process."""
+    """Return a seed that depends on a cell's settings alone, and not on the grid or the workers.
+
+    Parameters
+    ----------
+    cell : dict
+        Settings, which are numbers, text or None. Their order does not matter, and nor do digits
+        past the twelfth.
+
+    Returns
+    -------
+    int
+        A seed under 2**64.
+
+    Raises
+    ------
+    InputError
+        If a setting is of another type.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import cell_seed
+    >>> cell_seed({"rate": 0.3, "trial": 1}) == cell_seed({"trial": 1, "rate": 0.1 + 0.2})
+    True
+    """
     return int.from_bytes(hashlib.sha256(cell_key(cell).encode()).digest()[:8], "big")
 
 

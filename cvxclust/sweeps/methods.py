@@ -27,12 +27,34 @@ ROUGH_GAP, FINE_GAP, HOPELESS = 3e-2, 1e-4, 0.05
 
 
 def recovery(cell: Cell) -> dict[str, Any]:
-    """Run ``cell["method"]`` on the ``Trial`` that the cell's other settings describe.
+    """Plant one study, and measure whether a method recovers everybody's true answers.
 
-    ``wrong`` is the share of the signs of L* that the method misses, and ``recovered`` says that it
-    is at most 0.1%. Methods that form groups add ``misplaced``, the share of people in the wrong
-    one, and ``wrong_keys``, what ``wrong`` would be with nobody misplaced. "paper" adds
-    the certified ``gap`` at which its signs were read.
+    This is the experiment of the paper's Figure 1, in the form that `sweep` takes.
+
+    Parameters
+    ----------
+    cell : dict
+        Any settings of `Trial`, and a ``method``: "default" (the grouping of `cluster`, which is
+        the default), "paper", "svd", "ceiling" or "oracle".
+
+    Returns
+    -------
+    dict
+        ``wrong`` is the share of the signs of L* that the method misses, and ``recovered`` says
+        that it is at most 0.1%. Methods that form groups add ``misplaced``, the share of the people
+        in the wrong one, and ``wrong_keys``, which is what ``wrong`` would be with nobody
+        misplaced. "paper" adds the certified ``gap`` at which its signs were read.
+
+    Raises
+    ------
+    InputError
+        If a setting is unknown or out of range, or the method is "paper" without two groups.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import recovery
+    >>> recovery({"people": 40, "questions": 50, "rate": 1, "flip": 0})
+    {'recovered': True, 'wrong': 0.0, 'misplaced': 0.0, 'wrong_keys': 0.0}
     """
     trial, method = read_cell(cell)
     outcome = METHODS[method](trial.planted())

@@ -81,13 +81,28 @@ class Assumptions:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """For each design, the fewest answers a person, the fewest people or the most questions.
+    """The size that each design needs, as `plan` returns it.
 
-    ``unknown`` says which. In ``table``, ``theorem`` is where Theorem III.1's window for lambda
-    opens; ``simulated`` is where the default pipeline recovers 99.9% of everybody's true answers,
-    and ``simulated_groups`` where it puts 95% of people in the right group, each in a share
-    ``confidence`` of the trials. NA: no value is enough. The simulation tries only the range
-    ``searched``, so a number of questions at its top means at least that many.
+    Attributes
+    ----------
+    unknown : {"answers", "people", "questions"}
+        What was sought: the fewest answers a person, the fewest people, or the most questions.
+    table : DataFrame
+        A row for each design, with its given sizes and three figures for the unknown. ``theorem``
+        is where Theorem III.1's window for lambda opens. ``simulated`` is where `cluster` recovers
+        99.9% of everybody's true answers, and ``simulated_groups`` where it puts 95% of the people
+        in the right group, each in a share ``confidence`` of the trials. NA means that no value is
+        enough. The simulation tries only the range ``searched``, so a number of questions at its
+        top means at least that many.
+    assumptions : Assumptions
+        The other arguments of `plan`.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import plan
+    >>> found = plan(flip=0.05, mismatch=0.4, people=30, questions=20, trials=2)
+    >>> found.title, found.table["searched"][0]
+    ('Fewest answers a person', '1-20')
     """
 
     unknown: str
@@ -96,6 +111,7 @@ class Plan:
 
     @property
     def title(self) -> str:
+        """What the table's figures are, in words."""
         return {
             "answers": "Fewest answers a person",
             "people": "Fewest people",
@@ -122,12 +138,54 @@ def plan(
     workers: int | None = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> Plan:
-    """Find whichever of ``answers`` (a person), ``people`` and ``questions`` is left out.
+    """Find how large a study of votes must be, by Theorem III.1 and by simulation.
 
-    Each may be a list, and every combination gets a row. Without ``answers``, usual sizes stand in
-    for missing ``people`` or ``questions``. With all three, the plan finds the fewest answers, and
-    the column ``enough`` says whether the given ones reach the simulated figure. ``smallest`` is
-    the smallest group's share of the people. The theorem covers two groups only.
+    Give two of ``people``, ``questions`` and ``answers``, and the plan finds the third. If fewer
+    are given, some usual sizes stand in. With all three, the plan finds the fewest answers, and the
+    column ``enough`` says whether the given ones reach the simulated figure.
+
+    Parameters
+    ----------
+    flip : float, default 0.1
+        The chance that an answer is reversed, from 0 to under 0.5.
+    mismatch : float, default 0.3
+        The share of the questions on which two groups differ.
+    smallest : float, optional
+        The smallest group's share of the people. By default the groups are equal.
+    groups : int, default 2
+        The number of groups. The theorem covers only two.
+    people, questions, answers : int or iterable of int, optional
+        The number of people, the size of the pool of questions, and the mean number of them that a
+        person answers. Every combination of the given values gets a row.
+    trials : int, default 20
+        The number of studies to simulate at each size.
+    confidence : float, default 0.9
+        The share of those trials that must succeed.
+    seed : int, default 0
+        Seeds the simulated studies.
+    workers : int or None, default 1
+        The number of processes, or None for one on each core.
+    progress : callable, optional
+        Called with the number of designs that are done, and their total.
+
+    Returns
+    -------
+    Plan
+        The table of sizes.
+
+    Raises
+    ------
+    InputError
+        If a setting is out of range, or there are more answers than questions.
+    TooLargeError
+        If a design has over 4,000,000 people x questions.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import plan
+    >>> found = plan(flip=0.05, mismatch=0.4, people=30, questions=20, trials=2)
+    >>> found.unknown, found.table.columns[2:5].tolist()
+    ('answers', ['theorem', 'simulated', 'simulated_groups'])
     """
     assumed = Assumptions(flip, mismatch, smallest, groups, trials, confidence, seed)
     if answers is None:

@@ -33,10 +33,33 @@ _PLAN_MARKS = {
 
 
 def phase_diagram(results: pd.DataFrame) -> Figure:
-    """The share of ``recovery`` trials that succeed over (r, q), from black (none) to white (all).
+    """Draw the share of trials that are recovered, by the rate of answers r and of flips q.
 
-    There is a row of panels for each method, and a column for each mix of the other settings. With
-    two groups, the curves show where the paper's ``lam = 0.9 Delta`` meets its two thresholds.
+    Black is none, and white is all. There is a row of panels for each method, and a column for each
+    mix of the other settings. With two groups, two curves show where the paper's
+    ``lam = 0.9 Delta`` meets its thresholds for success and for failure.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `sweep` returned for the experiment `recovery`.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If the results have no mix of the other settings, or over six.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import grid, recovery, sweep
+    >>> from cvxclust.sweeps.plots import phase_diagram
+    >>> cells = grid(rate=[0.3, 0.9], flip=[0.0, 0.3], people=40, questions=50)
+    >>> phase_diagram(sweep(recovery, cells, workers=1)).savefig("phases.svg")
     """
     defaults = {name: field.default for name, field in Trial.__dataclass_fields__.items()}
     results = results.assign(
@@ -109,7 +132,25 @@ def _crossing(design: TwoGroups, threshold: str) -> float:
 
 
 def plan_figure(plan: Plan) -> Figure:
-    """A row for each design, with the theorem's figure and the simulated ones along it."""
+    """Draw a plan, with a row for each design, and the theorem's and the simulated sizes along it.
+
+    Parameters
+    ----------
+    plan : Plan
+        What `cvxclust.sweeps.plan` returned.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps.plots import plan_figure
+    >>> from cvxclust.sweeps import plan
+    >>> found = plan(flip=0.05, mismatch=0.4, people=30, questions=20, trials=2)
+    >>> plan_figure(found).savefig("plan.svg")
+    """
     table, assumed = plan.table, plan.assumptions
     given = [name for name in ("people", "questions", "answers") if name in table]
     names = [", ".join(f"{row[name]} {name}" for name in given) for _, row in table.iterrows()]

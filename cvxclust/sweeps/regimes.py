@@ -22,16 +22,48 @@ from cvxclust.theory.witness import compact_svd
 def regime_table(
     planted: Planted, lams: Iterable[float] | None = None, *, tol: float = 1e-7
 ) -> pd.DataFrame:
-    """A row for each lambda: the theory's prediction, and three things that it is easy to confuse.
+    """Solve one planted matrix at several lambdas, and set the theory beside each result.
 
-    ``signs_recovered``: sign(L) has at most 0.1% wrong entries (``wrong`` is the share).
-    ``truth_optimal``: L* itself is optimal, to a certified relative gap of ``tol``; NA if the solve
-    settles neither that nor its opposite. ``witness_passes``: the paper's dual proves it.
-    Each implies the one before, up to ``tol`` and ties. With outliers, L* is the merged matrix L^c,
-    and ``outliers_merged`` says that every sign in their rows is that of +-a group's key.
+    The table tells apart three things that are easy to confuse: that the signs of the optimum L are
+    right, that the truth L* is itself optimal, and that the paper's dual witness proves it. Each of
+    them implies the one before, up to ``tol`` and ties. With outliers, L* is the merged matrix L^c.
 
-    ``predicted`` follows Theorems III.1 and III.2 for two groups, Theorem III.3 for one group and
-    one outlier, and is "no prediction" elsewhere. The default lambdas sample each two-group regime.
+    Parameters
+    ----------
+    planted : Planted
+        What `cvxclust.simulate.planted_matrix` returned.
+    lams : iterable of float, optional
+        The lambdas to solve at. The default samples each regime of a study with two groups.
+    tol : float, default 1e-7
+        The relative gap that is to be certified.
+
+    Returns
+    -------
+    DataFrame
+        A row for each lambda, with these columns.
+
+        - ``predicted`` follows Theorems III.1 and III.2 for two groups, and Theorem III.3 for one
+          group and one outlier. Elsewhere it is "no prediction".
+        - ``wrong`` is the share of the signs of L that are wrong, and ``signs_recovered`` says that
+          it is at most 0.1%.
+        - ``truth_optimal`` says that L* is optimal to within ``tol``. It is NA if the solve settles
+          neither that nor its opposite.
+        - ``witness_passes`` says that the paper's dual witness is valid.
+        - ``outliers_merged``, if there are outliers, says that every sign in their rows is that of
+          a group's key, or of its opposite.
+
+    Raises
+    ------
+    InputError
+        If ``lams`` is empty, or is left out for a study that does not have two groups.
+
+    Examples
+    --------
+    >>> from cvxclust.simulate import planted_matrix
+    >>> from cvxclust.sweeps import regime_table
+    >>> planted = planted_matrix(30, 30, mismatch=0.5, rate=1, flip=0)
+    >>> regime_table(planted, [5, 50])["signs_recovered"].tolist()
+    [True, False]
     """
     truth, outlier = merged_truth(planted), planted.labels < 0
     nuclear_norm = compact_svd(truth.astype(float))[1].sum()

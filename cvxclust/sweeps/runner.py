@@ -35,11 +35,46 @@ def sweep(
     dask: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
-    """A row for each cell, in their order: its settings, then what ``experiment(cell)`` returned.
+    """Run an experiment on each of some cells, in parallel, and keep the results as they arrive.
 
-    ``store`` is a file that takes each result as it arrives; cells already in it are not run again.
-    ``workers`` is the number of local processes, by default one a core. ``dask`` is the address of
-    a scheduler to use in their place. ``progress`` is called with the cells done and their total.
+    Each cell runs on one thread, so that its result does not depend on the number of workers.
+
+    Parameters
+    ----------
+    experiment : callable
+        A function from a cell to a dict of results, which are numbers, text or lists of them.
+    cells : iterable of dict
+        The settings of each run, such as `grid` returns. Equal cells are run once.
+    store : path, optional
+        An SQLite file that takes each result as it arrives. Cells that are already in it are not
+        run again, so the same call resumes after a stop. By default nothing is written.
+    workers : int, optional
+        The number of local processes. By default there is one on each core.
+    dask : str, optional
+        The address of a Dask scheduler, to use in place of local processes.
+    progress : callable, optional
+        Called with the number of cells that are done, and their total.
+
+    Returns
+    -------
+    DataFrame
+        A row for each cell, in their order, with its settings and then its results.
+
+    Raises
+    ------
+    InputError
+        If the store is damaged, newer, in use, or holds another function's results; if both
+        ``workers`` and ``dask`` are given; or if the scheduler cannot be reached.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import grid, sweep
+    >>> def square(cell):
+    ...     return {"square": cell["x"] ** 2}
+    >>> sweep(square, grid(x=[2, 3]), workers=1)
+       x  square
+    0  2       4
+    1  3       9
     """
     check_workers(workers, dask)
     wanted = {cell_key(cell): cell for cell in cells}

@@ -71,7 +71,32 @@ def open_store(path: str | PathLike[str] | None, experiment: str) -> Iterator[St
 
 
 def read_results(path: str | PathLike[str]) -> pd.DataFrame:
-    """Everything in a store, also while a sweep is adding to it: a row a cell."""
+    """Read every result in a sweep's store. This also works while a sweep is adding to it.
+
+    Parameters
+    ----------
+    path : path
+        The ``store`` that was given to `sweep`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each finished cell, with its settings and then its results.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, not a store, or from a newer release.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import grid, read_results, sweep
+    >>> def square(cell):
+    ...     return {"square": cell["x"] ** 2}
+    >>> _ = sweep(square, grid(x=[2, 3]), "squares.sqlite", workers=1)
+    >>> read_results("squares.sqlite")["square"].tolist()
+    [4, 9]
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no sweep at {path}.")
     with _connect(Path(path)) as connection:

@@ -23,11 +23,44 @@ _geometry = lru_cache(maxsize=16)(random_geometry)
 
 @dataclass(frozen=True)
 class Trial:
-    """The settings of one planted study. The defaults are those of the paper's Figure 1.
+    """The settings of one planted study in a sweep. The defaults are those of the paper's Figure 1.
 
-    ``seed`` and ``mismatch`` fix the objects and the metrics. Each trial draws its questions from
-    all their triplets, so its mismatch varies by sampling. With ``objects=None`` the keys are
-    random signs of exactly that mismatch. ``smallest`` is the smallest group's share of the people.
+    Parameters
+    ----------
+    people : int, default 500
+        The number of people.
+    questions : int, default 500
+        The size of the pool of questions.
+    objects : int or None, default 50
+        The number of objects, from all of whose triplets each trial draws its questions. The
+        mismatch of a trial then varies by sampling. With None, the keys are random signs that have
+        exactly that mismatch.
+    groups : int, default 2
+        The number of groups, at least 2.
+    smallest : float, optional
+        The smallest group's share of the people. By default the groups are equal.
+    mismatch : float, default 0.3
+        The share of the questions on which two groups differ.
+    rate : float, default 0.5
+        The chance that a person answers a question.
+    flip : float, default 0.1
+        The chance that an answer is reversed.
+    trial : int, default 0
+        The number of the repeat. Each has its own questions, gaps and flips.
+    seed : int, default 0
+        With ``mismatch``, this fixes the objects and the groups' metrics for all the repeats.
+
+    Raises
+    ------
+    InputError
+        If a setting is out of range, or the groups would differ on none or all of the questions.
+
+    Examples
+    --------
+    >>> from cvxclust.sweeps import Trial
+    >>> trial = Trial(people=40, questions=50, smallest=0.25)
+    >>> trial.sizes(), trial.planted().answers.shape
+    ([10, 30], (40, 50))
     """
 
     people: int = 500
@@ -60,9 +93,11 @@ class Trial:
         self.sizes()
 
     def sizes(self) -> list[int]:
+        """Return the number of people in each group."""
         return sizes_from_smallest(self.people, self.groups, self.smallest)
 
     def planted(self) -> Planted:
+        """Simulate the study. The same settings always give the same one."""
         rng = np.random.default_rng(cell_seed(asdict(self)))
         labels, kinds = population(self.people, self.sizes(), NO_OUTLIERS)
         keys = self._keys(rng)

@@ -31,11 +31,24 @@ ROUGH_TRIPLETS_PER_ITEM = 300  # The first, roomy fit needs no more.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupEmbeddings:
-    """``embeddings[group]`` is items x dimensions; NaN for an item that the group never saw."""
+    """Each group's map of the items, as `group_embeddings` returns it.
 
-    points: pd.DataFrame  # A row a (cluster, item).
-    agreement: pd.Series  # The share of each group's own responses that its map reproduces.
-    texts: Mapping[str, str] = field(default_factory=dict)  # The wording of the items.
+    ``embeddings[group]`` is a DataFrame of shape (items, dimensions). The row of an item that the
+    group never saw is NaN.
+
+    Attributes
+    ----------
+    points : DataFrame
+        All the maps, with a row for each (cluster, item).
+    agreement : Series
+        For each group, the share of its own responses that its map reproduces.
+    texts : dict
+        The wording of the items, by id.
+    """
+
+    points: pd.DataFrame
+    agreement: pd.Series
+    texts: Mapping[str, str] = field(default_factory=dict)
 
     def __getitem__(self, group: int) -> pd.DataFrame:
         return self.points.loc[group]
@@ -51,7 +64,40 @@ class GroupEmbeddings:
 def group_embeddings(
     triplets: Triplets | Votes, labels: Any, dimensions: int = 2, *, seed: int = 0
 ) -> GroupEmbeddings:
-    """Each group's map, turned to match the first group's. The label -1 leaves a person out."""
+    """Place the items in space for each group, so that distances reproduce the group's triplets.
+
+    Each map is turned to match the first group's, so that the maps can be compared by eye. The fit
+    is nonconvex, and so is not certified.
+
+    Parameters
+    ----------
+    triplets : Triplets
+        The study, such as ``read_study(path).data``.
+    labels : int array of shape (people,)
+        Each person's group, numbered from 0, or -1 to leave the person out.
+    dimensions : int, default 2
+        The number of coordinates of an item, from 1 to 50.
+    seed : int, default 0
+        Seeds the starting places.
+
+    Returns
+    -------
+    GroupEmbeddings
+        The maps, by group.
+
+    Raises
+    ------
+    InputError
+        If the study is not of triplets, ``labels`` does not have a whole number for each person, or
+        ``dimensions`` is out of range.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.triplet_study(40, 8, per_person=60, mismatch=0.45, dimensions=3)
+    >>> cc.group_embeddings(study.triplets, study.labels)[0].shape
+    (8, 2)
+    """
     if not (isinstance(dimensions, Integral) and 1 <= dimensions <= MAX_DIMENSIONS):
         raise InputError(f"dimensions must be from 1 to {MAX_DIMENSIONS}, not {dimensions!r}.")
     triplets = checked_triplets(triplets)

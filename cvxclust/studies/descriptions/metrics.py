@@ -31,11 +31,24 @@ MAX_FEATURES = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Metric:
-    """One group's metric, with its certificate."""
+    """One group's metric, with its certificate.
+
+    The program is solved in whitened features, and `matrix` turns its solution back into the
+    features' own units.
+
+    Attributes
+    ----------
+    features : DataFrame of shape (items, features)
+        The items' features, as they were given.
+    solution : Solution
+        The solution in whitened features.
+    whitening : array of shape (features, whitened features)
+        The matrix that makes whitened features from centred ones.
+    """
 
     features: pd.DataFrame
     solution: Solution
-    whitening: Array  # Features x whitened features.
+    whitening: Array
 
     @property
     def model(self) -> BuiltIn[Solution]:
@@ -45,6 +58,7 @@ class Metric:
 
     @property
     def whitened(self) -> Array:
+        """M in whitened features."""
         return self.solution.matrix
 
     @property
@@ -55,6 +69,7 @@ class Metric:
 
     @property
     def problem(self) -> cp.Problem:
+        """The CVXPY problem, to solve with another solver or to add constraints to."""
         return self.model.problem
 
     @property
@@ -64,6 +79,7 @@ class Metric:
 
     @property
     def status(self) -> Status:
+        """How the solve ended: "optimal" if its certificate passed."""
         return self.solution.status
 
     @property
@@ -84,6 +100,7 @@ class Metric:
         return self._form.tally.agreement(self.points.to_numpy())
 
     def certificate(self) -> pd.DataFrame:
+        """Return the bounds and the optimality conditions, with a row for each."""
         return pd.concat([self.solution.certificate(), self.solution.kkt()])
 
     @property
@@ -97,7 +114,7 @@ class Metric:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupMetrics(Mapping[int, Metric]):
-    """Group -> its metric."""
+    """A mapping from each group's number to its `Metric`, as `group_metrics` returns it."""
 
     by_group: dict[int, Metric]
 
@@ -151,16 +168,55 @@ def group_metrics(
     tol: float = 1e-4,
     max_iter: int | None = None,
 ) -> GroupMetrics:
-    """A positive semidefinite matrix for each group, certified given the groups.
+    """Learn a Mahalanobis metric over the items' features for each group, from its triplets.
 
-    Args:
-        triplets: The study.
-        labels: Each person's group, from 0; -1 leaves a person out.
-        features: A DataFrame indexed by item, or an array in the order of ``triplets.items``.
-        ridge: The weight of ``||M||_F^2 / 2``, for whitened features of total variance 1.
-        backend: "admm", our own, or a CVXPY solver such as "clarabel" or "scs".
-        tol: The relative gap to certify.
-        max_iter: The most iterations.
+    A group's squared distance is ``d(a, b)^2 = (x_a - x_b)' M (x_a - x_b)``. The positive
+    semidefinite matrix M minimises the logistic loss of the group's triplets plus a ridge. That
+    problem is convex, so each metric is certified, given the groups.
+
+    Parameters
+    ----------
+    triplets : Triplets
+        The study, such as ``read_study(path).data``.
+    labels : int array of shape (people,)
+        Each person's group, numbered from 0, or -1 to leave the person out.
+    features : DataFrame or array of shape (items, features)
+        A DataFrame indexed by item, or an array in the order of ``triplets.items``. The features'
+        units do not matter.
+    ridge : float, default 1.0
+        The weight of ``||M||_F^2 / 2``, for whitened features whose total variance is 1.
+    backend : str, default "admm"
+        "admm", which is our own solver, or a CVXPY solver such as "clarabel" or "scs".
+    tol : float, default 1e-4
+        The relative gap between the objective and its lower bound that is to be certified.
+    max_iter : int, optional
+        The most iterations for each group. By default the backend chooses.
+
+    Returns
+    -------
+    GroupMetrics
+        A mapping from each group to its `Metric`.
+
+    Raises
+    ------
+    InputError
+        If the study is not of triplets, ``labels`` does not have a whole number for each person, or
+        an item's features are missing or not finite.
+    TooLargeError
+        If there are over 1,000 features.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If a solve ends without a passing certificate.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.triplet_study(40, 8, per_person=60, mismatch=0.45, dimensions=3)
+    >>> metrics = cc.group_metrics(study.triplets, study.labels, study.features)
+    >>> metrics[0].matrix.shape, metrics[0].status == "optimal"
+    ((3, 3), True)
     """
     Settings(tol, max_iter)
     ridge = positive("ridge", ridge)

@@ -29,11 +29,40 @@ TUNING = 12  # Steps for the ridge of the pairs' model, which as a prior need no
 def separating_questions(
     study: Votes | Triplets, labels: Any, count: int | None = 20
 ) -> pd.DataFrame:
-    """The ``count`` most telling of the questions asked, best first; all of them for ``None``.
+    """List the questions whose answer says most about a person's group.
 
-    The columns are ``information`` and, for each group k: ``chance_k``, the estimated chance of a
-    yes (for a triplet, of choosing ``right``); ``yes_k`` and ``answers_k``, as counted. The groups
-    came from these same answers, so this describes them and is no test. One group gives no rows.
+    If the groups were found in these same answers, the list describes them, and is no test of them.
+
+    Parameters
+    ----------
+    study : Votes or Triplets
+        The study, such as ``read_study(path).data``.
+    labels : int array of shape (people,)
+        Each person's group, numbered from 0, or -1 to leave the person out.
+    count : int or None, default 20
+        The most questions to list, or None for all that were asked.
+
+    Returns
+    -------
+    DataFrame
+        A row for each question, the most telling first; with one group there are no rows.
+        ``information`` is the number of bits that the answer gives about the group. For each group
+        k, ``chance_k`` is the estimated chance of a yes, or for a triplet of the right option, and
+        ``yes_k`` and ``answers_k`` are the counts behind it.
+
+    Raises
+    ------
+    InputError
+        If the study is of comparisons, ``labels`` does not have a whole number for each person, or
+        ``count`` is negative.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> best = cc.separating_questions(planted.votes(), planted.labels, count=3)
+    >>> bool((abs(best["chance_0"] - best["chance_1"]) > 0.5).all())
+    True
     """
     if not isinstance(study, Votes | Triplets):
         raise InputError(

@@ -39,6 +39,27 @@ class ChoiceClassifier(ClassifierMixin, StudyEstimator, ABC):
         """Positive for the right option. Every item is known; an unknown person is -1."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the study.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (responses, roles)
+            A row of ids for each response, in the order of ``roles``.
+        y : array of shape (responses,), optional
+            The side that was chosen. It has two values, and the greater means the right option.
+            Without it, the left option was chosen in every row.
+
+        Returns
+        -------
+        estimator
+            This estimator.
+
+        Raises
+        ------
+        InputError
+            If X has the wrong number of columns, a row lacks an id or has an item twice, or y does
+            not have exactly two values.
+        """
         if y is None:
             X = validate_data(self, X, dtype=None)
             self.classes_, chose_right = np.array([LEFT, RIGHT]), np.zeros(len(X), bool)
@@ -56,7 +77,19 @@ class ChoiceClassifier(ClassifierMixin, StudyEstimator, ABC):
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Positive for the right option. A new person gets the consensus, and a new item 0."""
+        """Return how strongly each person leans to the right option.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (responses, roles)
+            A row of ids for each response, in the order of ``roles``.
+
+        Returns
+        -------
+        array of shape (responses,)
+            Positive for the right option, and negative for the left. A person who was not in the
+            fit gets the consensus, and a row with an unknown item gets 0.
+        """
         check_is_fitted(self, "result_")
         ids = self._ids(validate_data(self, X, dtype=None, reset=False))
         items = self.items_.get_indexer(ids[1:].ravel()).reshape(len(ids) - 1, -1)
@@ -65,11 +98,44 @@ class ChoiceClassifier(ClassifierMixin, StudyEstimator, ABC):
         return leads
 
     def predict(self, X: Any) -> Array:
+        """Predict the side that is chosen.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (responses, roles)
+            A row of ids for each response, in the order of ``roles``.
+
+        Returns
+        -------
+        array of shape (responses,)
+            Values of ``classes_``: the first for the left option, and the second for the right.
+        """
         leads = self.decision_function(X)
         return self.classes_[(leads > 0).astype(int)]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of choices predicted. No lean counts as half, whichever side was chosen."""
+        """Return the share of the choices that are predicted rightly.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (responses, roles)
+            A row of ids for each response, in the order of ``roles``.
+        y : array of shape (responses,), optional
+            The side that was chosen. It has two values, and the greater means the right option.
+            Without it, the left option was chosen in every row.
+        sample_weight : array of shape (responses,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The accuracy. A row on which the fit has no lean counts as half right.
+
+        Raises
+        ------
+        InputError
+            If y has a value that the fit did not see.
+        """
         leads = self.decision_function(X)
         side = np.full(len(leads), LEFT)
         if y is not None:
@@ -118,13 +184,40 @@ def _two_classes(y: Array) -> Array:
 
 
 class OneBitRanking(ChoiceClassifier):
-    """Each user's ratings, from rows of (user, left, right), or of (user, winner, loser) without y.
+    """A scikit-learn classifier that predicts which of two items a user prefers.
 
-    The settings are those of ``rank_study``; ``random_state`` is its seed.
+    It runs `rank_study`. A row of X is (user, left, right), and y is the side that was chosen.
+    Without y, a row is (user, winner, loser).
 
-    Attributes:
-        people_: The users' ids, as ``items_`` has the items'.
-        result_: The whole ``Ranking``: ``result_.ratings()`` is users x items.
+    Parameters
+    ----------
+    lam : float or "auto", default "auto"
+        The weight of the nuclear norm, as in `rank_study`.
+    backend : str, default "admm"
+        The solver of the final convex program.
+    tol : float, default 1e-4
+        The relative gap that is to be certified.
+    random_state : int, RandomState or None, default 0
+        Seeds every random choice.
+
+    Attributes
+    ----------
+    people_ : Index
+        The users' ids.
+    items_ : Index
+        The items' ids.
+    classes_ : array of shape (2,)
+        The values of y for the left and the right option. Without y they are -1 and 1.
+    result_ : Ranking
+        The whole result. ``result_.ratings()`` has a row for each user and a column for each item.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+    >>> rows = study.rows()
+    >>> cc.OneBitRanking().fit(rows[::2]).score(rows[1::2]) > 0.8
+    True
     """
 
     roles = ("user", "left", "right")
@@ -153,14 +246,50 @@ class OneBitRanking(ChoiceClassifier):
 
 
 class TripletClustering(ChoiceClassifier):
-    """Groups of people, from rows of (person, anchor, left, right), or (..., near, far) without y.
+    """A scikit-learn classifier that predicts triplets, and groups the people who answer them.
 
-    The settings are those of ``cluster``; ``random_state`` is its seed. ``predict`` gives choices.
+    It runs `cluster`. A row of X is (person, anchor, left, right), and y is the side that was found
+    nearer to the anchor. Without y, a row is (person, anchor, near, far). ``predict`` gives sides;
+    the groups are in ``labels_``.
 
-    Attributes:
-        labels_: The group of each of ``people_``; not of each row of X.
-        n_clusters_: The number of groups found.
-        result_: The whole ``Clustering``, with its certificate.
+    Parameters
+    ----------
+    n_clusters : int, optional
+        The number of parts. By default it is chosen from the data, and may be 1.
+    method : {"auto", "metric", "pairs"}, default "auto"
+        The convex program, as in `cluster`.
+    lam : float or "auto", default "auto"
+        The weight of the nuclear norm, as in `cluster`.
+    backend : str, default "admm"
+        The solver of the final convex program.
+    tol : float, default 1e-4
+        The relative gap that is to be certified.
+    random_state : int, RandomState or None, default 0
+        Seeds every random choice.
+
+    Attributes
+    ----------
+    people_ : Index
+        The people's ids.
+    items_ : Index
+        The items' ids.
+    classes_ : array of shape (2,)
+        The values of y for the left and the right option. Without y they are -1 and 1.
+    labels_ : int array of shape (people,)
+        The part of each of ``people_``, and not of each row of X.
+    n_clusters_ : int
+        The number of parts. ``result_.structure`` says whether they are distinct groups.
+    result_ : Clustering
+        The whole result, with its certificate.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.triplet_study(40, 8, per_person=60, mismatch=0.45, dimensions=3)
+    >>> made = study.triplets
+    >>> rows = list(zip(made.person, made.anchor, made.near, made.far))
+    >>> cc.TripletClustering(2).fit(rows).labels_.shape
+    (40,)
     """
 
     roles = ("person", "anchor", "left", "right")

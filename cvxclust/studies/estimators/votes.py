@@ -24,20 +24,44 @@ from cvxclust.studies.groups.responses import Responses
 
 
 class MetricClustering(ClusterMixin, StudyEstimator):
-    """Groups of people, from X: people x questions, with 1, -1, and 0 or NaN for unanswered.
+    """A scikit-learn clusterer that finds groups of people in a matrix of votes.
 
-    Args:
-        n_clusters: The number of groups. By default it is chosen, and may be 1.
-        binarize: For other scales: a value over this is a yes, and one under it a no. One equal to
-            it, NaN, or an entry that a sparse matrix leaves out is unanswered.
-        lam: As in ``cluster``, like ``backend`` and ``tol``.
-        random_state: ``cluster``'s seed, a ``RandomState`` or None.
+    It runs `cluster`. X has a row for each person and a column for each question.
 
-    Attributes:
-        labels_: Each person's group; -1 for a person with no answers.
-        n_clusters_: The number of groups found.
-        cluster_centers_: Groups x questions: the answer keys.
-        result_: The whole ``Clustering``, with its certificate.
+    Parameters
+    ----------
+    n_clusters : int, optional
+        The number of parts. By default it is chosen from the data, and may be 1.
+    binarize : float, optional
+        A threshold for answers on another scale. A value over it is a yes, and one under it a no.
+        A value equal to it, NaN, and an entry that a sparse matrix leaves out are unanswered.
+    lam : float or "auto", default "auto"
+        The weight of the nuclear norm, as in `cluster`.
+    backend : str, default "admm"
+        The solver of the final convex program.
+    tol : float, default 1e-4
+        The relative gap that is to be certified.
+    random_state : int, RandomState or None, default 0
+        Seeds every random choice.
+
+    Attributes
+    ----------
+    labels_ : int array of shape (people,)
+        Each person's part, or -1 for a person with no answers.
+    n_clusters_ : int
+        The number of parts. ``result_.structure`` says whether they are distinct groups.
+    cluster_centers_ : array of shape (parts, questions)
+        Each part's answer key, in 1, -1, and 0 for unknown.
+    result_ : Clustering
+        The whole result, with its certificate.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> model = cc.MetricClustering().fit(planted.answers)
+    >>> model.n_clusters_, model.predict(planted.keys).tolist()
+    (2, [0, 1])
     """
 
     def __init__(
@@ -54,6 +78,25 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         self.backend, self.tol, self.random_state = backend, tol, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the groups.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (people, questions)
+            1 for yes, -1 for no, and 0 or NaN for unanswered, unless ``binarize`` is set.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        MetricClustering
+            This estimator.
+
+        Raises
+        ------
+        InputError
+            If X holds other values, or has 1 but no -1, so that its zeros are ambiguous.
+        """
         votes = self._votes(X, reset=True, ensure_min_samples=2)
         if self.binarize is None and len(votes) and (votes.answer > 0).all():
             raise InputError(
@@ -68,18 +111,53 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """New people x groups: the chance of belonging to each."""
+        """Return the probability that each person belongs to each part.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (people, questions)
+            The answers of any people to the questions of the fit.
+
+        Returns
+        -------
+        array of shape (people, parts)
+            The probabilities. Each row sums to 1.
+        """
         responses = self._responses(X)
         return self.result_.fit.profiles.posterior(responses).memberships
 
     def predict(self, X: Any) -> Array:
-        """The likeliest group of each new person; -1 for one with no answers."""
+        """Return each person's likeliest part.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (people, questions)
+            The answers of any people to the questions of the fit.
+
+        Returns
+        -------
+        int array of shape (people,)
+            The parts, with -1 for a person who has no answers.
+        """
         responses = self._responses(X)
         likeliest = self.result_.fit.profiles.posterior(responses).labels
         return np.where(responses.counts > 0, likeliest, -1)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The log-likelihood per answer of new people under the groups. A coin gets -0.693."""
+        """Measure how well the parts explain some people's answers. Higher is better.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (people, questions)
+            The answers of any people to the questions of the fit.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            The log-likelihood per answer, or NaN if there are no answers. A coin gets -0.693.
+        """
         responses = self._responses(X)
         likelihood = self.result_.fit.profiles.posterior(responses).likelihood
         return float(likelihood.sum() / len(responses)) if len(responses) else math.nan

@@ -63,18 +63,66 @@ def cluster(
 ) -> Clustering:
     """Find the groups of people in a study of votes, triplets or comparisons.
 
-    Args:
-        source: Files or a DataFrame for ``read_study``, what that returns, or a people x
-            questions matrix of 1 and -1, with 0 or NaN for unanswered.
-        clusters: The number of parts. By default, that of the groups; for a continuum, the most
-            segments that replicate; and 1 if the people do not differ.
-        lam: The weight of the nuclear norm. "auto" is the level of the noise.
-        method: "metric" (metric clustering), "pairs" (the pair model, for triplets) or "auto".
-        backend: The solver of the final, certified program. Searches always use the ADMM.
-        tol: The relative gap to certify.
-        seed: Seeds the held-out answers, k-means and the split halves.
-        progress: Called with a short message as each step begins.
-        reading: Keywords of ``read_study``, such as ``values``, ``where`` and ``labels``.
+    The function first decides whether the people form distinct groups, differ by degrees, or do not
+    differ. It then solves the convex program, places each person, flags outliers, and measures how
+    well held-out answers are predicted. The convex solve is certified. The step from its optimum to
+    the groups is nonconvex, and so is not.
+
+    Parameters
+    ----------
+    source : path, list of paths, DataFrame, Reading, study, or array of shape (people, questions)
+        Whatever `read_study` takes or returns, or a dense or sparse matrix with 1 for yes, -1 for
+        no, and 0 or NaN for unanswered.
+    clusters : int, optional
+        The number of parts, from 1 to 100. By default it is the number of groups that are found;
+        for a continuum, the most segments that replicate; and 1 if the people do not differ.
+    lam : float or "auto", default "auto"
+        The weight of the nuclear norm. "auto" sets it at the level of the noise.
+    method : {"auto", "metric", "pairs"}, default "auto"
+        "metric" is metric clustering of the answer matrix. "pairs" is the pair model, which takes
+        only triplets, and does not need people to share questions. "auto" goes by how many people
+        answered the typical triplet. Comparisons take only "auto".
+    backend : str, default "admm"
+        The solver of the final, certified program: "admm", which is our own, or a CVXPY solver
+        such as "scs". The searches before it always use the ADMM.
+    tol : float, default 1e-4
+        The relative gap between the objective and its lower bound that is to be certified.
+    seed : int, default 0
+        Seeds the choice of held-out answers, k-means, and the splits of the people into halves.
+    progress : callable, optional
+        Called with a short message as each step begins.
+    **reading
+        Keywords of `read_study` for a source that is a file or a table: ``columns``, ``values``,
+        ``zero``, ``where``, ``encoding``, ``labels`` and ``per_user``.
+
+    Returns
+    -------
+    Clustering
+        The verdict, a table of the people, each part's answer key, and the evidence.
+
+    Raises
+    ------
+    InputError
+        If the source cannot be read, under two people answered, or a setting is out of range.
+    TooLargeError
+        If the study would not fit in memory.
+    UnsupportedError
+        If the backend cannot take the program.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If a solve ends without a passing certificate.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> result = cc.cluster(planted.answers)
+    >>> result.headline
+    '2 groups, of 40 and 20 people.'
+    >>> result.labels[[0, -1]].tolist()
+    [0, 1]
     """
     report = progress or (lambda message: None)
     Settings(tol)

@@ -32,14 +32,26 @@ NO_STRAYS = Strays(0.0, 0.0)  # Version 1 allowed for none, nor for habits or tr
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """The groups' profiles, and how often their ordinary members go against them."""
+    """The part of a `Clustering` that is needed to place new people. It holds nobody's id.
+
+    Get one from ``Clustering.fit`` or from `load_fit`.
+
+    Attributes
+    ----------
+    features : Features
+        The questions, items or pairs of items that the profiles are about.
+    profiles : Profiles
+        Each part's log odds on those features, and its share of the people.
+    ordinary : list of Ordinary
+        For each part, how often its ordinary members go against it. This decides who is an outlier.
+    """
 
     features: Features
     profiles: Profiles
     ordinary: list[Ordinary]
 
     def assign(self, source: Any, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
-        """The people table for a new study. Answers about unknown ids are not counted."""
+        """Place the people of another study in these parts. See `cvxclust.assign`."""
         study, wanted = study_in(source, **reading), STUDIES[self.features.kind]
         if not isinstance(study, wanted):
             fitted_on, given = wanted.__name__.lower(), type(study).__name__.lower()
@@ -61,7 +73,13 @@ class Fit:
         return placed.table(votes.people, data.counts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that ``load_fit`` reads."""
+        """Write the fit as JSON, which `load_fit` reads.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. One that exists is replaced whole, or not at all.
+        """
         content = {
             "format": FORMAT,
             "version": VERSION,
@@ -82,7 +100,33 @@ class Fit:
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit, given its file or the output folder of ``cvxclust cluster``."""
+    """Read a fit that this release, or an earlier one, has saved.
+
+    Parameters
+    ----------
+    path : path
+        A file that `Fit.save` wrote, or the output folder of ``cvxclust cluster``.
+
+    Returns
+    -------
+    Fit
+        The saved parts, whose ``assign`` places new people.
+
+    Raises
+    ------
+    InputError
+        If the file is not a fit, has been damaged or edited, or is from a newer release.
+    OSError
+        If the file cannot be opened.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> cc.cluster(planted.answers).fit.save("fit.json")
+    >>> cc.load_fit("fit.json")
+    <Fit of 2 groups on 40 votes>
+    """
     path = Path(path, "fit.json") if Path(path).is_dir() else Path(path)
     try:
         content = json.loads(path.read_bytes())
@@ -154,7 +198,37 @@ def _names_fit_codes(features: Features) -> bool:
 
 
 def assign(fit: Any, source: Any, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
-    """Put new people into the groups of a ``Clustering``, its ``Fit``, or a saved fit's path."""
+    """Place new people in the parts of an earlier clustering. The parts do not change.
+
+    Parameters
+    ----------
+    fit : Clustering, Fit or path
+        The result of `cluster`, its ``fit``, or what `load_fit` takes.
+    source : path, list of paths, DataFrame, Reading, study, or array of shape (people, questions)
+        The new people's answers, of the same kind as the fit's, in any form that `cluster` takes.
+        Answers about questions or items that the fit does not know are not counted.
+    **reading
+        Keywords of `read_study` for a source that is a file or a table: ``columns``, ``values``,
+        ``zero``, ``where``, ``encoding``, ``labels`` and ``per_user``.
+
+    Returns
+    -------
+    DataFrame
+        A row for each new person, with the columns of ``Clustering.people`` except the axes.
+
+    Raises
+    ------
+    InputError
+        If the answers are of another kind than the fit's, or share no question with it.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> result = cc.cluster(planted.answers[1:-1])
+    >>> cc.assign(result, planted.answers[[0, -1]])["cluster"].tolist()
+    [0, 1]
+    """
     fit = load_fit(fit) if isinstance(fit, str | os.PathLike) else getattr(fit, "fit", fit)
     if not isinstance(fit, Fit):
         raise InputError("assign takes the result of cluster, or the path of its fit.json.")

@@ -32,28 +32,79 @@ MOST_LISTED = 8  # Sizes in a headline.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
-    """A study's groups. ``solution`` is certified; the step from it to groups is nonconvex.
+    """What `cluster` found in a study.
 
-    Attributes:
-        study: The responses that were analysed; ``votes`` is the same, as votes on questions.
-        structure: "groups", "continuum" or "none": what kind of difference there is.
-        natural_clusters: The number of parts that the data choose, even if another was given.
-        people: A row a person: person, cluster (from 0, the largest first; -1 without answers),
-            confidence, outlier, fate, answers, disagreement, duplicate_of, chance_k, axis_k.
-        memberships: People x clusters: the chance of belonging to each. Rows sum to 1.
-        keys: Questions x clusters: 1 for yes or the right option, -1 for no or the left one, and
-            0 where the group's answers say nothing. Outliers have no part in them.
-        axes: By question, item or pair of items: the log odds that one unit on each axis adds.
-        method: "metric", "pairs" or "items", and ``reason``, why.
-        clusters_given: The number of groups that was asked for, if any.
-        lam_table: lam, log_loss, accuracy, chosen, for each lambda tried for predictions.
-        clusters_table: clusters, accuracy, evidence (standard errors over one group), stability
-            (NaN where it was not needed), chosen.
-        accuracy: By predictor, on the same held-out answers: accuracy, standard_error, log_loss.
-        held_out: The number of those answers.
-        stability: The split-half adjusted Rand index; NaN for one group or very few people.
-        notes: Cautions about how far the data support the result.
-        fit: What is needed to assign new people.
+    A *part* is a group if the people form groups, and otherwise a segment that was cut from them.
+    Parts are numbered from 0, the largest first. ``solution`` is certified, but the step from it to
+    the parts is nonconvex.
+
+    Attributes
+    ----------
+    study : Votes, Triplets or Comparisons
+        The responses that were analysed.
+    votes : Votes
+        The same responses as votes on questions. A triplet or a pair of items is then a question,
+        and its right option is a yes.
+    structure : {"groups", "continuum", "none"}
+        Whether the people form distinct groups, differ by degrees, or do not differ.
+    natural_clusters : int
+        The number of parts that the data choose, even if another was asked for.
+    borderline : bool
+        Whether some evidence is within its own error of a threshold, so that other people or
+        another seed could give another verdict. ``notes`` then says which.
+    people : DataFrame
+        A row for each person, with the columns of people.csv: ``person``, ``cluster`` (-1 without
+        answers), ``confidence``, ``outlier``, ``fate``, ``answers``, ``disagreement``,
+        ``duplicate_of``, ``chance_k`` for each part k, ``axis_1`` and ``axis_2``.
+    memberships : DataFrame of shape (people, parts)
+        The probability that each person belongs to each part. Each row sums to 1.
+    keys : DataFrame of shape (questions, parts)
+        Each part's answers: 1 for yes or the right option, -1 for no or the left one, and 0 where
+        its members' answers say nothing. Outliers have no say in them.
+    axes : DataFrame
+        A row for each question, item or pair of items, with the log odds that one unit on each of
+        the two axes adds to it.
+    method : {"metric", "pairs", "items"}
+        The convex program: metric clustering, the pair model, or the one-bit program.
+    reason : str
+        Why that method was used.
+    clusters_given : int or None
+        The number of parts that was asked for.
+    lam_table : DataFrame
+        A row for each lambda that was tried for predictions: ``lam``, ``log_loss``, ``accuracy``
+        and ``chosen``.
+    clusters_table : DataFrame
+        A row for each number of parts that was tested: ``clusters``, the held-out ``accuracy``,
+        ``evidence`` (the standard errors by which that beats one part), ``stability`` and
+        ``chosen``. A figure that the verdict did not need is NaN.
+    accuracy : DataFrame
+        A row for our predictor and for each baseline, with its ``accuracy``, ``standard_error``
+        and ``log_loss`` on the same held-out answers.
+    held_out : int
+        The number of those answers.
+    stability : float
+        How well two random halves of the people agree on the parts, as an adjusted Rand index:
+        1 is full agreement and 0 is chance. It is NaN for one part, or for very few people.
+    notes : tuple of str
+        Cautions about how far the data support the result.
+    seed : int
+        The seed that was used.
+    solution : Solution
+        The solution of the convex program, with its certificate.
+    fit : Fit
+        What is needed to assign new people. It holds nobody's id.
+    predictor : Predictor
+        What `predict` and `logits` use.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> result = cc.cluster(planted.answers)
+    >>> result.structure, result.borderline, result.sizes
+    ('groups', False, [40, 20])
+    >>> result.keys.shape
+    (40, 2)
     """
 
     yardstick: ClassVar[str] = "the nearest key"  # What ``people`` are said to disagree with.
@@ -83,6 +134,7 @@ class Clustering:
 
     @property
     def labels(self) -> Array:
+        """Each person's likeliest part, or -1 without answers. The shape is (people,)."""
         return self.people["cluster"].to_numpy()
 
     @property
@@ -92,14 +144,17 @@ class Clustering:
 
     @property
     def clusters(self) -> int:
+        """The number of parts."""
         return len(self.keys.columns)
 
     @property
     def sizes(self) -> list[int]:
+        """The number of people in each part, outliers included."""
         return np.bincount(self.labels[self.labels >= 0]).tolist()
 
     @property
     def lam(self) -> float:
+        """The weight of the nuclear norm in the certified solve."""
         return self.solution.model.lam
 
     @property
@@ -115,16 +170,17 @@ class Clustering:
 
     @property
     def arbitrary(self) -> bool:
-        """Whether they are a cut that does not replicate."""
+        """Whether the parts are a `cut` that two halves of the people do not agree on."""
         return self.cut and not self.stability >= REPLICATES
 
     @property
     def part(self) -> str:
+        """What to call a part: "group", or "segment" if the parts are a `cut`."""
         return "segment" if self.cut else "group"
 
     @property
     def coordinates(self) -> pd.DataFrame:
-        """x and y: each person's place on the two main axes of difference."""
+        """A row for each person, with their place x, y on the two main axes of difference."""
         places = self.people.set_index("person")[list(self.axes.columns)]
         return places.set_axis(["x", "y"], axis=1)
 
@@ -157,7 +213,11 @@ class Clustering:
 
     @cached_property
     def orders(self) -> pd.DataFrame | None:
-        """For comparisons, each group's items, best first: cluster, rank, item, score (logits)."""
+        """Each part's order of the items, if the study is of comparisons, and otherwise None.
+
+        The columns are ``cluster``, ``rank`` (from 1, the best), ``item`` and ``score``. The
+        difference between two scores is the log odds that one item is preferred to the other.
+        """
         if not isinstance(self.study, Comparisons):
             return None
         scores = pd.DataFrame(self.fit.profiles.scores, self.fit.features.index())
@@ -185,11 +245,66 @@ class Clustering:
         return group_embeddings(self._described, self.inlier_labels, seed=self.seed)
 
     def metrics(self, features: Any, **options: Any) -> GroupMetrics:
-        """Each group's metric over the items' features, for triplets: see ``group_metrics``."""
+        """Learn each part's metric over the items' features, from its members' triplets.
+
+        Parameters
+        ----------
+        features : DataFrame or array of shape (items, features)
+            A DataFrame indexed by item, or an array in the order of ``study.items``.
+        **options
+            ``ridge``, ``backend``, ``tol`` and ``max_iter``, as in `group_metrics`.
+
+        Returns
+        -------
+        GroupMetrics
+            A mapping from each part to its metric.
+
+        Raises
+        ------
+        InputError
+            If the study is not of triplets, or an item has no features.
+
+        Examples
+        --------
+        >>> import cvxclust as cc
+        >>> study = cc.simulate.triplet_study(40, 8, per_person=60, mismatch=0.45, dimensions=3)
+        >>> cc.cluster(study.triplets, 2).metrics(study.features)[0].matrix.shape
+        (3, 3)
+        """
         return group_metrics(self._described, self.inlier_labels, features, **options)
 
     def predict(self, questions: Any, columns: dict[str, str] | None = None) -> pd.DataFrame:
-        """A file or DataFrame in the study's plain layout, with its last column filled in."""
+        """Predict what people of the study would answer.
+
+        Parameters
+        ----------
+        questions : path, DataFrame or Queries
+            A row for each prediction, under the headers ``person, question`` for votes,
+            ``person, anchor, left, right`` for triplets, or ``user, left, right`` for comparisons.
+        columns : dict, optional
+            A map from these roles to other headers, such as ``{"person": "Code"}``.
+
+        Returns
+        -------
+        DataFrame
+            The same table as text, with the column ``answer`` ("1" or "-1"), ``choice`` or
+            ``winner`` filled in.
+
+        Raises
+        ------
+        InputError
+            If a column is missing, or an id is not in the study.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import cvxclust as cc
+        >>> planted = cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9)
+        >>> result = cc.cluster(planted.votes())
+        >>> asked = pd.DataFrame({"person": ["p01"], "question": ["q07"]})
+        >>> bool(int(result.predict(asked)["answer"][0]) == planted.truth[0, 6])
+        True
+        """
         asked = questions
         if not isinstance(asked, Queries):
             asked = read_queries(questions, self.study, columns)
@@ -197,17 +312,37 @@ class Clustering:
         return asked.filled(self.logits(asked.person, *(p for p in places if p is not None)))
 
     def logits(self, person: Array, *asked: Array) -> Array:
-        """The log odds of yes, given places in the study's people and questions; or of the right
-        option, given places in its people and then its items for (anchor,) left and right.
+        """Return the log odds of a yes, or of the right option, for questions given by position.
+
+        Parameters
+        ----------
+        person : int array of shape (n,)
+            Positions in the study's people.
+        *asked : int arrays of shape (n,)
+            For votes, positions in the study's questions. For triplets, the positions of the
+            anchor, the left and the right option in its items. For comparisons, the last two.
+
+        Returns
+        -------
+        array of shape (n,)
+            The log odds, which are 0 where the study says nothing.
+
+        Examples
+        --------
+        >>> import cvxclust as cc
+        >>> planted = cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9)
+        >>> odds = cc.cluster(planted.answers).logits([0, 0], [3, 4])
+        >>> bool((odds * planted.truth[0, 3:5] > 0).all())
+        True
         """
         return self.predictor.logits(*(np.asarray(p, np.int64) for p in (person, *asked)))
 
     def assign(self, source: Any) -> pd.DataFrame:
-        """The people table for new people, in these groups."""
+        """Place the people of another study in these parts. See `cvxclust.assign`."""
         return self.fit.assign(source)
 
     def summary(self) -> dict[str, Any]:
-        """The result in plain values, as in summary.json."""
+        """Return the findings and figures as plain values, as in summary.json. It has no ids."""
         solution = self.solution
         return {
             "version": 2,

@@ -39,20 +39,47 @@ DESCRIPTIONS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
-    """Ratings by ``method``, and the evidence for them.
+    """What `rank_study` found: a shared order, each user's ratings, and the evidence for them.
 
-    Attributes:
-        solution: The convex program's solution on all the comparisons, with its certificate.
-        method: "convex", "refit" or "shared": the source of ``scores``.
-        factors: The scores, as ``offsets + users @ items.T``.
-        shared: The Bradley-Terry score of each item, in logits.
-        signal: Whether the comparisons show more than chance would; None if that is untested.
-        accuracy: A row a method: on the validation comparisons, which chose the method, and on
-            the held-out ones, which chose nothing.
-        path: Each lambda tried: rank, validation accuracy and log loss, and whether chosen.
-        refits: The same for each setting of the refit.
-        reasons: Why this method, and then any cautions, in sentences.
-        name: The study's title, as ``texts`` has the wording of its items.
+    Attributes
+    ----------
+    solution : Solution
+        The convex program's solution on all the comparisons, with its certificate.
+    method : {"convex", "refit", "shared"}
+        The source of the ratings. Only "convex" is certified.
+    factors : Scores
+        The scores in low-rank form, as ``offsets + users @ items.T``.
+    shared : array of shape (items,)
+        The Bradley-Terry score of each item, in log odds.
+    signal : bool or None
+        Whether the comparisons show more than chance would. It is None if they are too few to test.
+    accuracy : DataFrame
+        A row for each method. ``validation`` is its accuracy on the comparisons that chose the
+        method, and ``held_out`` on others, with their ``standard_error`` and number.
+    path : DataFrame
+        A row for each lambda that was tried, with its rank, validation accuracy and log loss.
+    refits : DataFrame
+        The same for each setting of the refit.
+    reasons : tuple of str
+        A sentence on why this method was chosen, followed by any cautions.
+    tastes_differ : bool or None
+        Whether users' own ratings predict held-out comparisons clearly better than the shared order
+        does. It is None if there is one user, or nothing was held out.
+    implied : bool
+        Whether each user's comparisons imply each other, as those from one ranking do. ``held_out``
+        is then measured on items that were hidden from each user's list.
+    name : str
+        The study's title.
+    texts : dict
+        The wording of the items, by id.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+    >>> result = cc.rank_study(study.comparisons)
+    >>> result.signal, result.order.columns[:4].tolist()
+    (True, ['rank', 'rank_low', 'rank_high', 'score'])
     """
 
     yardstick: ClassVar[str] = "the shared order"  # What ``people`` are said to disagree with.
@@ -73,22 +100,27 @@ class Ranking:
 
     @property
     def comparisons(self) -> ComparisonMatrix:
+        """The comparisons that were fitted, as indices into `users` and `items`."""
         return self.solution.model.comparisons
 
     @property
     def users(self) -> pd.Index:
+        """The users' ids, in the order of the rows of `scores`."""
         return self._ids(0, "user")
 
     @property
     def items(self) -> pd.Index:
+        """The items' ids, in the order of the columns of `scores`."""
         return self._ids(1, "item")
 
     @cached_property
     def connections(self) -> Connections:
+        """Which items are linked by comparisons, and which of them each user can be rated on."""
         return self.solution.model.connections()
 
     @property
     def headline(self) -> str:
+        """The finding in a sentence."""
         links = self.connections
         items = counted(len(self.items) - len(links.idle_items), "item")
         users = len(self.users) - len(links.idle_users)
@@ -156,7 +188,33 @@ class Ranking:
         return scores
 
     def ratings(self, eta: float = 5.0) -> pd.DataFrame:
-        """A row a user and a column an item, on [0, eta]. NaN where nothing connects the two."""
+        """Return every user's rating of every item. Compare ratings only within a row.
+
+        Parameters
+        ----------
+        eta : float, default 5.0
+            The top of the scale, whose bottom is 0.
+
+        Returns
+        -------
+        DataFrame of shape (users, items)
+            The ratings. One is NaN where no chain of comparisons links the user to the item.
+
+        Raises
+        ------
+        InputError
+            If ``eta`` is not positive.
+        TooLargeError
+            If the table would not fit in memory. `top_items` and `predict` do not need it.
+
+        Examples
+        --------
+        >>> import cvxclust as cc
+        >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+        >>> result = cc.rank_study(study.comparisons)
+        >>> bool(result.ratings(10).to_numpy().max() <= 10)
+        True
+        """
         self._require_dense(32)
         rated = self.connections.rated()
         ratings = on_scale(np.where(rated, self.factors.rows(), 0.0), positive("eta", eta), 1e-9)
@@ -168,7 +226,32 @@ class Ranking:
         return centred_ratings(self.factors, self.connections, items)
 
     def top_items(self, count: int = 10) -> pd.DataFrame:
-        """Each user's best ``count`` of the items rated for them: user, rank, item and score."""
+        """Return each user's best items, without forming the whole table of ratings.
+
+        Parameters
+        ----------
+        count : int, default 10
+            The most items to give for each user.
+
+        Returns
+        -------
+        DataFrame
+            A row for each user and place, with the columns ``user``, ``rank``, ``item`` and
+            ``score``.
+
+        Raises
+        ------
+        InputError
+            If ``count`` is not a whole number from 1.
+
+        Examples
+        --------
+        >>> import cvxclust as cc
+        >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+        >>> result = cc.rank_study(study.comparisons)
+        >>> result.top_items(3).shape
+        (90, 4)
+        """
         check_count("count", count)
         links, count, found = self.connections, min(count, len(self.items)), []
         for users in row_blocks(self.comparisons.shape):
@@ -184,13 +267,60 @@ class Ranking:
         return pd.DataFrame(columns | {"score": score[rated]})
 
     def lead(self, user: ArrayLike, left: ArrayLike, right: ArrayLike) -> Array:
-        """By indices: positive where the user prefers ``right``, NaN where nothing connects."""
+        """Return a user's score for the right item, less their score for the left one.
+
+        Parameters
+        ----------
+        user, left, right : int or int array
+            Positions in `users` and `items`. The three are broadcast together.
+
+        Returns
+        -------
+        array
+            The differences, in the broadcast shape. One is positive where the user prefers the
+            right item, and NaN where no chain of comparisons links the three.
+
+        Examples
+        --------
+        >>> import cvxclust as cc
+        >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+        >>> result = cc.rank_study(study.comparisons)
+        >>> result.lead(0, 0, [1, 2, 3]).shape
+        (3,)
+        """
         user, left, right = np.broadcast_arrays(user, left, right)
         lead = self.factors.lead(user.ravel(), right.ravel(), left.ravel()).reshape(user.shape)
         return np.where(self.connections.comparable(user, left, right), lead, np.nan)
 
     def predict(self, queries: Any) -> pd.Series:
-        """The preferred item for rows of ids (user, left, right); missing where none connects."""
+        """Predict which of two items a user prefers.
+
+        Parameters
+        ----------
+        queries : DataFrame, or rows of (user, left, right)
+            The ids of the study. A DataFrame may have these three headers among others.
+
+        Returns
+        -------
+        Series
+            The id of the preferred item in each row. It is missing where no chain of comparisons
+            links the user to both items.
+
+        Raises
+        ------
+        InputError
+            If an id is not in the study, or a row has the same item twice.
+
+        Examples
+        --------
+        >>> import cvxclust as cc
+        >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+        >>> result = cc.rank_study(study.comparisons)
+        >>> best, worst = study.ratings[0].argmax(), study.ratings[0].argmin()
+        >>> asked = [("u01", result.items[worst], result.items[best])]
+        >>> result.predict(asked)[0] == result.items[best]
+        True
+        """
         if isinstance(queries, str | os.PathLike):
             raise InputError("predict takes rows of ids or a DataFrame. Read the file first.")
         table = pd.DataFrame(queries)
@@ -210,7 +340,18 @@ class Ranking:
         return winners.astype(object).mask(np.isnan(lead)) if np.isnan(lead).any() else winners
 
     def warnings(self, name_users: bool = True) -> list[str]:
-        """What could not be rated, in sentences, with the first few ids."""
+        """Say which users and items could not be rated, or cannot be compared.
+
+        Parameters
+        ----------
+        name_users : bool, default True
+            Whether to give the first few users' ids. Those of the items are always given.
+
+        Returns
+        -------
+        list of str
+            A sentence or two on each problem, or nothing if there is none.
+        """
         links, found = self.connections, []
         for noun, ids in (
             ("user", self.users[links.idle_users]),
@@ -229,7 +370,7 @@ class Ranking:
         return found
 
     def summary(self) -> dict[str, Any]:
-        """The figures and choices, ready for JSON."""
+        """Return the findings and figures as plain values. They name the users left unrated."""
         solution, links, ties = self.solution, self.connections, int(self.comparisons.tied.sum())
         refit = self.refits.loc[self.refits["chosen"], ["rank", "ridge", "lapse"]]
         return {

@@ -70,18 +70,63 @@ def rank_study(
     progress: Callable[[str], None] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Ranking:
-    """Rate every item for every user, by the method that best predicts held-out comparisons.
+    """Order the items, and rate each of them for each user, from pairwise comparisons.
 
-    The methods are the convex one-bit program, its rank-r refit and one Bradley-Terry model.
-    A tenth of the comparisons is kept from all tuning, to measure them; the final fit uses all.
+    Three methods are fitted: one Bradley-Terry model for all users, the convex one-bit program, and
+    a low-rank refit of that. Validation chooses among them. A tenth of the comparisons is kept from
+    all tuning, to measure their accuracy and to test whether tastes differ. The final fit uses all.
 
-    Args:
-        comparisons: What ``one_bit`` takes, as do ``shape`` and ``tied``.
-        lam: The weight of the nuclear norm, or "auto" to choose it by validation.
-        backend: The solver of the final convex program, which is certified to ``tol``.
-        seed: Seeds the choice of comparisons to hold out.
-        progress: Called with the name of each stage.
-        reading: Keywords of ``read_study``, such as ``values``, ``where`` and ``labels``.
+    Parameters
+    ----------
+    comparisons : path, list of paths, DataFrame, Reading, study, or int array of shape (n, 3)
+        Whatever `read_study` takes or returns, if it holds comparisons, rankings or ratings; or
+        rows of indices (user, winner, loser).
+    lam : float or "auto", default "auto"
+        The weight of the nuclear norm. "auto" chooses it by validation.
+    shape : (int, int), optional
+        For an array, the numbers of users and items, if its largest indices do not show them.
+    tied : bool array of shape (n,), optional
+        For an array, True in each row whose two items the user likes equally.
+    backend : str, default "admm"
+        The solver of the final convex program: "admm", which is our own, or a CVXPY solver.
+    tol : float, default 1e-4
+        The relative gap between the objective and its lower bound that is to be certified.
+    seed : int, default 0
+        Seeds the choice of comparisons to hold out.
+    progress : callable, optional
+        Called with a short message as each step begins.
+    **reading
+        Keywords of `read_study` for a source that is a file or a table: ``columns``, ``values``,
+        ``zero``, ``where``, ``encoding``, ``labels`` and ``per_user``.
+
+    Returns
+    -------
+    Ranking
+        The shared order, each user's ratings, and the evidence for both.
+
+    Raises
+    ------
+    InputError
+        If the source cannot be read or holds votes or triplets, or a setting is out of range.
+    TooLargeError
+        If the study would not fit in memory.
+    UnsupportedError
+        If the backend cannot take the program.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If a solve ends without a passing certificate.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> study = cc.simulate.comparison_study(30, 8, rank=1, per_user=40, flip=0.05)
+    >>> result = cc.rank_study(study.comparisons)
+    >>> result.headline
+    'Ratings of 8 items for each of 30 users.'
+    >>> result.tastes_differ, result.ratings().shape
+    (True, (30, 8))
     """
     report = progress or (lambda _: None)
     Settings(tol)

@@ -36,17 +36,47 @@ MAX_STRUCTURE_WORK = 5e8  # Rows x columns x the shorter side.
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A page, and its Matplotlib figures by name. A notebook shows it in a frame of its own."""
+    """A report, as `make_report` returns it. A notebook shows it in a frame of its own.
+
+    Attributes
+    ----------
+    html : str
+        The whole page. It has no scripts, and loads nothing.
+    figures : dict of str to Figure
+        The page's Matplotlib figures, by name.
+    shareable : bool
+        Whether the page and its figures name nobody, and give no answers of under five people.
+    """
 
     html: str
     figures: Mapping[str, Plot]
     shareable: bool
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. One that exists is replaced whole, or not at all.
+        """
         save_whole(path, self.html.encode("utf-8", "replace"))
 
     def save_figures(self, folder: str | os.PathLike[str], format: str = "svg") -> None:
-        """Write each figure into ``folder`` as "svg", "pdf", or "png" at 300 dots an inch."""
+        """Write each figure to a file of its own.
+
+        Parameters
+        ----------
+        folder : path
+            The folder to write into, which is made if need be.
+        format : {"svg", "pdf", "png"}, default "svg"
+            The files' format. A PNG has 300 dots an inch.
+
+        Raises
+        ------
+        InputError
+            If the format is another.
+        """
         check_format(format)
         Path(folder).mkdir(parents=True, exist_ok=True)
         with _default_style():
@@ -72,9 +102,40 @@ def make_report(
     *,
     name_people: bool = False,
 ) -> Report:
-    """The page for what ``cluster`` or ``rank`` returned. The same result gives the same bytes.
+    """Make the HTML page for a clustering or a ranking. The same result gives the same bytes.
 
-    ``reading`` adds the account of what was read, and ``metrics`` each group's metric.
+    By default the page and its figures name nobody, and give no answers of a part that has under
+    five people, so they can be passed on.
+
+    Parameters
+    ----------
+    result : Clustering or Ranking
+        What `cluster` or `rank_study` returned.
+    reading : Reading, optional
+        What `read_study` returned. It adds the account of what was kept and dropped.
+    metrics : GroupMetrics, optional
+        What ``result.metrics`` returned. It adds each group's metric.
+    name_people : bool, default False
+        Whether to list people by id, and to show the answers of parts however small.
+
+    Returns
+    -------
+    Report
+        The page and its figures. Nothing is written until ``save`` or ``save_figures`` is called.
+
+    Raises
+    ------
+    InputError
+        If ``result`` is neither a clustering nor a ranking.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> planted = cc.simulate.planted_matrix(60, 40, groups=[40, 20], mismatch=0.5, rate=0.9)
+    >>> report = cc.make_report(cc.cluster(planted.votes()))
+    >>> report.shareable
+    True
+    >>> report.save("report.html")
     """
     if isinstance(result, Clustering):
         template, contents = "groups.html", groups.contents(result, metrics, name_people)

@@ -79,7 +79,8 @@ def read_wide(
     rest = [j for j in range(len(codes)) if j != id_column and j not in skipped]
     account = _read_ticks(sheet, rest)
     # A long table shows by ids that repeat, and its columns of numbers are no items.
-    is_long = id_column is not None and 2 * len(np.unique(codes[id_column])) <= len(positions)
+    distinct = len(positions) if id_column is None else mark(len(text), codes[id_column]).sum()
+    is_long = id_column is not None and 2 * distinct <= len(positions)
     orders = (
         None
         if is_long and not _LISTED & columns.keys()

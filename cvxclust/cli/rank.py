@@ -20,7 +20,17 @@ from cvxclust.cli.options import (
 )
 from cvxclust.cli.output import progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
-from cvxclust.cli.report import FIGURES, REPORT, Figures, Format, with_texts, write_report
+from cvxclust.cli.report import (
+    FIGURES,
+    REPORT,
+    Figures,
+    Format,
+    NamePeople,
+    PageOptions,
+    about_sharing,
+    with_texts,
+    write_report,
+)
 
 if TYPE_CHECKING:
     from cvxclust.studies.ranking.result import Ranking
@@ -48,6 +58,7 @@ def rank(
     tol: Tol = 1e-4,
     seed: Seed = 0,
     figures: Figures = Format.SVG,
+    name_people: NamePeople = False,
     *,
     how: HowToRead,
 ) -> None:
@@ -55,10 +66,10 @@ def rank(
     import numpy as np
 
     from cvxclust.base.arguments import positive
-    from cvxclust.studies.ranking.misfits import misfits
     from cvxclust.studies.ranking.study import rank_study
 
     weight, eta = number_or_auto(lam), positive("--eta", eta)
+    page = PageOptions(figures, name_people)
     output = Output("rank", out, OUTPUTS, [*files, predict, how.labels])
     with output.draft() as folder, progress() as report:
         report("Reading")
@@ -84,17 +95,17 @@ def rank(
                 )
         summary["warnings"] += _write_ratings(result, eta, folder)
         write_csv(with_texts(result.order.round(4), result.texts), folder / "order.csv", index=True)
-        write_csv(misfits(result).rename(columns={"person": "user"}).round(4), folder / "users.csv")
+        write_csv(result.people.rename(columns={"person": "user"}).round(4), folder / "users.csv")
         write_csv(result.solution.kkt(), folder / "kkt.csv", index=True)
+        summary |= write_report(folder, page, result, reading)
         write_json(summary, folder / "summary.json")
-        write_report(folder, figures, result, reading)
 
     for action, count, unit, reason in reading.account.itertuples(index=False):
         print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")
     _show(result)
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(f"The results are in {output.place}.")
+    print(f"The results are in {output.place}.\n{about_sharing(summary, page)}")
     output.finish()
 
 
@@ -124,16 +135,19 @@ def _write_ratings(result: Ranking, eta: float, folder: Path) -> list[str]:
 
 def _show(result: Ranking) -> None:
     from cvxclust.studies.ranking.result import NAMES
+    from cvxclust.studies.report.wording import about_wording
 
     solution, table = result.solution, result.accuracy
-    print(result.headline)
+    print(f"{result.headline} {result.about_tastes}".rstrip())
     print(
         f"{len(result.users):,} users x {len(result.items):,} items. The convex program at lambda "
         f"{solution.model.lam:.4g} is {solution.status}, with a gap of {solution.gap:.1e}."
     )
     if count := table["comparisons"].max():
-        print(f"Accuracy on {count:,} held-out comparisons:")
+        print(f"Accuracy on {count:,} held-out comparisons{' of hidden items' * result.implied}:")
         for method, row in table.iterrows():
             name, error = NAMES[method], 100 * row["standard_error"]
             print(f"  {name:<21}{row['held_out']:7.1%} +- {error:.1f}")
     print(*result.reasons, sep="\n")
+    if advice := about_wording(result):
+        print(advice)

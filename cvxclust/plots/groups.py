@@ -11,32 +11,62 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import sparse
 
+from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
-from cvxclust.plots import canvas
-from cvxclust.studies.groups.kmeans import membership
+from cvxclust.plots import canvas, privacy
 
 if TYPE_CHECKING:
     from cvxclust.studies.groups.result import Clustering
 
 
-def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
-    """People x questions, by group and then by confidence, with the outliers last.
+def answer_matrix(result: Clustering, ax: Axes | None = None, *, pooled: bool = False) -> Figure:
+    """Draw the answers as a heat map, with a row for each person and a column for each question.
 
-    Under the pair model the columns are pairs of items. A wide matrix shows the columns with the
-    most answers, and a tall one averages neighbouring people. Columns are never averaged, since
-    sorting and averaging single answers would draw blocks where there are none.
+    People are sorted by part and then by confidence, with the outliers last. Under the pair model
+    the columns are pairs of items. A wide matrix shows the 400 columns with the most answers, and a
+    tall one averages neighbouring people. Columns are never averaged, since sorting and averaging
+    single answers would draw blocks where there are none.
+
+    Parameters
+    ----------
+    result : Clustering
+        What `cvxclust.cluster` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+    pooled : bool, default False
+        Whether to draw it as a report does, so that it can be passed on. Each row is then the mean
+        of five people or more, and smaller parts are left out.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If ``pooled`` is set, and no part has five people.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.answer_matrix(result, pooled=True).savefig("answer_matrix.svg")
     """
     totals, counts, columns = _answers(result)
-    block = np.where(result.inlier_labels < 0, result.clusters, result.labels)
-    rows = np.lexsort((-result.people["confidence"].fillna(0).round(6), block))
-    rows = rows[result.labels[rows] >= 0]
-    members = membership(result.inlier_labels, result.clusters).T
+    parts = privacy.large_parts(result) if pooled else list(range(result.clusters))
+    if not parts:
+        raise InputError(f"No {result.part} has {privacy.FEWEST} people, so none can be pooled.")
+    # The order of the columns would give away the answers of a part that is left out.
+    members = (result.inlier_labels == np.array(parts)[:, None]).astype(np.float32)
     lean = (members @ totals) / np.maximum(members @ counts, 1)
     order = np.lexsort((-lean.mean(0), *(lean[::-1] <= 0), np.ptp(np.sign(lean), axis=0) == 2))
 
-    size = min(len(rows), canvas.MAX_CELLS)
-    bins = np.arange(len(rows)) * size // len(rows)
-    binning = sparse.csr_array((np.ones(len(rows)), (bins, rows)), (size, len(block)))
+    # Pooled, the outliers stay in their parts: there may be too few for a block of their own.
+    block = np.where((result.inlier_labels < 0) & (not pooled), result.clusters, result.labels)
+    rows = np.lexsort((-result.people["confidence"].fillna(0).round(6), block))
+    rows = rows[np.isin(result.labels[rows], parts)]
+    binning = _binning(rows, block, privacy.FEWEST if pooled else 1)
     sums, seen = ((binning @ part).toarray()[:, order] for part in (totals, counts))
     ax = canvas.axes_for(ax)
     canvas.heatmap(ax, sums / np.where(seen > 0, seen, np.nan), len(rows))
@@ -62,6 +92,21 @@ def answer_matrix(result: Clustering, ax: Axes | None = None) -> Figure:
     ax.tick_params(axis="y", length=0, pad=11)
     _describe_columns(ax, result, columns[order])
     return canvas.figure_of(ax)
+
+
+def _binning(rows: Array, block: Array, fewest: int) -> sparse.csr_array:
+    """Lines of the picture x people: who is averaged in each line.
+
+    A band has at least ``fewest`` people, all of one block. It fills as many lines as its share of
+    ``rows`` calls for, so that each block has its true height.
+    """
+    lines = min(len(rows), canvas.MAX_CELLS)
+    width = max(fewest, len(rows) // lines)
+    blocks = np.split(rows, np.flatnonzero(np.diff(block[rows])) + 1)
+    bands = [privacy.bands(some, max(len(some) // width, 1), len(block)) for some in blocks]
+    stacked = sparse.vstack(bands, "csr")
+    first_rows = np.arange(lines) * len(rows) // lines
+    return stacked[np.searchsorted(stacked.indptr, first_rows, side="right") - 1]
 
 
 def _answers(result: Clustering) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
@@ -93,7 +138,28 @@ def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
 
 
 def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
-    """Each person on the two main axes of difference."""
+    """Plot each person on the two main axes of difference, coloured by part.
+
+    Everybody with answers is placed by them. Outliers are crosses, and nobody is named.
+
+    Parameters
+    ----------
+    result : Clustering
+        What `cvxclust.cluster` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.people_map(result).savefig("people_map.svg")
+    """
     ax, points = canvas.axes_for(ax), result.coordinates.to_numpy(copy=True)
     width, height = result.coordinates.std(ddof=0)
     if on_a_line := height < 0.02 * width:  # The dots would hide each other.
@@ -121,7 +187,28 @@ def people_map(result: Clustering, ax: Axes | None = None) -> Figure:
 
 
 def clusters_choice(result: Clustering, ax: Axes | None = None) -> Figure:
-    """Held-out accuracy for each number of parts that was tried, and how well its halves match."""
+    """Plot the held-out accuracy of each number of parts that was tested.
+
+    The figure under a point is its stability: how well two halves of the people agree on the parts.
+
+    Parameters
+    ----------
+    result : Clustering
+        What `cvxclust.cluster` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
+    >>> cc.plots.clusters_choice(result).savefig("clusters_choice.svg")
+    """
     table, ax = result.clusters_table, canvas.axes_for(ax, canvas.LOW)
     verdict = "chosen" if result.clusters_given is None else "asked for"
     span = max(6 * result.accuracy["standard_error"].max(), 0.01)

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cvxclust.base.errors import InputError
 from cvxclust.base.labels import short_labels, worded
-from cvxclust.base.linalg.factors import Array, leading_factors
-from cvxclust.plots import canvas
+from cvxclust.base.linalg.factors import Array
+from cvxclust.plots import canvas, privacy
 from cvxclust.plots.items import labelled_map
 
 if TYPE_CHECKING:
@@ -18,11 +19,33 @@ if TYPE_CHECKING:
 
 THIRDS = {"bottom": "#bf812d", "middle": canvas.FAINT, "top": "#01665e"}
 MAX_MAPPED_ITEMS = 150
-MAX_USERS = 5000  # Of more, users at even steps stand for the rest.
 
 
 def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Figure:
-    """The best items of the shared order, in its largest set, with their 95% intervals."""
+    """Plot the best items of the shared order, each with its score and 95% interval.
+
+    If the items fall into sets that no comparison links, the plot shows the largest set.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    count : int, default 40
+        The most items to show.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.shared_order(result, count=5).savefig("shared_order.svg")
+    """
     order = result.order[result.order["set"].eq(0).fillna(False)]
     best = order.head(max(count, 1))
     items = result.items.get_indexer(best.index)
@@ -34,15 +57,35 @@ def shared_order(result: Ranking, count: int = 40, ax: Axes | None = None) -> Fi
 
 
 def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figure:
-    """The best items by mean rating, with the range that holds 80% of the users.
+    """Plot the items with the best mean rating, each with the range that holds 80% of the users.
 
-    Items in sets that no comparison links cannot be ordered, so this shows the largest set.
+    If the items fall into sets that no comparison links, the plot shows the largest set.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    count : int, default 20
+        The most items to show.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.top_items(result, count=5).savefig("top_items.svg")
     """
     items = np.flatnonzero(result.connections.item_set == 0)
     left, right, offsets = result.factors
     means = right[items] @ left[result.connections.visited[:, 0]].mean(0) + offsets[items]
     best = items[np.argsort(-means, kind="stable")[: max(count, 1)]]
-    ratings = _ratings(result, best)
+    ratings = result.centred_ratings(best)
     low, high = np.quantile(ratings, [0.1, 0.9], axis=0)
     ax, rows = _item_rows(ax, result, best, len(items), "score over the user's average item")
     ax.hlines(rows, low, high, "#a9cfe6", lw=5, label="80% of users")
@@ -51,18 +94,47 @@ def top_items(result: Ranking, count: int = 20, ax: Axes | None = None) -> Figur
     return canvas.figure_of(ax)
 
 
-def rating_matrix(result: Ranking, ax: Axes | None = None) -> Figure:
-    """Users x items, the best items first and like users together.
+def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = False) -> Figure:
+    """Draw the ratings as a heat map, with a row for each user and a column for each item.
 
-    A large matrix shows the most compared items, and users at even steps through that order.
+    The best items come first, and users with like tastes are together. A large matrix shows the
+    most compared items, and averages neighbouring users.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+    pooled : bool, default False
+        Whether to draw it as a report does, so that it can be passed on. Each row is then the mean
+        of five users or more.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Raises
+    ------
+    InputError
+        If ``pooled`` is set, and there are under five users.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.rating_matrix(result, pooled=True).savefig("rating_matrix.svg")
     """
-    items = _most_compared(result, canvas.MAX_CELLS)
-    ratings = _ratings(result, items)
-    x, y = _maps(ratings)[0].T
+    items, ratings, places, _ = result.tastes
+    x, y = places.T
     users = np.argsort(np.arctan2(y, x), kind="stable")
-    users = users[np.linspace(0, len(users) - 1, min(len(users), canvas.MAX_CELLS)).astype(int)]
+    lines = min(len(users) // (privacy.FEWEST if pooled else 1), canvas.MAX_CELLS)
+    if not lines:
+        raise InputError(f"There are under {privacy.FEWEST} users, so none can be pooled.")
+    bands = privacy.bands(users, lines, len(users))
     order = np.argsort(-ratings.mean(0), kind="stable")
-    shown = ratings[np.ix_(users, order)]
+    shown = bands @ ratings[:, order] / bands.sum(1)[:, None]
     ax = canvas.axes_for(ax)
     image = canvas.heatmap(ax, shown / (np.quantile(np.abs(shown), 0.98) or 1), len(users))
     if len(items) <= canvas.MAX_NAMES:
@@ -74,8 +146,29 @@ def rating_matrix(result: Ranking, ax: Axes | None = None) -> Figure:
 
 
 def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
-    """Each user on the two leading factors of the ratings, once the items' means are removed."""
-    points = _maps(_ratings(result, _most_compared(result, canvas.MAX_CELLS)))[0]
+    """Plot each user on the two main axes along which ratings differ from the items' means.
+
+    The map shows only noise unless ``result.tastes_differ``.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.user_map(result).savefig("user_map.svg")
+    """
+    points = result.tastes.user_places
     ax = canvas.axes_for(ax)
     label = canvas.some_of(len(points), len(result.users), "users")
     canvas.dots(ax, points, len(points), color=canvas.colour(0), label=label)
@@ -85,40 +178,42 @@ def user_map(result: Ranking, ax: Axes | None = None) -> Figure:
 
 
 def item_map(result: Ranking, ax: Axes | None = None) -> Figure:
-    """The most compared items on the factors of ``user_map``."""
-    items = _most_compared(result, canvas.MAX_CELLS)
-    points = _maps(_ratings(result, items))[1][:MAX_MAPPED_ITEMS]
-    ax = canvas.axes_for(ax, canvas.TALL)
-    shown = items[: len(points)]
+    """Plot the most compared items on the axes of `user_map`.
+
+    A user favours, more than others do, the items that lie in their own direction from the centre.
+    The map shows only noise unless ``result.tastes_differ``.
+
+    Parameters
+    ----------
+    result : Ranking
+        What `cvxclust.rank_study` returned.
+    ax : Axes, optional
+        The axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The Matplotlib figure that holds the plot.
+
+    Examples
+    --------
+    >>> import cvxclust as cc
+    >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
+    >>> cc.plots.item_map(result).savefig("item_map.svg")
+    """
+    items, ax = result.tastes.items, canvas.axes_for(ax, canvas.TALL)
+    best = result.items.get_indexer(result.order.index[:3])
+    mentioned = np.isin(items, np.concatenate([*result.tastes.ends(), best]))
+    mapped = mentioned | (np.arange(len(items)) < MAX_MAPPED_ITEMS)
+    points, shown = result.tastes.item_places[mapped], items[mapped]
     names = short_labels(worded(result.items[shown], result.texts))
     third = np.searchsorted(np.quantile(result.shared[items], [1 / 3, 2 / 3]), result.shared[shown])
     title = "Third of the shared order"
     if len(shown) < len(result.items):
         title += f", for the {len(shown)} most compared of {len(result.items):,}"
-    labelled_map(ax, points, names, np.array([*THIRDS.values()])[third], f"{title}:", THIRDS)
+    colours = np.array([*THIRDS.values()])[third]
+    labelled_map(ax, points, names, colours, f"{title}:", THIRDS, mentioned[mapped])
     return canvas.figure_of(ax)
-
-
-def _most_compared(result: Ranking, count: int) -> Array:
-    items = np.flatnonzero(result.connections.item_set == 0)
-    return items[np.argsort(-result.comparisons.counts[1][items], kind="stable")[:count]]
-
-
-def _ratings(result: Ranking, items: Array) -> Array:
-    """Scores on items of the largest set, less each user's mean, for the users who have any."""
-    in_set = result.connections.item_set == 0
-    users = np.flatnonzero(result.connections.visited[:, 0])
-    users = users[np.linspace(0, len(users) - 1, min(len(users), MAX_USERS)).astype(int)]
-    left, right, offsets = result.factors
-    right, offsets = right - right[in_set].mean(0), offsets - offsets[in_set].mean()
-    return (left[users] @ right[items].T + offsets[items]).astype(np.float32)
-
-
-def _maps(ratings: Array) -> tuple[Array, Array]:
-    """Users x 2 and items x 2."""
-    left, values, right = leading_factors(ratings - ratings.mean(0), 2)
-    wide = [(0, 0), (0, 2 - len(values))]
-    return np.pad(left * values, wide), np.pad(right * values, wide)
 
 
 def _item_rows(

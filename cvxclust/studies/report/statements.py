@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from cvxclust.base.labels import short_labels, worded
+from cvxclust.base.labels import listing, short_labels, worded
 from cvxclust.studies.descriptions.beliefs import Belief, Beliefs
-from cvxclust.studies.report.wording import LONGEST_ID, listing
+from cvxclust.studies.groups.result import Clustering
+from cvxclust.studies.report.wording import LONGEST_ID
 
-SHOWN, MOST_SHOWN = 5, 8  # Topics a group.
+SHOWN = 5  # The most topics in a list.
 SIDE_BY_SIDE = 5  # Of more groups, a topic shows the group, one rival, and the others together.
 LONGEST_STATEMENT = 1200
 
@@ -55,23 +57,30 @@ class Statement(NamedTuple):
     names: list[str]  # A statement or an item; two items; or an anchor, the nearer and the other.
     id: str  # Empty if the wording is the id.
     claim: str
-    clear: bool
+    ids: list[object]  # Those of ``names``.
+    alone: bool  # Whether it sets its group apart from every other.
     side: int
     shares: list[Share]
 
 
 class Statements:
-    """``part`` is what the groups are called."""
+    """The beliefs of the parts ``numbers`` of a clustering. No other part has any say in them."""
 
-    def __init__(self, beliefs: Beliefs, texts: Mapping[str, str], part: str) -> None:
-        self.beliefs, self.texts, self.part = beliefs, texts, part
+    def __init__(self, result: Clustering, numbers: list[int]) -> None:
+        places = pd.Index(numbers).get_indexer(result.labels)
+        self.beliefs = beliefs = Beliefs.of(result.study, places)
+        self.texts = texts = result.study.texts
+        self.part, self.numbers = result.part, numbers
+        self.shown = " shown" * (len(numbers) < result.clusters)
         self.words, self.groups = WORDS[beliefs.kind], len(beliefs.yes)
         longest = LONGEST_STATEMENT if beliefs.kind == "statement" else LONGEST_ID
         self.labels = short_labels(worded(beliefs.names, texts), longest)
+        if beliefs.kind == "statement":  # A number by itself would read as a count.
+            self.labels = [f"Statement {one}" if one.isdecimal() else one for one in self.labels]
 
-    def apart(self, group: int) -> list[Statement]:
-        found = []
-        for belief in self.beliefs.apart(group, SHOWN, MOST_SHOWN):
+    def apart(self, number: int) -> list[Statement]:
+        found, group = [], self.numbers.index(number)
+        for belief in self.beliefs.apart(group, SHOWN):
             others = [k for k in range(self.groups) if k != group]
             columns = [[k] for k in (group, *others)]
             if self.groups > SIDE_BY_SIDE:
@@ -91,19 +100,16 @@ class Statements:
         return [self._statement(belief, "", everybody) for belief in self.beliefs.divided(SHOWN)]
 
     def _contrast(self, belief: Belief) -> str:
-        if not belief.clear:
-            return "No clear difference: too few answers, or too small a gap"
         more = belief.side > 0 or self.beliefs.kind == "triplet"
         if len(belief.rivals) == self.groups - 1 > 1:
-            rivals = f"every other {self.part}"
+            rivals = f"every other {self.part}{self.shown}"
         else:
-            rivals = f"{self.part}{'s' * (len(belief.rivals) > 1)} {listing(sorted(belief.rivals))}"
+            numbers = sorted(self.numbers[rival] for rival in belief.rivals)
+            rivals = f"{self.part}{'s' * (len(numbers) > 1)} {listing(numbers)}"
         return f"{self.words.more if more else self.words.less} {rivals}"
 
     def _consensus(self, belief: Belief) -> str:
-        where = f" in every {self.part}" * (self.groups > 1)
-        if not belief.clear:
-            return f"No clear majority{where}"
+        where = f" in every {self.part}{self.shown}" * (self.groups > 1)
         yes = belief.side > 0
         return {
             "statement": f"Most{where} {'agree' if yes else 'disagree'}",
@@ -126,13 +132,15 @@ class Statements:
         ]
         own = str(beliefs.names[places[0]])
         shown = short_labels([own])[0] if len(places) == 1 and own in self.texts else ""
-        return Statement(
-            [self.labels[place] for place in places], shown, claim, belief.clear, side, shares
-        )
+        names, ids = [self.labels[place] for place in places], beliefs.names[places].tolist()
+        alone = len(belief.rivals) == self.groups - 1
+        return Statement(names, shown, claim, ids, alone, side, shares)
 
     def _column(self, groups: list[int]) -> tuple[int, str]:
-        if len(groups) == self.groups:
+        if len(groups) == self.groups and not self.shown:
             return -1, "Everybody"
         if len(groups) == 1:
-            return groups[0], f"{self.part.capitalize()} {groups[0]}"
-        return -1, f"The other {len(groups)} {self.part}s"
+            number = self.numbers[groups[0]]
+            return number, f"{self.part.capitalize()} {number}"
+        other = "other " * (len(groups) < self.groups)
+        return -1, f"The {other}{len(groups)} {self.part}s{self.shown}"

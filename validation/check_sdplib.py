@@ -39,7 +39,11 @@ def run_csdp(program, path, seconds, parameters=None):
             Path(folder, "param.csdp").write_text(parameters)
         try:
             done = subprocess.run(
-                [program, path.resolve()], cwd=folder, capture_output=True, text=True, timeout=seconds
+                [program, path.resolve()],
+                cwd=folder,
+                capture_output=True,
+                text=True,
+                timeout=seconds,
             )
         except subprocess.TimeoutExpired:
             return "time limit", [], seconds
@@ -77,7 +81,9 @@ def main():
     for name in ("mcp124-1", "theta1", "control1"):  # These load the compiled loops.
         cc.solve(problem_of(read_sdpa(options.folder / f"{name}.dat-s")), max_iter=3000)
 
-    print("| Instance | Rows | Side | Status | Objective | Gap | Seconds | CSDP | Its objective | Seconds |")
+    print(
+        "| Instance | Rows | Side | Status | Objective | Gap | Seconds | CSDP | Its objective | Seconds |"
+    )
     print("|---|--:|--:|---|--:|--:|--:|---|--:|--:|")
     faults = 0
     for path in paths:
@@ -88,7 +94,11 @@ def main():
         solution = cc.solve(problem, time_limit=options.seconds)
         seconds = time.process_time() - began
         status, values, _ = run_csdp(options.csdp, path, options.seconds)
-        theirs = run_csdp(options.csdp, path, options.seconds, LOOSE)[2] if status != "time limit" else np.nan
+        theirs = (
+            run_csdp(options.csdp, path, options.seconds, LOOSE)[2]
+            if status != "time limit"
+            else np.nan
+        )
         faults += bool(found := fault(problem, solution, status, values))
         ours = f"{solution.status} {found.upper()}".strip()
         print(

@@ -1,6 +1,6 @@
 """SDPA's sparse file format, in which the peers take a semidefinite program:
 
-    maximise <F_0, Y>    subject to  <F_i, Y> = c_i,  Y semidefinite and block diagonal
+maximise <F_0, Y>    subject to  <F_i, Y> = c_i,  Y semidefinite and block diagonal
 """
 
 import re

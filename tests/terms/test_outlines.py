@@ -33,7 +33,11 @@ def test_the_catalogue_on_arguments_of_each_curvature(wrap):
         with warnings.catch_warnings(action="ignore"):
             try:
                 item = entry(Source(wrap))
-            except (ValueError, AssertionError, AttributeError):  # CVXPY does not take that argument there.
+            except (
+                ValueError,
+                AssertionError,
+                AttributeError,
+            ):  # CVXPY does not take that argument there.
                 continue
         assert_as_cvxpy_says(item)
         count += 1

@@ -237,7 +237,9 @@ def clipped(v: Array, lower: Values, upper: Values, out: Array | None = None) ->
     if isinstance(upper, float) and upper == math.inf:
         return np.maximum(v, lower, out=out)
     out = np.minimum(v, upper, out=out)
-    return out if isinstance(lower, float) and lower == -math.inf else np.maximum(out, lower, out=out)
+    return (
+        out if isinstance(lower, float) and lower == -math.inf else np.maximum(out, lower, out=out)
+    )
 
 
 def weighted_sum(weights: Values, values: Array) -> float:

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from cross_check_matrix import REFERENCE, build
+
+from validation.checks.cross_check_matrix import REFERENCE, build
 
 CASES = json.loads(REFERENCE.read_text())
 

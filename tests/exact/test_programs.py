@@ -11,7 +11,6 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 import pytest
-from proofs_of_trees import trial
 
 import cvxclust as cc
 import cvxclust.exact.proof
@@ -21,6 +20,7 @@ from cvxclust.exact import polish
 from cvxclust.exact.checker.decide import check
 from cvxclust.exact.checker.instance import RULES, Program
 from cvxclust.simulate import comparison_study, planted_matrix
+from validation.checks.proofs_of_trees import trial
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Solution may be inaccurate", "ignore::cvxclust.ConvergenceWarning"

@@ -5,14 +5,14 @@ import pickle
 import cvxpy as cp
 import numpy as np
 import pandas as pd
-import planted_bugs
 import pytest
 from commands import run
-from planted_bugs import shrunk
 
 import cvxclust as cc
 from cvxclust.engines.driver import Run
 from cvxclust.model.diagnosis import case
+from validation.checks import planted_bugs
+from validation.checks.planted_bugs import shrunk
 
 M = np.random.default_rng(3).standard_normal((8, 8)) + 1
 PEOPLE, TOPICS = [f"p{i}" for i in range(8)], [f"t{j}" for j in range(8)]

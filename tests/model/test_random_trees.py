@@ -1,11 +1,11 @@
 """Random expression trees get no false verdict and raise nothing. The long run is in validation/."""
 
-import check_trees
 import cvxpy as cp
-import judge
 import pytest
 
 import cvxclust as cc
+from validation.checks import trees
+from validation.support import judge
 
 # At this limit a hard tree gets no verdict, which is not a false one.
 OPTIONS = {"max_iter": 400}
@@ -14,9 +14,9 @@ OPTIONS = {"max_iter": 400}
 @pytest.mark.parametrize(("backend", "first"), [("auto", 0), ("auto", 32), ("admm", 64)])
 def test_no_verdict_is_false(backend, first):
     seeds = range(first, first + 32)
-    results = [r for seed in seeds for r in check_trees.check(seed, [backend], **OPTIONS)]
+    results = [r for seed in seeds for r in trees.check(seed, [backend], **OPTIONS)]
     assert [result for result in results if result.fault] == []
-    assert sum(result.status in check_trees.VERDICTS for result in results) >= 20
+    assert sum(result.status in trees.VERDICTS for result in results) >= 20
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-import statuses
 
 import cvxclust as cc
 from cvxclust.engines.general.admm import Admm
 from cvxclust.engines.own import Own
 from cvxclust.terms.certificates.rays import Rays
+from validation.checks import statuses
 
 BACKENDS = ["admm", "scs", "clarabel"]
 M = np.random.default_rng(0).random((6, 2)) @ np.random.default_rng(1).random((2, 6))

@@ -1,11 +1,11 @@
 """Structure that people write all the time keeps its form, and gets Clarabel's optimum."""
 
 import cvxpy as cp
-import judge
 import numpy as np
 import pytest
 
 import cvxclust as cc
+from validation.support import judge
 
 
 def solved(problem, reference=None):

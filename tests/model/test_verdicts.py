@@ -3,11 +3,11 @@
 import warnings
 
 import cvxpy as cp
-import judge
 import numpy as np
 import pytest
 
 import cvxclust as cc
+from validation.support import judge
 
 RNG = np.random.default_rng(0)
 TURN = np.linalg.qr(RNG.standard_normal((3, 3)))[0]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import run
-from rank_truth import BEST_WORST, EVERY_PAIR, tasks
 
 import cvxclust as cc
 from cvxclust.base.pairwise import holdout
 from cvxclust.model.model import Model
+from validation.checks.rank_truth import BEST_WORST, EVERY_PAIR, tasks
 
 PAIR = [(0, 1)]
 

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pages import Page
-from rank_truth import EVERY_PAIR, tasks
 
 import cvxclust as cc
 from cvxclust.base.labels import short_labels
@@ -17,6 +16,7 @@ from cvxclust.base.observations import Votes
 from cvxclust.simulate import Outliers
 from cvxclust.studies.descriptions.beliefs import Beliefs
 from cvxclust.studies.report import rosters
+from validation.checks.rank_truth import EVERY_PAIR, tasks
 
 TERMS = ("held.out", "outlier", "key", "axis", "lambda", "convex", "certif", "log loss", "refit")
 

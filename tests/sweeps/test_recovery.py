@@ -10,7 +10,7 @@ from cvxclust.sweeps.methods import METHODS, wrong_share
 from cvxclust.sweeps.plots import phase_diagram
 from cvxclust.theory import TwoGroups
 
-VALIDATION = Path(__file__).parents[2] / "validation"
+VALIDATION = Path(__file__).parents[2] / "validation" / "checks"
 SMALL = {"people": 60, "questions": 80, "mismatch": 0.4}
 
 

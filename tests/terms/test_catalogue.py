@@ -10,7 +10,6 @@ import pkgutil
 import warnings
 
 import cvxpy as cp
-import judge
 import numpy as np
 import pytest
 from catalogue import (
@@ -27,6 +26,7 @@ from catalogue import (
 from scipy import linalg
 
 import cvxclust as cc
+from validation.support import judge
 
 # Base classes, and one that only CVXPY's compiler makes.
 NEVER_WRITTEN = {"Wrap", "LogicExpression", "_NaryLogicExpression", "SymbolicQuadForm"}

@@ -2,18 +2,18 @@
 
 import tracemalloc
 
-import bench_lowering
 import cvxpy as cp
-import judge
 import numpy as np
 import pytest
 from scipy import sparse
 
 import cvxclust as cc
 from cvxclust.terms.lowering import levels
+from validation.benchmarks import lowering
+from validation.support import judge
 
 SIDE = 3000  # A dense matrix of this side has 72 MB.
-CASES = {name: case for name, case in bench_lowering.cases(SIDE).items() if "1,000" not in name}
+CASES = {name: case for name, case in lowering.cases(SIDE).items() if "1,000" not in name}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -3,13 +3,13 @@
 import warnings
 
 import cvxpy as cp
-import judge
 import numpy as np
 import pytest
 from scipy import sparse
 
 import cvxclust as cc
 from cvxclust.terms.lowering.lower import lower
+from validation.support import judge
 
 RNG = np.random.default_rng(0)
 COUNT = 14

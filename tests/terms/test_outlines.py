@@ -5,10 +5,10 @@ import warnings
 import cvxpy as cp
 import pytest
 from catalogue import CONSTRAINTS, CURVED, LINEAR, REFUSED, Source
-from random_trees import problem_of
 
 import cvxclust as cc
 from cvxclust.terms.lowering import outlines
+from validation.support.random_trees import problem_of
 
 
 def assert_as_cvxpy_says(item):

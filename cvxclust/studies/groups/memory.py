@@ -5,7 +5,7 @@ from __future__ import annotations
 from cvxclust.base.limits import require_memory
 from cvxclust.studies.groups.responses import Responses
 
-# Measured by validation/bench_cluster.py, with a margin.
+# Measured by validation/benchmarks/cluster.py, with a margin.
 BYTES_PER_ENTRY = 125
 BYTES_PER_ANSWER = 400
 BYTES_PER_QUESTION_AND_PART = 320

@@ -1,0 +1,1 @@
+"""Scripts that ask whether the answers are true, and exit with 1 if not."""

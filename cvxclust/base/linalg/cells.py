@@ -97,7 +97,7 @@ def _merge_repeats(starts: Array, columns: Array, order: Array, width: int, plac
 
 @kernel
 def _are_plain(targets: Array, places: Array, weights: Array) -> bool:
-    for k in range(len(targets)):  # noqa: SIM110  (Numba compiles no generator.)
+    for k in range(len(targets)):
         if targets[k] != k or places[k] != k or weights[k] != 1.0:
             return False
     return True

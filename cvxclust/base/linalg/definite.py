@@ -38,7 +38,7 @@ def is_semidefinite(matrix: Array) -> bool:
 
 
 def off_null_space(matrix: Array, null_space: Array | None) -> Array:
-    """Return ``P matrix P`` for a symmetric matrix, where P projects off these orthonormal columns."""
+    """Return ``P matrix P`` for a symmetric matrix. P projects off these orthonormal columns."""
     if null_space is None:
         return matrix
     image = matrix @ null_space

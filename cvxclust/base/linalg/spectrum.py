@@ -53,7 +53,7 @@ def ritz(image: Array) -> tuple[Array, Array]:
 def leading_eigenpairs(
     operator: Operator, block: Array, null_space: Array | None, degree: int
 ) -> tuple[Array, Array]:
-    """Return estimates, from below, of a symmetric operator's largest eigenvalues and their vectors.
+    """Estimate a symmetric operator's largest eigenvalues, from below, and their vectors.
 
     They come from the span of ``block``, sharpened by a Chebyshev filter of this degree, and kept
     off the orthonormal columns of ``null_space``.

@@ -29,7 +29,7 @@ class LowRank(NamedTuple):
         return len(self.left), len(self.right)
 
     def dense(self) -> Array:
-        """NumPy would take one array for both as symmetric, and copy a triangle, which is slower."""
+        # Given one array twice, NumPy would compute a triangle and mirror it, which is slower.
         return np.dot(self.left, self.right.T.copy())
 
     def norm(self) -> float:

@@ -44,7 +44,7 @@ def own_threads() -> Iterator[None]:
 
 
 def by_rows(loop: Callable[[int, int], None], rows: int, work: float) -> None:
-    """Call ``loop(first, end)`` on ranges that cover the rows. It takes ``work`` multiplications."""
+    """Call ``loop(first, end)`` on ranges that cover the rows, in ``work`` multiplications."""
     count = min(_threads.get(), int(work // WORTH_A_THREAD))
     if count < 2:
         loop(0, rows)

@@ -8,7 +8,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,23 +24,33 @@ from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
 
 
+class Resumed(NamedTuple):
+    """What a warm start keeps beside the pair: the step sizes, and the tracked singular vectors."""
+
+    default_rho: float
+    rho: float
+    basis: Array | None
+
+
 class DouglasRachford(Iteration):
     def __init__(self, term: Kernel, lam: float, job: Job) -> None:
         self.term, self.lam, self.tol, warm = term, lam, job.settings.tol, job.warm
-        resume = warm.resume.get("fused", {}) if warm else {}
+        resumed = warm.resume.get("fused") if warm else None
+        if not isinstance(resumed, Resumed):
+            default_rho = term.default_rho()
+            resumed = Resumed(default_rho, default_rho, None)
         self.may_cycle = term.may_cycle
-        self.default_rho: float = resume.get("default_rho") or term.default_rho()
-        self.rho: float = resume.get("rho", self.default_rho)
-        self.threshold = Thresholder(resume.get("basis"))
+        self.default_rho = resumed.default_rho
+        self.rho = resumed.rho
+        self.threshold = Thresholder(resumed.basis)
         self._hold(term.start(self.rho, warm.pair if warm else None), np.float32)
         self.step_work = 1e-4 + 1e-8 * self.state.size
         self._first_size = max(1.0, float(np.linalg.norm(self.state)))
         self._primal_mark: Factors | None = None
         self.schedule, self._next_estimate, self._failures, self._primal = Schedule(self), 2, 0, 1.0
 
-    def resume(self) -> dict[str, Any]:
-        kept = {"default_rho": self.default_rho, "basis": self.threshold.basis}
-        return {"fused": kept | {"rho": self.schedule.balanced}}
+    def resume(self) -> dict[str, Resumed]:
+        return {"fused": Resumed(self.default_rho, self.schedule.balanced, self.threshold.basis)}
 
     @property
     def iterate(self) -> Iterate:

@@ -286,7 +286,7 @@ class Admm(Iteration):
         return [(split.z, split.y, split.metric) for split in self.splits]
 
     def _snapshot(self) -> Snapshot:
-        """A plain run keeps its step size. Any other iterate gets one that owes nothing to tuning."""
+        """A plain run keeps its step size. Other iterates get one that owes nothing to tuning."""
         is_plain = self.watchdog.is_plain
         rho = self.steps.rho if is_plain else self.steps.balanced(self._primal_size())
         return Snapshot(self.x, self._states(), rho)
@@ -309,7 +309,7 @@ class Admm(Iteration):
         return program.constant + cost + sum(values)
 
     def _set_margins(self) -> None:
-        """Keep each spectral dual a little inside its domain, so that its repair can stay inside."""
+        """Keep each spectral dual a little inside its domain, so that its repair stays inside."""
         norms = [
             s for s in self.splits if s.term.atom.spectral and not s.term.atom.finite_conjugate
         ]

@@ -20,7 +20,7 @@ SECONDS_PER_CUBE = 2e-10  # Of the side of an eigendecomposition.
 
 
 class ProductSystem:
-    """``(D + sum_k K_k' W_k K_k) x = g``, where some of the ``maps`` have products among their parts.
+    """``(D + sum_k K_k' W_k K_k) x = g``, where some ``maps`` have products among their parts.
 
     Attributes:
         factors: The largest products on columns of their own, each with its map's place.
@@ -169,7 +169,7 @@ class _Side:
 
 
 def _outer_fit(weights: Array) -> tuple[tuple[Array, Array], float, bool]:
-    """Return u, v and s for which ``s u v'`` has the sums of ``weights``; and whether it is equal."""
+    """Return u, v and s for which ``s u v'`` has the sums of ``weights``, and if they agree."""
     size = float(weights.mean()) or 1.0
     rows, columns = weights.mean(axis=1) / size, weights.mean(axis=0) / size
     exact = bool((np.abs(size * np.outer(rows, columns) - weights) <= 1e-9 * weights).all())

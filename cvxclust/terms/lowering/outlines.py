@@ -114,11 +114,11 @@ def _as_cvxpy_says(node: cp.Expression) -> int:
     """Return the outline of a leaf; or of a node with rules of its own, which is like no other."""
     flags = COMPLEX if node.is_complex() else 0
     if isinstance(node, cp.Variable):
-        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES | HAS_CURVE
+        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES
     if node.is_constant():
         return hash(node.shape) & ~FLAGS | flags
     flags |= NOT_CONVEX * (not node.is_convex()) | NOT_CONCAVE * (not node.is_concave())
-    return id(node) * (FLAGS + 1) | flags | VARIES
+    return id(node) * (FLAGS + 1) | flags | VARIES | HAS_CURVE
 
 
 def _composed(node: cp.Expression, parts: list[int], theirs: int) -> int:

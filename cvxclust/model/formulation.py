@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Statement(NamedTuple):
     """A program in CVXPY: minimise ``objective`` subject to the named ``constraints``."""
 
-    objective: cp.Expression
+    objective: cp.Expression | float
     constraints: Mapping[str, cp.Constraint]
 
 

@@ -1,4 +1,4 @@
-"""Random expression trees get no false verdict and raise nothing. The long run is in validation/."""
+"""Random expression trees get no false verdict and raise nothing."""
 
 import check_trees
 import cvxpy as cp

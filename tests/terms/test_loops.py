@@ -1,4 +1,4 @@
-"""What a loop wrote is lowered together, and each of its constraints keeps its name and its dual."""
+"""What a loop wrote is lowered together, and each constraint keeps its name and its dual."""
 
 import warnings
 

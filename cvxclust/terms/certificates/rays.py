@@ -54,8 +54,8 @@ class _Outside(NamedTuple):
 class Rays:
     """Finds and checks the rays of a certifier's program.
 
-    ``infeasibility`` and ``descent`` polish a guess. ``contradiction_rows`` and ``descent_rows`` are
-    the checks, and a ray is returned only if all of their rows pass.
+    ``infeasibility`` and ``descent`` polish a guess. ``contradiction_rows`` and ``descent_rows``
+    are the checks, and a ray is returned only if all of their rows pass.
     """
 
     def __init__(self, certifier: Certifier) -> None:

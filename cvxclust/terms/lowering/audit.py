@@ -110,9 +110,8 @@ def audit_constraints(
                 ours = arguments(rule.term)[rule.rows]
                 _compare_at_a_point(excess(rule.constraint), ours, evaluation, values)
                 continue
-            for (
-                part
-            ) in rule.constraint.args:  # Its term is in other units, but has the same domain.
+            # Its term is in other units, but has the same domain.
+            for part in rule.constraint.args:
                 if np.isnan(evaluation.of(part)).any():
                     raise disagreement(part, "CVXPY has no value for it at a point of the terms")
 
@@ -205,7 +204,7 @@ def _require_agreement(
     node: cp.Expression,
     theirs: Values,
     ours: Values,
-    rounding: Callable[[], float],
+    rounding: Callable[[], Values],
     allowance: float = 0.0,
 ) -> None:
     """The two may differ by ``allowance`` and ``rounding()``, which is dear to work out."""

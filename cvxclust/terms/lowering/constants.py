@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import cvxpy as cp
 import numpy as np
@@ -15,7 +16,7 @@ from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.outlines import is_constant
 from cvxclust.terms.lowering.picks import gathered
 
-Matrix = Array | sparse.sparray
+Matrix: TypeAlias = Array | sparse.sparray
 SHORT = 1000  # Entries, up to which copying a whole array costs no more than a call on a few.
 
 
@@ -59,7 +60,7 @@ class Constants:
             return self.stack([node.args[0] for node in nodes]).conj()
         if kinds == {cp.reshape} and not any(node.args[0].shape for node in nodes):  # In a stack.
             return self.stack([node.args[0] for node in nodes])
-        values = [node.value for node in nodes] if kinds == {cp.Constant} else [None]
+        values: list[object] = [x.value for x in nodes] if kinds == {cp.Constant} else [None]
         if not set(map(type, values)) <= {np.ndarray, np.float64}:
             values = [self.dense(node) for node in nodes]
         return _in_floats(np.array(values)).reshape(len(nodes), -1)
@@ -139,6 +140,11 @@ class Constants:
             places = np.repeat(firsts, np.diff(by_row.indptr)) + by_row.indices
             self._listed[id(node)] = node, places, by_row.data
         return self._listed[id(node)][1:]
+
+
+def as_dense(value: Matrix) -> Array:
+    """Return a sparse or dense value as a NumPy array."""
+    return value.toarray() if isinstance(value, sparse.sparray | sparse.spmatrix) else np.asarray(value)
 
 
 def _in_floats(value: Matrix) -> Matrix:

@@ -47,7 +47,7 @@ def add_constraints(read: Expressions, constraints: Rules) -> None:
 
 def _form(rule: cp.Constraint, skeletons: dict[int, Hashable]) -> Hashable:
     """Constraints that agree in this can be read together. ``skeletons`` go by their outlines."""
-    kind = type(rule)
+    kind: type = type(rule)
     if kind in (internals.Equality, internals.Inequality):
         if (own := outline(node := rule.expr)) not in skeletons:
             is_apart = is_complex(node) or not 0 < node.size <= SHORT

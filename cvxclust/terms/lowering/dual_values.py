@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,7 +36,8 @@ def hermitian(y: Array, shape: Shape) -> DualValues:
     return [-2 * (block[..., :side, :side] + 1j * block[..., side:, :side])]
 
 
-class DualNorm(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class DualNorm:
     """For ``g(z) <= c`` with a norm g, the multiplier is the dual norm of y.
 
     Attributes:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.lowering import internals
-from cvxclust.terms.lowering.constants import Matrix
+from cvxclust.terms.lowering.constants import Matrix, as_dense
 
 MOST_NODES = 300  # Of one expression. More would cost about as much as lowering them did.
 _PRODUCTS = (cp.multiply, cp.MulExpression, internals.Divide, cp.QuadForm, cp.kron, cp.convolve)
@@ -56,7 +56,7 @@ class Evaluation:
             self.matrix(node)  # An index in it may raise the limit.
             if node.size > self.most_entries:
                 raise NoValue
-        return _dense(self.matrix(node)).reshape(node.shape)
+        return as_dense(self.matrix(node)).reshape(node.shape)
 
     def size(self, node: cp.Expression) -> float:
         """Return the magnitude to which the rounding of a node that has been evaluated is relative.
@@ -95,13 +95,13 @@ class Evaluation:
             if max(node.size, *[part.size for part in node.args]) > self.most_entries:
                 raise NoValue
             if kind not in (cp.MulExpression, cp.QuadForm):
-                arguments = [_dense(argument) for argument in arguments]
+                arguments = [as_dense(argument) for argument in arguments]
         try:
             value = internals.numeric(node, arguments)
         except ValueError:  # The inverse of a singular matrix, or a decomposition of a NaN.
             return np.full(node.shape, np.nan)
         if sparse.issparse(value):
-            return sparse.csr_array(value) if value.ndim == 2 else _dense(value)
+            return sparse.csr_array(value) if value.ndim == 2 else as_dense(value)
         # Some atoms drop an axis of length 1.
         return np.reshape(value, node.shape) if np.size(value) == node.size else value
 
@@ -111,7 +111,7 @@ class Evaluation:
             return max(sizes)
         values = [self._known[id(part)][1] for part in node.args]
         if kind is internals.Divide:
-            values[1] = 1 / _dense(values[1])
+            values[1] = 1 / as_dense(values[1])
         sizes = [max(size, self._magnitude(x)) for size, x in zip(sizes, values, strict=True)]
         if kind in _PRODUCTS:
             return sizes[0] * sizes[1] * (sizes[0] if kind is cp.QuadForm else 1.0)
@@ -124,7 +124,3 @@ class Evaluation:
             array = array[0]
         sizes = np.abs(array)
         return float(sizes.max(initial=0.0, where=np.isfinite(sizes)))
-
-
-def _dense(value: Matrix) -> Array:
-    return value.toarray() if sparse.issparse(value) else np.asarray(value)  # type: ignore[union-attr]

@@ -55,7 +55,7 @@ class Reading(NamedTuple):
 
 
 class Restated(NamedTuple):
-    """An atom for which a rule was used: as a cost of this sign, as a level set, or in real terms."""
+    """An atom that a rule restated: as a cost of this sign, as a level set, or in real terms."""
 
     use: Literal["cost", "level", "complex"]
     node: cp.Expression
@@ -264,7 +264,7 @@ class Expressions:
         return value[0]
 
     def _keep(self, node: cp.Expression) -> None:
-        """Nothing depends on this node, but its variables stay, and its domain if that is convex."""
+        """Keep the variables of a node that nothing depends on, and its domain if it is convex."""
         if outline(node) & CURVED == CURVED:
             for variable in node.variables():
                 self.block(variable)

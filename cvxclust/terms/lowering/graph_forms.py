@@ -94,7 +94,7 @@ def _exact_copy(read: Expressions, item: cp.Expression) -> cp.Expression:
         raise UnsupportedError(f"No cones hold the set of the suppfunc in {origin} exactly.")
     if type(item) is cp.QuadForm and not any(part.is_complex() for part in item.args):
         scale, squares = _as_squares(read, item)
-        return cp.Constant(0.0) if squares is None else scale * squares
+        return cp.Constant(0.0) if squares is None else squares * scale
     is_exact = type(item) in internals.POWERS and not item.approx_error
     return item if is_exact else internals.without_approximation(item)
 

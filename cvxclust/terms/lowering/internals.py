@@ -36,6 +36,7 @@ from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS as CONE_FORMS
 from cvxpy.reductions.solution import Solution
 from cvxpy.transforms.indicator import indicator as Indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
+from cvxpy.transforms.suppfunc import SuppFunc
 from cvxpy.utilities.solver_context import SolverInfo
 from scipy.sparse import csr_array, issparse, sparray
 
@@ -94,7 +95,7 @@ _SETTINGS = {cp.reshape: "order", cp.transpose: "axes", cp.Sum: "axis", Concaten
 _SETTINGS |= {diag_mat: "k", diag_vec: "k"}
 
 
-def numeric(atom: Atom, arguments: list[Array]) -> Array:
+def numeric(atom: Atom, arguments: list[Array]) -> Any:
     """Return the atom's value at these arguments. It may be sparse, or a scalar."""
     if type(atom) is cp.transpose and issparse(arguments[0]) and atom.ndim == 2:
         is_turned = atom.axes is None or atom.axes[0] % 2 == 1  # CVXPY would make it dense.
@@ -206,7 +207,7 @@ def described_set(atom: SuppFuncAtom) -> list[cp.Constraint]:
 
 
 def with_described_set(atom: SuppFuncAtom, rules: list[cp.Constraint]) -> SuppFuncAtom:
-    return cp.suppfunc(atom._parent.x, rules)(atom.args[0])
+    return SuppFunc(atom._parent.x, rules)(atom.args[0])
 
 
 def real_form(atom: Atom) -> cp.Expression | None:
@@ -246,7 +247,8 @@ def set_value(variable: cp.Variable, value: object) -> None:
     variable.save_value(value)
 
 
-def value_of(variable: cp.Expression) -> Array | sparray | None:
+def value_of(variable: cp.Expression) -> Any:
+    """Return the value: an array, a sparse array, a number, or None if it has none."""
     if getattr(variable, "sparse_idx", None) is None:
         return variable.value
     with warnings.catch_warnings():
@@ -268,7 +270,7 @@ def renumber(items: Iterable[cp.Expression | cp.Constraint]) -> None:
         if id(node := waiting.pop()) in seen:
             continue
         seen.add(id(node))
-        vars(node).pop("_lazy_canonical_form", None)  # It holds the old ids.
+        node.__dict__.pop("_lazy_canonical_form", None)  # It holds the old ids.
         waiting += [*node.args, *node.parameters()]
         if isinstance(node, cp.Constraint):
             node.constr_id, waiting = get_id(), waiting + node.dual_variables
@@ -288,18 +290,22 @@ def report(problem: cp.Problem, status: str, value: float, stats: Mapping[str, A
     """
     names = {"seconds": cp.settings.SOLVE_TIME, "iterations": cp.settings.NUM_ITERS}
     attributes = {names.get(key, cp.settings.EXTRA_STATS): x for key, x in stats.items()}
-    problem._status, problem._value = status, value
     primal = {variable.id: variable._value for variable in _variables(problem)}
     dual = {rule.id: rule.dual_value for rule in problem.constraints}
     if status not in cp.settings.SOLUTION_PRESENT:
         primal, dual = {}, {}
-    problem._solution = Solution(status, value, primal, dual, attributes)
-    problem._solver_stats = cp.problems.problem.SolverStats.from_dict(attributes, "CVXCLUST")
+    problem.__dict__.update(
+        _status=status,
+        _value=value,
+        _solution=Solution(status, value, primal, dual, attributes),
+        _solver_stats=cp.problems.problem.SolverStats.from_dict(attributes, "CVXCLUST"),
+    )
 
 
 def _variables(problem: cp.Problem) -> list[cp.Variable]:
     """Return them with repeats. CVXPY's own list is merged anew at each node, which is slow."""
-    found, waiting, seen = [], [problem.objective, *problem.constraints], set()
+    found: list[cp.Variable] = []
+    waiting, seen = [problem.objective, *problem.constraints], set()
     while waiting:
         node = waiting.pop()
         if not node.args or type(node) is PartialProblem:

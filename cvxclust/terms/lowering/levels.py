@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from cvxclust.base.linalg.norms import lengths, nuclear_norm, spectral_norm
 from cvxclust.terms import atoms
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.lowering import dual_values, internals
-from cvxclust.terms.lowering.dual_values import Conversion, DualNorm
+from cvxclust.terms.lowering.dual_values import DualNorm
 from cvxclust.terms.lowering.expressions import Expressions, Restated
 from cvxclust.terms.lowering.outlines import is_affine, is_complex, is_constant
 from cvxclust.terms.lowering.picks import compact
@@ -115,7 +116,7 @@ def _box(read: Expressions, found: _Level) -> Statement | None:
     is_sparse = type(node) is cp.abs and not level.shape and node.size >= SPARSE_DUAL_FROM
     if is_sparse and (masked := read.on_support(inner)) is not None:
         places, value = masked
-        listed: Conversion = convert._replace(shape=places.shape)
+        listed = replace(convert, shape=places.shape)
         scattered = partial(dual_values.scattered, places=places, shape=shape, convert=listed)
         return Statement(box, value.times(size).reshaped((value.size, 1)), scattered)
 

@@ -72,7 +72,7 @@ def _the_objective() -> str:
 
 
 def _variables(read: Expressions) -> dict[str, cp.Variable]:
-    """Return the user's variables by their blocks' names. One with no entries gets its one value."""
+    """Return the user's variables by their blocks' names, and give each empty one its value."""
     found = {}
     for variable, block in read.declared.values():
         if not block.size:

@@ -94,7 +94,7 @@ def _joined(terms: list[Term]) -> Term:
     if by_row:
         width = first.argument.shape[1]
         argument = argument.reshaped((argument.size // width, width))
-    return replace(first, atom=replace(first.atom, **parameters), argument=argument)  # type: ignore[arg-type]
+    return replace(first, atom=replace(first.atom, **parameters), argument=argument)
 
 
 def _moved(rule: Rule, moves: dict[str, tuple[str, int]]) -> Rule:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from contextlib import suppress
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -134,7 +135,8 @@ class _Miniature:
         if is_square and any(type(rule) is not internals.Inequality for rule in domain):
             value = value @ value.conj().swapaxes(-1, -2) + np.eye(shape[-1])
             attribute = "hermitian" if is_complex(node) else "symmetric"
-        variable = cp.Variable(shape, **({attribute: True} if attribute else {}))
+        attributes: dict[str, Any] = {attribute: True} if attribute else {}
+        variable = cp.Variable(shape, **attributes)
         self.values[variable.id] = np.asarray(value)
         return variable
 
@@ -163,4 +165,5 @@ def _kind(read: Expressions, node: cp.Expression) -> Hashable:
         _kind(read, part) if is_constant(part) or _is_inner_atom(read, part) else is_complex(part)
         for part in node.args
     )
-    return type(node), settings, *inner
+    kind: type = type(node)
+    return kind, settings, *inner

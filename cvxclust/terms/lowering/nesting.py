@@ -69,7 +69,8 @@ def _of_a_problem(read: Expressions, node: cp.Expression) -> Affine:
 def _on_plain_arguments(read: Expressions, node: cp.Expression) -> cp.Expression:
     """Return the atom on constants and stand-ins.
 
-    CVXPY's cones then meet no parameter, no curved argument, and no value that is left in a variable.
+    CVXPY's cones then meet no parameter, no curved argument, and no value that an earlier solve
+    left in a variable.
     """
     plain = []
     for part in node.args:
@@ -80,10 +81,11 @@ def _on_plain_arguments(read: Expressions, node: cp.Expression) -> cp.Expression
             plain.append(_matrix_stand_in(read, node, part))
         else:
             plain.append(read.stand_in(read.real(part).broadcast(shape)))
-    if type(node) in internals.POWERS:
-        return type(node)(plain[0], internals.exponent(node), node.max_denom)
-    if type(node) in (cp.HuberAtom, internals.HuberPerspectiveAtom):  # Its width may change later.
-        return type(node)(*plain, float(read.constants.dense(node.M).item()))
+    kind: type = type(node)
+    if kind in internals.POWERS:
+        return kind(plain[0], internals.exponent(node), node.max_denom)
+    if kind in (cp.HuberAtom, internals.HuberPerspectiveAtom):  # Its width may change later.
+        return kind(*plain, float(read.constants.dense(node.M).item()))
     return node.copy(plain)
 
 

@@ -1,8 +1,8 @@
 """Rows that are zero but for the rounding of their data.
 
 ``trace(A @ X) == 1`` has an imaginary part of 1e-17 if A is Hermitian only to rounding, and so has
-the difference of ``U diag(x) U'`` and its transpose. Held to zero in its own units, such a row would
-be a constraint that nobody wrote, and could be proved infeasible. So it is left out.
+the difference of ``U diag(x) U'`` and its transpose. Held to zero in its own units, such a row
+would be a constraint that nobody wrote, and could be proved infeasible. So it is left out.
 """
 
 from __future__ import annotations

@@ -15,6 +15,7 @@ from collections.abc import Hashable, Iterable
 from functools import cache
 
 import cvxpy as cp
+import numpy as np
 
 from cvxclust.terms.lowering import internals
 
@@ -87,9 +88,10 @@ def alike(keys: Iterable[Hashable]) -> list[list[int]]:
 
 def _worked_out(node: cp.Expression) -> int:
     """The commonest nodes come first, since a loop has tens of thousands."""
-    kind, shape = type(node), node.shape
+    kind: type = type(node)
+    shape = node.shape
     if kind is cp.Constant:
-        return hash(shape) & ~FLAGS | (COMPLEX if node.value.dtype.kind == "c" else 0)
+        return hash(shape) & ~FLAGS | (COMPLEX if np.iscomplexobj(node.value) else 0)
     is_rising = kind in _RISING
     if not (is_rising or _follows_the_rules(kind)):
         return _as_cvxpy_says(node)

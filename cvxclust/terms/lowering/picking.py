@@ -1,13 +1,14 @@
 """Reading a few entries of a large expression, or all the entries of many small ones.
 
 ``trace(L @ X)`` and ``(X - M)[i, j]`` need only some entries of an expression that is as large as
-the matrix. A loop writes thousands of expressions such as ``u @ Z @ u``, and a map for each of their
-nodes would cost far more than its numbers. In both cases the wanted entries are passed down the
-trees instead, as ``Picks``, until they reach a variable. Nodes that are alike are passed together,
-as one array with a leading axis, so the work in Python is one small step a node.
+the matrix. A loop writes thousands of expressions such as ``u @ Z @ u``, and a map for each of
+their nodes would cost far more than its numbers. In both cases the wanted entries are passed down
+the trees instead, as ``Picks``, until they reach a variable. Nodes that are alike are passed
+together, as one array with a leading axis, so the work in Python is one small step a node.
 
 Each step is exact: it replaces an entry of a linear atom by the weighted entries of its arguments
-that make it up. Every argument is visited, even with no picks, so that no variable or domain is lost.
+that make it up. Every argument is visited, even with no picks, so that no variable or domain is
+lost.
 """
 
 from __future__ import annotations

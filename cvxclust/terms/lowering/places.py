@@ -92,7 +92,7 @@ def arrangement(node: cp.Expression) -> tuple[Array, Values]:
         arguments.append(numbers[first : first + size].reshape(part.shape))
         first += size
     found = internals.numeric(node, arguments)
-    found = np.asarray(found.toarray() if sparse.issparse(found) else found).reshape(node.shape)
+    found = np.reshape(found.toarray() if sparse.issparse(found) else found, node.shape)
     return np.maximum(found - 1, 0).astype(np.int64), 1.0 if found.all() else 1.0 * (found > 0)
 
 

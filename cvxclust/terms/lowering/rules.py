@@ -39,11 +39,13 @@ class Rule(NamedTuple):
 
     @property
     def name(self) -> str:
-        title = self.title
-        return title if isinstance(title, str) else describe("constraint", title, self.constraint)
+        """The name under which the rule appears in the KKT table and in messages."""
+        if isinstance(self.title, str) or self.constraint is None:
+            return str(self.title)
+        return describe("constraint", self.title, self.constraint)
 
 
 def describe(kind: str, number: int, item: cp.Expression | cp.Constraint) -> str:
-    """Return ``constraint 2 (L[0, 0] == 1)``, with the label in place of the formula if it has one."""
+    """Return ``constraint 2 (L[0, 0] == 1)``, with its label for the formula if it has one."""
     text = item.label or " ".join(str(item).split())
     return f"{kind} {number} ({text if len(text) <= 60 else text[:56] + ' ...'})"

@@ -80,7 +80,8 @@ class Stacker:
         if kind is cp.quad_over_lin:
             self._require_equal(self.constants.stack([node.args[1] for node in nodes]).tolist())
             return cp.quad_over_lin(rows, first.args[1], axis=1, keepdims=True)
-        return (kind if kind in _REDUCTIONS else cp.Pnorm)(rows, axis=1, keepdims=True)
+        reduction: Callable[..., cp.Expression] = kind if kind in _REDUCTIONS else cp.Pnorm
+        return reduction(rows, axis=1, keepdims=True)
 
     def _settings(self, node: cp.Expression) -> list[object]:
         return [

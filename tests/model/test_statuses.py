@@ -133,3 +133,4 @@ def test_a_solve_that_overflows_ends_with_its_best_point(monkeypatch):
         )
     assert solution.status == "inaccurate"
     assert np.abs(solution.matrix - M)[SEEN].max() < 0.2
+    assert solution.objective < np.linalg.norm(M * SEEN, "nuc")  # Better than where it began.

@@ -144,7 +144,11 @@ class Constants:
 
 def as_dense(value: Matrix) -> Array:
     """Return a sparse or dense value as a NumPy array."""
-    return value.toarray() if isinstance(value, sparse.sparray | sparse.spmatrix) else np.asarray(value)
+    return (
+        value.toarray()
+        if isinstance(value, sparse.sparray | sparse.spmatrix)
+        else np.asarray(value)
+    )
 
 
 def _in_floats(value: Matrix) -> Matrix:

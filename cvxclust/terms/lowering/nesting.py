@@ -6,6 +6,8 @@ judges a point on the user's own expression, and the cones count only in the low
 
 from __future__ import annotations
 
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
@@ -81,7 +83,7 @@ def _on_plain_arguments(read: Expressions, node: cp.Expression) -> cp.Expression
             plain.append(_matrix_stand_in(read, node, part))
         else:
             plain.append(read.stand_in(read.real(part).broadcast(shape)))
-    kind: type = type(node)
+    kind: Any = type(node)
     if kind in internals.POWERS:
         return kind(plain[0], internals.exponent(node), node.max_denom)
     if kind in (cp.HuberAtom, internals.HuberPerspectiveAtom):  # Its width may change later.

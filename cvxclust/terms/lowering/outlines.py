@@ -13,9 +13,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from functools import cache
+from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from cvxclust.terms.lowering import internals
 
@@ -91,7 +91,7 @@ def _worked_out(node: cp.Expression) -> int:
     kind: type = type(node)
     shape = node.shape
     if kind is cp.Constant:
-        return hash(shape) & ~FLAGS | (COMPLEX if np.iscomplexobj(node.value) else 0)
+        return hash(shape) & ~FLAGS | (COMPLEX if _has_complex_entries(node) else 0)
     is_rising = kind in _RISING
     if not (is_rising or _follows_the_rules(kind)):
         return _as_cvxpy_says(node)
@@ -110,6 +110,12 @@ def _worked_out(node: cp.Expression) -> int:
     if not flags & VARIES or 0 in shape:
         return hash(shape) & ~FLAGS | flags & COMPLEX
     return hash((kind, shape, *parts)) & ~FLAGS | flags
+
+
+def _has_complex_entries(constant: cp.Expression) -> bool:
+    """This reads only the type of the entries, where CVXPY's ``is_complex`` scans them all."""
+    value: Any = constant.value
+    return value.dtype.kind == "c"
 
 
 def _as_cvxpy_says(node: cp.Expression) -> int:

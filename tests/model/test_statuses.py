@@ -122,7 +122,8 @@ def test_a_solve_that_overflows_ends_with_its_best_point(monkeypatch):
     X, step = cp.Variable((6, 6)), Admm.step
 
     def spoiled(engine, count):
-        engine.splits[0].v *= np.inf if count == 14 else 1
+        if engine.watchdog.least < 1:  # It has measured a point, and kept it.
+            engine.splits[0].v *= np.inf
         return step(engine, count)
 
     monkeypatch.setattr(Admm, "step", spoiled)

@@ -15,7 +15,7 @@ from .exact.proof import check_proof as check_proof
 from .exact.prover import verify as verify
 from .formulations.metric import metric_clustering as metric_clustering
 from .formulations.one_bit.factory import one_bit as one_bit
-from .formulations.outlier import outlier_merge as outlier_merge
+from .formulations.outliers.merge import outlier_merge as outlier_merge
 from .model.certify import certify as certify
 from .model.crosscheck import cross_check as cross_check
 from .model.drop_in import register as register

@@ -40,7 +40,7 @@ def model_for(
     from cvxclust.base.observations import Comparisons
     from cvxclust.formulations.metric import metric_clustering
     from cvxclust.formulations.one_bit.factory import one_bit
-    from cvxclust.formulations.outlier import outlier_merge
+    from cvxclust.formulations.outliers.merge import outlier_merge
 
     if isinstance(study, Comparisons):
         if program not in (Program.AUTO, Program.ONE_BIT):

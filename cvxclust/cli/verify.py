@@ -150,7 +150,7 @@ def _model_of_proof(study: Votes | Comparisons, proof: Proof) -> Model | None:
     from cvxclust.base.observations import Comparisons
     from cvxclust.exact.documents import program_of
     from cvxclust.formulations.one_bit.factory import one_bit
-    from cvxclust.formulations.outlier import outlier_merge
+    from cvxclust.formulations.outliers.merge import outlier_merge
 
     lam, program = proof.subject.lam or 0.0, program_of(proof.document)
     try:

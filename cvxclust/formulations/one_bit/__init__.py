@@ -1,1 +1,1 @@
-"""One-bit comparisons: the program, its factory, and the two rules for lambda."""
+"""One-bit comparisons: the program, its model, its factory, and the two rules for lambda."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from cvxclust.base.linalg.norms import nuclear_norm
 from cvxclust.formulations.one_bit.form import OneBit
-from cvxclust.formulations.one_bit.validation import leads_of, noise_norm, pull_norm, soft_model
+from cvxclust.formulations.one_bit.model import soft_model
+from cvxclust.formulations.one_bit.validation import leads_of, noise_norm, pull_norm
 
 RIDGE = 0.02  # mu, over the comparisons per entry.
 ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low.

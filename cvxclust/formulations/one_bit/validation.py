@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,9 @@ from cvxclust.base.linalg.factors import Array, leading_factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.formulations.one_bit.form import OneBit
-from cvxclust.model.model import Model
+from cvxclust.formulations.one_bit.model import PathPoint, soft_model
 from cvxclust.model.search import Fold, Search, search_lam
 from cvxclust.model.solution import Solution
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 STEPS = 0.74 ** np.arange(16)  # From the first lambda.
 # Under the noise the rank soars, which a huge matrix cannot afford: it takes short steps, and ends.
@@ -30,20 +26,6 @@ HUGE, SHORT_STEPS, HUGE_RANK = 20_000_000, 0.88 ** np.arange(1, 12), 32
 WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.003, 0.01, 2_000_000
 DENSE = 8  # Entries a comparison, under which products with the whole matrix are quicker.
 SEARCH_GAP = 1e-3  # Most of the objective is loss that no Z removes, so 1e-2 can pass Z = 0.
-
-
-class PathPoint(NamedTuple):
-    lam: float
-    rank: int
-    accuracy: float
-    log_loss: float
-
-
-def soft_model(form: OneBit) -> Model:
-    """The form without its box or its hard constraints, which is what sets lambda."""
-    from cvxclust.formulations.one_bit.factory import OneBitModel
-
-    return OneBitModel(replace(form, hard=False, eta=None))
 
 
 def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:
@@ -124,9 +106,3 @@ def validated_lam(form: OneBit) -> tuple[float, tuple[PathPoint, ...]]:
     training, held_out = zip(*holdout.splits(form.comparisons, parts), strict=True)
     search = walk([replace(form, comparisons=rows) for rows in training], held_out, len(parts))
     return search.best.lam, path_points(search)
-
-
-def path_table(points: Sequence[PathPoint]) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.DataFrame(list(points), columns=list(PathPoint._fields))

@@ -1,1 +1,1 @@
-"""Who is an outlier, and what became of them. These are statistical tests, not certificates."""
+"""Outlier merge, and the statistical tests of who is an outlier, which are not certificates."""

@@ -18,7 +18,7 @@ from cvxclust.base.limits import available_memory
 from cvxclust.base.linalg.factors import Array
 from cvxclust.formulations.metric import metric_clustering
 from cvxclust.formulations.one_bit.factory import one_bit
-from cvxclust.formulations.outlier import outlier_merge
+from cvxclust.formulations.outliers.merge import outlier_merge
 from cvxclust.formulations.outliers.screening import gamma_for
 from cvxclust.model.model import Model
 from cvxclust.model.solution import Solution

@@ -22,7 +22,7 @@ from cvxclust.base.linalg.norms import row_blocks
 from cvxclust.base.pairwise.connections import Connections
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.plurals import counted
-from cvxclust.formulations.one_bit.factory import OneBitSolution, on_scale
+from cvxclust.formulations.one_bit.model import OneBitSolution, on_scale
 from cvxclust.studies.ranking.misfits import misfits
 from cvxclust.studies.ranking.order import shared_order
 from cvxclust.studies.ranking.scores import Scores

@@ -13,11 +13,10 @@ from cvxclust.base import scoring
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
-from cvxclust.formulations.one_bit.factory import OneBitModel
 from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.formulations.one_bit.model import OneBitModel, PathPoint
 from cvxclust.formulations.one_bit.validation import (
     SEARCH_GAP,
-    PathPoint,
     leads_of,
     path_points,
     walk,

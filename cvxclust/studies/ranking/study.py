@@ -18,7 +18,7 @@ from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.base.pairwise.orders import Orders
 from cvxclust.engines.status import Settings
 from cvxclust.formulations.one_bit.factory import one_bit
-from cvxclust.formulations.one_bit.validation import path_table
+from cvxclust.formulations.one_bit.model import path_table
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import comparisons_in
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN

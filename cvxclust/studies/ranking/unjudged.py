@@ -18,8 +18,9 @@ from cvxclust.base.holdout import deal
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
 from cvxclust.formulations.one_bit.form import OneBit
+from cvxclust.formulations.one_bit.model import soft_model
 from cvxclust.formulations.one_bit.noise import noise_level
-from cvxclust.formulations.one_bit.validation import SEARCH_GAP, leads_of, soft_model
+from cvxclust.formulations.one_bit.validation import SEARCH_GAP, leads_of
 from cvxclust.studies.ranking.evidence import HeldOut
 from cvxclust.studies.ranking.refit import refit, refit_start
 from cvxclust.studies.ranking.scores import Scores

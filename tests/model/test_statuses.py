@@ -3,12 +3,12 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-import statuses
 
 import cvxclust as cc
 from cvxclust.engines.general.admm import Admm
 from cvxclust.engines.own import Own
 from cvxclust.terms.certificates.rays import Rays
+from validation.checks import statuses
 
 BACKENDS = ["admm", "scs", "clarabel"]
 M = np.random.default_rng(0).random((6, 2)) @ np.random.default_rng(1).random((2, 6))
@@ -133,3 +133,4 @@ def test_a_solve_that_overflows_ends_with_its_best_point(monkeypatch):
         )
     assert solution.status == "inaccurate"
     assert np.abs(solution.matrix - M)[SEEN].max() < 0.2
+    assert solution.objective < np.linalg.norm(M * SEEN, "nuc")  # Better than where it began.

@@ -1,15 +1,15 @@
-"""What a loop wrote is lowered together, and each of its constraints keeps its name and its dual."""
+"""What a loop wrote is lowered together, and each constraint keeps its name and its dual."""
 
 import warnings
 
 import cvxpy as cp
-import judge
 import numpy as np
 import pytest
 from scipy import sparse
 
 import cvxclust as cc
 from cvxclust.terms.lowering.lower import lower
+from validation.support import judge
 
 RNG = np.random.default_rng(0)
 COUNT = 14

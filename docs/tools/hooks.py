@@ -4,6 +4,7 @@ It gains a page for each public name, a page for each problem of the gallery, an
 Links to those files are pointed at their pages.
 """
 
+import logging
 import posixpath
 import re
 from collections.abc import Iterator
@@ -75,6 +76,12 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     parts = CODE_BLOCK.split(markdown)
     parts[::2] = [LINK.sub(on_the_site, prose) for prose in parts[::2]]
     return "".join(parts)
+
+
+def on_page_content(html: str, page: Page, **_: object) -> None:
+    """Markdown takes the ``>>>`` of an example for a quotation, if its heading was not read."""
+    if page.file.src_uri.startswith("reference/") and "<blockquote>" in html:
+        logging.getLogger("mkdocs").warning("A docstring of %s has a stray example.", page.title)
 
 
 def _linked_name(code: re.Match[str]) -> str:

@@ -180,7 +180,8 @@ class Run:
             self.keep(self.judge(engine.pair()))
         assert self.best is not None
         if (dual := self._best_dual) is not None and dual is not self.best:
-            if type(dual.pair) is type(self.best.pair) and job.seconds_left > -tuning.GRACE:
+            can_mix = type(dual.pair) is type(self.best.pair)
+            if can_mix and job.seconds_left > -tuning.GRACE:
                 mixed = job.judge(self.best.pair.beside(dual.pair))
                 if mixed.assessment.lower_bound > self.best.assessment.lower_bound:
                     self.best = mixed
@@ -223,7 +224,7 @@ class Run:
 
 
 def _with_figures(record: Record, estimate: Estimate | None, judged: Judged | None) -> Record:
-    """Return the row with the certificate's objective, bound and gap, or else the engine's guesses."""
+    """Return the row with the objective, bound and gap: the certificate's, or else estimates."""
     if judged is not None and judged.assessment.bounded:
         found = judged.assessment
         return Record(*record[:6], found.objective, found.lower_bound, found.gap)

@@ -86,7 +86,9 @@ class ToInteriorPoint(Successor):
         run.history[:], run.job.salvage[:] = outcome.history, salvage
         if outcome.assessment.passes(run.job.settings.tol):
             return Attempt(outcome, None)
-        return Attempt(None, outcome.pair and Judged(outcome.pair, outcome.assessment))
+        if outcome.pair is None:
+            return Attempt(None, None)
+        return Attempt(None, Judged(outcome.pair, outcome.assessment))
 
 
 class ToClarabel(Successor):

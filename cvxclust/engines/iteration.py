@@ -86,7 +86,7 @@ class Iteration(ABC):
         return ""
 
     def wait_after(self, failures: int) -> int:
-        """Return how many iterations pass before the next certificate, after so many have failed."""
+        """Return how many iterations pass before the next certificate, after so many failures."""
         return min(2**failures, tuning.LONGEST_WAIT)
 
     @property

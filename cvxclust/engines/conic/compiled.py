@@ -59,10 +59,11 @@ class Compiled:
         """CVXPY fails on some valid problems with errors of any class. Its warnings are of an
         accuracy that our certificate judges anyway.
         """
+        passed_on: tuple[type[Exception], ...] = (MemoryError, *expected)
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
-        except (MemoryError, *expected):
+        except passed_on:
             raise
         except Exception as error:
             raise UnsupportedError(

@@ -26,7 +26,7 @@ class Forecast(NamedTuple):
 def clarabel_forecast(program: Program) -> Forecast:
     coupled = [term.argument for term in program.terms if term.argument.weighted is None]
     coupled = [K for K in coupled if K.entries is None]
-    entries = sum(term.argument.size for term in program.terms)
+    entries: float = sum(term.argument.size for term in program.terms)
     entries += sum(min(K.nonzeros, K.size * program.width) for K in coupled)
     blocks = [side * (side + 1) / 2 for side in map(cone_side, program.terms) if side]
     blocks.append(min(sum(K.size for K in coupled), program.width))

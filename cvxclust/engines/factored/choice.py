@@ -37,8 +37,7 @@ def factored_memory(job: Job) -> float:
     """Return the bytes that the terms take. Those of the factors are checked as the rank grows."""
     assert job.lowered.low_rank is not None
     program = job.lowered.low_rank.program
-    arguments = [item.argument for item in (*program.terms, *program.costs)]
-    products = sum(part.work for argument in arguments for part in argument.matrix_parts)
+    products = sum(part.work for argument in program.arguments for part in argument.matrix_parts)
     return (
         BYTES_PER_ROW * sum(t.argument.size for t in program.terms) + BYTES_PER_PRODUCT * products
     )
@@ -86,6 +85,9 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
         return (
             "A norm or a maximum over many entries is not smooth, which suits dense steps better."
         )
+    equalities = [term for term in rough if term.atom.box and term.atom.box.is_point]
+    if sum(term.argument.size for term in equalities) > tuning.FEW_READS * variable.block.size:
+        return "Equalities tie most of the entries, and a dense step keeps to them exactly."
     if program.costs and not variable.symmetric and any(t.argument.size >= entries for t in rough):
         return "A linear cost with a bound on every entry suits dense steps better."
     return ""

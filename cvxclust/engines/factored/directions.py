@@ -30,7 +30,7 @@ class Directions(ABC):
 
     @abstractmethod
     def outside(self, at: Iterate, degree: int) -> Factors:
-        """Return the leading part of ``-G`` outside T's spaces. A filter of this degree sharpens it."""
+        """Return the leading part of ``-G`` outside T's spaces, after a filter of this degree."""
 
     @abstractmethod
     def leading(self, at: Iterate, block: Array, image: Array, degree: int) -> tuple[Array, Array]:
@@ -55,7 +55,7 @@ class Directions(ABC):
             f"A solution of rank {rank:,} or more",
             "Use a larger weight on the norm or the trace.",
         )
-        fresh = random_block(side, wanted + rank % 7, dtype.type) / math.sqrt(side)
+        fresh = random_block(side, wanted + rank % 7, dtype) / math.sqrt(side)
         self.spare = np.hstack([found.right[:, joining:], fresh])[:, :wanted]
 
     def spare_outside(self, at: Iterate) -> Array:

@@ -126,7 +126,7 @@ class Iterate:
         return [loss.curvature(z, y) for loss, z, y in triples]
 
     def curvatures(self, matrix: LowRank) -> Curvatures:
-        """Return the losses' second derivatives by these factors, with the weights of this point."""
+        """Return the losses' second derivatives by these factors, with this point's weights."""
         left, right = matrix
         total = Curvatures(np.zeros_like(left), np.zeros_like(right), np.zeros(left.shape[1]))
         for loss, weights in zip(self.problem.losses, self.loss_curvatures, strict=True):

@@ -5,8 +5,8 @@ about a multiplier m, with a penalty rho:
 
     min over p of   f(p) + <m, z - p> + rho / 2 |z - p|^2
 
-Its gradient is ``y = m + rho (z - p)``, which is a subgradient of f at p and so a valid dual. Setting
-m to y after each descent is the method of multipliers. At its end, p is z.
+Its gradient is ``y = m + rho (z - p)``, which is a subgradient of f at p and so a valid dual.
+Setting m to y after each descent is the method of multipliers. At its end, p is z.
 """
 
 from __future__ import annotations

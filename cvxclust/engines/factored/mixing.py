@@ -50,7 +50,7 @@ class Mixing:
         """Zero columns would stay zero, so those that pad the factor start as noise."""
         dtype, rank, pattern = at.problem.dtype, at.factors.rank, self.cost.pattern
         R = at.balanced.left.copy()
-        noise = random_block(len(R), LANES, dtype.type)[:, : R.shape[1] - rank]
+        noise = random_block(len(R), LANES, dtype)[:, : R.shape[1] - rank]
         R[:, rank:] = (tuning.NOISE * self.lengths[:, None]) * noise
         relaxation = tuning.relaxation(sweeps)
         data, lengths, N = (

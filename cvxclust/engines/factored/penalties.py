@@ -55,7 +55,7 @@ class Penalties:
 
     @property
     def first_rho(self) -> float:
-        """The size of multipliers that balance the cost and the norm, over that of an entry of T."""
+        """The size of multipliers that balance the cost and the norm, over that of T's entries."""
         program, norm = self.certifier.program, self.certifier.program.low_rank
         assert norm is not None and norm.atom.on_factors is not None
         of_norm = norm.atom.on_factors.weight * math.sqrt(min(norm.argument.shape))

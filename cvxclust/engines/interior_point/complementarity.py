@@ -1,8 +1,8 @@
 """Conic data restated so that the entries of large cones are no unknowns of the linear system.
 
 The data are ``min <c, u> + u'P u / 2`` with ``s = b - A u`` in the cones. Where a cone's rows read
-variables one to one, those variables are replaced by that cone's s: the cone *owns* them. A row that
-then reads an owned variable becomes an equality, with a multiplier z. With w for the variables
+variables one to one, those variables are replaced by that cone's s: the cone *owns* them. A row
+that then reads an owned variable becomes an equality, with a multiplier z. With w for the variables
 that are left and those multipliers, optimality is one linear complementarity problem:
 
     q + Q w + sum_k A_k' Y_k = 0,    S_k = b_k - A_k w,    Y_k and S_k in cone k,    <Y_k, S_k> = 0.
@@ -150,7 +150,8 @@ class Complementarity:
         return float(u @ (self.c + self.curvature * u / 2))
 
     def _by_row(self, multipliers: Sequence[Array]) -> Array:
-        return sum(E.T @ Y for E, Y in zip(self._expansions, multipliers, strict=True))
+        pairs = zip(self._expansions, multipliers, strict=True)
+        return np.sum([E.T @ Y for E, Y in pairs], axis=0)
 
     def _add_cones(self, layout: Layout, null_spaces: Sequence[Array]) -> None:
         """Start far inside, where an optimum is likely to be no larger than the first point."""
@@ -211,7 +212,7 @@ def _cone_units(matrix: sparse.csr_array, layout: Layout) -> Array:
 
 
 def _expansion(rows: Array, side: int, width: int) -> sparse.csr_array:
-    """Return the map from these rows, which are scaled triangles, to the whole matrices' entries."""
+    """Return the map from these rows, which are scaled triangles, to whole matrices."""
     i, j = np.indices((side, side)).reshape(2, -1)
     low, high = np.minimum(i, j), np.maximum(i, j)
     places = rows.reshape(-1, side * (side + 1) // 2)[:, high * (high + 1) // 2 + low]

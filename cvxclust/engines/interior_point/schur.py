@@ -35,7 +35,7 @@ class Congruences:
             used, places = np.unique(rows, return_inverse=True)
             block = np.zeros((len(used), len(used)))
             block[places, np.searchsorted(used, columns)] = self.matrices.data[own]
-            self.formed.append((j, used, block))
+            self.formed.append((int(j), used, block))
 
         # The others by their upper triangles, where an entry off the diagonal stands for two.
         entries = self.matrices.tocoo()

@@ -179,7 +179,7 @@ class Atom(ABC):
         """Return the atom with ``change`` applied to each parameter that is an array."""
         arrays = {k: p for k, p in self.parameters().items() if isinstance(p, np.ndarray)}
         changed = {name: change(array) for name, array in arrays.items()}
-        return replace(self, **changed)  # type: ignore[arg-type]
+        return replace(self, **changed)
 
 
 class Prox:
@@ -233,7 +233,7 @@ def largest_by_part(splits: Splits, values: Array) -> Array:
 
 
 def clipped(v: Array, lower: Values, upper: Values, out: Array | None = None) -> Array:
-    """Return ``np.clip``, which is several times slower, with no pass for a side that is infinite."""
+    """Return what ``np.clip`` does, more quickly, since an infinite side takes no pass."""
     if isinstance(upper, float) and upper == math.inf:
         return np.maximum(v, lower, out=out)
     out = np.minimum(v, upper, out=out)

@@ -34,14 +34,14 @@ class Constraint(Atom):
         """Measure z, which is ``K x + offset``."""
 
     def scaled_violation(self, z: Array, scales: Array) -> tuple[Array, Array] | None:
-        """Return each part's violation and scale, if the parts' entries can have scales of their own.
+        """Return each part's violation and scale, if entries can have scales of their own.
 
         ``scales`` has one for each entry of z. Otherwise a part takes the largest of them.
         """
         return None
 
     def contains(self, z: Array, rounding: Array) -> Array:
-        """Return for each part of z whether it is inside, if each entry may be off by ``rounding``."""
+        """Return whether each part of z is inside, if each entry may be off by ``rounding``."""
         return np.asarray(self.violation(z, 0.0).distance <= rounding)
 
     def centre_line(self, shape: tuple[int, ...]) -> Values:

@@ -1,4 +1,4 @@
-"""``-weight log det z``, for a symmetric z. It is ``-log`` of each eigenvalue, and so is its prox."""
+"""``-weight log det z``, for a symmetric z. It and its prox act on each eigenvalue alone."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ from cvxclust.terms.form.affine import Affine
 @dataclass(frozen=True, eq=False)
 class SecondOrderCone(Cone):
     def prox(self, v: Array, step: Values) -> Array:
-        """A point outside goes to the mean of its t and its ``||x||``, or to 0 if that is negative."""
+        """A point outside goes to the mean of t and ``||x||``, or to 0 if that is negative."""
         head, size = v[:, :1], lengths(v[:, 1:])
         top = np.maximum(np.maximum(head, (head + size) / 2), 0.0)
         shrink = np.divide(top, size, out=np.ones_like(size), where=size > top)

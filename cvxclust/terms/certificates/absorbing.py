@@ -1,8 +1,8 @@
 """Cancelling a dual residual ``r = c + sum_k K_k' y_k``, by changing the duals.
 
 Where a term reads a variable entry by entry, that variable's r can be subtracted from the term's
-dual: the term *absorbs* it. Bounds on the variable, a loss or a norm can each do so. The residual of
-any other variable is spread by least squares over the terms that meet it. The result has no
+dual: the term *absorbs* it. Bounds on the variable, a loss or a norm can each do so. The residual
+of any other variable is spread by least squares over the terms that meet it. The result has no
 residual, but an absorbing term's dual may have left its domain.
 """
 

@@ -1,7 +1,7 @@
 """The one certificate. It sees a program and a primal-dual pair, and never a solver.
 
-With ``z_k = K_k x + b_k`` and a dual whose residual ``c + sum_k K_k' y_k`` is zero, the gap is a sum
-over the terms:
+With ``z_k = K_k x + b_k`` and a dual whose residual ``c + sum_k K_k' y_k`` is zero, the gap is a
+sum over the terms:
 
     objective - lower bound = sum_k (f_k(z_k) + f_k*(y_k) - <y_k, z_k>)
 
@@ -190,7 +190,7 @@ class Certifier:
         return at.rounding + EPSILON * products + point.rounding
 
     def gap_denominator(self, objective: float, bound: float, rounding: float) -> float:
-        """Return the gap's denominator. The floor is for an optimum that cannot be told from zero."""
+        """Return the gap's denominator. The floor is for an optimum that may be zero."""
         size = gap_scale(objective, bound, 0.0)
         if spans_zero(objective, bound):
             return max(size, self.scales.gap_floor)

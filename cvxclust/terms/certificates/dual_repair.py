@@ -61,7 +61,7 @@ class DualRepair:
         self.absorbing = Absorbing(program, self.bounds, self.least_squares)
 
     def projected(self, given: Mapping[str, Array]) -> tuple[Duals, dict[str, float]]:
-        """Return the given duals, put in their domains where that is cheap; and how far they were."""
+        """Return the duals, put in their domains where that is cheap, and how far they moved."""
         dual, moved = {}, {}
         for term in (term for term in self.program.terms if term.name in given):
             y = np.asarray(given[term.name], dtype=float)
@@ -79,10 +79,8 @@ class DualRepair:
         has_norms = not any(term.atom.spectral and term.name in missing for term in terms)
         first = plan(has_norms, missing)
         point = self._repaired(dual, first, guess)
-        found, has_left_a_cone = (
-            point.bound,
-            any(t.atom.spectral and t.name in point.violations for t in terms),
-        )
+        found = point.bound
+        has_left_a_cone = any(t.atom.spectral and t.name in point.violations for t in terms)
         yield point
         del point  # It may be as large as the problem.
         if found > -math.inf and has_norms and not first.absorbers and self.bounds.names <= missing:
@@ -93,13 +91,14 @@ class DualRepair:
             found = max(found, point.bound)
             yield point
         can_decompose = all(t.argument.size <= SMALL_SIDE**2 for t in terms if t.atom.spectral)
-        if found == -math.inf and can_decompose and self.program.low_rank is None:
-            if first.absorbers or any(term.atom.spectral for term in terms):
-                point = self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
-                found = point.bound
-                yield point
+        may_gain = bool(first.absorbers) or any(term.atom.spectral for term in terms)
+        if found == -math.inf and can_decompose and may_gain and self.program.low_rank is None:
+            point = self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
+            found = point.bound
+            yield point
         if found == -math.inf and has_left_a_cone and self._on_factors.applies:
-            if (repaired := self._on_factors.cancelled(dual)) is not None:
+            repaired = self._on_factors.cancelled(dual)
+            if repaired is not None:
                 yield self._checked(repaired)
 
     def zero_dual(self) -> list[DualPoint]:
@@ -210,7 +209,7 @@ class DualRepair:
     def _away_from(
         self, anchor: Duals, dual: Duals, violations: dict[str, float]
     ) -> Direction | None:
-        """Return ``dual - anchor``, if the anchor is so far outside the cones that this enters them.
+        """Return ``dual - anchor``, if the anchor is so far outside the cones that this is inside.
 
         In a problem such as ``max trace(Z)``, that scales the multipliers up.
         """

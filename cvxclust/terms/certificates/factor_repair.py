@@ -2,8 +2,8 @@
 
 That is usual for the matrix inequalities of control. The least change of the dual then leaves a
 cone, and no other dual leads back in. So each such dual is written as ``-F F'``, which is inside
-whatever F is, at the rank that it seems to have. Gauss-Newton steps on the factors, and on the other
-terms' duals, then bring the residual down to rounding if that rank is right.
+whatever F is, at the rank that it seems to have. Gauss-Newton steps on the factors, and on the
+other terms' duals, then bring the residual down to rounding if that rank is right.
 """
 
 from __future__ import annotations

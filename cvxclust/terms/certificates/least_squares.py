@@ -1,9 +1,9 @@
 """Least squares on the dual residual of variables that no one term can absorb.
 
 A step is the least change of the duals that cancels the residual: ``y -= W K u``, where
-``K'W K u = r``. W lets each dual move in proportion to its distance from the edge of its domain. One
-that leaves the domain is put back, and the step is repeated until the residual is zero to rounding,
-entry by entry.
+``K'W K u = r``. W lets each dual move in proportion to its distance from the edge of its domain.
+One that leaves the domain is put back, and the step is repeated until the residual is zero to
+rounding, entry by entry.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ class LeastSquares:
     def _step(
         self, dual: Duals, residual: Array, loose: Array, stuck: bool, worth: float, strict: bool
     ) -> Duals:
-        """Return the duals after one step. When ``stuck``, those on an edge may move a little too."""
+        """Return the duals after one step. When ``stuck``, those on an edge move a little too."""
         (terms, equations), sizes = self._system(loose), self.units.sizes
         roots = [np.sqrt(self._metrics[term.name]) for term in terms]
         duals = [dual.get(term.name, np.zeros(term.argument.shape)) for term in terms]

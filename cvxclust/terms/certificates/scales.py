@@ -1,8 +1,8 @@
 """What the tolerances are measured against where the problem gives only a zero.
 
-A constraint is held to ``tol`` times its right side, and the gap to ``tol`` times the optimum. Where
-one of those is zero, a floor stands in. It comes from the data, so it changes with their units. It
-comes from the *small* data, so that no large entry or loose bound can widen it.
+A constraint is held to ``tol`` times its right side, and the gap to ``tol`` times the optimum.
+Where one of those is zero, a floor stands in. It comes from the data, so it changes with their
+units. It comes from the *small* data, so that no large entry or loose bound can widen it.
 """
 
 from __future__ import annotations
@@ -29,8 +29,8 @@ def small_size(values: Values) -> float:
     """Return the size of the smallest kind of number among these, or 0 if all are zero.
 
     A few of any n numbers are small by chance: if they are spread evenly up to t, the k-th smallest
-    is about ``t k / n``. So this is the least ``n / k`` times the k-th smallest. Numbers of a larger
-    kind are left out first, and so are those that are only the rounding of the others.
+    is about ``t k / n``. So this is the least ``n / k`` times the k-th smallest. Numbers of a
+    larger kind are left out first, and so are those that are only the rounding of the others.
     """
     sizes = np.abs(np.ravel(values), dtype=float)
     sizes = np.sort(sizes[(sizes > 0) & (sizes < math.inf)])
@@ -102,7 +102,7 @@ class Scales:
 
     @cached_property
     def gap_floor(self) -> float:
-        """The gap's denominator near zero: the least that a small move of x is worth to any term."""
+        """The gap's denominator near zero: the least worth of a small move of x to any term."""
         program = self.program
         if program.floor is not None:
             return program.floor
@@ -140,7 +140,7 @@ class Scales:
                 ones = program.spread(1.0 * (np.arange(len(mass)) == block))
                 sums = magnitudes.linear(ones).ravel()
                 rows = np.flatnonzero(sums)
-                yield block, rows, sums[rows]
+                yield int(block), rows, sums[rows]
             return
         matrix = magnitudes.sparse(program.width)
         owners = program.spread(np.arange(len(mass)))[matrix.indices]
@@ -150,4 +150,4 @@ class Scales:
         summed.sum_duplicates()
         for block in np.flatnonzero(np.diff(summed.indptr)):
             own = slice(summed.indptr[block], summed.indptr[block + 1])
-            yield block, summed.indices[own], summed.data[own]
+            yield int(block), summed.indices[own], summed.data[own]

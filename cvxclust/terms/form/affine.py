@@ -1,4 +1,4 @@
-"""``K x + b``: an array that is affine in the variables, and the algebra that keeps K's structure."""
+"""``K x + b``: an array that is affine in the variables, and algebra that keeps K's structure."""
 
 from __future__ import annotations
 
@@ -130,8 +130,9 @@ class Affine:
     def magnitudes(self, power: int) -> Affine:
         """Return the map with ``|K_ij|^power`` for entries, part by part, and no offset."""
         if power not in self._magnitudes:
-            parts = (*self.parts, *self.matrix_parts)
-            self._magnitudes[power] = Affine(self.shape, tuple(p.magnitudes(power) for p in parts))
+            parts = [part.magnitudes(power) for part in self.parts]
+            on_matrix = [part.magnitudes(power) for part in self.matrix_parts]
+            self._magnitudes[power] = Affine(self.shape, (*parts, *on_matrix))
         return self._magnitudes[power]
 
     def restricted(self, kept: Array) -> Affine:

@@ -132,7 +132,7 @@ class Bounds:
 
     @cached_property
     def _ranges(self) -> list[tuple[Array, Array]]:
-        """For each bound's rows, the range of ``K'y`` that they take. Only the tightest take any."""
+        """The range of ``K'y`` that each bound's rows take. Only the tightest take any."""
         ranges = []
         for bound in self.bounds:
             columns = bound.entries.columns

@@ -29,7 +29,8 @@ def on_faces(program: Program) -> Program:
     terms = {term.name: term for term in program.terms}
     for term in program.terms:
         if (whole := _semidefinite_variable(term)) is not None:
-            if cones.setdefault(whole.place.start, term) is not term:
+            is_repeat = cones.setdefault(whole.place.start, term) is not term
+            if is_repeat:
                 del terms[term.name]
     for cone in cones.values():
         normals = []

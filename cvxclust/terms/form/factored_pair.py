@@ -22,7 +22,7 @@ BYTES_PER_ENTRY = 10  # Of a dense matrix, with a little room to use it.
 
 @dataclass(frozen=True, eq=False)
 class FactoredPoint:
-    """T as ``factors``, the other variables x, and the other terms' duals, as ``form`` lays them out.
+    """T as ``factors``, the other variables x and the other terms' duals, laid out by ``form``.
 
     The dual of T's own term follows from the others. ``guess`` helps the certificate to bound it.
     """

@@ -44,7 +44,7 @@ class MatrixMap(ABC):
     @property
     @abstractmethod
     def work(self) -> float:
-        """About how many multiplications of a dense product it takes, for each column of a factor."""
+        """Its cost for each column of a factor, in the multiplications of a dense product."""
 
     @abstractmethod
     def apply(self, matrix: LowRank) -> Array:
@@ -74,7 +74,7 @@ class MatrixMap(ABC):
 
 
 class FewCells(MatrixMap):
-    """Each row adds up a few cells of T, and each cell is the product of two rows of the factors."""
+    """Each row adds up a few cells of T. A cell is the product of two rows of the factors."""
 
     def __init__(self, cells: Cells, place: int) -> None:
         super().__init__(cells.pattern.shape, place)
@@ -199,7 +199,7 @@ class Sides(MatrixMap):
         return LowRank(side_times(A, matrix.left), side_times(B.T, matrix.right))
 
     def _sides_as(self, dtype: np.dtype) -> tuple[Array, Array]:
-        return (self.left, self.right) if dtype == float else self._single_sides
+        return (self.left, self.right) if dtype == np.float64 else self._single_sides
 
     @cached_property
     def _single_sides(self) -> tuple[Array, Array]:

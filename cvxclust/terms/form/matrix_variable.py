@@ -53,7 +53,7 @@ class MatrixVariable:
         self.place = block.span.start
 
     def is_symmetry(self, term: Term) -> bool:
-        """Is the term ``X == X.T``, for an X that is held symmetric though it was not declared so?"""
+        """Is the term ``X == X.T``, for an X that is held symmetric but not declared so?"""
         return False
 
     def loses_by_symmetry(self, restated: Program) -> bool:
@@ -102,7 +102,7 @@ class MatrixVariable:
         return self.split_coefficients(Sparse(product.sparse()))
 
     def as_sides(self, argument: Affine) -> Sides | None:
-        """Return the whole of a map as one product, if it only adds up a few of X's rows or columns."""
+        """Return a map as one product, if it only adds up a few of X's rows or columns."""
         parts, span = argument.parts, self.block.span
         (m, n), size = self.argument.shape, argument.size
         if (size % m and size % n) or not 0 < 2 * size < m * n:
@@ -246,9 +246,8 @@ class SquareVariable(SymmetricVariable):
 
     def loses_by_symmetry(self, restated: Program) -> bool:
         """Each map is tried on a random matrix and on its transpose."""
-        arguments = [item.argument for item in (*restated.terms, *restated.costs)]
         u, v = np.hsplit(random_block(self.shape[0], 2, np.float64), 2)
-        for K in arguments:
+        for K in restated.arguments:
             one, other = (
                 sum(p.apply(LowRank(*uv)) for p in K.matrix_parts) for uv in ((u, v), (v, u))
             )
@@ -346,7 +345,8 @@ def matrix_variable(program: Program) -> MatrixVariable | None:
 def symmetry_dual(T: Affine, difference: Affine, both: Array) -> Array:
     """Return the dual of ``b (X - X') == 0``, where the cone is on ``T = a (X + X')``.
 
-    ``both`` is the dual that T would need if the cone took it all. The cone takes its symmetric part.
+    ``both`` is the dual that T would need if the cone took it all. The cone takes its symmetric
+    part.
     """
     of_cone, of_difference = _with_transpose(T), _with_transpose(difference)
     assert of_cone is not None and of_difference is not None

@@ -210,6 +210,11 @@ class Program:
             *self.terms[self.low_rank_place :],
         )
 
+    @property
+    def arguments(self) -> list[Affine]:
+        """Every map of the problem: the terms', and then the costs'."""
+        return [term.argument for term in self.terms] + [cost.argument for cost in self.costs]
+
     def with_cost(self, cost: Array | None, constant: float) -> Program:
         return replace(self, costs=() if cost is None else (Cost.of(cost),), constant=constant)
 
@@ -265,7 +270,7 @@ class Program:
         return residual
 
     def matrix_residual(self, dual: Mapping[str, Array], *, cost: bool = True) -> MatrixSum:
-        """Return the dual residual of the matrix that is held as factors, less its own term's part."""
+        """Return the dual residual of the factored matrix, less its own term's part."""
         residual = self.matrix_cost if cost else MatrixSum(self.matrix_cost.shape)
         for term in self.terms:
             if term.name in dual:
@@ -273,7 +278,7 @@ class Program:
         return residual
 
     def dual_residual_sizes(self, dual: Mapping[str, Array]) -> Array:
-        """Return ``|c| + sum_k |K_k|' |y_k|``, beside which each entry of the residual is judged."""
+        """Return ``|c| + sum_k |K_k|' |y_k|``, which is the scale of the residual's entries."""
         sizes = np.zeros(self.width) if self.cost is None else np.abs(self.cost, dtype=float)
         for term in self.terms:
             if term.name in dual:

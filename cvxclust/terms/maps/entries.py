@@ -97,7 +97,7 @@ class Entries(Selection):
         return Entries(self.columns, weights)
 
     def magnitudes(self, power: int) -> Entries:
-        return self if self.unweighted else self.with_weights(abs(self.weights) ** power)
+        return self if self.unweighted else self.with_weights(np.abs(self.weights) ** power)
 
     def restricted(self, kept: Array) -> Map | None:
         inside = kept[self.columns]
@@ -242,7 +242,7 @@ class Whole(Entries):
 
 
 def triangle_place(i: Array, j: Array, side: int) -> Array:
-    """Return the place of the entry (i, j), with ``i <= j``, in an upper triangle stored by rows."""
+    """Return the place of entry (i, j), with ``i <= j``, in an upper triangle stored by rows."""
     return i * (2 * side - i - 1) // 2 + j
 
 

@@ -42,7 +42,7 @@ class Product(Map):
     def of(
         cls, part: Map, shape: tuple[int, int], left: Array | None, right: Array | None
     ) -> Product:
-        """Return ``left @ X @ right`` for X the result of ``part``. Products in a row become one."""
+        """Return ``left @ X @ right`` for X the result of ``part``. Nested products merge."""
         before = part.product
         if before is not None and before.is_bare and before.core_shape == shape:
             left, right = _chained(left, before.left), _chained(before.right, right)

@@ -55,7 +55,9 @@ class Sparse(Selection):
             rows.append(own_rows + first)
             columns.append(own_columns)
             data.append(own_data)
-        return cls.of_triplets(*map(np.concatenate, (rows, columns, data)), count)  # type: ignore[call-arg]
+        return cls.of_triplets(
+            np.concatenate(rows), np.concatenate(columns), np.concatenate(data), count
+        )
 
     @property
     def rows(self) -> int:
@@ -95,9 +97,9 @@ class Sparse(Selection):
 
     def then(self, outer: Selection) -> Sparse:
         picks = outer.entries
-        if picks is not None and picks.span == slice(0, self.rows):
-            if isinstance(picks.weights, float) and picks.weights:
-                return self.with_data(picks.weights * self.matrix.data)
+        factor = picks.weights if picks is not None and picks.span == slice(0, self.rows) else None
+        if isinstance(factor, float) and factor:
+            return self.with_data(factor * self.matrix.data)
         return Sparse(outer.sparse(self.rows) @ self.matrix)
 
     def reading(self, lookup: Lookup) -> Sparse:

@@ -24,7 +24,8 @@ def set_up() -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Setting up {ENVIRONMENT}. This takes a minute or two, once.", file=sys.stderr)
-    venv.create(ENVIRONMENT, with_pip=True)
+    if Path(sys.prefix) != ENVIRONMENT:  # A running interpreter cannot be written over.
+        venv.create(ENVIRONMENT, with_pip=True)
     pip = [PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--no-deps"]
     if subprocess.call([*pip, "--requirement", LOCK, "--editable", ROOT]):
         sys.exit("The packages could not be installed: see pip's message above.")

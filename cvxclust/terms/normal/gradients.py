@@ -1,4 +1,4 @@
-"""Preconditioned conjugate gradients, for a positive definite system that is never written out."""
+"""Solving ``A x = g`` by conjugate gradients, for a positive definite A that is only applied."""
 
 from __future__ import annotations
 
@@ -18,9 +18,12 @@ def conjugate_gradients(
     g: Array,
     accuracy: float,
 ) -> tuple[Array, int]:
-    """Return x with ``times(x) = g``, to a residual of ``accuracy`` times g's; and the steps taken.
+    """Return x, and how many steps it took.
 
-    Past the solve's deadline it takes one step. A caller judges the result by its own residual.
+    ``times`` multiplies by A, and ``precondition`` by an approximation of its inverse. The steps
+    end once the residual, in the preconditioner's norm, is ``accuracy`` times that of x = 0. They
+    also end at ``MOST_STEPS``, or after one if the solve's deadline has passed. So a caller has to
+    judge the result by a residual of its own.
     """
     x, residual = np.zeros_like(g), g.copy()
     direction = precondition(residual)
@@ -32,7 +35,7 @@ def conjugate_gradients(
         length = size / (direction @ image)
         x += length * direction
         residual -= length * image
-        better = precondition(residual)
-        size, before = float(residual @ better), size
-        direction = better + (size / before) * direction
+        preconditioned = precondition(residual)
+        size, before = float(residual @ preconditioned), size
+        direction = preconditioned + (size / before) * direction
     return x, MOST_STEPS

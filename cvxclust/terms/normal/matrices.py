@@ -1,13 +1,18 @@
-"""Normal equations with a sparse matrix C, scaled to ``I + B'B`` for ``B = W^1/2 C D^-1/2``.
+"""The normal equations ``(D + C'W C) x = g``, for a sparse matrix C.
 
-Rows that share no column make ``I + B B'`` diagonal. With few rows or few columns, that side's
-matrix is inverted whole. Otherwise conjugate gradients run until they have cost as much as a
-sparse factorisation would, which then takes over.
+With ``B = W^1/2 C D^-1/2`` they become ``(I + B'B) u = D^-1/2 g``, and ``x = D^-1/2 u``. By
+Woodbury's identity ``(I + B'B)^-1 = I - B'(I + B B')^-1 B``, so either side of B can be factorised.
+
+- If no two rows share a column, ``I + B B'`` is diagonal.
+- If B has few rows or columns, or is mostly full, its shorter side gets a dense Cholesky factor.
+- Otherwise conjugate gradients run until they have cost as much as a sparse factorisation would.
+  That then takes over, so the whole costs at most about twice the better of the two.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,142 +28,168 @@ if TYPE_CHECKING:
     import qdldl
     from scipy.sparse import csc_array, csr_array
 
-FEW = 700  # Rows or columns, whose dense inverse costs about as much as ten iterations.
-VERY_FEW = 150  # Columns. Their own inverse is then as quick as the rows', and loses fewer digits.
-CALL = 30_000  # What a step's Python calls cost, in entries of the matrix.
-MOST_FILL = 1e8  # Entries of a factor: about 1.6 GB.
-SECONDS_PER_DENSE, SECONDS_PER_SPARSE = 4e-11, 1e-9  # Of one operation of a factorisation.
+# A dense factor of up to so many rows or columns costs about as much as ten iterations.
+FEW = 700
+# With up to so many columns, their factor is as quick as the rows' and loses fewer digits.
+VERY_FEW = 150
+# The Python calls of one step of conjugate gradients cost as much as so many coefficients.
+CALL_COST = 30_000
+# A sparse factor may have so many entries, which take about 1.6 GB.
+MOST_FILL = 1e8
+# One operation of a dense factorisation takes about so long, and one of a sparse factorisation.
+SECONDS_PER_DENSE, SECONDS_PER_SPARSE = 4e-11, 1e-9
+
+# It takes the right side and an accuracy, and returns the solution of ``(I + B'B) u = g``.
+Solve = Callable[[Array, float], Array]
+
+
+class Method(StrEnum):
+    DIAGONAL = "diagonal Schur complement"
+    DENSE = "dense Schur complement"
+    SPARSE = "sparse LDL"
+    ITERATIVE = "conjugate gradients, then sparse LDL if cheaper"
 
 
 class MatrixSystem:
-    """``(D + C'W C) x = g``, where C is the ``maps`` one under another.
+    """The equations in which C is the ``maps``, one under another.
 
-    ``matrix`` is C on just the ``rows`` and the ``columns`` that have coefficients.
+    Attributes:
+        rows, columns: Those of C that have a coefficient.
+        matrix: C on just those.
+        method: How the equations are solved, if the time limit leaves room to factorise.
     """
 
     def __init__(self, maps: Sequence[Affine], width: int) -> None:
         from scipy import sparse
 
-        self.sizes = [K.size for K in maps]
-        matrix = sparse.vstack([K.sparse(width) for K in maps], format="csr")
-        self.rows = np.flatnonzero(np.diff(matrix.indptr))
-        readers = np.bincount(matrix.indices, minlength=width)
+        whole = sparse.vstack([K.sparse(width) for K in maps], format="csr")
+        readers = np.bincount(whole.indices, minlength=width)
+        self.rows = np.flatnonzero(np.diff(whole.indptr))
         self.columns = np.flatnonzero(readers)
-        places = (np.cumsum(readers > 0) - 1)[matrix.indices]
-        starts = np.append(matrix.indptr[self.rows], matrix.nnz)
         shape = len(self.rows), len(self.columns)
-        self.matrix = sparse.csr_array((matrix.data, places, starts), shape)
-        self.dense = 4 * matrix.nnz > shape[0] * shape[1]
-        self.method = "iterative"
+        renumbered = (np.cumsum(readers > 0) - 1)[whole.indices]
+        starts = np.append(whole.indptr[self.rows], whole.nnz)
+        self.matrix = sparse.csr_array((whole.data, renumbered, starts), shape)
+        self._sizes = [K.size for K in maps]
+        self._is_full = 4 * whole.nnz > shape[0] * shape[1]
+
         if readers.max(initial=0) <= 1:
-            self.method = "diagonal Schur complement"
-        elif min(shape) <= FEW or self.dense:
-            self.method = "dense Schur complement"
-        elif matrix.nnz < CALL and self._factor_cost < 3000 * CALL:
-            self.method = "sparse LDL"
-        self.spent = 0.0  # By conjugate gradients, in entries of the matrix.
-        self._is_late = False  # The time limit leaves no room for this weighing's factorisation.
-        self.factor: qdldl.Solver | None = None
-        self.B = Sparse(self.matrix)
-        self.scale = self.jacobi = np.ones(shape[1])  # D^-1/2, and the preconditioner.
-        self._solve: Callable[[Array, float], Array] = self._iterate
+            self.method = Method.DIAGONAL
+        elif min(shape) <= FEW or self._is_full:
+            self.method = Method.DENSE
+        elif whole.nnz < CALL_COST and self._factor_cost < 3000 * CALL_COST:
+            self.method = Method.SPARSE  # So small a matrix would spend its iterations in calls.
+        else:
+            self.method = Method.ITERATIVE
+
+        self._B = Sparse(self.matrix)
+        self._column_scales = np.ones(shape[1])  # D^-1/2.
+        self._preconditioner = np.ones(shape[1])
+        self._sparse_factor: qdldl.Solver | None = None
+        self._iterated_cost = 0.0  # Of conjugate gradients so far, in coefficients.
+        self._is_late = False  # The time limit leaves no room to factorise for these weights.
+        self._solve: Solve = self._iterate
 
     @property
     def direct(self) -> bool:
-        return self.method != "iterative" and not self._is_late
+        return self.method != Method.ITERATIVE and not self._is_late
 
     def describe(self) -> str:
-        return self.method if self.direct else "conjugate gradients, then sparse LDL if cheaper"
+        return str(self.method if self.direct else Method.ITERATIVE)
 
     def reweigh(self, diagonal: Array, weights: Sequence[Values]) -> None:
-        matrix, self.scale = self.matrix, 1 / np.sqrt(diagonal[self.columns])
-        roots = np.sqrt(joined_values(weights, self.sizes)[self.rows])
-        data = matrix.data * np.repeat(roots, np.diff(matrix.indptr)) * self.scale[matrix.indices]
-        self.B = Sparse(type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape))
-        self._prepare()
+        """Form B from D and each map's W, and factorise."""
+        C = self.matrix
+        self._column_scales = 1 / np.sqrt(diagonal[self.columns])
+        row_scales = np.sqrt(joined_values(weights, self._sizes)[self.rows])
+        data = C.data * np.repeat(row_scales, np.diff(C.indptr)) * self._column_scales[C.indices]
+        self._B = Sparse(type(C)((data, C.indices, C.indptr), C.shape))
+        self._factorise()
 
     def solve(self, g: Array, accuracy: float, out: Array) -> None:
         """Write the solution into its ``columns`` of ``out``."""
-        out[self.columns] = self.scale * self._solve(self.scale * g[self.columns], accuracy)
+        scales = self._column_scales
+        out[self.columns] = scales * self._solve(scales * g[self.columns], accuracy)
 
-    def _prepare(self) -> None:
-        """Set ``_solve``, for ``I + B'B``. By rows, its inverse is ``I - B'(I + B B')^-1 B``."""
-        B, (rows, columns) = self.B, self.matrix.shape
-        self._is_late = self._seconds() > max(seconds_left(), 0.01)
+    def _factorise(self) -> None:
+        """Set ``_solve`` for the present B."""
+        B = self._B.matrix
+        self._is_late = self._seconds_to_factorise() > max(seconds_left(), 0.01)
         if not self.direct:
-            self.jacobi = 1 / (1 + np.bincount(B.matrix.indices, B.matrix.data**2))
+            self._preconditioner = 1 / (1 + np.bincount(B.indices, B.data**2))  # Jacobi's.
             self._solve = self._iterate
-        elif self.method == "diagonal Schur complement":
-            gain = -1 / (1 + np.add.reduceat(B.matrix.data**2, B.matrix.indptr[:-1]))
-            self._solve = lambda g, _: self._pulled(g, gain * B.apply(g))
-        elif self.method == "dense Schur complement":
-            whole = B.matrix.toarray() if self.dense else B.matrix
-            by_rows = rows < columns and columns > VERY_FEW
-            gram = whole @ whole.T if by_rows else whole.T @ whole
-            inverse = _inverse(gram if self.dense else gram.toarray())
-            if not by_rows:
-                self._solve = lambda g, _: inverse(g)
-            elif self.dense:
-                self._solve = lambda g, _: g - inverse(whole @ g) @ whole
-            else:
-                self._solve = lambda g, _: self._pulled(g, -inverse(B.apply(g)))
+        elif self.method == Method.DIAGONAL:
+            minus_inverse = -1 / (1 + np.add.reduceat(B.data**2, B.indptr[:-1]))
+            self._solve = lambda g, _: self._plus_adjoint(g, minus_inverse * self._B.apply(g))
+        elif self.method == Method.DENSE:
+            self._solve = self._dense_solve()
         else:
-            factor, padding = self._factorised(), np.zeros(rows)
-            self._solve = lambda g, _: factor.solve(np.append(g, padding))[:columns]
+            self._solve = self._sparse_solve()
 
-    def _seconds(self) -> float:
-        """Return about how long the method takes to factorise."""
-        if self.method == "sparse LDL":
+    def _seconds_to_factorise(self) -> float:
+        if self.method == Method.SPARSE:
             return SECONDS_PER_SPARSE * self._factor_cost
         short, long = sorted(self.matrix.shape)
-        return SECONDS_PER_DENSE * short**2 * long if self.dense else 0.0
+        return SECONDS_PER_DENSE * short**2 * long if self._is_full else 0.0
 
-    def _pulled(self, g: Array, pull: Array) -> Array:
-        """Return ``g + B' pull``."""
-        result = g.copy()
-        self.B.add_adjoint(pull, result)
-        return result
+    def _dense_solve(self) -> Solve:
+        """Factorise ``I + B'B``, or ``I + B B'`` for Woodbury's identity."""
+        rows, columns = self.matrix.shape
+        B = self._B.matrix.toarray() if self._is_full else self._B.matrix
+        by_rows = rows < columns and columns > VERY_FEW
+        gram = B @ B.T if by_rows else B.T @ B
+        inverse = _cholesky_solve(gram if self._is_full else gram.toarray())
+        if not by_rows:
+            return lambda g, _: inverse(g)
+        if self._is_full:
+            return lambda g, _: g - inverse(B @ g) @ B
+        return lambda g, _: self._plus_adjoint(g, -inverse(self._B.apply(g)))
 
-    def _iterate(self, g: Array, accuracy: float) -> Array:
-        x, steps = conjugate_gradients(
-            lambda x: self._pulled(x, self.B.apply(x)), lambda r: r * self.jacobi, g, accuracy
-        )
-        # A factorisation's own solve costs about two steps, and its ordering about a hundred.
-        self.spent += max(steps - 2, 0) * (self.matrix.nnz + CALL)
-        is_due = self.method == "iterative" and self.spent > 100 * self.matrix.nnz
-        if is_due and self.spent > self._factor_cost:
-            self.method = "sparse LDL"
-            self._prepare()
-        return x
-
-    def _system(self, B: csr_array) -> csc_array:
-        """Return the upper triangle of ``[[I, B'], [B, -I]]``, column by column."""
-        from scipy import sparse
-
-        rows, columns = B.shape
-        ends = B.indptr[1:]
-        data = np.append(np.ones(columns), np.insert(B.data, ends, -1.0))
-        places = np.append(
-            np.arange(columns), np.insert(B.indices, ends, columns + np.arange(rows))
-        )
-        starts = np.append(np.arange(columns), columns + B.indptr + np.arange(rows + 1))
-        return sparse.csc_array((data, places, starts), (rows + columns,) * 2)
-
-    def _factorised(self) -> qdldl.Solver:
+    def _sparse_solve(self) -> Solve:
+        """Factorise the augmented matrix. Its ordering is found once, and kept for new weights."""
         import qdldl
 
-        if self.factor is None:
-            self.factor = qdldl.Solver(self._system(self.B.matrix), upper=True)
+        rows, columns = self.matrix.shape
+        if self._sparse_factor is None:
+            self._sparse_factor = qdldl.Solver(_augmented(self._B.matrix), upper=True)
         else:
-            self.factor.update(self._system(self.B.matrix), upper=True)
-        return self.factor
+            self._sparse_factor.update(_augmented(self._B.matrix), upper=True)
+        factor, padding = self._sparse_factor, np.zeros(rows)
+        return lambda g, _: factor.solve(np.append(g, padding))[:columns]
+
+    def _iterate(self, g: Array, accuracy: float) -> Array:
+        """Solve by conjugate gradients, and change to a sparse factor once that has been earned."""
+        u, steps = conjugate_gradients(
+            lambda u: self._plus_adjoint(u, self._B.apply(u)),
+            lambda residual: residual * self._preconditioner,
+            g,
+            accuracy,
+        )
+        # A solve with a factor costs about two steps. Forecasting its cost takes about a hundred.
+        self._iterated_cost += max(steps - 2, 0) * (self.matrix.nnz + CALL_COST)
+        is_due = self.method == Method.ITERATIVE and self._iterated_cost > 100 * self.matrix.nnz
+        if is_due and self._iterated_cost > self._factor_cost:
+            self.method = Method.SPARSE
+            self._factorise()
+        return u
+
+    def _plus_adjoint(self, g: Array, y: Array) -> Array:
+        """Return ``g + B'y``."""
+        result = g.copy()
+        self._B.add_adjoint(y, result)
+        return result
 
     @cached_property
     def _factor_cost(self) -> float:
-        """The work of a solve's several factorisations, by a banded ordering's envelope."""
+        """About how many operations a solve's sparse factorisations take together.
+
+        A factor fills at most the envelope of a banded ordering, at the cost of the square of each
+        row's width. The ordering that is really used does several times better, and a solve
+        factorises several times. The cost is infinite if the factor might not fit.
+        """
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-        upper = self._system(self.matrix)
+        upper = _augmented(self.matrix)
         graph = (upper + upper.T).tocsr()
         degrees = np.diff(graph.indptr)
         hubs = degrees > 10 * np.sqrt(len(degrees))  # These go last, at the cost of a full row.
@@ -169,8 +200,28 @@ class MatrixSystem:
         return float(widths @ widths) if widths.sum() < MOST_FILL else np.inf
 
 
-def _inverse(gram: Array) -> Callable[[Array], Array]:
-    """Return the solve with ``I + gram``. The diagonal is raised by more than its rounding."""
+def _augmented(B: csr_array) -> csc_array:
+    """Return the upper triangle of ``[[I, B'], [B, -I]]``.
+
+    With the right side ``[g, 0]``, its solution is ``[u, B u]``. It is as sparse as B, and it is
+    quasi-definite, so it has an LDL factor in any order. Its later columns are B's rows, each
+    ending in a -1.
+    """
+    from scipy import sparse
+
+    rows, columns = B.shape
+    ends = B.indptr[1:]
+    data = np.append(np.ones(columns), np.insert(B.data, ends, -1.0))
+    places = np.append(np.arange(columns), np.insert(B.indices, ends, columns + np.arange(rows)))
+    starts = np.append(np.arange(columns), columns + B.indptr + np.arange(rows + 1))
+    return sparse.csc_array((data, places, starts), (rows + columns,) * 2)
+
+
+def _cholesky_solve(gram: Array) -> Callable[[Array], Array]:
+    """Return the function that multiplies by ``(I + gram)^-1``. It overwrites ``gram``.
+
+    The diagonal is raised by more than its rounding, so that the factor always exists.
+    """
     from scipy.linalg import blas, lapack
 
     gram.flat[:: len(gram) + 1] = 1 + (1 + 1e-13) * gram.diagonal()

@@ -122,7 +122,7 @@ def test_a_solve_that_overflows_ends_with_its_best_point(monkeypatch):
     X, step = cp.Variable((6, 6)), Admm.step
 
     def spoiled(engine, count):
-        if engine.watchdog.least < 1:  # It has measured a point, and kept it.
+        if engine.watchdog.least_error < 1:  # It has measured a point, and kept it.
             engine.splits[0].v *= np.inf
         return step(engine, count)
 

@@ -1,1 +1,4 @@
-"""Douglas-Rachford with one compiled pass for all but the norm: the built-in formulations' own."""
+"""The built-in formulations' own engine, with one compiled pass for all but the nuclear norm.
+
+Start reading at ``douglas_rachford.py``.
+"""

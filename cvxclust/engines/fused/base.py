@@ -24,23 +24,27 @@ class Iterate(NamedTuple):
 class Kernel(Protocol):
     """One solve's working copy of f. It may keep state between calls."""
 
-    may_cycle: bool  # Whether rho may swing widely: true where the prox is exact.
-    variables: int  # How many matrices a pair has. They lie in the ``base`` of its ``low_rank``.
+    has_exact_prox: bool  # Only then may the step size swing widely.
+    variables: int  # How many matrices a pair has.
 
     def default_rho(self) -> float:
-        """A first step size, from the data."""
+        """Return a first step size, from the data."""
 
     def start(self, rho: float, warm: Pair | None) -> Array:
-        """A new C-ordered state: ``T + Y / rho`` for the best guess at T and its subgradient."""
+        """Return a first state in C order: ``T + Y / rho``, for a guess at T and at its dual."""
 
-    def advance(self, at: Iterate, relax: float) -> float:
-        """``state += relax * (Z - low_rank)`` in place, and return ``||Z - low_rank||^2``.
+    def advance(self, at: Iterate, relaxation: float) -> float:
+        """Add ``relaxation * (Z - low_rank)`` to the state, and return ``||Z - low_rank||^2``.
 
-        ``Z = argmin f(Z) + rho / 2 ||Z - (2 low_rank - state)||^2``.
+        Here ``Z = argmin f(Z) + rho / 2 ||Z - (2 low_rank - state)||^2``.
         """
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
-        """What the certificate would say of ``pair(at, tol)``."""
+        """Return about what the certificate would say of ``pair(at, tol)``."""
 
     def pair(self, at: Iterate, tol: float) -> Pair:
-        """The best pair that this iterate offers. ``at`` is a float64 copy, free to overwrite."""
+        """Return the best pair that this iterate offers.
+
+        ``at`` is a float64 copy, which may be overwritten. Its ``low_rank`` is the first matrix of
+        a stack, ``low_rank.base``, that has one for each of the ``variables``.
+        """

@@ -1,27 +1,33 @@
-"""ADMM for ``min lam ||T||_* + f(T)`` in its one-state, Douglas-Rachford form.
+"""ADMM for ``min lam ||T||_* + f(T)``, in its Douglas-Rachford form, whose state is one matrix X:
 
-    L = svt(X, lam / rho);   Z = prox of f / rho at 2 L - X;   X += relax (Z - L)
+    L = svt(X, lam / rho)
+    Z = prox of f / rho at 2 L - X
+    X += relaxation (Z - L)
 
-``Y = rho (X - L)`` is the dual iterate. All three formulations run on this.
+``svt`` is singular value thresholding, so L has low rank. The dual is ``Y = rho (X - L)``, and the
+fixed-point residual is ``Z - L``. All three built-in formulations run on this, each with a
+``Kernel`` for its own f. The iterations are in float32 until that is what holds the solve back.
 """
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.linalg.threshold import Thresholder
 from cvxclust.engines import tuning
-from cvxclust.engines.fused import step_kernels as kernels
+from cvxclust.engines.fused import step_kernels
 from cvxclust.engines.fused.base import Iterate, Kernel
 from cvxclust.engines.fused.schedule import Schedule
 from cvxclust.engines.iteration import Estimate, Iteration, Residuals
 from cvxclust.engines.outcome import Job
 from cvxclust.pair import Pair
 from cvxclust.terms.certificates.assessment import Assessment
+
+FIRST_PRECISION = np.float32
 
 
 class Resumed(NamedTuple):
@@ -33,111 +39,142 @@ class Resumed(NamedTuple):
 
 
 class DouglasRachford(Iteration):
-    def __init__(self, term: Kernel, lam: float, job: Job) -> None:
-        self.term, self.lam, self.tol, warm = term, lam, job.settings.tol, job.warm
-        resumed = warm.resume.get("fused") if warm else None
-        if not isinstance(resumed, Resumed):
-            default_rho = term.default_rho()
-            resumed = Resumed(default_rho, default_rho, None)
-        self.may_cycle = term.may_cycle
-        self.default_rho = resumed.default_rho
-        self.rho = resumed.rho
-        self.threshold = Thresholder(resumed.basis)
-        self._hold(term.start(self.rho, warm.pair if warm else None), np.float32)
-        self.step_work = 1e-4 + 1e-8 * self.state.size
-        self._first_size = max(1.0, float(np.linalg.norm(self.state)))
-        self._primal_mark: Factors | None = None
-        self.schedule, self._next_estimate, self._failures, self._primal = Schedule(self), 2, 0, 1.0
+    """One solve.
 
-    def resume(self) -> dict[str, Resumed]:
-        return {"fused": Resumed(self.default_rho, self.schedule.balanced, self.threshold.basis)}
+    Attributes:
+        state: X.
+        low_rank: L as a dense matrix, and ``factors`` is its SVD.
+    """
+
+    def __init__(self, kernel: Kernel, lam: float, job: Job) -> None:
+        self.kernel = kernel
+        self.lam = lam
+        self.tol = job.settings.tol
+
+        resumed = job.warm.resume.get("fused") if job.warm else None
+        if not isinstance(resumed, Resumed):
+            default_rho = kernel.default_rho()
+            resumed = Resumed(default_rho, default_rho, None)
+        self.rho = resumed.rho
+        self.schedule = Schedule(resumed.rho, resumed.default_rho, kernel.has_exact_prox)
+        self.thresholder = Thresholder(resumed.basis)
+
+        # One workspace serves the whole solve, since each new array costs its page faults.
+        start = kernel.start(self.rho, job.warm.pair if job.warm else None)
+        self.state, self.low_rank, self._last_dual = np.zeros((3, *start.shape), FIRST_PRECISION)
+        self.state[:] = start
+        del start  # Thresholding is the peak of the memory.
+        self.factors = self._thresholded()
+        self.step_work = 1e-4 + 1e-8 * self.state.size
+
+        self._last_primal: Factors | None = None  # L at the last balancing, as ``_last_dual`` is Y.
+        self._first_size = max(1.0, float(np.linalg.norm(self.state)))
+        self._relative_residual = 1.0
+        self._next_estimate = 2
+        self._failures = 0
 
     @property
     def iterate(self) -> Iterate:
         return Iterate(self.state, self.low_rank, self.factors, self.rho)
 
+    # What the driver calls, in its order
+
     def step(self, count: int) -> Residuals:
+        """The primal residual is ``Z - L``, and the dual one is the change of L."""
         before, high = self.factors, self.factors.rank > tuning.HIGH_RANK * min(self.state.shape)
         dense = self.low_rank.copy() if high else None
-        apart = math.sqrt(self.term.advance(self.iterate, self.schedule.relax(count)))
-        self._split()
+        residual = math.sqrt(self.kernel.advance(self.iterate, self.schedule.relaxation(count)))
+        self.factors = self._thresholded()
         if dense is None:
-            moved = _distance(before, self.factors)
+            change = _distance(before, self.factors)
         else:
-            moved = float(np.linalg.norm(np.subtract(dense, self.low_rank, out=dense)))
+            change = float(np.linalg.norm(np.subtract(dense, self.low_rank, out=dense)))
         size = max(self._first_size, math.sqrt(self.factors.values @ self.factors.values))
-        self._primal, dual = apart / size, moved / size
-        return Residuals(self._primal, dual, self.rho, self.factors.rank)
+        self._relative_residual = residual / size
+        return Residuals(self._relative_residual, change / size, self.rho, self.factors.rank)
 
-    def balanced_rho(self) -> float:
-        """Halfway, on a log scale, to the ratio of the dual's recent travel to the primal's."""
-        dual = math.sqrt(kernels.dual_travel(self.state, self.low_rank, self.rho, self._dual_mark))
-        mark, self._primal_mark = self._primal_mark, self.factors
-        primal = 0.0 if mark is None else _distance(mark, self.factors)
-        if primal == 0 or dual == 0:
-            return self.rho
-        return math.sqrt(self.rho * dual / primal)
-
-    def set_rho(self, rho: float) -> None:
-        """Keep L and Y, and restate X for the new step size."""
-        if rho != self.rho:
-            kernels.scale_dual(self.state, self.low_rank, self.rho / rho)
-            self.rho = rho
-
-    def use_float64(self) -> None:
-        if self.state.dtype != np.float64:
-            mark = self._dual_mark
-            self._hold(self.state, np.float64)
-            self._dual_mark[:] = mark
+    def recover(self) -> None:
+        """No earlier iterate is kept, so this goes back to zero."""
+        self.state[:] = 0.0
+        self.thresholder = Thresholder()
 
     def estimate(self, count: int) -> Estimate | None:
         if count < self._next_estimate and not self.schedule.needs_estimate(count):
             return None
-        found = self.term.estimate(self.iterate, self.tol)
+        found = self.kernel.estimate(self.iterate, self.tol)
         self._next_estimate = count + tuning.estimate_wait(found.error / self.tol, count)
         return found._replace(error=found.error / tuning.SAFE_ESTIMATE)
-
-    def tune(self, count: int, estimate: Estimate | None) -> None:
-        stalled = self._primal < tuning.FLOAT32_RESIDUAL or count > tuning.FLOAT32_ITERATIONS
-        if estimate and (estimate.error < tuning.FLOAT32_FLOOR or stalled):
-            self.use_float64()
-        if count == self.schedule.due:
-            self.schedule.update(estimate)
-
-    def fell_short(self, found: Assessment) -> None:
-        self._failures += 1
-        if self._failures > 1:
-            self.use_float64()
-        if self._failures > 1 or not found.passes(2 * self.tol):  # A direction may be missing.
-            self._split(exact=True)
-
-    def recover(self) -> None:
-        self.state[:], self.threshold = 0.0, Thresholder()
 
     def pair(self) -> Pair:
         # A second power step on the same state, in float64, puts Y on the ball to high order.
         state = self.state.astype(np.float64)
-        factors = Thresholder(self.threshold.basis)(state, self.lam / self.rho)
-        point = np.zeros(
-            (self.term.variables, *state.shape)
-        )  # Side by side, as the x of a program.
-        return self.term.pair(Iterate(state, factors.dense(point[0]), factors, self.rho), self.tol)
+        factors = Thresholder(self.thresholder.basis)(state, self.lam / self.rho)
+        # The variables lie side by side, as in the x of a program, which spares a copy.
+        point = np.zeros((self.kernel.variables, *state.shape))
+        at = Iterate(state, factors.dense(out=point[0]), factors, self.rho)
+        return self.kernel.pair(at, self.tol)
 
-    def _hold(self, state: Array, dtype: Any) -> None:
-        """One workspace for the whole solve, since each new array costs its page faults."""
-        self.state, self.low_rank, self._dual_mark = np.zeros((3, *state.shape), dtype)
-        self.state[:] = state
-        self._split()
+    def fell_short(self, found: Assessment) -> None:
+        """The estimate was too hopeful: it had rounding, or the thresholder missed a direction."""
+        self._failures += 1
+        if self._failures > 1:
+            self._use_float64()
+        if self._failures > 1 or not found.passes(2 * self.tol):
+            self.factors = self._thresholded(exact=True)
 
-    def _split(self, *, exact: bool = False) -> None:
-        self.factors = self.threshold(self.state, self.lam / self.rho, exact=exact)
-        self.factors.dense(out=self.low_rank)
+    def tune(self, count: int, estimate: Estimate | None) -> None:
+        is_rounding = self._relative_residual < tuning.FLOAT32_RESIDUAL
+        is_long = count > tuning.FLOAT32_ITERATIONS
+        if estimate and (estimate.error < tuning.FLOAT32_FLOOR or is_rounding or is_long):
+            self._use_float64()
+        if count == self.schedule.due:
+            self._set_rho(self.schedule.next_rho(self.rho, self._balanced_rho, estimate))
+
+    def resume(self) -> dict[str, Resumed]:
+        schedule = self.schedule
+        return {"fused": Resumed(schedule.default_rho, schedule.balanced, self.thresholder.basis)}
+
+    # The iterate
+
+    def _thresholded(self, *, exact: bool = False) -> Factors:
+        """Write ``svt(X)`` into ``low_rank``, and return its factors."""
+        factors = self.thresholder(self.state, self.lam / self.rho, exact=exact)
+        factors.dense(out=self.low_rank)
+        return factors
+
+    def _use_float64(self) -> None:
+        if self.state.dtype == np.float64:
+            return
+        state, last_dual = self.state, self._last_dual
+        self.state, self.low_rank, self._last_dual = np.zeros((3, *state.shape))
+        self.state[:], self._last_dual[:] = state, last_dual
+        self.factors = self._thresholded()
+
+    def _balanced_rho(self) -> float:
+        """Return the step size that is halfway, on a log scale, to the ratio of the travels.
+
+        Those are how far Y and L have moved since the last call.
+        """
+        squares = step_kernels.dual_travel(self.state, self.low_rank, self.rho, self._last_dual)
+        before, self._last_primal = self._last_primal, self.factors
+        primal = 0.0 if before is None else _distance(before, self.factors)
+        if primal == 0 or squares == 0:
+            return self.rho
+        return math.sqrt(self.rho * math.sqrt(squares) / primal)
+
+    def _set_rho(self, rho: float) -> None:
+        """Change the step size. X changes so that L and Y stay."""
+        if rho != self.rho:
+            step_kernels.scale_dual(self.state, self.low_rank, self.rho / rho)
+            self.rho = rho
 
 
 def _distance(a: Factors, b: Factors) -> float:
-    """``||a - b||_F``: b's part inside a's row space, then the part outside it."""
+    """Return ``||a - b||_F``, from b's part inside a's row space and its part outside.
+
+    The shorter ``||a||^2 + ||b||^2 - 2 <a, b>`` would lose half the digits when the two are near.
+    """
     overlap = b.right.T @ a.right
-    scaled = b.left * b.values
-    inside = a.left * a.values - scaled @ overlap
+    inside = a.left * a.values - (b.left * b.values) @ overlap
     outside = (b.right - a.right @ overlap.T) * b.values
     return math.sqrt(float(np.vdot(inside, inside)) + float(np.vdot(outside, outside)))

@@ -19,47 +19,52 @@ from cvxclust.pair import Pair
 
 
 class OutlierBoxKernel(BoxKernel):
+    """The ``Kernel`` of f. ``rhos`` has each row's t, and ``merged`` says where that is rho."""
+
     variables = 2
 
     def __init__(self, answers: Array, lam: float, unit: float, gamma: Array) -> None:
         super().__init__(answers, lam, unit)
         self.gamma = np.clip(gamma, 1 / EXTREME, EXTREME)  # The kernels need finite numbers.
-        self.steps = np.full(len(answers), EXTREME)
+        self.rhos = np.full(len(answers), EXTREME)
 
     def estimate(self, at: Iterate, tol: float) -> Estimate:
-        self._row_steps(at)
+        self._row_rhos(at)
         return super().estimate(at, tol)
 
     def pair(self, at: Iterate, tol: float) -> Pair:
-        self._row_steps(at)
-        apart, answered = self._answered(at)
+        self._row_rhos(at)
+        separated, sums = self._separated_rows(at)
         pair = super().pair(at, tol)
         deviation = np.asarray(at.low_rank.base)[1]
-        deviation[apart] = answered - pair.primal["L"][apart]
+        deviation[separated] = sums - pair.primal["L"][separated]
         return Pair({**pair.primal, "S": deviation}, pair.dual)
 
-    def _row_steps(self, at: Iterate) -> Array:
-        self.steps[self.merged] = at.rho
-        box_kernels.fit_steps(at.state, at.low_rank, self.answers, self.gamma, at.rho, self.steps)
-        self.merged = self.steps >= at.rho
-        return self.steps
+    def _row_rhos(self, at: Iterate) -> Array:
+        """Find each row's t for this iterate, and so which rows are merged."""
+        self.rhos[self.merged] = at.rho
+        box_kernels.fit_row_rhos(at.state, at.low_rank, self.answers, self.gamma, at.rho, self.rhos)
+        self.merged = self.rhos >= at.rho
+        return self.rhos
 
-    def _answered(self, at: Iterate) -> tuple[Array, Array]:
-        """The rows that are not merged, and ``L + S`` on them."""
-        apart = np.flatnonzero(~self.merged)
-        pushed = np.divide(self.answers[apart], self.steps[apart, None], dtype=at.state.dtype)
-        low_rank = at.low_rank[apart]
-        pushed += low_rank
-        pushed += np.subtract(low_rank, at.state[apart], out=low_rank)
-        return apart, np.clip(pushed, -1, 1, out=pushed)
+    def _separated_rows(self, at: Iterate) -> tuple[Array, Array]:
+        """Return the rows that are not merged, and ``L + S`` on them, which is their z."""
+        separated = np.flatnonzero(~self.merged)
+        sums = np.divide(self.answers[separated], self.rhos[separated, None], dtype=at.state.dtype)
+        low_rank = at.low_rank[separated]
+        sums += low_rank
+        sums += np.subtract(low_rank, at.state[separated], out=low_rank)
+        return separated, np.clip(sums, -1, 1, out=sums)
 
     def _dual_scales(self, at: Iterate, tol: float) -> Array:
+        """Each row of Y must also be no longer than its gamma."""
         lengths = box_kernels.row_distances(at.state, at.low_rank)
         return np.minimum(super()._dual_scales(at, tol), self.gamma / np.maximum(lengths, 1e-30))
 
     def _objective(self, at: Iterate, rows: Array, columns: Array) -> float:
-        apart, deviation = self._answered(at)
-        deviation -= at.low_rank[apart] * columns
-        cost = self.gamma[apart] @ np.linalg.norm(deviation, axis=1)
-        reward = np.einsum("ij,ij->i", deviation, self.answers[apart]).sum(dtype=np.float64)
+        """Add S's part. In a separated row, S takes up what the scaling changes in L."""
+        separated, deviation = self._separated_rows(at)
+        deviation -= at.low_rank[separated] * columns
+        cost = self.gamma[separated] @ np.linalg.norm(deviation, axis=1)
+        reward = np.einsum("ij,ij->i", deviation, self.answers[separated]).sum(dtype=np.float64)
         return super()._objective(at, rows, columns) + float(cost - reward)

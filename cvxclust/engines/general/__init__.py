@@ -1,1 +1,1 @@
-"""The ADMM for any program."""
+"""The engine that takes any terms: an ADMM on dense arrays. Start reading at ``admm.py``."""

@@ -1,8 +1,13 @@
 """Anderson acceleration of ``v += r(v)``, where r is the fixed-point residual.
 
-The step combines the last few so that their residuals, taken as linear, are least (type II; Walker
-and Ni 2011). Far from a solution the residual can be constant, and that model then says anything.
-So three safeguards stand between it and the iterate:
+Let the columns of dV be the last few moves, and those of dR the changes of r that they led to. The
+accelerated move is
+
+    r - (dV + dR) gamma,   where gamma minimises ||r - dR gamma||.
+
+That would land on the fixed point if r were linear (type II; Walker and Ni 2011). Far from a
+solution the residual can be constant, and that model then says anything. So three safeguards stand
+between it and the iterate:
 
 1. Every fixed point of a firmly nonexpansive map lies ahead, at ``<v* - v, r> >= ||r||^2``. A step
    that does not lead that way is replaced by the plain one.
@@ -23,69 +28,87 @@ from cvxclust.engines.general import kernels
 
 
 class Anderson:
-    """The history is in units of the first residual.
+    """The history of up to ``memory`` steps, of a state with ``size`` entries.
+
+    A long history is held in float32, since reading it is the whole cost. It is divided by the
+    norm of its first residual, so that it stays within that type's range.
 
     Attributes:
-        turns: The last few changes of the residual.
-        moves: Each of those plus the move that led to it.
-        gram, overlaps: The turns' inner products with each other, and with the residual.
-        before, moved: The last residual, and the last move.
+        count: How many steps have joined the history. It is -1 until there is a first residual.
+        trust: The longest move that is allowed, in norms of the residual.
     """
 
     def __init__(self, size: int, memory: int) -> None:
-        precision = np.float64 if size <= tuning.SHORT_STATE else np.float32  # Memory is the cost.
-        self.turns, self.moves = np.zeros((2, memory, size), precision)
-        self.before, self.moved = np.zeros((2, size))
-        self.gram, self.overlaps = np.zeros((memory, memory)), np.zeros(memory)
         self.count = -1
-        self.unit = 1.0
-        self.least = math.inf  # The least residual since the history began.
         self.trust = tuning.FIRST_TRUST
-        self.cut_at = 0.0  # The residual at the last step, if that step was cut short.
+        self._memory = memory
+        precision = np.float64 if size <= tuning.SHORT_STATE else np.float32
+        self._changes = np.zeros((memory, size), precision)  # The columns of dR, as rows.
+        self._corrections = np.zeros((memory, size), precision)  # Those of dV + dR.
+        self._gram = np.zeros((memory, memory))  # dR'dR.
+        self._overlaps = np.zeros(memory)  # dR'r.
+        self._unit = 1.0
+        self._last_residual = np.zeros(size)
+        self._last_move = np.zeros(size)
+        self._least_norm = math.inf  # Of a residual, since the history began.
+        self._norm_at_cut = 0.0  # That of the last residual, if its move was cut to the trust.
 
     def reset(self) -> None:
-        self.count, self.least, self.cut_at = -1, math.inf, 0.0
+        """Forget the history."""
+        self.count, self._least_norm, self._norm_at_cut = -1, math.inf, 0.0
 
-    def rejects(self, size: float) -> bool:
-        """Will the next step undo the last one, which led to a residual of this size?"""
-        return self.count > 0 and not size <= tuning.GUARD * self.least
+    def rejects(self, norm: float) -> bool:
+        """Will the next step undo the last one, which led to a residual of this norm?"""
+        return self.count > 0 and not norm <= tuning.GUARD * self._least_norm
 
-    def step(self, residual: Array, size: float) -> Array:
-        """Return the move from the point with this residual, whose norm is ``size``."""
-        if self.cut_at:
-            has_gained = size < 0.999 * self.cut_at
+    def step(self, residual: Array, norm: float) -> Array:
+        """Return the move from the point that has this residual. The next call overwrites it."""
+        if self._norm_at_cut:
+            has_gained = norm < 0.999 * self._norm_at_cut
             self.trust = 3 * self.trust if has_gained else max(self.trust / 3, tuning.FIRST_TRUST)
-        if self.rejects(size):
+        if self.rejects(norm):  # Safeguard 3.
             self.reset()
-            return self.before - self.moved
-        self.count, self.least, self.cut_at = self.count + 1, min(size, self.least), 0.0
-        if not self.count:
-            self.before[:] = self.moved[:] = residual
-            self.unit = size or 1.0
-            return residual
-        correction = self._shares(residual, size) @ self.moves[: min(self.count, len(self.gram))]
-        ahead, squares = kernels.combine(residual, correction, self.unit, self.moved)
-        if not ahead >= 0.5 * size * size:
-            self.moved[:] = residual
-        elif (length := math.sqrt(squares)) > self.trust * size:
-            self.moved *= self.trust * size / length
-            self.cut_at = size
-        return self.moved
+            return self._last_residual - self._last_move
 
-    def _shares(self, residual: Array, size: float) -> Array:
-        """Add the last step to the history, and return the combination of it that fits best."""
-        slot, used = (self.count - 1) % len(self.gram), min(self.count, len(self.gram))
-        turns, kind = self.turns[:used], self.turns.dtype
-        own = kernels.remember(
-            residual, self.before, self.moved, turns[slot], self.moves[slot], 1 / self.unit
+        self.count += 1
+        self._least_norm, self._norm_at_cut = min(norm, self._least_norm), 0.0
+        move = self._last_move
+        if not self.count:
+            self._last_residual[:] = move[:] = residual
+            self._unit = norm or 1.0
+            return residual
+
+        gamma = self._coefficients(residual, norm)
+        correction = gamma @ self._corrections[: len(gamma)]
+        ahead, squares = kernels.combine(residual, correction, self._unit, move)
+        if not ahead >= 0.5 * norm * norm:  # Safeguard 1.
+            move[:] = residual
+        elif (length := math.sqrt(squares)) > self.trust * norm:  # Safeguard 2.
+            move *= self.trust * norm / length
+            self._norm_at_cut = norm
+        return move
+
+    def _coefficients(self, residual: Array, norm: float) -> Array:
+        """Put the last step in the history, in place of the oldest, and return gamma."""
+        slot, used = (self.count - 1) % self._memory, min(self.count, self._memory)
+        changes, precision = self._changes[:used], self._changes.dtype
+        newest_overlap = kernels.remember(
+            residual,
+            self._last_residual,
+            self._last_move,
+            changes[slot],
+            self._corrections[slot],
+            1 / self._unit,
         )
-        self.gram[slot, :used] = self.gram[:used, slot] = with_newest = turns @ turns[slot]
-        if kind == np.float64:
-            self.overlaps[:used] = turns @ residual / self.unit
-        else:  # The residual is the last one plus its turn, which spares a pass.
-            self.overlaps[:used] += with_newest
-            self.overlaps[slot] = own
-        gram = self.gram[:used, :used].copy()
-        gram.flat[:: used + 1] *= 1 + 100 * np.finfo(kind).eps
-        gram.flat[:: used + 1] += 1e-14 * (size / self.unit) ** 2 + 1e-300
-        return np.linalg.solve(gram, self.overlaps[:used]).astype(kind)
+        self._gram[slot, :used] = self._gram[:used, slot] = with_newest = changes @ changes[slot]
+        if precision == np.float64:
+            self._overlaps[:used] = changes @ residual / self._unit
+        else:  # The residual is the last one plus its change, which spares a pass over the history.
+            self._overlaps[:used] += with_newest
+            self._overlaps[slot] = newest_overlap
+
+        # The changes are often nearly dependent, so the normal equations get a small ridge.
+        gram = self._gram[:used, :used].copy()
+        gram.flat[:: used + 1] *= 1 + 100 * np.finfo(precision).eps
+        gram.flat[:: used + 1] += 1e-14 * (norm / self._unit) ** 2 + 1e-300
+        return np.linalg.solve(gram, self._overlaps[:used]).astype(precision)

@@ -1,7 +1,11 @@
 """The x step with its bounds, where the coupled rows share no entry: row sums, or tied pairs.
 
-For one row a of weight w, the step is ``x = clip(free - m a / D)``, with ``m = w a'(x - x0)``.
-That is piecewise linear and monotone in m, so a bracketed Newton's method solves it exactly.
+Let ``free`` be the step without these rows and without bounds, D the diagonal of its equations, and
+x0 the last x. With one row a of weight w, the step is
+
+    x = clip(free - m a / D),   where the row's multiplier is  m = w a'(x - x0).
+
+That equation is piecewise linear and monotone in m, so Newton's method in a bracket solves it.
 """
 
 from __future__ import annotations
@@ -16,17 +20,21 @@ from cvxclust.terms.form.affine import Affine, joined_values
 
 
 class BoxedRows:
+    """The rows of the ``maps``, for an x between ``lower`` and ``upper``."""
+
     def __init__(self, maps: Sequence[Affine], lower: Array, upper: Array) -> None:
         from scipy import sparse
 
         self.sizes = [K.size for K in maps]
         self.matrix = sparse.vstack([K.sparse(len(lower)) for K in maps], format="csr")
         self.columns, self.starts = self.matrix.indices, self.matrix.indptr.astype(np.int64)
-        self.ends = lower[self.columns], upper[self.columns]
-        self.give = self.weights = np.zeros(0)  # ``a / D`` by coefficient, and w by row.
+        self.bounds = lower[self.columns], upper[self.columns]
+        self.directions = np.zeros(0)  # ``a / D``, for each coefficient.
+        self.weights = np.zeros(0)  # w, for each row.
 
     @staticmethod
     def fits(maps: Sequence[Affine], width: int) -> bool:
+        """Is each entry of x read by at most one row of these maps?"""
         readers = np.zeros(width, np.int64)
         for K in maps:
             if any(not part.is_explicit or part.nonzeros > width for part in K.parts):
@@ -35,13 +43,15 @@ class BoxedRows:
         return bool(maps) and readers.max() <= 1
 
     def reweigh(self, inverse: Array, weights: Sequence[Values]) -> None:
-        self.give = self.matrix.data * inverse[self.columns]
+        """Set ``1 / D``, and the weights of each map's rows."""
+        self.directions = self.matrix.data * inverse[self.columns]
         self.weights = joined_values(weights, self.sizes)
 
     def correct(self, free: Array, images: Array) -> None:
-        """In place, so that clipping ``free`` gives the step. ``images`` is ``a'x0`` by row."""
+        """Subtract ``m a / D`` from ``free``, in place. ``images`` has each row's ``a'x0``."""
         own = free[self.columns]
-        _solve(own, self.matrix.data, self.give, *self.ends, self.starts, images, self.weights)
+        a = self.matrix.data
+        _solve(own, a, self.directions, *self.bounds, self.starts, images, self.weights)
         free[self.columns] = own
 
 
@@ -49,27 +59,30 @@ class BoxedRows:
 def _solve(
     free: Array,
     a: Array,
-    reach: Array,
+    directions: Array,
     lower: Array,
     upper: Array,
     starts: Array,
     images: Array,
     weights: Array,
 ) -> None:
+    """The first five arrays have an entry for each coefficient. A row's begin at its start."""
     for row in range(len(images)):
-        m, low, high, give = 0.0, -np.inf, np.inf, 1 / weights[row]
+        m, low, high, inverse_weight = 0.0, -np.inf, np.inf, 1 / weights[row]
         for _ in range(100):
-            error, slope, size = images[row] + give * m, give, abs(images[row])
+            # The error is ``a'x0 + m / w - a'x``, which rises with m. Its rounding follows size.
+            error = images[row] + inverse_weight * m
+            slope, size = inverse_weight, abs(images[row])
             for k in range(starts[row], starts[row + 1]):
-                x = free[k] - m * reach[k]
+                x = free[k] - m * directions[k]
                 inside = min(max(x, lower[k]), upper[k])
                 error -= a[k] * inside
                 size += abs(a[k] * inside)
-                slope += a[k] * reach[k] * (inside == x)
+                slope += a[k] * directions[k] * (inside == x)
             low, high = (low, m) if error > 0 else (m, high)
             trial = m - error / slope
             if abs(trial - m) <= 1e-13 * abs(m) or abs(error) <= 1e-14 * size:
                 break
             m = trial if low < trial < high else (low + high) / 2
         for k in range(starts[row], starts[row + 1]):
-            free[k] -= m * reach[k]
+            free[k] -= m * directions[k]

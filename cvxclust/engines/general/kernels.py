@@ -1,4 +1,7 @@
-"""Single passes over a term's arrays. ``root`` is ``sqrt(rho W)``: one entry, or one a row."""
+"""The entrywise arithmetic of a step, as compiled loops that each pass over their arrays once.
+
+All arrays are flat. ``root`` is ``sqrt(rho W)``, with one entry for all rows or one for each.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from cvxclust.base.linalg.jit import kernel
 
 @kernel
 def descent(z: Array, v: Array, image: Array, root: Array) -> Array:
-    """``rho W (2 z - v - image)``."""
+    """Return ``rho W (2 z - v - image)``."""
     out = np.empty(len(z))
     if len(root) == 1:
         weight = root[0] * root[0]
@@ -26,7 +29,10 @@ def descent(z: Array, v: Array, image: Array, root: Array) -> Array:
 def residual(
     z: Array, v: Array, image: Array, root: Array, out: Array
 ) -> tuple[float, float, float]:
-    """``out = root (image - z)``; the squared norms of that, ``root z`` and ``root (v - z)``."""
+    """Set ``out = root (image - z)``.
+
+    Return the squared norms of that, of ``root z`` and of ``root (v - z)``.
+    """
     squares = primal = dual = 0.0
     uniform, first = len(root) == 1, root[0]
     for i in range(len(z)):
@@ -40,7 +46,7 @@ def residual(
 
 @kernel
 def advance(v: Array, step: Array, root: Array, length: float) -> None:
-    """``v += length step / root``."""
+    """Add ``length * step / root`` to v."""
     if len(root) == 1:
         scale = length / root[0]
         for i in range(len(v)):
@@ -52,20 +58,31 @@ def advance(v: Array, step: Array, root: Array, length: float) -> None:
 
 @kernel
 def remember(
-    residual: Array, before: Array, moved: Array, turn: Array, move: Array, scale: float
+    residual: Array,
+    last_residual: Array,
+    last_move: Array,
+    change: Array,
+    correction: Array,
+    scale: float,
 ) -> float:
-    """Store the residual's scaled change, and that plus the last move; return its overlap."""
+    """Write one step of Anderson's history, times ``scale``, and update ``last_residual``.
+
+    ``change`` becomes that of the residual, and ``correction`` that plus the last move. Return the
+    inner product of the change and the residual, with both scaled.
+    """
     overlap = 0.0
     for i in range(len(residual)):
-        change = scale * (residual[i] - before[i])
-        turn[i], move[i], before[i] = change, change + scale * moved[i], residual[i]
-        overlap += change * residual[i]
+        difference = scale * (residual[i] - last_residual[i])
+        change[i] = difference
+        correction[i] = difference + scale * last_move[i]
+        last_residual[i] = residual[i]
+        overlap += difference * residual[i]
     return scale * overlap
 
 
 @kernel
 def combine(residual: Array, correction: Array, unit: float, out: Array) -> tuple[float, float]:
-    """``out = residual - unit correction``. Return ``<out, residual>`` and ``<out, out>``."""
+    """Set ``out = residual - unit correction``. Return ``<out, residual>`` and ``<out, out>``."""
     ahead = squares = 0.0
     for i in range(len(residual)):
         out[i] = residual[i] - unit * correction[i]

@@ -1,7 +1,9 @@
 """Which terms the ADMM's x step takes exactly, and which are split off.
 
-Squares join the linear step. On an entry of x that no row couples to another, that step is
-one-dimensional, so it also takes the entry's bounds and one more term's prox.
+Every split term is one more copy that has to be brought to agree, so the fewer the better. Squares
+are quadratic, and join the linear step. An entry of x is *coupled* if some row reads it together
+with another. On any other entry the step is one-dimensional, so it also takes that entry's bounds
+and the prox of one more term, which is called *inner*.
 """
 
 from __future__ import annotations
@@ -25,8 +27,9 @@ class Layout:
         inner: Terms on uncoupled entries, with their maps. The x step applies their prox.
         split: Terms that get a copy of their argument, and a dual.
         box: The bounds that the x step clips to.
-        of_bounds: New split terms, for the bounds on coupled entries.
-        rows: Coupled terms whose rows share no entry. ``boxed_rows`` solves them with the bounds.
+        split_bounds: New split terms, for the bounds on coupled entries.
+        disjoint: All the coupling terms, if their rows share no entry and some entry is bounded.
+            ``boxed_rows`` then solves them with the bounds, and no bound is split.
     """
 
     def __init__(self, program: Program, bounds: Bounds) -> None:
@@ -35,8 +38,8 @@ class Layout:
         self.inner: dict[Term, Entries] = {}
         self.split: list[Term] = []
         self.box: tuple[Array, Array] | None = None
-        self.of_bounds: list[Term] = []
-        self.rows: list[Term] = []
+        self.split_bounds: list[Term] = []
+        self.disjoint: list[Term] = []
         self.boxed_rows: BoxedRows | None = None
 
         others = [term for term in program.terms if term.name not in bounds.names]
@@ -62,10 +65,15 @@ class Layout:
             return None
         if taken[entries.columns].any():
             return None
-        return entries if term.atom.splits == "entries" or self._is_even(term, entries) else None
+        is_separable = term.atom.splits == "entries"
+        return entries if is_separable or self._is_weighed_evenly(term, entries) else None
 
-    def _is_even(self, term: Term, entries: Entries) -> bool:
-        """Will the x step weigh all of the term's entries alike, and bound none of them?"""
+    def _is_weighed_evenly(self, term: Term, entries: Entries) -> bool:
+        """Will the x step weigh all of the term's entries alike, and bound none of them?
+
+        The prox of a term that is no sum over entries needs that. It is so if the only other terms
+        on those entries are spectral, since their metric is one number.
+        """
         if term.atom.spectral or term.atom.constrains or not isinstance(entries.weights, float):
             return False
         for other in (other for other in self.program.terms if other is not term):
@@ -75,20 +83,23 @@ class Layout:
         return True
 
     def _place_bounds(self, lower: Array, upper: Array, coupled: Array) -> None:
+        """Give the x step the bounds that it can take, and make split terms of the others."""
         width = self.program.width
         bounded, fixed = np.isfinite(lower) | np.isfinite(upper), lower == upper
-        joining = [term for term in (*self.split, *self.squares) if term.argument.entries is None]
-        maps = [term.argument for term in joining]
+        coupling = [term for term in (*self.split, *self.squares) if term.argument.entries is None]
+        maps = [term.argument for term in coupling]
         if (bounded & coupled).any() and BoxedRows.fits(maps, width):
-            self.rows, self.boxed_rows = joining, BoxedRows(maps, lower, upper)
+            self.disjoint, self.boxed_rows = coupling, BoxedRows(maps, lower, upper)
             coupled = np.zeros(width, dtype=bool)
         if (bounded & ~coupled).any():
             self.box = np.where(coupled, -np.inf, lower), np.where(coupled, np.inf, upper)
         for name, chosen in (("fixed entries", fixed), ("bounded entries", bounded & ~fixed)):
             if len(places := np.flatnonzero(chosen & coupled)):
                 box = Box(_compact(lower[places]), _compact(upper[places]))
-                self.of_bounds.append(Term(name, box, Affine(places.shape, (Entries.of(places),))))
+                argument = Affine(places.shape, (Entries.of(places),))
+                self.split_bounds.append(Term(name, box, argument))
 
 
 def _compact(values: Array) -> Values:
+    """Return one float if the values are all equal."""
     return float(values[0]) if (values == values[0]).all() else values

@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.form.program import Program, Term
+from cvxclust.terms.form.program import Duals, Program, Term
 from cvxclust.terms.maps import Entries
 
 
@@ -27,27 +27,40 @@ class Solved(NamedTuple):
 
 
 class Substitution:
+    """A program with such equalities removed, and the ways back to the original's x and duals.
+
+    Attributes:
+        program: What is left.
+        solved: The equalities that were removed, in that order.
+    """
+
     def __init__(self, program: Program) -> None:
-        self.program, self.steps = program, list[Solved]()
-        for name in [term.name for term in program.terms]:
+        self.program = program
+        self.solved: list[Solved] = []
+        for name in [term.name for term in program.terms]:  # Each removal may restate later terms.
             term = next(term for term in self.program.terms if term.name == name)
             if (part := _own_part(self.program, term)) is not None:
                 self._substitute(term, part)
 
     def point(self, x: Array) -> Array:
-        x = x.copy() if self.steps else x
-        for step in self.steps[::-1]:
-            x[step.part.columns] = step.value(x)
+        """Return x with its idle entries filled in, so that the equalities hold."""
+        x = x.copy() if self.solved else x
+        for _, _, part, value in self.solved[::-1]:
+            x[part.columns] = value(x)
         return x
 
-    def duals(self, dual: dict[str, Array], *, cost: bool = True) -> dict[str, Array]:
-        """With each equality's dual, which is what leaves no slope on its variable."""
-        for before, equality, part, _ in self.steps[::-1]:
+    def duals(self, dual: Duals, *, cost: bool = True) -> Duals:
+        """Add each equality's dual: the one that cancels the dual residual on its own entries.
+
+        Without ``cost``, the residual leaves the linear cost out, as that of a ray does.
+        """
+        for before, equality, part, _ in self.solved[::-1]:
             y = -before.dual_residual(dual, cost=cost)[part.columns] / part.weights
             dual = dual | {equality.name: y.reshape(equality.argument.shape)}
         return dual
 
     def _substitute(self, equality: Term, part: Entries) -> None:
+        """Solve ``part(x) + rest(x) = 0`` for the part's entries, and restate their readers."""
         program, argument = self.program, equality.argument
         assert equality.atom.box is not None
         others = tuple(other for other in argument.parts if other is not part)
@@ -62,12 +75,16 @@ class Substitution:
             own, cost[part.columns] = cost[part.columns].copy(), 0.0
             value.add_adjoint(own, cost)
             constant += float(np.sum(own * value.offset))
-        self.steps.append(Solved(program, equality, part, value))
+        self.solved.append(Solved(program, equality, part, value))
         self.program = replace(program, terms=tuple(terms)).with_cost(cost, constant)
 
 
 def _own_part(program: Program, term: Term) -> Entries | None:
-    """Entries that an equality reads once each, and that no norm or other coupled term reads."""
+    """Return the part of an equality that it can be solved for, or None.
+
+    That part has an entry of its own in each row. No spectral or coupling term may read those
+    entries, since it would lose the structure that makes it cheap.
+    """
     parts = term.argument.parts
     if not (term.atom.box is not None and term.atom.box.is_point and len(parts) > 1):
         return None
@@ -84,7 +101,7 @@ def _own_part(program: Program, term: Term) -> Entries | None:
 
 
 def _restated(term: Term, rows: Array, value: Affine) -> Term:
-    """The term with ``value[rows[j]]`` for each ``x[j]`` that has a row."""
+    """Return the term with ``value[rows[j]]`` for each ``x[j]`` that has a row."""
     argument, entries = term.argument, term.argument.entries
     if entries is None or not (gone := rows[entries.columns] >= 0).any():
         return term

@@ -3,34 +3,38 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.limits import require_matrix
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import row_blocks
 
-Labels = tuple[Any, Any]
+if TYPE_CHECKING:
+    import pandas as pd
+
+Labels = tuple["pd.Index", "pd.Index"]  # Of the rows, and of the columns.
 
 
-def is_frame(source: Any) -> bool:
+def is_frame(source: object) -> bool:
     """Is it a DataFrame? Nothing is one until pandas is loaded, so an array does not load it."""
     return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
 
 
-def _is_sparse(source: Any) -> bool:
+def _is_sparse(source: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(source)
 
 
 def labels_of(source: Any) -> Labels | None:
-    """A DataFrame's index and columns."""
+    """Return a DataFrame's index and columns, or None for anything else."""
     return (source.index, source.columns) if is_frame(source) else None
 
 
 def answer_matrix(source: Any) -> Array:
-    """A read-only copy of an array, nested list, DataFrame or sparse matrix.
+    """Return a read-only copy of an array, nested list, DataFrame or sparse matrix.
 
     NaN, missing and masked entries become 0.
     """
@@ -63,7 +67,7 @@ def answer_matrix(source: Any) -> Array:
     return answers
 
 
-def _as_array(source: Any) -> Array:
+def _as_array(source: ArrayLike) -> Array:
     try:
         return np.asanyarray(source)
     except ValueError as error:
@@ -71,7 +75,7 @@ def _as_array(source: Any) -> Array:
 
 
 def _numbers(block: Array) -> Array:
-    """The block with 0 for masked entries, None and ``pandas.NA``. Text stays, to be reported."""
+    """Put 0 for masked entries, None and ``pandas.NA``. Text stays, to be reported."""
     if block.dtype.kind in "iuf":
         return np.asarray(block if type(block) is np.ndarray else np.ma.filled(block, 0))
     import pandas as pd

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
@@ -21,20 +20,20 @@ def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
+def check_count(name: str, value: object, least: int = 1) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def positive(name: str, value: Any, *, zero: bool = False) -> float:
-    """``value``, if it is a finite number above zero (or zero, where that is allowed)."""
+def positive(name: str, value: object, *, zero: bool = False) -> float:
+    """Return ``value``, if it is a finite number above zero (or zero, where that is allowed)."""
     if isinstance(value, Real) and 0 <= float(value) < math.inf and (value or zero):
         return moderate(name, float(value))
     raise InputError(f"{name} must be a finite number {'>=' if zero else '>'} 0, not {value!r}.")
 
 
 def moderate(name: str, value: float) -> float:
-    """``value``, unless it is so large, or so near to zero, that a solve would overflow."""
+    """Return ``value``, unless it is so large, or so near to zero, that a solve would overflow."""
     if value and not 1 / EXTREME <= value <= EXTREME:
         raise InputError(
             f"{name} is {value}, which floating point cannot weigh against the data. "

@@ -1,1 +1,5 @@
-"""The convex programs: each module holds one's data, CVXPY statement and dual bound."""
+"""The three built-in convex programs, each with its factory and its default weights.
+
+Each is stated three ways: in CVXPY (``state``), for the references and for users' additions; as
+terms (``program``), for the certificate; and as a compiled kernel (``fused``), for speed.
+"""

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.answers import answer_matrix
 from cvxclust.base.arguments import is_auto
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class MetricClustering(Formulation):
+    """The program's data. The variable is "L", and the duals are "Y" and "box"."""
+
     answers: Array
     weighted: Array | None = field(default=None, kw_only=True)  # The answers times their weights.
 
@@ -51,12 +54,12 @@ class MetricClustering(Formulation):
 
     @property
     def rewards(self) -> Array:
-        """A."""
+        """The matrix A of the objective."""
         return self.answers if self.weighted is None else self.weighted
 
     @cached_property
     def unit(self) -> float:
-        """What one answer is worth."""
+        """The mean weight of an answer, which is the least denominator of the relative gap."""
         A = self.weighted
         return 1.0 if A is None or not A.any() else float(np.abs(A).sum() / np.count_nonzero(A))
 
@@ -73,6 +76,7 @@ class MetricClustering(Formulation):
         return Program((L,), terms, (Cost.of(-self.rewards.ravel()),), floor=self.unit)
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
+        """CVXPY states the box as two constraints, whose duals make up its one."""
         return {**known, "box": known["upper"] - known["lower"]} if "upper" in known else known
 
     def fused(self) -> Callable[[Job], Iteration]:
@@ -91,14 +95,23 @@ class MetricModel(BuiltIn[Solution]):
 
 
 def metric_clustering(
-    answers: Any, lam: float | str = "auto", *, weights: Any = None
+    answers: Any, lam: float | str = "auto", *, weights: ArrayLike | None = None
 ) -> MetricModel:
-    """``min lam ||L||_* - <W o A, L>`` subject to ``|L_ij| <= 1``.
+    """Return the model ``min lam ||L||_* - <W o A, L>`` subject to ``|L_ij| <= 1``.
 
-    ``answers`` is A, people x questions: an array, DataFrame or sparse matrix of +1 and -1, with
-    0, NaN or a mask for unanswered; or a study of votes or triplets, as a path or as
-    ``read_study`` gives it. ``lam="auto"`` is 1.1 x the estimated noise edge of A. ``weights`` is
-    W, of at least 0: one an answer, one a person or one a question.
+    People in one group get the same row of L, whose signs are that group's answers.
+
+    Args:
+        answers: A, people x questions. It is an array, DataFrame or sparse matrix of +1 and -1,
+            with 0, NaN or a mask for unanswered. Or it is a study of votes or triplets, as a path
+            or as ``read_study`` gives it.
+        lam: The weight of the nuclear norm. "auto" is 1.1 times the estimated spectral norm of
+            the noise in A.
+        weights: W, at least 0: one for each answer, for each person or for each question.
+
+    Example:
+        >>> metric_clustering([[1, 1, -1], [1, 0, -1], [-1, -1, 1]]).solve().matrix.shape
+        (3, 3)
     """
     values, labels = answers_in(answers)
     matrix = answer_matrix(values)
@@ -108,34 +121,37 @@ def metric_clustering(
 
 
 def noise_edge(answers: Array) -> tuple[float, float]:
-    """Estimates of the spectral norms of A's noise, ``sigma (sqrt m + sqrt T)``, and of A.
+    """Estimate the spectral norm of A's noise, which is called its edge, and that of A itself.
 
-    ``sigma^2`` is the variance left once the singular directions above that edge are taken out.
+    Independent noise of variance ``sigma^2`` has the norm ``sigma (sqrt people + sqrt questions)``.
+    That variance is what is left once the singular directions above the edge are taken out.
     """
     people, questions = answers.shape
-    energy = _energy(answers)
+    squares = _sum_of_squares(answers)
     values = leading_factors(answers.astype(np.float32), 12, steps=3).values.tolist()
-    width, floor = np.sqrt(people) + np.sqrt(questions), 0.01 * energy / answers.size
-    edge = np.sqrt(energy / answers.size) * width
+    width, floor = np.sqrt(people) + np.sqrt(questions), 0.01 * squares / answers.size
+    edge = np.sqrt(squares / answers.size) * width
     for taken, value in enumerate(values[: min(people, questions) - 1], start=1):
         if value <= edge:
             break
-        energy -= value**2
-        edge = np.sqrt(max(floor, energy / ((people - taken) * (questions - taken)))) * width
+        squares -= value**2
+        edge = np.sqrt(max(floor, squares / ((people - taken) * (questions - taken)))) * width
     return float(edge), values[0]
 
 
 def default_lam(answers: Array) -> float:
-    """1.1 x the noise edge, kept under ``||A||_2``, from where the optimum is zero."""
+    """Return 1.1 times the noise edge, but under ``||A||_2``, from where the optimum is zero."""
     edge, norm = noise_edge(answers)
-    if answers.dtype != np.int8:  # Under uneven weights the heaviest lines set the noise's norm.
+    if answers.dtype != np.int8:
+        # Under uneven weights the heaviest rows and columns set the noise's norm. Random signs on
+        # the weighted answers show by how much.
         signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), answers.shape)
-        even = np.sqrt(_energy(answers) / answers.size) * np.sqrt(answers.shape).sum()
+        even = np.sqrt(_sum_of_squares(answers) / answers.size) * np.sqrt(answers.shape).sum()
         uneven = leading_factors(signs * answers.astype(np.float32), 1, steps=8).values[0]
         edge *= max(1.0, float(uneven) / (even or 1.0))
     return min(1.1 * edge, 0.9 * norm)
 
 
-def _energy(answers: Array) -> float:
-    plain = answers.dtype == np.int8
-    return float(np.count_nonzero(answers) if plain else np.vdot(answers, answers))
+def _sum_of_squares(answers: Array) -> float:
+    is_unweighted = answers.dtype == np.int8
+    return float(np.count_nonzero(answers) if is_unweighted else np.vdot(answers, answers))

@@ -1,10 +1,11 @@
-"""Users' weights for the answers."""
+"""``W o A``: the answers times users' weights, which are checked and matched to them first."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.answers import Labels, is_frame
 from cvxclust.base.arguments import moderate
@@ -12,8 +13,8 @@ from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
 
 
-def weighted_answers(answers: Array, weights: Any, labels: Labels | None) -> Array:
-    """A read-only product. A weight of an unanswered entry may be missing."""
+def weighted_answers(answers: Array, weights: ArrayLike, labels: Labels | None) -> Array:
+    """Return the product, read-only. A weight of an unanswered entry may be missing."""
     people, questions = answers.shape
     given = _aligned(weights, labels) if labels else weights
     try:
@@ -44,8 +45,8 @@ def weighted_answers(answers: Array, weights: Any, labels: Labels | None) -> Arr
     return values
 
 
-def _aligned(weights: Any, labels: Labels) -> Any:
-    """pandas objects go by their labels, where those are the answers' own."""
+def _aligned(weights: Any, labels: Labels) -> ArrayLike:
+    """Put a DataFrame or a Series in the answers' order, if it has their labels."""
     import pandas as pd
 
     def covers(index: pd.Index, ours: pd.Index) -> bool:

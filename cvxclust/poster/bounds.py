@@ -52,7 +52,7 @@ class RankBound(NamedTuple):
     """Users put ``items`` in ``orders`` different orders, which no lower rank than this can."""
 
     rank: int
-    items: tuple[Any, ...]
+    items: tuple[object, ...]
     orders: int
 
 

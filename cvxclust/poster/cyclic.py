@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvxclust.base.arguments import check_count, generator, positive
 from cvxclust.base.errors import InputError
@@ -19,7 +20,10 @@ from cvxclust.formulations.one_bit.factory import one_bit
 from cvxclust.poster.errors import frobenius_error, shape_error
 from cvxclust.poster.projection import ConicProjection, FastProjection
 
-M_STEPS: dict[str, Any] = {"fast": FastProjection, "cvxpy": ConicProjection}
+M_STEPS: dict[str, type[FastProjection | ConicProjection]] = {
+    "fast": FastProjection,
+    "cvxpy": ConicProjection,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +49,8 @@ def cyclic_minimisation(
     eta: float = 5.0,
     margin: float | None = None,
     iterations: int = 100,
-    start: Any = None,
-    truth: Any = None,
+    start: ArrayLike | None = None,
+    truth: ArrayLike | None = None,
     m_step: str = "fast",
     seed: int = 0,
 ) -> CyclicFit:
@@ -93,7 +97,7 @@ def cyclic_minimisation(
     return CyclicFit(M, X, Y, pd.DataFrame(history, index))
 
 
-def _ratings(name: str, value: Any, shape: tuple[int, int]) -> Array:
+def _ratings(name: str, value: ArrayLike, shape: tuple[int, int]) -> Array:
     matrix = np.asarray(value)
     if matrix.shape != shape or matrix.dtype.kind not in "iuf" or not np.isfinite(matrix).all():
         raise InputError(f"{name} must be a {shape[0]} x {shape[1]} matrix of finite numbers.")

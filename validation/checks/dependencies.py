@@ -45,7 +45,7 @@ def floors(scratch: Path, *tests: str) -> int:
     subprocess.run(["uv", "venv", "-q", "--python", sys.executable, scratch / "env"], check=True)
     python = scratch / "env" / ("Scripts" if name == "nt" else "bin") / "python"
     install = ["uv", "pip", "install", "--quiet", "--python", python, "-r", lowest, "-e", ROOT]
-    subprocess.run([*install, "pytest", "hypothesis", "openpyxl"], check=True)
+    subprocess.run([*install, "pytest", "hypothesis", "openpyxl", "grimp"], check=True)
     # Old releases warn of each other's deprecations, which are not ours.
     quiet = ["-W", "ignore::DeprecationWarning"]
     return subprocess.call([python, "-m", "pytest", "-q", *quiet, *tests], cwd=ROOT)

@@ -32,6 +32,8 @@ BAND = 256  # Rows of the Gram matrix that are updated at one time, to spare a c
 
 
 class Ceiling(NamedTuple):
+    """The module's claim about a matrix G."""
+
     radius: float
     values: Array  # Each is above the radius.
     vectors: Array  # Q, with orthonormal columns.
@@ -57,9 +59,12 @@ def singular_value_ceiling(matrix: MatrixSum, level: float, *, each: bool = Fals
         radius = max(level, float(rest if each else values[0]))
         return Ceiling(radius, values[values > radius], vectors[:, values > radius])
 
+    # A narrow matrix is simply decomposed.
     if provable and side <= EXACT_SIDE:
         squares, vectors = np.linalg.eigh(-_minus_gram(matrix))
         return claim(np.sqrt(np.maximum(squares[::-1], 0.0)), vectors[:, ::-1])
+
+    # Otherwise each round claims the Ritz values of a block, raised by a share, and tests that.
     block, slack = matrix.guess or Guess(random_block(side, LANES, np.float64), 1e-3 * level)
     share = max(slack / level, 1e-13)
     while share < 1e6:
@@ -68,10 +73,8 @@ def singular_value_ceiling(matrix: MatrixSum, level: float, *, each: bool = Fals
         ceiling = claim(values * (1 + share), block @ rotation)
         if provable and holds(matrix, ceiling):
             return ceiling
-        if (
-            not provable
-            and (factor := probable_excess(matrix.gram_times, ceiling, share)) < math.inf
-        ):
+        factor = math.inf if provable else probable_excess(matrix.gram_times, ceiling, share)
+        if factor < math.inf:
             return Ceiling(factor * ceiling.radius, factor * ceiling.values, ceiling.vectors)
         block = np.hstack([block @ rotation, random_block(side, LANES, np.float64)])
         edge = float(max(values[-1], 0.5 * values[0], 1e-3 * level)) ** 2
@@ -96,9 +99,8 @@ def _minus_gram(matrix: MatrixSum) -> Array:
         dense = matrix.dense()
         return -(dense.T @ dense)
     gram = lower_gram(matrix.sparse_part, -1.0)
-    if (
-        matrix.sandwiches
-    ):  # For G = S + A B', the rest of G'G is C B' + B C', with C = S'A + B A'A / 2.
+    if matrix.sandwiches:
+        # For G = S + A B', the rest of G'G is C B' + B C', with C = S'A + B A'A / 2.
         A, B = matrix.thin_part
         C = matrix.sparse_part.T @ A + B @ (A.T @ A) / 2
         _add_to_lower_triangle(gram, -np.hstack([C, B]), np.hstack([B, C]))
@@ -106,13 +108,14 @@ def _minus_gram(matrix: MatrixSum) -> Array:
 
 
 def _add_to_lower_triangle(matrix: Array, left: Array, right: Array) -> None:
+    """Add ``left @ right.T`` in place, at least on and under the diagonal."""
     for start in range(0, len(matrix) if left.size else 0, BAND):
         end = start + BAND
         matrix[start:end, :end] += left[start:end] @ right[:end].T
 
 
 def probable_excess(gram: Operator, ceiling: Ceiling, accuracy: float) -> float:
-    """A factor by which the ceiling, once multiplied, holds; but for a chance of ``CHANCE``.
+    """Return a factor that makes the ceiling true, but for a chance of ``CHANCE``.
 
     Let A be ``G'G`` scaled so that the claim is ``A <= I``, and v its leading eigenvector. For a
     Gaussian block X, ``||T(2 A - I) X||_F >= T(2 ||A|| - 1) ||v'X||``, and ``||v'X||^2`` is
@@ -123,6 +126,7 @@ def probable_excess(gram: Operator, ceiling: Ceiling, accuracy: float) -> float:
     def scaled(block: Array) -> Array:
         return block - vectors @ ((1 - radius / values)[:, None] * (vectors.T @ block))
 
+    # ``||v'X||`` is under ``least`` with at most that chance, by the chi-squared density near zero.
     half = LANES // 2
     least = math.sqrt(2 * (CHANCE * math.factorial(half)) ** (1 / half))
     block = np.random.default_rng().standard_normal((len(vectors), LANES))

@@ -51,10 +51,10 @@ class Cells:
         return cls(addends[0].pattern.shape, addends[0].size, Reads(*map(np.concatenate, reads)))
 
     def reads(self) -> Reads:
+        """Return the reads that the map was made from, in their order."""
         rows, columns = self.pattern.rows, self.pattern.columns
-        return Reads(
-            self.targets, taken(rows, self.places), taken(columns, self.places), self.weights
-        )
+        rows, columns = taken(rows, self.places), taken(columns, self.places)
+        return Reads(self.targets, rows, columns, self.weights)
 
     def read(self, left: Array, right: Array) -> Array:
         """Return ``S(left @ right.T)``."""
@@ -80,7 +80,10 @@ class Cells:
 
 @kernel
 def _merge_repeats(starts: Array, columns: Array, order: Array, width: int, places: Array) -> int:
-    """Keep the first of each row's cells in a column, in place. Return how many are left."""
+    """Remove a pattern's repeated cells in place, and return how many cells are left.
+
+    Cell k is that of the read ``order[k]``, whose entry of ``places`` is set to its new place.
+    """
     place_of = np.full(width, -1, np.int64)  # Of the last cell that was kept in each column.
     count, start = 0, 0
     for i in range(len(starts) - 1):
@@ -97,6 +100,7 @@ def _merge_repeats(starts: Array, columns: Array, order: Array, width: int, plac
 
 @kernel
 def _are_plain(targets: Array, places: Array, weights: Array) -> bool:
+    """Does read k take cell k to row k, unweighted, for every k?"""
     for k in range(len(targets)):
         if targets[k] != k or places[k] != k or weights[k] != 1.0:
             return False
@@ -107,6 +111,7 @@ def _are_plain(targets: Array, places: Array, weights: Array) -> bool:
 def _add_weighted(
     sources: Array, targets: Array, weights: Array, squared: bool, values: Array, out: Array
 ) -> None:
+    """Add ``weights * values[sources]`` to ``out[targets]``, with the weights squared if asked."""
     for k in range(len(weights)):
         weight = out.dtype.type(weights[k])
         out[targets[k]] += (weight * weight if squared else weight) * values[sources[k]]

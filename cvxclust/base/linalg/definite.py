@@ -22,10 +22,12 @@ from cvxclust.base.linalg.structured import MatrixSum
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# A multiplication in a sparse elimination costs as much as this many in a dense one,
+# A multiplication in a sparse elimination costs as much as this many in a dense one.
 SPARSE_PRICE = 600
-ROUND_PRICE = 2e7  # and the calls of one round of it cost as much as this many.
-STIFFEST = 1e5  # Of the largest entry. More on a null space would cost the factor its last digits.
+# The calls of one round of that elimination cost as much as this many dense multiplications.
+ROUND_PRICE = 2e7
+# A null space is weighted by at most this times the largest entry, or the factor would lose digits.
+STIFFEST = 1e5
 
 
 def is_semidefinite(matrix: Array) -> bool:
@@ -127,6 +129,8 @@ def is_definite_sparse(matrix: csr_array, null_space: Array | None = None) -> bo
         matrix = others[:, ~taken] - border @ border.T
         scaled = N[taken] / np.sqrt(pivots)[:, None]
         N, F = N[~taken] - border @ scaled, F + scaled.T @ scaled
+
+    # What is left is factorised densely. Less weight on N can only make that fail, never pass.
     require_memory(
         8 * side**2, f"The bound's dense factor of side {side:,}", "Use a smaller problem."
     )

@@ -21,7 +21,14 @@ WIDEST = 0.13  # Of the side. A wider block's step costs as much as a full decom
 
 
 class PositivePart:
-    """For a sequence of nearby matrices of one shape."""
+    """The positive parts of a sequence of nearby matrices of one shape.
+
+    Attributes:
+        basis, before: The eigenvectors that are followed, from the last call and the one before.
+        rank: That of the last result.
+        next_audit: The call at which the step is next compared with a full decomposition.
+        exact_until: The call until which it is not used, after a failed audit.
+    """
 
     def __init__(self) -> None:
         self.basis: Array | None = None
@@ -34,13 +41,15 @@ class PositivePart:
         self.last = np.zeros(0)  # The last result.
 
     def __call__(self, matrix: Array, shift: float = 0.0, *, exact: bool = False) -> Array:
-        """Return the positive part of ``matrix + shift I``."""
+        """Return the positive part of ``matrix + shift I``. An ``exact`` call is an audit."""
         self.calls += 1
         found = None if self.calls < self.exact_until else self._track(matrix, shift)
         tracked = None if found is None else self._assembled(matrix, shift, *found)
         if tracked is not None and not exact and self.calls < self.next_audit:
             self.last = tracked
             return tracked
+
+        # Decompose in full, and audit the step if there was one.
         self.basis = None
         part = self._assembled(matrix, shift, *self._decompose(matrix, shift))
         if tracked is not None:
@@ -60,19 +69,20 @@ class PositivePart:
         root = vectors[:, :count] * np.sqrt(values[:count])
         part = np.dot(root, np.ascontiguousarray(root.T))
         self.rank = count if self.sign > 0 else len(matrix) - count
-        if self.sign < 0:
+        if self.sign < 0:  # The positive part is the matrix plus that of its negative.
             part += matrix
             part.flat[:: len(part) + 1] += shift
         return part
 
     def _decompose(self, matrix: Array, shift: float) -> tuple[Array, Array]:
-        """The eigenvalues of ``sign (matrix + shift I)``, descending, and their vectors."""
+        """Choose the sign. Return the eigenpairs of ``sign (matrix + shift I)``, descending."""
         values, vectors = np.linalg.eigh(matrix)
         values += shift
         self.sign = 1.0 if 2 * np.count_nonzero(values > 0) <= len(values) else -1.0
         return (values[::-1], vectors[:, ::-1]) if self.sign > 0 else (-values, vectors)
 
     def _track(self, matrix: Array, shift: float) -> tuple[Array, Array] | None:
+        """Return leading eigenpairs by one Rayleigh-Ritz step, or None if that cannot serve."""
         if (basis := self.basis) is None:
             return None
         image = matrix @ basis
@@ -88,7 +98,7 @@ class PositivePart:
 
 
 def _complement(basis: Array, block: Array) -> Array:
-    """An orthonormal basis of the block's part outside the span of ``basis``."""
+    """Return an orthonormal basis of the block's part outside the span of ``basis``."""
     for _ in range(2):  # The second pass removes what the first one's rounding left.
         block = block - basis @ (basis.T @ block)
         gram = block.T @ block

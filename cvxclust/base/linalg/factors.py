@@ -1,4 +1,4 @@
-"""Matrices held as ``U diag(s) V'``, and the decompositions that produce them."""
+"""Matrices held as ``U diag(s) V'``, and the singular value decompositions that produce them."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Values = float | Array  # One number for all entries, or an array that broadcasts to them.
 
-SINGLE_FROM = 200  # A side from which float32 saves more than a change to SciPy's threads costs,
-SINGLE_RANGE = 1e4  # and the spread of squared singular values that it resolves.
+# From this side on, eigenvalues in float32 save more than the change to SciPy's threads costs.
+SINGLE_FROM = 200
+# float32 resolves squared singular values that are up to this factor apart.
+SINGLE_RANGE = 1e4
 
 
 class Factors(NamedTuple):
-    """``left @ diag(values) @ right.T``: (m, k), (k,) descending, (n, k)."""
+    """``left @ diag(values) @ right.T``, of shapes (m, k), (k,) and (n, k). The values descend."""
 
     left: Array
     values: Array
@@ -33,11 +35,11 @@ class Factors(NamedTuple):
     def above(self, cutoff: float) -> Factors:
         return self.leading(int(np.count_nonzero(self.values > cutoff)))
 
-    def astype(self, dtype: Any) -> Factors:
+    def astype(self, dtype: DTypeLike) -> Factors:
         return Factors(*(part.astype(dtype) for part in self))
 
-    def entries(self, rows: Any, columns: Any) -> Array:
-        """``dense()[rows, columns]``, for arrays of indices."""
+    def entries(self, rows: ArrayLike, columns: ArrayLike) -> Array:
+        """Return ``dense()[rows, columns]`` for arrays of indices, without forming the matrix."""
         rows, columns = np.broadcast_arrays(rows, columns)
         i, j, found = rows.ravel(), columns.ravel(), np.empty(rows.size)
         left, right, step = self.left * self.values, self.right, 2**16 // max(1, self.rank)
@@ -52,7 +54,7 @@ class Factors(NamedTuple):
 
 
 def svd(matrix: Array) -> Factors:
-    """The thin singular value decomposition, by LAPACK's slower driver if the fast one fails."""
+    """Return the thin SVD, by LAPACK's slower driver if the fast one fails."""
     try:
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
     except np.linalg.LinAlgError:
@@ -65,7 +67,11 @@ def svd(matrix: Array) -> Factors:
 
 
 def gram_svd(matrix: Array, smallest: float) -> Factors:
-    """A thin SVD through the Gram matrix, accurate for singular values above ``smallest``."""
+    """Return a thin SVD that is accurate for the singular values above ``smallest``.
+
+    It comes from the eigenvectors of the Gram matrix, which is several times quicker, unless
+    squaring would lose those values in the rounding of the largest.
+    """
     if matrix.shape[0] < matrix.shape[1]:
         right, values, left = gram_svd(matrix.T, smallest)
         return Factors(left, values, right)
@@ -82,7 +88,10 @@ def gram_svd(matrix: Array, smallest: float) -> Factors:
 
 
 def _gram_eigenpairs(tall: Array, smallest: float) -> tuple[Array, Array]:
-    """In float32, which NumPy does not offer and is twice as fast, where that is accurate."""
+    """Return the eigenvalues of ``tall' tall``, ascending, and their vectors.
+
+    Where float32 is accurate enough it is twice as fast. Only SciPy offers it.
+    """
     if tall.dtype == np.float32 and tall.shape[1] >= SINGLE_FROM:
         gram = tall.T @ tall
         if np.linalg.norm(gram) < SINGLE_RANGE * smallest**2:
@@ -95,7 +104,7 @@ def _gram_eigenpairs(tall: Array, smallest: float) -> tuple[Array, Array]:
 
 
 def product_svd(left: Array, right: Array) -> Factors:
-    """The SVD of ``left @ right.T``, which is not formed, less what is only rounding."""
+    """Return the SVD of ``left @ right.T`` without forming it, less what is only rounding."""
     (P, A), (Q, B) = _thin_qr(left), _thin_qr(right)
     if not (A.size and B.size):
         return Factors(left[:, :0], np.zeros(0, left.dtype), right[:, :0])
@@ -104,45 +113,44 @@ def product_svd(left: Array, right: Array) -> Factors:
     return Factors(P @ core.left, core.values, Q @ core.right)
 
 
-def _thin_qr(block: Array) -> tuple[Array, Array]:
-    """Cholesky is quicker than reflections, and as good if the columns are far apart."""
+def _thin_qr(block: Array, least_share: float = 0.05) -> tuple[Array, Array]:
+    """Return Q with orthonormal columns and a triangular R, such that ``Q R = block``.
+
+    R is the Cholesky factor of the Gram matrix. That is quicker than Householder's reflections, and
+    as accurate if each column has ``least_share`` of its squared length outside the earlier ones.
+    """
     precise = block.astype(np.float64, copy=False)
     gram = precise.T @ precise
     with suppress(np.linalg.LinAlgError):
         upper = np.linalg.cholesky(gram).T
-        if (upper.diagonal() ** 2 > 0.05 * gram.diagonal()).all():
+        if (upper.diagonal() ** 2 > least_share * gram.diagonal()).all():
             return block @ np.linalg.inv(upper).astype(block.dtype), upper
     return np.linalg.qr(block)
 
 
 def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:
-    """The SVD of ``matrix`` projected on the span of ``matrix @ right``: one block power step."""
-    basis = _orthonormal(matrix @ right)
+    """Make one block power step: return the SVD of ``matrix`` on the span of ``matrix @ right``.
+
+    It is accurate for the singular values above ``smallest``.
+    """
+    basis, _ = _thin_qr(matrix @ right, least_share=0.5)
     right, values, rotation = gram_svd(matrix.T @ basis, smallest)
     return Factors(basis @ rotation, values, right)
 
 
-def _orthonormal(block: Array) -> Array:
-    """A basis of the columns. Cholesky is quicker than QR, and as good if they are far apart."""
-    precise = block.astype(np.float64, copy=False)
-    gram = precise.T @ precise
-    with suppress(np.linalg.LinAlgError):
-        lower = np.linalg.cholesky(gram)
-        if (lower.diagonal() ** 2 > 0.5 * gram.diagonal()).all():
-            return (precise @ np.linalg.inv(lower).T).astype(block.dtype, copy=False)
-    return np.linalg.qr(block)[0]
-
-
 @lru_cache(maxsize=8)
-def random_block(rows: int, columns: int, dtype: Any) -> Array:
-    """Gaussian columns. The seed is the shape, so that results repeat and new blocks differ."""
+def random_block(rows: int, columns: int, dtype: DTypeLike) -> Array:
+    """Return read-only Gaussian columns.
+
+    The seed is the shape, so that results repeat, and a wider block brings new directions.
+    """
     block = np.random.default_rng((rows, columns)).standard_normal((rows, columns), dtype=dtype)
     block.flags.writeable = False
     return block
 
 
 def leading_factors(matrix: Array, count: int, steps: int = 4) -> Factors:
-    """An estimate of the ``count`` leading singular triplets. It certifies nothing."""
+    """Estimate the ``count`` leading singular triplets by power steps. It certifies nothing."""
     if 3 * count >= min(matrix.shape):
         return svd(matrix).leading(count)
     factors = subspace_step(matrix, random_block(matrix.shape[1], count + 4, matrix.dtype), 0.0)

@@ -14,8 +14,13 @@ from functools import cache
 from typing import Any
 
 from numba import njit
+from numba.core.base import BaseContext
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
+
+# A compiled loop takes whatever types its source can be compiled for.
+Loop = Callable[..., Any]
 
 
 @cache
@@ -26,11 +31,11 @@ def _announce(message: str) -> None:
 class _Checksummed(CompileResultCacheImpl):
     """Damaged machine code would crash the process, so it is never loaded."""
 
-    def reduce(self, compiled: Any) -> tuple[bytes, int]:
+    def reduce(self, compiled: CompileResult) -> tuple[bytes, int]:
         content = dumps(super().reduce(compiled))
         return content, zlib.crc32(content)
 
-    def rebuild(self, context: Any, saved: tuple[bytes, int]) -> Any:
+    def rebuild(self, context: BaseContext, saved: tuple[bytes, int]) -> CompileResult | None:
         content, checksum = saved
         if zlib.crc32(content) != checksum:
             return None
@@ -38,9 +43,11 @@ class _Checksummed(CompileResultCacheImpl):
 
 
 class _ForgivingCache(FunctionCache):
+    """A cache whose every failure only means compiling again."""
+
     _impl_class = _Checksummed
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
         try:
             compiled = super().load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise anything.
@@ -51,21 +58,22 @@ class _ForgivingCache(FunctionCache):
             _announce("on first use only.")
         return compiled
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: object, compiled: CompileResult) -> None:
         with suppress(Exception):  # A full disk, or a damaged index that cannot be replaced.
             super().save_overload(signature, compiled)
 
 
 class _NoCache(NullCache):
-    def load_overload(self, signature: Any, context: Any) -> None:
+    def load_overload(self, signature: object, context: BaseContext) -> None:
         _announce("on every run, unless NUMBA_CACHE_DIR names a writable folder.")
 
 
-def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def _compiler(**options: Any) -> Callable[[Loop], Loop]:
+    """Return a decorator that compiles with these options of Numba's, and with our cache."""
     # Nothing calls these loops from C, and that entry point takes time to compile.
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-    def compiled(function: Callable[..., Any]) -> Any:
+    def compiled(function: Loop) -> Loop:
         dispatcher: Any = njit(**options)(function)
         try:
             dispatcher._cache = _ForgivingCache(function)

@@ -12,12 +12,12 @@ def logistic(x: Array) -> Array:
 
 
 def softplus(x: Array) -> Array:
-    """``log(1 + exp x)``, several times faster than ``numpy.logaddexp``."""
+    """Return ``log(1 + exp x)``, several times faster than ``numpy.logaddexp``."""
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
 def log_loss(leads: Array, counts: Array, lapse: float = 0.0) -> tuple[float, Array]:
-    """``-counts @ log(lapse + (1 - 2 lapse) logistic(leads))``, and its slope in each lead.
+    """Return ``-counts @ log(lapse + (1 - 2 lapse) logistic(leads))``, and its gradient.
 
     ``lapse`` is the chance of a careless answer, which caps what one lead can cost.
     """

@@ -9,28 +9,32 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, Values, random_block, svd
 
-IN_PLACE_FROM = 1000  # A side. SciPy factorises with no copies, but its threads stall NumPy's.
-LANCZOS_FROM = 400  # A side from which an estimate and a Cholesky factor beat all the eigenvalues.
-LANCZOS_STEPS = 60  # They find an excess of a thousandth over the noise's edge.
+# From this side on SciPy finds Cholesky factors. It makes no copies, but its threads stall NumPy's.
+IN_PLACE_FROM = 1000
+# From this side on, an estimate and a Cholesky factor are quicker than all the eigenvalues.
+LANCZOS_FROM = 400
+# So many steps find an eigenvalue that is a thousandth beyond the edge of the noise's.
+LANCZOS_STEPS = 60
 
 
 def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
-    """Slices of rows whose temporaries stay in the processor's cache."""
+    """Return slices of rows whose temporaries stay in the processor's cache."""
     step = max(8, 2**15 // max(1, shape[1]))
     return (slice(start, start + step) for start in range(0, shape[0], step))
 
 
 def factorise(matrix: Array) -> Factors:
-    """An SVD of ``matrix``, quick at low rank."""
+    """Return an SVD of ``matrix``. It is quick at a low rank."""
     sketch = _sketch(matrix)
     return sketch[0] if sketch else svd(matrix)
 
 
 def _sketch(matrix: Array) -> tuple[Factors, float] | None:
-    """An SVD of ``matrix``, and a bound on the nuclear norm of what that leaves out.
+    """Return an SVD, and a bound on the nuclear norm of what it leaves out, if the rank is low.
 
     A random sketch finds the range of a low-rank matrix. It is trusted only when the remainder,
-    computed entry by entry, is at the level of rounding.
+    computed entry by entry, is at the level of rounding. The bound is ``sqrt(side)`` times that
+    remainder's Frobenius norm.
     """
     side, size = min(matrix.shape), 8
     while 4 * size <= side:
@@ -51,7 +55,7 @@ def _sketch(matrix: Array) -> tuple[Factors, float] | None:
 
 
 def nuclear_norm(matrix: Array) -> float:
-    """The sum of the singular values."""
+    """Return the sum of the singular values."""
     if sketch := _sketch(matrix):
         return float(sketch[0].values.sum()) + sketch[1]
     try:
@@ -61,7 +65,7 @@ def nuclear_norm(matrix: Array) -> float:
 
 
 def singular_values(matrix: Array) -> Array:
-    """Descending, through the Gram matrix: their squares are right to rounding of the largest."""
+    """Return them in descending order. Their squares are right to the rounding of the largest."""
     gram = _gram(matrix)
     try:
         squares = np.linalg.eigvalsh(gram)[::-1]
@@ -88,15 +92,15 @@ def largest(values: Values) -> float:
 
 
 def spectral_norm(matrix: Array) -> float:
-    """The largest singular value."""
+    """Return the largest singular value."""
     return float(singular_values(matrix)[0])
 
 
 def spectral_bound(matrix: Array, radius: float) -> float:
-    """``max(radius, ||matrix||_2)``; of a large matrix, it may overstate the excess by a tenth.
+    """Return ``max(radius, ||matrix||_2)``. A large matrix's excess may be overstated by a tenth.
 
     A Cholesky factor of ``radius^2 I - Y'Y`` shows that Y is inside the ball, in a fifth of the
-    time of its singular values.
+    time of its singular values. If there is none, a slightly larger ball is tried the same way.
     """
     slack = _gram(matrix)
     slack *= -1.0
@@ -112,7 +116,7 @@ def spectral_bound(matrix: Array, radius: float) -> float:
 
 
 def _least_eigenvalue(matrix: Array) -> float:
-    """An estimate from above, by Lanczos's method, from the upper triangle, which it mirrors."""
+    """Estimate it from above, by Lanczos's method. The upper triangle is mirrored in place."""
     for rows in row_blocks(matrix.shape):
         matrix[rows, : rows.start] = matrix[: rows.start, rows].T
         matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
@@ -153,4 +157,5 @@ def has_cholesky(matrix: Array) -> bool:
 
 
 def _gram(matrix: Array) -> Array:
+    """Return the Gram matrix of the shorter side."""
     return matrix.T @ matrix if matrix.shape[0] >= matrix.shape[1] else matrix @ matrix.T

@@ -36,6 +36,7 @@ class Pattern:
 
     @property
     def rows(self) -> Array:
+        """The row of each cell."""
         counts = np.diff(self.starts).astype(np.int64)
         return np.repeat(np.arange(self.shape[0], dtype=np.uint32), counts)
 
@@ -104,7 +105,7 @@ class SparseRows:
         return np.bincount(rows[kept], self.data[kept], self.pattern.shape[0])
 
     def sparse(self) -> csr_array:
-        """It shares the pattern's columns, so it must not be sorted or summed in place."""
+        """Return G for SciPy. It shares our arrays, so it must not be sorted or summed in place."""
         from scipy import sparse
 
         pattern = self.pattern
@@ -157,7 +158,7 @@ def _products(starts: Array, columns: Array, U: Array, V: Array, out: Array) -> 
 
 @kernel
 def _sort_by_row(rows: Array, starts: Array, order: Array) -> None:
-    """A counting sort, which keeps the order within each row."""
+    """Fill ``starts`` and ``order`` by a counting sort, which keeps the order within each row."""
     one = np.uint64(1)
     for row in rows:
         starts[row + one] += one

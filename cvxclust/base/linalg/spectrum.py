@@ -23,7 +23,11 @@ LANCZOS_FROM = 300  # A side. Under it all the eigenvalues cost less than import
 
 
 def chebyshev(operator: Operator, block: Array, edge: float, degree: int) -> Array:
-    """``T(2 A / edge - I) block``, which lifts A's eigenvalues above ``edge`` over the others."""
+    """Return ``T(2 A / edge - I) block``, for the Chebyshev polynomial T of this degree.
+
+    T stays within 1 for A's eigenvalues between 0 and ``edge``, and grows faster than any other
+    such polynomial beyond. So the leading eigenvectors come to dominate the block.
+    """
     before, now = block, (2 / edge) * operator(block) - block
     for _ in range(degree - 1):
         before, now = now, (4 / edge) * operator(now) - 2 * now - before
@@ -31,7 +35,7 @@ def chebyshev(operator: Operator, block: Array, edge: float, degree: int) -> Arr
 
 
 def orthonormal(block: Array) -> Array:
-    """A basis of the columns, less any that the others nearly span."""
+    """Return an orthonormal basis of the columns, less any that the others nearly span."""
     for _ in range(2):  # The second pass removes what the first one's rounding left.
         block = block / np.maximum(np.abs(block).max(axis=0, initial=0.0), 1e-30)
         precise = block.astype(np.float64, copy=False)
@@ -44,7 +48,10 @@ def orthonormal(block: Array) -> Array:
 
 
 def ritz(image: Array) -> tuple[Array, Array]:
-    """For ``image = G Q``: the singular values of G on Q's span, and the rotation of Q to them."""
+    """Return G's singular values on the span of an orthonormal Q, from ``image = G Q``.
+
+    They descend, and come with the rotation that takes Q to their right vectors.
+    """
     precise = image.astype(np.float64, copy=False)
     squares, rotation = np.linalg.eigh(precise.T @ precise)
     return np.sqrt(np.maximum(squares[::-1], 0.0)), rotation[:, ::-1].astype(image.dtype)
@@ -59,41 +66,42 @@ def leading_eigenpairs(
     off the orthonormal columns of ``null_space``.
     """
 
-    def kept(columns: Array) -> Array:
+    def projected(columns: Array) -> Array:
         if null_space is None:
             return columns
         null = null_space.astype(columns.dtype, copy=False)
         return columns - np.dot(null, null.T @ columns)
 
     def rayleigh_ritz(columns: Array) -> tuple[Array, Array]:
-        basis = orthonormal(kept(columns))
+        basis = orthonormal(projected(columns))
         values, rotation = np.linalg.eigh((basis.T @ operator(basis)).astype(np.float64))
         return values[::-1], basis @ rotation[:, ::-1].astype(basis.dtype)
 
     values, block = rayleigh_ritz(block)
     if not degree:
         return values, block
+
     # The filter damps all from the least eigenvalue up to the block's own least.
-    start = kept(random_block(len(block), 1, block.dtype.type))
-    spectrum = lanczos_values(lambda column: kept(operator(column)), start, 12)
+    start = projected(random_block(len(block), 1, block.dtype.type))
+    spectrum = lanczos_values(lambda column: projected(operator(column)), start, 12)
     least = min(float(spectrum[0]), float(values[-1]))
-    reach = max(float(spectrum[-1]), float(values[0])) - least
-    if not reach > 0:
+    spread = max(float(spectrum[-1]), float(values[0])) - least
+    if not spread > 0:
         return values, block
-    least -= 0.1 * reach  # Lanczos's estimate is a little too high.
+    least -= 0.1 * spread  # Lanczos's estimate is a little too high.
     # A steeper filter would leave only the first vector above rounding, so it acts in stages.
-    growth = math.acosh(max(2 * 1.1 * reach / (float(values[-1]) - least) - 1, 1.001))
+    growth = math.acosh(max(2 * 1.1 * spread / (float(values[-1]) - least) - 1, 1.001))
     stage = max(1, int(-0.4 * math.log(np.finfo(block.dtype).eps) / growth))
     for done in range(0, degree, stage):
         edge = float(values[-1]) - least
         steps = min(stage, degree - done)
-        filtered = chebyshev(lambda x: kept(operator(x)) - least * x, block, edge, steps)
+        filtered = chebyshev(lambda x: projected(operator(x)) - least * x, block, edge, steps)
         values, block = rayleigh_ritz(filtered)
     return values, block
 
 
 def lower_gram(matrix: csr_array, sign: float = 1.0) -> Array:
-    """``sign G'G``, of which only the lower triangle may be read."""
+    """Return ``sign G'G``, of which only the lower triangle may be read."""
     rows, side = matrix.shape
     gram = np.zeros((side, side))
     by_column = matrix.tocsc()
@@ -123,9 +131,11 @@ def _add_gram(
     sign: float,
     gram: Array,
 ) -> None:
-    """Column by column, so that one row of the result stays in the cache.
+    """Add ``sign G'G`` to the lower triangle of ``gram``. The first three arrays are G by column.
 
-    Each row's entries are listed as they are met, which leaves just those of the lower triangle.
+    It goes column by column, so that one row of the result stays in the cache. Each entry that is
+    met joins its row's list, in ``columns`` and ``values`` from ``starts`` up to ``filled``. So a
+    list holds just the earlier columns, which are those of the lower triangle.
     """
     for j in range(len(gram)):
         out = gram[j]
@@ -138,7 +148,7 @@ def _add_gram(
 
 
 def sparse_norm(matrix: csr_array) -> float:
-    """The largest singular value of a sparse matrix of any shape."""
+    """Return the largest singular value of a sparse matrix of any shape."""
     tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T.tocsr()
     if tall.shape[1] <= LANCZOS_FROM:
         return math.sqrt(max(np.linalg.eigvalsh(lower_gram(tall))[-1], 0.0))

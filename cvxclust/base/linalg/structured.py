@@ -1,8 +1,12 @@
-"""Matrices that are too large to form: one of low rank, and one that is sparse plus low rank."""
+"""Matrices that are too large to form, and are only multiplied by thin blocks.
+
+A variable's value is a ``LowRank``, ``U V'``. Its dual residual is a ``MatrixSum``, which is sparse
+plus low rank: a map that reads cells adds a sparse part, and a map ``A X B`` adds a ``Sandwich``.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -38,7 +42,7 @@ class LowRank(NamedTuple):
         return float(np.sqrt(max(squares, 0.0)))
 
     def singular_values(self) -> Array:
-        """These are the products of the columns' lengths, once those are seen to be orthogonal."""
+        """Return them in any order. For orthogonal columns, they are products of their lengths."""
         grams = self.left.T @ self.left, self.right.T @ self.right
         left, right = (np.sqrt(gram.diagonal()) for gram in grams)
         for gram, sizes in zip(grams, (left, right), strict=True):
@@ -66,7 +70,7 @@ class Sandwich(NamedTuple):
         return side_times(self.right, self.middle.transposed_times(side_times(self.left, block)))
 
     def factored(self) -> LowRank:
-        """Its rank is no higher than any side of its three parts."""
+        """Return it as two factors, whose width is the shortest side of its three parts."""
         A, B = self.left, self.right
         (rows, columns), middle = self.middle.shape, self.middle
         if min(rows, columns) >= min(A.shape[-1], len(B)):  # The whole has a shorter side.
@@ -99,7 +103,10 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MatrixSum:
-    """A sum of sparse, low-rank and dense matrices, which is only multiplied by thin blocks."""
+    """The sum of the ``sparse`` matrices, the ``sandwiches`` and the dense matrix ``full``.
+
+    ``guess`` is no addend. It travels with the matrix to whatever bounds its spectrum.
+    """
 
     shape: tuple[int, int]
     sparse: tuple[SparseRows, ...] = ()
@@ -155,6 +162,7 @@ class MatrixSum:
             out += self.full @ block
 
     def add_transposed_times(self, block: Array, out: Array) -> None:
+        """Add ``self.T @ block`` to ``out``."""
         for part in self.sparse:
             part.transposed.add_times(block, out)
         for sandwich in self.sandwiches:
@@ -172,14 +180,12 @@ class MatrixSum:
             others.add_transposed_times(half, out)
 
     def times(self, block: Array) -> Array:
-        wide = padded(block)
-        self.add_times(wide, out := np.zeros((self.shape[0], wide.shape[1]), wide.dtype))
-        return out[:, : block.shape[1]]
+        """Return ``self @ block``."""
+        return _product(self.add_times, self.shape[0], block)
 
     def transposed_times(self, block: Array) -> Array:
-        wide = padded(block)
-        self.add_transposed_times(wide, out := np.zeros((self.shape[1], wide.shape[1]), wide.dtype))
-        return out[:, : block.shape[1]]
+        """Return ``self.T @ block``."""
+        return _product(self.add_transposed_times, self.shape[1], block)
 
     def gram_times(self, block: Array) -> Array:
         """Return ``self.T @ self @ block``."""
@@ -187,9 +193,7 @@ class MatrixSum:
 
     def symmetric_times(self, block: Array) -> Array:
         """Return ``(self + self.T) / 2 @ block``."""
-        wide = padded(block)
-        self.add_symmetric_times(wide, out := np.zeros(wide.shape, wide.dtype))
-        return out[:, : block.shape[1]]
+        return _product(self.add_symmetric_times, self.shape[0], block)
 
     def diagonal(self) -> Array:
         """Return a square matrix's diagonal."""
@@ -204,7 +208,7 @@ class MatrixSum:
 
     @cached_property
     def sparse_part(self) -> csr_array:
-        """It may share its arrays with a map's, so it must not be sorted or summed in place."""
+        """The sum of the sparse addends. It may be a map's own, so never change it in place."""
         from scipy import sparse
 
         first, *others = [part.sparse() for part in self.sparse] or [sparse.csr_array(self.shape)]
@@ -212,6 +216,7 @@ class MatrixSum:
 
     @cached_property
     def thin_part(self) -> LowRank:
+        """The sum of the sandwiches."""
         parts = [LowRank(np.zeros((self.shape[0], 0)), np.zeros((self.shape[1], 0))), *self._thin]
         return LowRank(np.hstack([p.left for p in parts]), np.hstack([p.right for p in parts]))
 
@@ -235,3 +240,11 @@ class MatrixSum:
         summed = self.sparse_part.copy()
         summed.sum_duplicates()
         return float(np.linalg.norm(summed.data)) + self.thin_part.norm()
+
+
+def _product(add_times: Callable[[Array, Array], None], rows: int, block: Array) -> Array:
+    """Return what ``add_times`` adds to zeros, for a block that need not be ``padded``."""
+    wide = padded(block)
+    out = np.zeros((rows, wide.shape[1]), wide.dtype)
+    add_times(wide, out)
+    return out[:, : block.shape[1]]

@@ -13,9 +13,8 @@ from cvxclust.base.linalg.factors import Array, Factors, gram_svd, random_block,
 
 SMALL_SIDE = 40  # Up to here a full decomposition costs no more than the calls of a power step.
 WIDEST = 0.6  # Of the side. A wider block's step costs as much as a full decomposition.
-CROWDED = (
-    0.5  # Noise of this mean square, over the threshold's, has a fifth of its values above it.
-)
+# If noise's singular values have this mean square, over the threshold's, a fifth are above it.
+CROWDED = 0.5
 
 
 def _block_size(rank: int) -> int:
@@ -43,12 +42,14 @@ class Thresholder:
         self.basis = basis
 
     def __call__(self, matrix: Array, threshold: float, *, exact: bool = False) -> Factors:
+        """Return ``svt(matrix, threshold)``. Unless it is ``exact``, it may miss a direction."""
         found = gram_svd(matrix, threshold) if exact else self._track(matrix, threshold)
         left, values, right = found.above(threshold)
         self.basis = found.right[:, : _block_size(len(values))]
         return Factors(left, values - values.dtype.type(threshold), right)
 
     def _track(self, matrix: Array, threshold: float) -> Factors:
+        """Return leading singular triplets, of which the last few are under the threshold."""
         side, columns = min(matrix.shape), matrix.shape[1]
         basis = np.empty((columns, 0)) if self.basis is None else self.basis
         basis = basis.astype(matrix.dtype, copy=False)
@@ -63,5 +64,6 @@ class Thresholder:
                 return found
             if rank == size and _is_crowded(matrix, found.values, threshold):
                 break
-            basis, size = found.right, 2 * size if rank == size else _block_size(rank) + 2
+            basis = found.right
+            size = 2 * size if rank == size else _block_size(rank) + 2
         return gram_svd(matrix, threshold)

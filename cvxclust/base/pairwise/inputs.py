@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.answers import Labels
 from cvxclust.base.errors import InputError
@@ -20,7 +21,7 @@ BYTES_PER_ENTRY = 64  # Such a shape is taken only if a dense solve could hold i
 
 
 def comparison_matrix(
-    source: Any, shape: tuple[int, int] | None = None, tied: Any = None
+    source: Any, shape: tuple[int, int] | None = None, tied: ArrayLike | None = None
 ) -> tuple[ComparisonMatrix, Labels | None]:
     """B, and the ids of its users and items if the source has any."""
     labels: Labels | None = None
@@ -51,7 +52,7 @@ def comparison_matrix(
     return ComparisonMatrix.of(shape, user, winner, loser, ties, trial), labels
 
 
-def _from_array(source: Any) -> list[Array]:
+def _from_array(source: ArrayLike) -> list[Array]:
     try:
         rows = np.asarray(source)
     except ValueError as error:
@@ -92,7 +93,7 @@ def _checked_shape(columns: list[Array], shape: Any) -> tuple[int, int]:
     return int(shape[0]), int(shape[1])
 
 
-def checked_ties(tied: Any, count: int) -> Array:
+def checked_ties(tied: ArrayLike | None, count: int) -> Array:
     if tied is None:
         return np.zeros(count, bool)
     flags = np.asarray(tied)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.arguments import positive
 from cvxclust.base.errors import InputError
@@ -26,16 +27,18 @@ def one_bit(
     lam: float | str = "auto",
     *,
     shape: tuple[int, int] | None = None,
-    tied: Any = None,
+    tied: ArrayLike | None = None,
     hard: bool = False,
     eta: float | None = None,
     margin: float | None = None,
     mu: float | None = None,
     weighted: bool = True,
-    offsets: Any = None,
+    offsets: ArrayLike | None = None,
     loss: str = "hinge",
 ) -> OneBitModel:
-    """``min 1/2 ||(g - B Z)_+||^2 + lam ||w o Z||_* + mu/2 ||w o Z||_F^2``, Z users x items.
+    """Return the model ``min 1/2 ||(g - B Z)_+||^2 + lam ||w o Z||_* + mu/2 ||w o Z||_F^2``.
+
+    Z is the users x items matrix of scores, and ``B Z`` has each winner's lead over the loser.
 
     Args:
         comparisons: Rows of (user, winner, loser): an array of indices, a DataFrame of ids, or
@@ -82,7 +85,8 @@ def one_bit(
     return OneBitModel(replace(form, lam=weight, mu=ridge), tried, labels=labels)
 
 
-def _centre(items: int, eta: float | None, offsets: Any) -> Array:
+def _centre(items: int, eta: float | None, offsets: ArrayLike | None) -> Array:
+    """Return each item's score at Z = 0: the user's offsets, or the middle of the box."""
     if offsets is None:
         return np.full(items, 0.0 if eta is None else eta / 2)
     if eta is not None:

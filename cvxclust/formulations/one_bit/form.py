@@ -20,6 +20,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from cvxclust.base.answers import Labels
 from cvxclust.base.errors import InputError
@@ -38,6 +39,7 @@ from cvxclust.terms.maps import Entries
 
 if TYPE_CHECKING:
     import cvxpy as cp
+    from scipy.sparse import csr_array
 
     from cvxclust.base.pairwise.orders import Walk
     from cvxclust.engines.iteration import Iteration
@@ -87,20 +89,24 @@ class OneBit(Formulation):
 
     @property
     def loss(self) -> Logistic | SquaredHinge:
-        """Of ``g - B Z``, in the soft form."""
+        """The loss of ``g - B Z``, unless the form is hard."""
         return Logistic(1.0) if self.logistic else SquaredHinge(1.0)
 
     @property
     def floor(self) -> float:
-        """The least that a small share of a margin costs, in the loss or in the penalties."""
+        """The gap's least denominator: what a small share of a margin costs, at its cheapest."""
         return NEAR_ZERO * self.margin * min(self.margin, self.lam + self.mu * self.margin)
 
     def largest_lam(self) -> float:
-        """``||B' g_+ / w||_2``: from here on, the soft form's optimum is ``Z = 0``."""
+        """Return ``||B' g_+ / w||_2``. From there on, the soft form's optimum is ``Z = 0``."""
+        return sparse_norm(self.norm_dual(self.loss.gradient(self.margins)))
+
+    def norm_dual(self, y: Array, dtype: DTypeLike = np.float64) -> csr_array:
+        """Return ``G = B'y / w``, the dual of the norm that goes with these multipliers."""
         rows, (a, b, _) = self.comparisons, self.scaling
-        pull = rows.sparse_adjoint(self.loss.gradient(self.margins) / a[rows.user])
-        pull.data /= b[pull.indices]
-        return sparse_norm(pull)
+        G = rows.sparse_adjoint((y / a[rows.user]).astype(dtype, copy=False))
+        G.data /= b.astype(dtype)[G.indices]
+        return G
 
     def state(self, variables: Mapping[str, cp.Variable]) -> Statement:
         import cvxpy as cp
@@ -137,6 +143,7 @@ class OneBit(Formulation):
         return Program((M,), tuple(terms), floor=self.floor)
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
+        """Derive y and S from the duals of the constraints that CVXPY was given."""
         found = {"y": np.atleast_1d(known["comparisons"])} if "comparisons" in known else {}
         box = {"S": known["upper"] - known["lower"]} if "upper" in known else {}
         return {**known, **found, **box}
@@ -174,7 +181,7 @@ class OneBit(Formulation):
         return Obstacle(reason, self._along(chain))
 
     def _along(self, walk: Walk) -> dict[str, Array]:
-        """A multiplier of 1 for one comparison of each of the walk's steps."""
+        """Return the ray: a multiplier of 1 for one comparison of each of the walk's steps."""
         rows, y = self.comparisons, np.zeros(len(self.comparisons))
         own = slice(rows.starts[walk.user], rows.starts[walk.user + 1])
         links = zip(*(x[own].tolist() for x in (rows.winner, rows.loser, rows.tied)), strict=True)

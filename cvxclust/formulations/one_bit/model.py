@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class PathPoint(NamedTuple):
+    """One lambda that validation tried, and how it did on the held-out comparisons."""
+
     lam: float
     rank: int
     accuracy: float
@@ -42,7 +44,7 @@ class OneBitSolution(Solution):
     model: OneBitModel
 
     def ratings(self, eta: float | None = None) -> Array:
-        """The scores on the scale [0, eta], for display: ``eta/2 (1 + Z / max|Z|)``.
+        """Return the scores on the scale [0, eta], for display: ``eta/2 (1 + Z / max|Z|)``.
 
         ``eta`` is 5 unless the model has a box, whose ratings come back as they are. Scores that
         the certificate cannot tell from zero are not blown up: they all become ``eta/2``. A user
@@ -66,7 +68,7 @@ class OneBitSolution(Solution):
 
 
 def on_scale(scores: Array, eta: float, negligible: float) -> Array:
-    """``eta/2 (1 + scores / max|scores|)``, or ``eta/2`` if every score is negligible."""
+    """Return ``eta/2 (1 + scores / max|scores|)``, or ``eta/2`` if every score is negligible."""
     largest = float(np.abs(scores).max())
     return eta / 2 * (1 + scores / (largest if largest > negligible else math.inf))
 
@@ -98,12 +100,12 @@ class OneBitModel(BuiltIn[OneBitSolution]):
         return path_table(self.tried)
 
     def connections(self) -> Connections:
-        """Which users and items no comparison touches, and which items none links."""
+        """Return which users and items no comparison touches, and which items none links."""
         from cvxclust.base.pairwise.connections import Connections
 
         return Connections.of(self.comparisons)
 
 
 def soft_model(form: OneBit) -> OneBitModel:
-    """The form without its box or its hard constraints, which is what sets lambda."""
+    """Return the model without the box or the hard constraints, on which lambda is chosen."""
     return OneBitModel(replace(form, hard=False, eta=None))

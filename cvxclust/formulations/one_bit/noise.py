@@ -9,28 +9,36 @@ import numpy as np
 from cvxclust.base.linalg.norms import nuclear_norm
 from cvxclust.formulations.one_bit.form import OneBit
 from cvxclust.formulations.one_bit.model import soft_model
-from cvxclust.formulations.one_bit.validation import leads_of, noise_norm, pull_norm
+from cvxclust.formulations.one_bit.validation import dual_norm, leads_of, noise_norm
 
-RIDGE = 0.02  # mu, over the comparisons per entry.
-ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low.
-CEILING = 0.7  # Of lam_max. Nearer to it the scores say little of any user's own comparisons.
-REACH, STEEPEST = 0.2, 0.8  # The share of lam that a secant is trusted for, and its largest slope.
-FEW = 2000  # Comparisons,
-ROOM = 20_000_000  # and entries, for the rule that keeps the order, which forms the whole matrix.
+RIDGE = 0.02  # The default mu is this times the comparisons for each entry.
+ABOVE_NOISE = 1.08  # The estimate of the noise's norm is a little low, so it is raised by this.
+# Lambda is at most this share of lam_max. Nearer to that, the scores say little of any user.
+CEILING = 0.7
+TRUSTED_CHANGE = 0.2  # A secant step that changes lambda by at most this share ends the search.
+STEEPEST = 0.8  # The largest slope that the secant may have.
+# The rule that keeps the order is for at most so many comparisons. It forms the whole matrix, which
+# may have so many entries.
+FEW = 2000
+MOST_ENTRIES = 20_000_000
 
 
 def default_weights(form: OneBit, *, keep_mu: bool) -> tuple[float, float]:
-    """lam and mu. ``form.lam`` is not read."""
+    """Return lam and mu. ``form.lam`` is not read.
+
+    Lambda is the noise's level, which pools what users have in common. If there is one user, or a
+    small study in which nothing stands above the noise, each user's own order is kept instead.
+    """
     lam, pooled = noise_level(form)
     alone = np.count_nonzero(form.comparisons.counts[0]) == 1
     unpooled = alone or (not pooled and len(form.comparisons) <= FEW)
-    if unpooled and not form.logistic and math.prod(form.shape) <= ROOM:
+    if unpooled and not form.logistic and math.prod(form.shape) <= MOST_ENTRIES:
         return _order_keeping(form, keep_mu) or (lam, form.mu)
     return lam, form.mu
 
 
 def noise_level(form: OneBit) -> tuple[float, bool]:
-    """The fixed point of ``lam = ||B'(e o y) / w||_2``, and whether the data stand above it.
+    """Return the fixed point of ``lam = ||B'(e o y) / w||_2``, and if the data stand above it.
 
     y are the soft form's residuals at lam, and e random signs, which keep their size and lose
     their pattern. A solve to a gap of 1% gives y well enough. Each direction in the fit keeps a
@@ -38,7 +46,7 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
     ``lam_max`` usually ends the search.
     """
     y = form.loss.gradient(form.margins)
-    signal, noise = pull_norm(form, y), noise_norm(form, y)
+    signal, noise = dual_norm(form, y), noise_norm(form, y)
     if signal <= 1e-6 * form.margin:  # The comparisons cancel, and Z = 0 at any lambda.
         return form.margin, False
     ceiling, floor = CEILING * signal, 0.02 * signal
@@ -53,13 +61,13 @@ def noise_level(form: OneBit) -> tuple[float, bool]:
         slope = min(max((last[1] - wanted) / (last[0] - tried), 0.0), STEEPEST)
         found = math.sqrt(max((wanted - slope * tried) / (1 - slope), wanted / 4))
         last, before, lam = (tried, wanted), lam, min(ceiling, max(floor, found))
-        if abs(lam - before) <= REACH * before:
+        if abs(lam - before) <= TRUSTED_CHANGE * before:
             break
     return lam, pooled
 
 
 def _order_keeping(form: OneBit, keep_mu: bool) -> tuple[float, float] | None:
-    """Weights under which every winner provably leads, if the comparisons have no cycle.
+    """Return weights under which every winner provably leads, if the comparisons have no cycle.
 
     Ratings that step by the margin along the chains have no loss. With these weights their
     objective is at most ``g^2 / 8``, so no comparison of the optimum falls short by over ``g / 2``.

@@ -1,4 +1,8 @@
-"""Lambda for one-bit comparisons by validation, down a path of warm starts."""
+"""The lambda for one-bit comparisons that best predicts held-out ones.
+
+Lambda is lowered step by step from about the noise's norm, each solve starting from the last, until
+the held-out log loss stops falling.
+"""
 
 from __future__ import annotations
 
@@ -19,33 +23,36 @@ from cvxclust.formulations.one_bit.model import PathPoint, soft_model
 from cvxclust.model.search import Fold, Search, search_lam
 from cvxclust.model.solution import Solution
 
-STEPS = 0.74 ** np.arange(16)  # From the first lambda.
-# Under the noise the rank soars, which a huge matrix cannot afford: it takes short steps, and ends.
-HUGE, SHORT_STEPS, HUGE_RANK = 20_000_000, 0.88 ** np.arange(1, 12), 32
-# The fall in log loss to go on for. Low lambdas are slow, so large matrices ask for more.
-WORTHWHILE, WORTHWHILE_IF_LARGE, LARGE = 0.003, 0.01, 2_000_000
-DENSE = 8  # Entries a comparison, under which products with the whole matrix are quicker.
+STEPS = 0.74 ** np.arange(16)  # The path, as shares of its first lambda.
+# Under the noise the rank soars, which a matrix of over HUGE entries cannot afford. So it takes
+# shorter steps, and ends at this rank.
+HUGE = 20_000_000
+SHORT_STEPS = 0.88 ** np.arange(1, 12)
+HUGE_RANK = 32
+# The path goes on while the log loss falls by this much. Low lambdas are slow, so a matrix of over
+# LARGE entries asks for more.
+WORTHWHILE, WORTHWHILE_IF_LARGE = 0.003, 0.01
+LARGE = 2_000_000
+DENSE = 8  # With at most so many entries for each comparison, dense products are quicker.
 SEARCH_GAP = 1e-3  # Most of the objective is loss that no Z removes, so 1e-2 can pass Z = 0.
 
 
 def leads_of(solution: Solution, rows: ComparisonMatrix) -> Array:
-    """``B M`` for any comparisons."""
+    """Return ``B M``, each winner's lead, for any comparisons."""
     return solution.entries(rows.user, rows.winner) - solution.entries(rows.user, rows.loser)
 
 
-def pull_norm(form: OneBit, y: Array) -> float:
-    """An estimate of ``||B'y / w||_2``."""
-    rows, (a, b, _) = form.comparisons, form.scaling
-    pull = rows.sparse_adjoint((y / a[rows.user]).astype(np.float32))
-    pull.data /= b.astype(np.float32)[pull.indices]
+def dual_norm(form: OneBit, y: Array) -> float:
+    """Estimate ``||B'y / w||_2``."""
+    rows, G = form.comparisons, form.norm_dual(y, np.float32)
     if math.prod(rows.shape) <= DENSE * len(rows) or min(rows.shape) <= 6:
-        pull = pull.toarray()
-    return float(leading_factors(pull, 2, steps=8).values[0])
+        G = G.toarray()
+    return float(leading_factors(G, 2, steps=8).values[0])
 
 
 def noise_norm(form: OneBit, y: Array) -> float:
-    """``pull_norm`` under fixed random signs, which keep the size of y and lose its pattern."""
-    return pull_norm(form, np.random.default_rng(0).choice([-1.0, 1.0], len(y)) * y)
+    """Estimate the same under fixed random signs, which keep y's size and lose its pattern."""
+    return dual_norm(form, np.random.default_rng(0).choice([-1.0, 1.0], len(y)) * y)
 
 
 def walk(
@@ -69,12 +76,11 @@ def walk(
     if lams is None:
         y = forms[0].loss.gradient(forms[0].margins)
         # Above the noise of Z = 0 a lower lambda is always better, so the path starts about there.
-        top, noise = 0.85 * pull_norm(forms[0], y), 1.12 * noise_norm(forms[0], y)
+        top, noise = 0.85 * dual_norm(forms[0], y), 1.12 * noise_norm(forms[0], y)
         # Where no pattern stands above that noise, the first steps gain little, but later ones may.
         first, at_least = (top, 4) if top <= noise else (noise, 2 if entries > HUGE else 3)
-        lams = (SHORT_STEPS if entries > HUGE else STEPS) * (
-            first / folds[0].scale or forms[0].margin
-        )
+        shares = SHORT_STEPS if entries > HUGE else STEPS
+        lams = shares * (first / folds[0].scale or forms[0].margin)
     return search_lam(
         folds,
         lams,
@@ -96,7 +102,7 @@ def path_points(search: Search) -> tuple[PathPoint, ...]:
 
 
 def validated_lam(form: OneBit) -> tuple[float, tuple[PathPoint, ...]]:
-    """The best lambda for the soft form, and all that were tried."""
+    """Return the best lambda for the soft form, and all that were tried."""
     parts = holdout.partition(form.comparisons, seed=0)
     if parts is None:
         raise InputError(

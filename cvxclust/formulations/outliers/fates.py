@@ -1,9 +1,14 @@
-"""What became of each person, given the groups' answer keys: in outlier merge and ``cluster``."""
+"""What became of each person, given the groups' answer keys: in outlier merge and ``cluster``.
+
+A person's *lean* to a key is the number of their answers that agree with it, less the number that
+do not. They are an outlier if they go against their nearest key more often than an ordinary member
+would (``screening.py``). The same test, against a fair coin, tells which kind of outlier they are.
+"""
 
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +18,7 @@ from cvxclust.formulations.outliers.screening import LEVEL, Ordinary, binomial_t
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
 
 COIN = Ordinary(0.5)
 KEYLESS = 0.35  # People who go against their own key this often do not really have one.
@@ -31,9 +37,10 @@ class Fate(StrEnum):
 
 
 def fate_table(answers: Array, keys: Array, merged: Array, separated: Array) -> pd.DataFrame:
-    """``judge`` for outlier merge: ``merged`` is L, and ``separated`` says whose S is not zero.
+    """Return the table of ``judge`` for outlier merge, with each person's count of answers.
 
-    ``answers`` is people x questions, and ``keys`` groups x questions.
+    ``answers`` is people x questions, and ``keys`` is groups x questions. ``merged`` is L, and
+    ``separated`` says whose row of S is not zero.
     """
     answers = answers.astype(np.float32)
     keys = keys.astype(np.float32) if len(keys) else np.zeros((1, answers.shape[1]), np.float32)
@@ -50,17 +57,19 @@ def judge(
     lean: Array,
     counts: Array,
     ordinary: list[Ordinary],
-    answers: Any = None,
+    answers: Array | csr_array | None = None,
     likeness: Array | None = None,
     separated: Array | bool = False,
 ) -> pd.DataFrame:
-    """A row a person: fate, outlier, group, disagreement, p_value.
+    """Return a row for each person: fate, outlier, group, disagreement and p_value.
 
     ``group`` is the key that the person has or was merged into, else -1. ``disagreement`` is with
     the nearest key, and ``p_value`` is an ordinary member's chance of so much.
 
     Args:
-        lean: People x groups: the answers for each key less those against it, out of ``counts``.
+        lean: People x groups: the answers for each key, less those against it.
+        counts: How many answers each person gave.
+        ordinary: An ordinary member of each group.
         answers: People x questions, dense or sparse, in which to look for small groups.
         likeness: People x groups: +1 where a fit gives a person that key, and -1 its opposite.
             An outlier is merged only into such a one.
@@ -99,7 +108,7 @@ def judge(
 
 
 def surprise(lean: Array, counts: Array, ordinary: list[Ordinary]) -> tuple[Array, Array]:
-    """A member's chance of straying so far from the nearest key, and who gave too few answers."""
+    """Return a member's chance of straying so far, and who gave too few answers to tell."""
     wrong, nearest = _against(lean.max(1), counts), lean.argmax(1)
     chance, few = np.ones(len(lean)), np.zeros(len(lean), bool)
     for number, usual in enumerate(ordinary):
@@ -110,11 +119,12 @@ def surprise(lean: Array, counts: Array, ordinary: list[Ordinary]) -> tuple[Arra
 
 
 def _against(lean: Array, counts: Array) -> Array:
+    """Return how many answers go against a key, from the lean to it."""
     return np.clip((counts - lean) / 2, 0, counts)
 
 
 def ordinary_by_group(lean: Array, counts: Array) -> list[Ordinary]:
-    """The study's ordinary person, or a group's own if that group is less sure of its key."""
+    """Return each group's ordinary person: the study's, unless that group is less sure."""
     wrong, nearest = _against(lean.max(1), counts), lean.argmax(1)
     overall = fit_ordinary(wrong, counts)
     groups = (nearest == group for group in range(lean.shape[1]))
@@ -130,8 +140,10 @@ def fewest_answers(rate: float) -> float:
     return 4 * rate * (1 - rate) / max(0.5 - rate, 0.01) ** 2 + 2
 
 
-def _in_small_group(answers: Any, outlier: Array, disagreement: Array) -> Array:
-    """The outliers who stray from the keys in the same way as two others do.
+def _in_small_group(
+    answers: Array | csr_array | None, outlier: Array, disagreement: Array
+) -> Array:
+    """Return which outliers stray from the keys in the same way as two others do.
 
     If two people stray independently, at the rates p and q, they agree with the chance
     ``1 - p - q + 2 p q`` at most. They are alike if they agree far more often than that.

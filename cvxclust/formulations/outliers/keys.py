@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 SAME_KEY = 0.8  # The cosine between two keys that differ on a tenth of the questions.
-CANDIDATES = 300
+CANDIDATES = 300  # About so many rows, evenly spaced, may found a group.
 
 
-def majority_keys(answers: Any, labels: Array, count: int) -> Array:
-    """Each group's majority, +1 or -1. A tie goes to everybody's majority, and then to +1.
+def majority_keys(answers: Array | csr_array, labels: Array, count: int) -> Array:
+    """Return each group's majority, +1 or -1. A tie goes to everybody's, and then to +1.
 
     ``answers`` is people x questions, dense or sparse. People labelled -1 have no say.
     """
@@ -22,7 +25,7 @@ def majority_keys(answers: Any, labels: Array, count: int) -> Array:
 
 
 def shared_keys(answers: Array, merged: Array, trusted: Array, smallest: int) -> Array:
-    """The keys of the groups of ``trusted`` people whose rows of ``merged`` agree.
+    """Return the keys of the groups of ``trusted`` people whose rows of ``merged`` agree.
 
     The row with the most neighbours founds a group, and so on among the rest, until a group
     would have under ``smallest`` people. A key's opposite is a group only if it has at least

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.arguments import is_auto, moderate
 from cvxclust.base.errors import InputError
@@ -42,12 +43,15 @@ SMALLEST_DEVIATION = 0.05  # Conic solvers leave no row of S at exactly zero.
 
 @dataclass(frozen=True, eq=False)
 class OutlierMerge(MetricClustering):
+    """The program's data. The variables are "L" and "S"."""
+
     gamma: Array  # One positive weight a person. Infinity holds that row of S at zero.
 
     name = "outlier_merge"
 
     @property
     def separable(self) -> Array:
+        """For each person: may their row of S be other than zero?"""
         return np.isfinite(self.gamma)
 
     @property
@@ -84,7 +88,7 @@ class OutlierMerge(MetricClustering):
         return Program((L, S), tuple(terms), cost, floor=self.unit, inside={"box": self.rewards})
 
     def duals(self, known: Mapping[str, Array]) -> Mapping[str, Array]:
-        """With nothing added, the box has the rest of A."""
+        """Derive the other duals from Y. With nothing added, the box's is ``A - Y``."""
         if "Y" not in known or "box" in known or not self.separable.any():
             return super().duals(known)
         # The certificate derives the rows' dual only where that term reads all of S.
@@ -114,7 +118,7 @@ class OutlierSolution(Solution):
         return row_norms(self.deviation) > SMALLEST_DEVIATION * np.sqrt(counts)
 
     def keys(self, smallest_group: float = 0.05) -> Array:
-        """Groups x questions: the rows of L that this share of the people, or more, have.
+        """Return the rows of L that at least this share of the people have: groups x questions.
 
         Outliers have no say in them. Finding the groups is a nonconvex step, and uncertified.
         """
@@ -124,7 +128,7 @@ class OutlierSolution(Solution):
         return shared_keys(answers, self.matrix, trusted, smallest)
 
     def fates(self, smallest_group: float = 0.05) -> pd.DataFrame:
-        """What became of each person. ``group`` is a row of ``keys(smallest_group)``."""
+        """Return what became of each person. ``group`` is a row of ``keys(smallest_group)``."""
         answers, keys = self.model.formulation.answers, self.keys(smallest_group)
         table = fate_table(answers, keys, self.matrix, self.outliers)
         return table.set_axis(self.model.labels[0]) if self.model.labels else table
@@ -151,13 +155,21 @@ class OutlierModel(BuiltIn[OutlierSolution]):
 
 
 def outlier_merge(
-    answers: Any, lam: float | str = "auto", gamma: Any = "auto", *, weights: Any = None
+    answers: Any,
+    lam: float | str = "auto",
+    gamma: ArrayLike = "auto",
+    *,
+    weights: ArrayLike | None = None,
 ) -> OutlierModel:
-    """``min lam ||L||_* + sum_i gamma_i ||S_i||_2 - <A, L + S>`` subject to ``|L + S| <= 1``.
+    """Return the model ``min lam ||L||_* + sum_i gamma_i ||S_i||_2 - <A, L + S>``.
 
-    ``answers``, ``lam`` and ``weights`` are as in ``metric_clustering``. ``gamma`` is a positive
-    number or one for each person; infinity forbids a deviation. "auto" solves metric clustering
-    first, and makes deviation cheap for the people who contradict its signs unusually often.
+    It is subject to ``|L + S| <= 1``. A person whose row of S is not zero is an outlier.
+
+    Args:
+        answers, lam, weights: As in ``metric_clustering``.
+        gamma: A positive number, or one for each person. Infinity forbids a deviation. "auto"
+            solves metric clustering first, and makes deviation cheap for the people who contradict
+            its signs unusually often.
     """
     plain = metric_clustering(answers, lam, weights=weights)
     form = plain.formulation
@@ -168,15 +180,15 @@ def outlier_merge(
             gamma = gamma_for(suspect, np.count_nonzero(form.answers, axis=1))
         else:
             lengths = row_norms(form.weighted)
-            gamma = gamma_for(suspect, np.ones(len(lengths))) * np.where(
-                lengths, lengths, form.unit
-            )
-    gamma = _weights(gamma, len(form.answers))
-    merge = OutlierMerge(form.lam, form.answers, gamma, weighted=form.weighted)
+            lengths = np.where(lengths, lengths, form.unit)
+            gamma = gamma_for(suspect, np.ones(len(lengths))) * lengths
+    by_person = _checked_gamma(gamma, len(form.answers))
+    merge = OutlierMerge(form.lam, form.answers, by_person, weighted=form.weighted)
     return OutlierModel(merge, labels=plain.labels)
 
 
-def _weights(gamma: Any, people: int) -> Array:
+def _checked_gamma(gamma: ArrayLike, people: int) -> Array:
+    """Return one weight for each person, read-only."""
     given = np.asarray(gamma)
     if given.dtype.kind not in "iuf" or given.shape not in ((), (people,)):
         raise InputError(f'gamma must be "auto", a number, or {people:,} numbers, one a person.')

@@ -27,23 +27,26 @@ class Ordinary(NamedTuple):
     correlation: float = 0.0
 
     def tail(self, wrong: Array, answered: Array) -> Array:
-        """The chance of ``wrong`` or more, as a binomial on the effective number of answers."""
-        worth = 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
-        return binomial_tail(wrong * worth, answered * worth, self.rate)
+        """Return the chance of ``wrong`` or more, by a binomial on the effective count."""
+        effective_share = 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
+        return binomial_tail(wrong * effective_share, answered * effective_share, self.rate)
 
     def unusual(self, wrong: Array, answered: Array) -> Array:
         return self.tail(wrong, answered) < LEVEL
 
 
 def binomial_tail(hits: Array, trials: Array, chance: Array | float) -> Array:
-    """The chance of ``hits`` or more in that many ``trials``. Neither need be a whole number."""
+    """Return the chance of ``hits`` or more in so many ``trials``. Neither need be whole."""
     from scipy.special import betainc
 
     return np.where(hits > 0, betainc(np.maximum(hits, 1e-9), trials - hits + 1, chance), 1.0)
 
 
 def fit_ordinary(wrong: Array, answered: Array) -> Ordinary:
-    """From each person's counts. More than half of the people must be ordinary."""
+    """Estimate the ordinary person from each person's counts. Over half must be ordinary.
+
+    It starts from the median share of wrong answers, and is fitted again to those who pass.
+    """
     wrong, answered = wrong[answered > 0], answered[answered > 0]
     if not len(answered):
         return Ordinary(0.5)
@@ -66,7 +69,7 @@ def fit_ordinary(wrong: Array, answered: Array) -> Ordinary:
 
 
 def _correlation(shares: Array, answered: Array, rate: float) -> float:
-    """By moments: the squared scores of those under the rate average ``1 + (n - 1) rho``."""
+    """Estimate it by moments: squared scores under the rate average ``1 + (n - 1) rho``."""
     careful = shares < rate
     squares = (shares[careful] - rate) ** 2 * answered[careful] / (rate * (1 - rate))
     excess = float((squares - 1).sum()) / max(1.0, float((answered[careful] - 1).sum()))
@@ -74,7 +77,7 @@ def _correlation(shares: Array, answered: Array, rate: float) -> float:
 
 
 def mistakes(answers: Array, expected: Array) -> tuple[Array, Array]:
-    """Per person: the answers against the sign of ``expected``, and all where it has a sign."""
+    """Count each person's answers against the sign of ``expected``, and all where it has one."""
     wrong, answered = np.empty((2, len(answers)))
     for rows in row_blocks(answers.shape):
         products = answers[rows] * expected[rows]
@@ -84,11 +87,11 @@ def mistakes(answers: Array, expected: Array) -> tuple[Array, Array]:
 
 
 def gamma_for(suspect: Array, counts: Array) -> Array:
-    """Outlier merge's weights, which make a deviation cheap for the suspects alone."""
+    """Return outlier merge's weights, which make a deviation cheap for the suspects alone."""
     return np.where(suspect, SUSPECT, TRUSTED) * np.sqrt(np.maximum(counts, 1))
 
 
 def suspects(answers: Array, expected: Array) -> Array:
-    """One bool a person: do they contradict ``expected`` more often than ordinary people do?"""
+    """Return who contradicts the signs of ``expected`` more often than ordinary people do."""
     counts = mistakes(answers, expected)
     return fit_ordinary(*counts).unusual(*counts)

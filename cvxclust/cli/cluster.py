@@ -64,7 +64,7 @@ def cluster(
         str, typer.Option(metavar="auto|metric|pairs", help="Metric clustering or the pair model.")
     ] = "auto",
     lam: Lam = "auto",
-    backend: Backend = "admm",
+    backend: Backend = "auto",
     tol: Tol = 1e-4,
     seed: Seed = 0,
     figures: Figures = Format.SVG,

@@ -54,7 +54,7 @@ def rank(
     per_user: Annotated[
         int, typer.Option(min=1, help="The most comparisons to draw from one user's ratings.")
     ] = 400,
-    backend: Backend = "admm",
+    backend: Backend = "auto",
     tol: Tol = 1e-4,
     seed: Seed = 0,
     figures: Figures = Format.SVG,

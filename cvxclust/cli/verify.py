@@ -40,7 +40,7 @@ def verify(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier proof.")] = False,
     formulation: ProgramOption = Program.AUTO,
     lam: Lam = "auto",
-    backend: Backend = "admm",
+    backend: Backend = "auto",
     tol: Tol = 1e-4,
     clusters: Annotated[
         int | None, Option(metavar="K", help="Also find the best K groups by brute force.")

@@ -69,27 +69,36 @@ def convergence(
     A cross marks an iterate that breaks a constraint, and a dashed line the tolerance. A curve that
     gets nearer than our reference solve can resolve ends in a grey band.
 
-    Args:
-        ours: A model, or one or more solutions of one. Each is solved again from a cold start, to
-            see its iterates.
-        theirs: A list of iterates, or a dict of such lists by name. An iterate is a candidate as
-            ``certify`` takes it, or ``(seconds, candidate)``. Default none.
-        against: "seconds" or "iteration". By default it is seconds, if every iterate has them.
-        ax: Matplotlib axes to draw in. By default those of a new figure.
+    Parameters
+    ----------
+    ours : Model, Solution or list of Solution
+        A model, or one or more solutions of one. Each is solved again from a cold start, to see its
+        iterates.
+    theirs : list or dict of lists, optional
+        A list of iterates, or such lists by name. An iterate is a candidate as `certify` takes it,
+        or ``(seconds, candidate)``.
+    against : {"seconds", "iteration"}, optional
+        The horizontal axis. By default it is seconds, if every iterate has them.
+    ax : Axes, optional
+        Matplotlib axes to draw in. By default those of a new figure.
 
-    Returns:
-        The figure.
+    Returns
+    -------
+    Figure
 
-    Raises:
-        InputError: If an iterate is no candidate, the solutions are of different models, or the
-            model has no optimum.
+    Raises
+    ------
+    InputError
+        If an iterate is no candidate, the solutions are of different models, or the model has no
+        optimum.
 
-    Example:
-        >>> import cvxclust as cc, numpy as np
-        >>> model = cc.metric_clustering([[1, 1], [1, 1]], 1.0)
-        >>> mine = [np.full((2, 2), 1 - 0.1**k) for k in range(1, 5)]
-        >>> cc.plots.convergence(model, {"mine": mine}).axes[0].get_xlabel()
-        'iteration'
+    Examples
+    --------
+    >>> import cvxclust as cc, numpy as np
+    >>> model = cc.metric_clustering([[1, 1], [1, 1]], 1.0)
+    >>> mine = [np.full((2, 2), 1 - 0.1**k) for k in range(1, 5)]
+    >>> cc.plots.convergence(model, {"mine": mine}).axes[0].get_xlabel()
+    'iteration'
     """
     if against not in (None, *AXES):
         raise InputError(f'against must be "seconds" or "iteration", not {against!r}.')

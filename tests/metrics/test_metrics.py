@@ -50,11 +50,21 @@ def test_the_cvxpy_problem_has_the_same_optimum(backend):
     np.testing.assert_allclose(fast.matrix, conic.matrix, atol=2e-3)
 
 
-def test_the_general_engine_agrees_with_the_gradient_steps():
+def test_the_factored_engine_agrees_with_the_formula_solved_by_clarabel():
     metric = fit(tol=1e-7)[0]
-    general = metric.model.plus(0.0).solve(tol=1e-7)
-    assert metric.model.plus(0.0).explain().engine.iloc[0] == "general"
-    assert general.objective == pytest.approx(metric.solution.objective, rel=1e-6)
+    assert metric.model.explain().engine.iloc[0] == "factored"
+    triplets, points = SMALL.triplets, SMALL.features @ metric.whitening
+    rows = SMALL.labels[triplets.person] == 0
+    anchor, near, far = (points[i[rows]] for i in (triplets.anchor, triplets.near, triplets.far))
+    M = cp.Variable((3, 3), PSD=True)
+
+    def distance(sides):
+        return cp.sum(cp.multiply(sides @ M, sides), axis=1)
+
+    loss = cp.sum(cp.logistic(distance(anchor - near) - distance(anchor - far)))
+    optimum = cp.Problem(cp.Minimize(loss + cp.sum_squares(M) / 2)).solve("CLARABEL")
+    assert metric.solution.objective == pytest.approx(optimum, rel=1e-6)
+    np.testing.assert_allclose(metric.whitened, M.value, atol=5e-3)
 
 
 def test_a_user_can_constrain_the_matrix():

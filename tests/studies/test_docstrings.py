@@ -21,7 +21,6 @@ EXPORTED = {
 }
 PUBLIC = sorted(
     {one for one in EXPORTED if getattr(one, "__module__", "").startswith(PACKAGES)}
-    - {plots.convergence}  # It is about a solve.
     | {phase_diagram, plan_figure, Ranking},
     key=lambda one: one.__name__,
 )

@@ -142,7 +142,8 @@ class FactoredShortfalls(MatrixMap):
         """Return ``X'L X``, for the Laplacian L of the pairs under their share of y."""
         tally, X, count = self.tally, self.features.astype(y.dtype), len(self.tally.first)
         by_pair = np.bincount(tally.near, y, count) - np.bincount(tally.far, y, count)
-        degrees = sum(np.bincount(end, by_pair, len(X)) for end in (tally.first, tally.second))
+        degrees = np.bincount(tally.first, by_pair, len(X))
+        degrees += np.bincount(tally.second, by_pair, len(X))
         links = MatrixSum(self.pairs.shape, (SparseRows(self.pairs, by_pair.astype(y.dtype)),))
         across = X.T @ links.times(X)
         return MatrixSum(self.shape, full=(X.T * degrees.astype(y.dtype)) @ X - across - across.T)
@@ -166,7 +167,7 @@ def _pair_products(features: Array, tally: TripletTally) -> Array:
     require_memory(
         _BYTES_PER_COEFFICIENT * (len(tally.first) + len(tally.count) / 4) * size,
         f"Writing out a metric with {len(tally.count):,} triplets",
-        "Use the 'admm' backend with nothing added, which never does.",
+        "Use the default backend with nothing added, which never does.",
     )
     sides = features[tally.first] - features[tally.second]
     return (sides[:, :, None] * sides[:, None, :]).reshape(-1, size)

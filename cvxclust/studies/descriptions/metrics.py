@@ -164,7 +164,7 @@ def group_metrics(
     features: Any,
     *,
     ridge: float = 1.0,
-    backend: str = "admm",
+    backend: str = "auto",
     tol: float = 1e-4,
     max_iter: int | None = None,
 ) -> GroupMetrics:
@@ -185,8 +185,9 @@ def group_metrics(
         units do not matter.
     ridge : float, default 1.0
         The weight of ``||M||_F^2 / 2``, for whitened features whose total variance is 1.
-    backend : str, default "admm"
-        "admm", which is our own solver, or a CVXPY solver such as "clarabel" or "scs".
+    backend : str, default "auto"
+        The solver, as in `Model.solve`: "auto", "admm" for our own engines alone, or a CVXPY
+        solver such as "scs".
     tol : float, default 1e-4
         The relative gap between the objective and its lower bound that is to be certified.
     max_iter : int, optional

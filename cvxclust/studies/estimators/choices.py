@@ -193,7 +193,7 @@ class OneBitRanking(ChoiceClassifier):
     ----------
     lam : float or "auto", default "auto"
         The weight of the nuclear norm, as in `rank_study`.
-    backend : str, default "admm"
+    backend : str, default "auto"
         The solver of the final convex program.
     tol : float, default 1e-4
         The relative gap that is to be certified.
@@ -226,7 +226,7 @@ class OneBitRanking(ChoiceClassifier):
         self,
         lam: float | str = "auto",
         *,
-        backend: str = "admm",
+        backend: str = "auto",
         tol: float = 1e-4,
         random_state: Any = 0,
     ) -> None:
@@ -260,7 +260,7 @@ class TripletClustering(ChoiceClassifier):
         The convex program, as in `cluster`.
     lam : float or "auto", default "auto"
         The weight of the nuclear norm, as in `cluster`.
-    backend : str, default "admm"
+    backend : str, default "auto"
         The solver of the final convex program.
     tol : float, default 1e-4
         The relative gap that is to be certified.
@@ -300,7 +300,7 @@ class TripletClustering(ChoiceClassifier):
         *,
         method: str = "auto",
         lam: float | str = "auto",
-        backend: str = "admm",
+        backend: str = "auto",
         tol: float = 1e-4,
         random_state: Any = 0,
     ) -> None:

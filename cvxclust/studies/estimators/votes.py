@@ -37,7 +37,7 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         A value equal to it, NaN, and an entry that a sparse matrix leaves out are unanswered.
     lam : float or "auto", default "auto"
         The weight of the nuclear norm, as in `cluster`.
-    backend : str, default "admm"
+    backend : str, default "auto"
         The solver of the final convex program.
     tol : float, default 1e-4
         The relative gap that is to be certified.
@@ -70,7 +70,7 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         *,
         binarize: float | None = None,
         lam: float | str = "auto",
-        backend: str = "admm",
+        backend: str = "auto",
         tol: float = 1e-4,
         random_state: Any = 0,
     ) -> None:

@@ -55,7 +55,7 @@ def cluster(
     *,
     lam: float | str = "auto",
     method: str = "auto",
-    backend: str = "admm",
+    backend: str = "auto",
     tol: float = 1e-4,
     seed: int = 0,
     progress: Report | None = None,
@@ -82,9 +82,9 @@ def cluster(
         "metric" is metric clustering of the answer matrix. "pairs" is the pair model, which takes
         only triplets, and does not need people to share questions. "auto" goes by how many people
         answered the typical triplet. Comparisons take only "auto".
-    backend : str, default "admm"
-        The solver of the final, certified program: "admm", which is our own, or a CVXPY solver
-        such as "scs". The searches before it always use the ADMM.
+    backend : str, default "auto"
+        The solver of the final, certified program, as in `Model.solve`: "auto", "admm" for our own
+        engines alone, or a CVXPY solver such as "scs". The searches before it always use "auto".
     tol : float, default 1e-4
         The relative gap between the objective and its lower bound that is to be certified.
     seed : int, default 0

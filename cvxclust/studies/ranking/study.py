@@ -64,7 +64,7 @@ def rank_study(
     *,
     shape: tuple[int, int] | None = None,
     tied: Any = None,
-    backend: str = "admm",
+    backend: str = "auto",
     tol: float = 1e-4,
     seed: int = 0,
     progress: Callable[[str], None] | None = None,
@@ -87,8 +87,9 @@ def rank_study(
         For an array, the numbers of users and items, if its largest indices do not show them.
     tied : bool array of shape (n,), optional
         For an array, True in each row whose two items the user likes equally.
-    backend : str, default "admm"
-        The solver of the final convex program: "admm", which is our own, or a CVXPY solver.
+    backend : str, default "auto"
+        The solver of the final convex program, as in `Model.solve`: "auto", "admm" for our own
+        engines alone, or a CVXPY solver such as "scs".
     tol : float, default 1e-4
         The relative gap between the objective and its lower bound that is to be certified.
     seed : int, default 0

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from functools import cache
+from typing import Any
 
 import cvxpy as cp
 
@@ -87,9 +88,10 @@ def alike(keys: Iterable[Hashable]) -> list[list[int]]:
 
 def _worked_out(node: cp.Expression) -> int:
     """The commonest nodes come first, since a loop has tens of thousands."""
-    kind, shape = type(node), node.shape
+    kind: type = type(node)
+    shape = node.shape
     if kind is cp.Constant:
-        return hash(shape) & ~FLAGS | (COMPLEX if node.value.dtype.kind == "c" else 0)
+        return hash(shape) & ~FLAGS | (COMPLEX if _has_complex_entries(node) else 0)
     is_rising = kind in _RISING
     if not (is_rising or _follows_the_rules(kind)):
         return _as_cvxpy_says(node)
@@ -110,15 +112,21 @@ def _worked_out(node: cp.Expression) -> int:
     return hash((kind, shape, *parts)) & ~FLAGS | flags
 
 
+def _has_complex_entries(constant: cp.Expression) -> bool:
+    """This reads only the type of the entries, where CVXPY's ``is_complex`` scans them all."""
+    value: Any = constant.value
+    return value.dtype.kind == "c"
+
+
 def _as_cvxpy_says(node: cp.Expression) -> int:
     """Return the outline of a leaf; or of a node with rules of its own, which is like no other."""
     flags = COMPLEX if node.is_complex() else 0
     if isinstance(node, cp.Variable):
-        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES | HAS_CURVE
+        return hash((cp.Variable, node.shape)) & ~FLAGS | flags | VARIES
     if node.is_constant():
         return hash(node.shape) & ~FLAGS | flags
     flags |= NOT_CONVEX * (not node.is_convex()) | NOT_CONCAVE * (not node.is_concave())
-    return id(node) * (FLAGS + 1) | flags | VARIES
+    return id(node) * (FLAGS + 1) | flags | VARIES | HAS_CURVE
 
 
 def _composed(node: cp.Expression, parts: list[int], theirs: int) -> int:

@@ -179,6 +179,7 @@ OVERDRAWN = 3.0  # A dual that is outside all the same is charged this many time
 # Its penalties
 
 FALL, STIFFER = 0.3, 2.0  # A leading error that has not fallen to this share raises its penalty.
+GROSS, STANDING = 0.3, 0.9  # So does a violation over the first, unless it fell to the second.
 LAG, SOFTER = 10.0, 1.3  # A dual's error that leads by this factor lowers them all.
 GOOD_DUAL = 0.85  # Of the tolerance. A dual with this gap is kept,
 FINAL_STIFFER = 3.0  # and from then on the penalties rise by this factor.

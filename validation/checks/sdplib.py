@@ -28,6 +28,8 @@ from validation.support.sdpa import problem_of, read_sdpa
 
 LARGEST_SIDE = 1000
 CSDP_STATUS = {0: "solved", 1: "infeasible", 2: "unbounded", 3: "reduced accuracy"}
+HEADINGS = ["Instance", "Rows", "Side", "Status", "Objective", "Gap", "Seconds"]
+HEADINGS += ["CSDP", "Its objective", "Seconds"]
 LOOSE = "axtol=1.0e-5\natytol=1.0e-5\nobjtol=1.0e-5\n"
 
 
@@ -68,6 +70,10 @@ def fault(problem, solution, status, values):
     return ""
 
 
+def row(*cells):
+    return f"| {' | '.join(cells)} |"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -81,9 +87,7 @@ def main():
     for name in ("mcp124-1", "theta1", "control1"):  # These load the compiled loops.
         cc.solve(problem_of(read_sdpa(options.folder / f"{name}.dat-s")), max_iter=3000)
 
-    print(
-        "| Instance | Rows | Side | Status | Objective | Gap | Seconds | CSDP | Its objective | Seconds |"
-    )
+    print(row(*HEADINGS))
     print("|---|--:|--:|---|--:|--:|--:|---|--:|--:|")
     faults = 0
     for path in paths:
@@ -100,13 +104,11 @@ def main():
             else np.nan
         )
         faults += bool(found := fault(problem, solution, status, values))
-        ours = f"{solution.status} {found.upper()}".strip()
-        print(
-            f"| {path.stem} | {len(data.right_sides):,} | {side:,} | {ours} | {solution.objective:.6g} "
-            f"| {solution.gap:.0e} | {seconds:.2f} | {status} | {values[0] if values else np.nan:.6g} "
-            f"| {theirs:.2f} |",
-            flush=True,
-        )
+        instance = path.stem, f"{len(data.right_sides):,}", f"{side:,}"
+        verdict = f"{solution.status} {found.upper()}".strip()
+        ours = verdict, f"{solution.objective:.6g}", f"{solution.gap:.0e}", f"{seconds:.2f}"
+        peers = status, f"{values[0] if values else np.nan:.6g}", f"{theirs:.2f}"
+        print(row(*instance, *ours, *peers), flush=True)
     return faults
 
 

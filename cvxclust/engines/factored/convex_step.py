@@ -55,13 +55,13 @@ def _core(at: Iterate, P: Array, Q: Array) -> Array:
 def _curvatures(at: Iterate, P: Array, Q: Array) -> Array:
     """Return the second derivative along each ``p_k q_k'``.
 
-    Where lengths are fixed, adding ``t q q'`` shrinks row i by the share ``t q_i^2 / (2 T_ii)``,
-    against the curvature of that row.
+    Where lengths are fixed, adding ``t q q'`` lengthens each group of rows by some share. The
+    group is then shrunk back by half that share, against the curvature of its rows.
     """
     curvatures = at.curvatures(LowRank(P, Q)).along
-    if (lengths := at.problem.manifold.lengths) is not None and lengths.are_of_rows:
-        diagonal = lengths.totals[lengths.groups] / lengths.weights
-        curvatures += (at.slack_diagonal / (2 * diagonal)) @ np.square(Q * Q)
+    if (lengths := at.problem.manifold.lengths) is not None:
+        shares = np.stack([lengths.sums(lengths.weights * q * q) for q in Q.T], axis=1)
+        curvatures += at.slack_diagonal @ (Q * Q * shares[lengths.groups]) / 2
     return curvatures
 
 

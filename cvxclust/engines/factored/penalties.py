@@ -95,6 +95,8 @@ class Penalties:
             return tuning.FINAL_STIFFER if is_slow else 1.0
         if now.worth > max(dual_gap, tuning.FALL * before.worth):
             return tuning.STIFFER
+        if now.violation > max(tuning.GROSS, tuning.STANDING * before.violation):
+            return tuning.STIFFER  # The multiplier is far too small, so its worth understates this.
         worst = max(errors.worth for errors in self.errors.values())
         return 1 / tuning.SOFTER if dual_gap > tuning.LAG * worst else 1.0
 

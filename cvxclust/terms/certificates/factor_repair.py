@@ -19,7 +19,7 @@ from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.certificates.least_squares import LeastSquares
 from cvxclust.terms.form.program import Duals, Program, Term
 
-MOST_COEFFICIENTS = 5e6  # Of all the maps, which are written out as dense matrices.
+MOST_WORK = 1.5e9  # Multiplications in a step, which factorises all the maps as one dense matrix.
 NEGLIGIBLE = (1e-4, 1e-7)  # Of the largest dual. A direction that is worth less is dropped.
 NEAR = 1e-3  # Of the largest dual. With a larger residual, the ranks cannot yet be told.
 STEPS = 10  # Each must cut the residual to a third. At the right ranks, three or four end it.
@@ -36,7 +36,7 @@ class FactorRepair:
     def applies(self) -> bool:
         rows = sum(term.argument.size for term in self.program.terms)
         is_dense = self.program.low_rank is None
-        return is_dense and bool(self.cones) and rows * self.program.width <= MOST_COEFFICIENTS
+        return is_dense and bool(self.cones) and rows * self.program.width**2 <= MOST_WORK
 
     def cancelled(self, given: Duals) -> Duals | None:
         """Return a dual inside its domains and with no residual, or None if none is found."""

@@ -43,18 +43,23 @@ plugins:
             show_root_heading: true
             show_source: false
 
-# docs/tools/hooks.py fills the three empty lists, and adds the changelog.
+# docs/tools/hooks.py fills the empty lists, and adds the changelog.
 nav:
   - Getting started:
-      - index.md
+      - Overview: index.md
       - tutorial.md
+      - examples/new-formulation.md
+      - examples/finding-a-bug.md
+      - examples/proving.md
   - Guides:
       - Models:
           - constraints.md
           - solving.md
+          - troubleshooting.md
           - choosing.md
           - own-solver.md
           - sweeps.md
+          - gallery.md
       - Studies:
           - studies.md
           - ranking.md
@@ -64,6 +69,8 @@ nav:
   - How it works:
       - certificates.md
       - proofs.md
+      - lowering.md
+      - engines.md
       - formulations.md
       - one-bit.md
       - theory.md
@@ -76,4 +83,5 @@ nav:
       - glossary.md
       - changelog.md
       - Public names: []
-      - Gallery: []
+      - Other results: []
+      - The gallery's code: []

@@ -20,6 +20,16 @@ import cvxclust
 ROOT = Path(__file__).resolve().parents[2]
 PROBLEMS = sorted((ROOT / "problems").glob("*.py"))
 NAMES = sorted(cvxclust.__all__, key=str.lower)
+# Classes that public functions return, but that nobody needs to import.
+RESULTS = (
+    "cvxclust.studies.groups.fit.Fit",
+    "cvxclust.studies.descriptions.embeddings.GroupEmbeddings",
+    "cvxclust.studies.descriptions.metrics.GroupMetrics",
+    "cvxclust.pair.Pair",
+    "cvxclust.studies.ranking.result.Ranking",
+    "cvxclust.readers.reading.Reading",
+    "cvxclust.studies.report.page.Report",
+)
 LINK = re.compile(r"(?<!!)\[([^\]]+)\]\((?!https?:)([^)#\s]+)(#[^)]*)?\)")
 CODE_BLOCK = re.compile(r"(^```.*?^```)", re.DOTALL | re.MULTILINE)
 
@@ -40,14 +50,18 @@ def generated_pages() -> Iterator[tuple[str, str]]:
         if isinstance(public, ModuleType):
             text += f"    options:\n      members: [{', '.join(public.__all__)}]\n"
         yield reference_page(name), text
+    for path in RESULTS:
+        yield reference_page(path.rpartition(".")[2]), f"::: {path}\n"
 
 
 def on_config(config: MkDocsConfig) -> None:
     benchmarks = sorted(path.name for path in (ROOT / "docs" / "benchmarks").glob("*.md"))
+    results = [path.rpartition(".")[2] for path in RESULTS]
     lists = {
         "Benchmarks": [f"benchmarks/{name}" for name in benchmarks],
         "Public names": [{name: reference_page(name)} for name in NAMES],
-        "Gallery": [f"gallery/{problem.stem}.md" for problem in PROBLEMS],
+        "Other results": [{name: reference_page(name)} for name in results],
+        "The gallery's code": [f"gallery/{problem.stem}.md" for problem in PROBLEMS],
     }
     for section in config.nav:
         (entries,) = section.values()

@@ -22,7 +22,8 @@ def test_example_runs_and_backends_agree(path, capsys):
     assert solution.status == "optimal"
     assert solution.certificate().passed.all()
     assert np.abs(solution.matrix).max() > 0.1
-    assert solution.objective == pytest.approx(model.problem.solve("SCS", eps=1e-7), rel=1e-5)
+    reference = model.problem.solve("SCS", eps=1e-7, canon_backend="SCIPY")
+    assert solution.objective == pytest.approx(reference, rel=1e-5)
 
 
 def test_the_admm_solves_the_explicit_sdp():

@@ -183,6 +183,7 @@ GROSS, STANDING = 0.3, 0.9  # So does a violation over the first, unless it fell
 LAG, SOFTER = 10.0, 1.3  # A dual's error that leads by this factor lowers them all.
 GOOD_DUAL = 0.85  # Of the tolerance. A dual with this gap is kept,
 FINAL_STIFFER = 3.0  # and from then on the penalties rise by this factor.
+KEPT_WAIT = 5  # The rank then grows only after so many iterations without a gain.
 
 
 # Finding a dual for someone else's point

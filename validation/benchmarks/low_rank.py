@@ -5,7 +5,7 @@
 Each problem of ``support/large.py`` is solved in a process of its own. A first solve, stopped after
 a few iterations, loads the compiled loops. Our time is the least of a few solves, from the built
 CVXPY problem to the certified answer. The time to fill the variables' dense ``.value`` is given
-apart. Memory is what the solve added to the process at its peak, before that filling.
+apart. Memory is the whole process's peak during the solve, before that filling.
 
 LoRADS (github.com/COPT-Public/LoRADS) reads the same problem from a file, and runs on one thread to
 a tolerance of 1e-4. Its time is the one that it reports, which leaves out the reading.
@@ -56,7 +56,7 @@ class PeakMemory(threading.Thread):
     def __init__(self):
         super().__init__()
         self.process, self.done = psutil.Process(), threading.Event()
-        self.before = self.peak = self.process.memory_info().rss
+        self.peak = self.process.memory_info().rss
         self.start()
 
     def run(self):
@@ -66,7 +66,7 @@ class PeakMemory(threading.Thread):
     def megabytes(self):
         self.done.set()
         self.join()
-        return (self.peak - self.before) / 1e6
+        return self.peak / 1e6
 
 
 def solve(built, **options):

@@ -113,15 +113,16 @@ class Factored(Iteration):
         before = self.gradients
         with own_threads():
             self._descend(count)
-            degree = self._filter_degree(self.gradients - before)
+            descent = self.gradients - before
+            degree = self._filter_degree(descent)
             self._change_rank(count, degree)
             self.found = forecast(self.at, self.directions, self.tol)
             self.penalties.measure(self.at)
             if self.kept is None and self._gap_error() <= self.tol:  # Worth a closer look.
-                degree = max(degree, self._degree_before_a_proof())
+                degree = max(degree, self._degree_before_a_proof(descent))
                 self.found = forecast(self.at, self.directions, self.tol, degree)
                 self._keep_a_good_dual()
-        products = self.gradients - before + tuning.PRODUCTS_A_ROUND
+        products = descent + tuning.PRODUCTS_A_ROUND
         self.step_work = products * gradient_work(self.form.program, self.at.factors.rank)
         self._work += self.step_work
 
@@ -216,14 +217,24 @@ class Factored(Iteration):
         least = self.directions.least_degree
         return self.effort * (max(least, gradients // 4) if self.mixing else least)
 
-    def _degree_before_a_proof(self) -> int:
-        """The dearer a Cholesky factor is, the more is spent on making sure that it will serve."""
+    def _degree_before_a_proof(self, gradients: int) -> int:
+        """The dearer a failed proof is, the more is spent on making sure that the dual will serve.
+
+        It costs a Cholesky factor; and with constraints, the descents that are made on its word.
+        """
         product = gradient_work(self.form.program, self.at.factors.rank + LANES)
         affordable = tuning.LOOK_SHARE * cholesky_work(self.form.variable.shape[1]) / product
+        if self.has_envelopes:
+            affordable = max(affordable, self.effort * gradients)
         return int(min(affordable, tuning.MOST_DEGREE))
 
     def _change_rank(self, count: int, degree: int) -> None:
         at, weight = self.at, self.at.problem.weight
+        if self.kept is not None and at.factors.rank and not self._has_stalled(tuning.KEPT_WAIT):
+            # Only the constraints are left to meet. Stiff penalties would draw in weak directions,
+            # which are slow to settle.
+            self.at = self.convex_step(at, at.factors.leading(0))
+            return
         found = self.directions.outside(at, degree)
         if count == 1 and found.rank and not at.factors.rank and not needs_margin(at.problem):
             weight = max(weight, tuning.FIRST_WEIGHT * float(found.values[0]))

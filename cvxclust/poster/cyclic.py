@@ -78,6 +78,8 @@ def cyclic_minimisation(
     project = M_STEPS[m_step](form.comparisons, form.margins * (not printed), eta)
     truth = None if truth is None else _ratings("truth", truth, form.shape)
 
+    X: Array
+    Y: Array
     if start is None:
         X, Y = np.split(generator(seed).random((sum(form.shape), rank)), [form.shape[0]])
         X *= eta / (X @ Y.T).max()

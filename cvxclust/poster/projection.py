@@ -41,7 +41,7 @@ class ConicProjection:
         self.M, self.target = cp.Variable(rows.shape), cp.Parameter(rows.shape)
         ordered = rows.sparse() @ cp.vec(self.M, order="C") >= margins
         objective = cp.Minimize(cp.sum_squares(self.M - self.target))
-        self.problem = cp.Problem(objective, [ordered, self.M >= 0, eta >= self.M])
+        self.problem = cp.Problem(objective, [ordered, self.M >= 0, self.M - eta <= 0])
 
     def __call__(self, target: Array) -> Array:
         self.target.value = target

@@ -85,7 +85,7 @@ def _merge_repeats(starts: Array, columns: Array, order: Array, width: int, plac
     Cell k is that of the read ``order[k]``, whose entry of ``places`` is set to its new place.
     """
     place_of = np.full(width, -1, np.int64)  # Of the last cell that was kept in each column.
-    count, start = 0, 0
+    count, start = 0, np.int64(0)
     for i in range(len(starts) - 1):
         first, end = count, np.int64(starts[i + 1])
         for k in range(start, end):

@@ -139,7 +139,7 @@ def subspace_step(matrix: Array, right: Array, smallest: float) -> Factors:
 
 
 @lru_cache(maxsize=8)
-def random_block(rows: int, columns: int, dtype: DTypeLike) -> Array:
+def random_block(rows: int, columns: int, dtype: Any) -> Array:
     """Return read-only Gaussian columns.
 
     The seed is the shape, so that results repeat, and a wider block brings new directions.

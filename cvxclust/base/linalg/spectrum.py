@@ -82,7 +82,7 @@ def leading_eigenpairs(
         return values, block
 
     # The filter damps all from the least eigenvalue up to the block's own least.
-    start = projected(random_block(len(block), 1, block.dtype.type))
+    start = projected(random_block(len(block), 1, block.dtype))
     spectrum = lanczos_values(lambda column: projected(operator(column)), start, 12)
     least = min(float(spectrum[0]), float(values[-1]))
     spread = max(float(spectrum[-1]), float(values[0])) - least

@@ -6,7 +6,7 @@ dual for every term. So our certificate can judge its answer at once.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import clarabel
@@ -19,7 +19,9 @@ from cvxclust.engines.driver import Progress, Run
 from cvxclust.engines.outcome import Judged, Outcome
 from cvxclust.engines.status import Record, Status
 from cvxclust.pair import Pair
+from cvxclust.terms.certificates.loose import without_loose_constraints
 from cvxclust.terms.certificates.rays import Rays
+from cvxclust.terms.form.program import Program
 
 ACCURACIES = (1e-4, 1e-8)  # Of the tolerance. An interior point gains digits cheaply.
 MOST_ITERATIONS = 200
@@ -37,9 +39,18 @@ class OnTerms:
     @np.errstate(all="ignore")
     def solve(self) -> Outcome | None:
         """Return a certified pair or a checked ray. Otherwise ``best`` has the best pair found."""
-        if (conic := ConicData.of(self.program)) is None or not conic.cones:
+        outcome = self._solved(self.program, ACCURACIES[:1])
+        if outcome is None and not self.run.limit_reached():
+            rough = self.program.point(self.run.engine.pair().primal)
+            if (relaxed := without_loose_constraints(self.program, rough)) is not None:
+                outcome = self._solved(relaxed, ACCURACIES)
+        return outcome or self._solved(self.program, ACCURACIES[1:])
+
+    def _solved(self, program: Program, shares: Sequence[float]) -> Outcome | None:
+        """Call Clarabel on the program or a relaxation of it, until an answer passes."""
+        if self.run.limit_reached() or (conic := ConicData.of(program)) is None or not conic.cones:
             return None
-        for scaling, accuracy in self._attempts(conic):
+        for scaling, accuracy in self._attempts(conic, shares):
             if self.run.limit_reached():
                 break
             if (answer := self._call(conic, conic.data, scaling, accuracy)) is None:
@@ -55,14 +66,14 @@ class OnTerms:
                 return replace(outcome, history=tuple(self.run.history), backend="clarabel")
         return None
 
-    def _attempts(self, conic: ConicData) -> Iterator[tuple[Scaling | None, float]]:
-        """Yield each scaling at the first accuracy, and then each again at a finer one."""
-        first, finer = (max(share * self.job.settings.tol, 1e-14) for share in ACCURACIES)
-        tried = []
-        for scaling in scalings(conic.data, lambda: conic.cone_sizes):
-            tried.append(scaling)
-            yield scaling, first
-        yield from ((scaling, finer) for scaling in tried)
+    def _attempts(
+        self, conic: ConicData, shares: Sequence[float]
+    ) -> Iterator[tuple[Scaling | None, float]]:
+        """Yield each scaling, at each of these shares of the tolerance in turn."""
+        for share in shares:
+            accuracy = max(share * self.job.settings.tol, 1e-14)
+            for scaling in scalings(conic.data, lambda: conic.cone_sizes):
+                yield scaling, accuracy
 
     def _call(
         self, conic: ConicData, data: Data, scaling: Scaling | None, accuracy: float
@@ -87,7 +98,8 @@ class OnTerms:
         x, bounds = answer.x[: self.program.width], self.job.lowered.certifier.repair.bounds
         x = self.program.defined(np.clip(x, *bounds.ends) if bounds.terms else x)
         values = {name: np.array(value) for name, value in self.program.values(x).items()}
-        return Pair(values, conic.duals(answer.z))
+        zeros = {term.name: np.zeros(term.argument.shape) for term in self.program.terms}
+        return Pair(values, zeros | conic.duals(answer.z))  # A relaxation leaves some terms out.
 
     def _optimal(self, conic: ConicData, answer: Answer) -> Outcome | None:
         run, judged = self.run, self.run.judge(self._pair(conic, answer))

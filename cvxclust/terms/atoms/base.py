@@ -19,6 +19,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import largest
+from cvxclust.terms.atoms.freedom import Freedom, of_entries
 
 if TYPE_CHECKING:
     from cvxclust.terms.atoms.box import Box
@@ -102,6 +103,17 @@ class Atom(ABC):
     def dual_clearance(self, y: Array) -> Values:
         """Return about how far each entry of a y in that domain can move and stay in it."""
         return math.inf
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        """Return how freely such a y can move in each direction. ``freedom.py`` defines it."""
+        return of_entries(room, self.dual_clearance(y))
+
+    def dual_retracted(self, y: Array) -> Array:
+        """Return a point of that domain near y, where each entry counts in its own units.
+
+        Unlike a projection, it leaves an entry of zero at zero wherever the domain allows.
+        """
+        return self.project_dual(y)
 
     def dual_excess(self, y: Array) -> float:
         """Return a convex function of y that is at most 0 just on that domain, to rounding."""

@@ -13,6 +13,7 @@ from cvxclust.base.linalg.jit import kernel
 from cvxclust.terms.atoms.base import DataSize, clipped, weighted_sum
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Constraint, Violation
+from cvxclust.terms.atoms.freedom import Freedom, of_entries
 from cvxclust.terms.form.affine import Affine
 
 
@@ -78,6 +79,9 @@ class Box(Constraint):
     def dual_clearance(self, y: Array) -> Values:
         least, most = self.dual_range
         return math.inf if self.is_bounded else np.minimum(y - least, most - y)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        return of_entries(room, np.where(self.lower == self.upper, math.inf, np.abs(y)))
 
     def violation(self, z: Array, offset: Values) -> Violation:
         lower, upper = self.lower - offset, self.upper - offset

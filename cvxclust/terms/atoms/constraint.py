@@ -9,7 +9,8 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import largest, lengths
-from cvxclust.terms.atoms.base import ROUNDING, Atom, DataSize, Splits
+from cvxclust.terms.atoms.base import ROUNDING, Atom, DataSize, Splits, largest_by_part
+from cvxclust.terms.atoms.freedom import Freedom, of_entries
 
 
 class Violation(NamedTuple):
@@ -28,6 +29,10 @@ class Constraint(Atom):
 
     def domain(self) -> Constraint:
         return self
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        """A multiplier of zero stays zero: any other is paid for at the distance to the edge."""
+        return of_entries(room, largest_by_part(self.splits, np.abs(y)))
 
     @abstractmethod
     def violation(self, z: Array, offset: Values) -> Violation:

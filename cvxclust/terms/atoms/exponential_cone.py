@@ -16,6 +16,7 @@ from cvxclust.base.linalg.jit import strict_kernel
 from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Cone
+from cvxclust.terms.atoms.freedom import Freedom, along_edge
 from cvxclust.terms.form.affine import Affine
 
 
@@ -39,11 +40,24 @@ class ExponentialCone(Cone):
         u, v, w = (y - self.prox(y, 1.0)).T
         u, w = np.maximum(u, 0.0), np.minimum(w, 0.0)
         lowest_w = np.minimum(w, -_least_top(v - u, u))
-        with np.errstate(all="ignore"):
-            lowest_v = np.minimum(v, np.where(u > 0, u * (1 + np.log(-w / u) - ROUNDING), 0.0))
+        lowest_v = np.minimum(v, _highest_v(u, w))
         ways = np.array([(u, v, lowest_w), (u, lowest_v, w), (0 * u, np.minimum(v, 0.0), w)])
         nearest = np.abs(ways - np.array([u, v, w])).max(axis=1).argmin(axis=0)
         return np.where(outside, ways[nearest, :, np.arange(len(y))], y)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        """Where u is positive, the edge is ``v = u (1 + log(-w / u))``. Elsewhere it is v = 0."""
+        u, v, w = y.T
+        ratio = np.where(u > 0, -w / np.maximum(u, 1e-300), 1.0)
+        normal = np.column_stack([-np.log(ratio), np.ones_like(v), 1 / ratio * (u > 0)])
+        clearance = np.column_stack([u, u + np.abs(v), -w])
+        return along_edge(room, clearance, normal, (_highest_v(u, w) - v)[:, None])
+
+    def dual_retracted(self, y: Array) -> Array:
+        u, v, w = y.T
+        u, w = np.where(w < 0, np.maximum(u, 0.0), 0.0), np.minimum(w, 0.0)
+        inside = np.column_stack([u, np.minimum(v, _highest_v(u, w)), w])
+        return np.where(self.polar_contains(y), y, inside)
 
     def polar_contains(self, y: Array) -> Array:
         u, v, w = y.T
@@ -55,6 +69,12 @@ class ExponentialCone(Cone):
     def conic_form(self, z: Affine, form: ConicForm) -> bool:
         form.exponential(*(z.take(column) for column in z.places().T))
         return True
+
+
+def _highest_v(u: Array, w: Array) -> Array:
+    """Return the greatest v that safely puts (u, v, w) in the polar, for ``u >= 0 >= w``."""
+    with np.errstate(all="ignore"):
+        return np.where(u > 0, u * (1 + np.log(-w / u) - ROUNDING), 0.0)
 
 
 def _least_top(r: Array, s: Array) -> Array:

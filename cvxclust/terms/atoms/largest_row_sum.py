@@ -42,7 +42,8 @@ class LargestRowSum(Atom):
         return float(np.abs(y).max(axis=1).sum()) - (1 + 1e-14) * self.weight
 
     def dual_clearance(self, y: Array) -> Values:
-        return 0.0
+        """Only the largest magnitude of each row counts towards the edge."""
+        return np.abs(y).max(axis=1, keepdims=True) - np.abs(y)
 
     def dual_scale(self, y: Array) -> float:
         return self.weight

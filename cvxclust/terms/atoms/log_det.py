@@ -10,6 +10,7 @@ from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.terms.atoms.base import Absorbs, Atom, DataSize
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.exponential import NegativeLog, positive_root
+from cvxclust.terms.atoms.freedom import Freedom
 from cvxclust.terms.atoms.semidefinite import Semidefinite, symmetric_part
 from cvxclust.terms.form.affine import Affine, concatenate
 
@@ -41,6 +42,12 @@ class NegativeLogDet(Atom):
 
     def project_dual(self, y: Array) -> Array:
         return Semidefinite().project_dual(y)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        return Semidefinite().dual_freedom(y, room)
+
+    def dual_retracted(self, y: Array) -> Array:
+        return Semidefinite().dual_retracted(y)
 
     def dual_violation(self, y: Array) -> float:
         return Semidefinite().dual_violation(y)

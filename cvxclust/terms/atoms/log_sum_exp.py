@@ -15,6 +15,7 @@ from cvxclust.terms.atoms.base import (
 )
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.exponential import log_omega, x_log_x
+from cvxclust.terms.atoms.freedom import Freedom
 from cvxclust.terms.atoms.row_max import RowMax
 from cvxclust.terms.form.affine import Affine
 
@@ -63,6 +64,12 @@ class LogSumExp(Atom):
 
     def dual_clearance(self, y: Array) -> Values:
         return self.recession().dual_clearance(y)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        return self.recession().dual_freedom(y, room)
+
+    def dual_retracted(self, y: Array) -> Array:
+        return self.recession().dual_retracted(y)
 
     def data_size(self, offset: Array) -> DataSize:
         return DataSize(np.maximum(np.abs(offset), math.log(2)), True)

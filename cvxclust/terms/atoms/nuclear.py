@@ -16,6 +16,7 @@ from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, DataSize, Prox, e
 from cvxclust.terms.atoms.box import Box
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Constraint, Violation
+from cvxclust.terms.atoms.freedom import Freedom, of_blocks
 from cvxclust.terms.atoms.row_norms import threshold_for
 from cvxclust.terms.atoms.squares import Squares
 from cvxclust.terms.form.affine import Affine, concatenate
@@ -94,6 +95,17 @@ class Nuclear(Atom):
 
     def project_dual(self, y: Array) -> Array:
         return y if self.ridge else y - self.prox(y, 1.0)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        """``W(U) = weight^2 U - y U' y`` moves no singular value that is at the ball's edge."""
+        if self.ridge:
+            return super().dual_freedom(y, room)
+        twisted = np.einsum("il,kj->ijkl", y, y).reshape(y.size, y.size)
+        return of_blocks((self.weight**2 * np.eye(y.size) - twisted)[None])
+
+    def dual_retracted(self, y: Array) -> Array:
+        is_inside = self.ridge or (size := spectral_norm(y)) <= self.weight
+        return y if is_inside else y * (self.weight / size)
 
     def dual_excess(self, y: Array) -> float:
         return 0.0 if self.ridge else (spectral_norm(y) if y.any() else 0.0) - self._edge

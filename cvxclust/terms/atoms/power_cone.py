@@ -17,6 +17,7 @@ from cvxclust.base.linalg.norms import lengths
 from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Cone
+from cvxclust.terms.atoms.freedom import Freedom, along_edge
 from cvxclust.terms.form.affine import Affine, side_by_side
 
 
@@ -56,6 +57,21 @@ class PowerCone(Cone):
                 ways[own, :, own] = np.fmin(near[:, own], -needed[:, 0])
         nearest = np.abs(ways - near).max(axis=2).argmin(axis=0)
         return np.where(outside, ways[nearest, np.arange(len(y))], y)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        """The edge is where ``||w||`` meets the mean of the sides."""
+        sides, reach, size = -y[:, :2], self._polar_mean(y[:, :2]), lengths(y[:, 2:])
+        shares = np.array([0.0, 1.0]) + np.array([1.0, -1.0]) * self.power
+        slopes = shares * reach / np.maximum(sides, 1e-300)
+        normal = np.hstack([slopes, y[:, 2:] / np.maximum(size, 1e-300)])
+        clearance = np.hstack([sides, np.broadcast_to(reach, y[:, 2:].shape)])
+        return along_edge(room, clearance, normal, reach - size)
+
+    def dual_retracted(self, y: Array) -> Array:
+        sides, size = np.minimum(y[:, :2], 0.0), lengths(y[:, 2:])
+        reach = self._polar_mean(sides)
+        shrink = np.divide(reach, size, out=np.ones_like(size), where=size > reach)
+        return np.hstack([sides, shrink * y[:, 2:]])
 
     def polar_contains(self, y: Array) -> Array:
         reach = (1 + ROUNDING / 10) * self._polar_mean(np.minimum(y[:, :2], 0.0))

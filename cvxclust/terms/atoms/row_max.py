@@ -13,6 +13,7 @@ from cvxclust.terms.atoms.base import (
     weighted_sum,
 )
 from cvxclust.terms.atoms.conic import ConicForm
+from cvxclust.terms.atoms.freedom import Freedom, along_edge
 from cvxclust.terms.form.affine import Affine
 
 
@@ -44,6 +45,14 @@ class RowMax(Atom):
 
     def dual_clearance(self, y: Array) -> Values:
         return y
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        return along_edge(room, y, np.ones_like(y), 0.0)
+
+    def dual_retracted(self, y: Array) -> Array:
+        kept = np.maximum(y, 0.0)
+        sums = kept.sum(axis=1, keepdims=True)
+        return kept * (self.weight / sums) if sums.all() else self.project_dual(y)
 
     def data_size(self, offset: Array) -> DataSize:
         return DataSize(offset, True)

@@ -13,6 +13,7 @@ from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, DataSize, weighte
 from cvxclust.terms.atoms.box import Box
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Constraint, Violation
+from cvxclust.terms.atoms.freedom import Freedom, along_edge
 from cvxclust.terms.form.affine import Affine, side_by_side
 
 
@@ -47,6 +48,10 @@ class RowNorms(Atom):
 
     def dual_clearance(self, y: Array) -> Values:
         return np.maximum(self.weight - lengths(y), 0.0)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        normal = y / np.maximum(lengths(y), 1e-300)
+        return along_edge(room, self.weight, normal, self.dual_clearance(y))
 
     def dual_excess(self, y: Array) -> float:
         return float((lengths(y) / self.weight).max()) - 1 - ROUNDING

@@ -11,6 +11,7 @@ from cvxclust.base.linalg.norms import lengths
 from cvxclust.terms.atoms.base import ROUNDING
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Cone
+from cvxclust.terms.atoms.freedom import Freedom, along_edge
 from cvxclust.terms.form.affine import Affine
 
 
@@ -28,6 +29,16 @@ class SecondOrderCone(Cone):
 
     def project_dual(self, y: Array) -> Array:
         return -self.prox(-y, 1.0)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        head, size = -y[:, :1], lengths(y[:, 1:])
+        normal = np.hstack([np.ones_like(head), y[:, 1:] / np.maximum(size, 1e-300)])
+        return along_edge(room, head, normal, head - size)
+
+    def dual_retracted(self, y: Array) -> Array:
+        head, size = np.maximum(-y[:, :1], 0.0), lengths(y[:, 1:])
+        shrink = np.divide(head, size, out=np.ones_like(size), where=size > head)
+        return np.hstack([-head, shrink * y[:, 1:]])
 
     def polar_contains(self, y: Array) -> Array:
         return self.contains(-y, ROUNDING / 100 * np.abs(y))

@@ -22,6 +22,7 @@ from cvxclust.base.linalg.structured import LowRank, MatrixSum
 from cvxclust.terms.atoms.base import ROUNDING, Absorbs, Atom, Prox, exact_prox
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Cone, Violation
+from cvxclust.terms.atoms.freedom import Freedom, of_semidefinite, semidefinite_within
 from cvxclust.terms.form.affine import Affine
 
 
@@ -80,6 +81,16 @@ class Semidefinite(Cone):
 
     def dual_clearance(self, y: Array) -> Values:
         return math.inf
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        if self.null_space is not None:
+            return super().dual_freedom(y, room)
+        return of_semidefinite(symmetric_part(-y)[None], room[None])
+
+    def dual_retracted(self, y: Array) -> Array:
+        if self.null_space is not None:
+            return y if self.polar_contains(y).all() else self.project_dual(y)
+        return -semidefinite_within(symmetric_part(-y)[None])[0]
 
     def dual_excess(self, y: Array) -> float:
         """Return the largest eigenvalue on the face."""

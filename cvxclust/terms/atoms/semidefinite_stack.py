@@ -15,6 +15,7 @@ from cvxclust.base.linalg.norms import largest
 from cvxclust.terms.atoms.base import ROUNDING, Absorbs
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Cone
+from cvxclust.terms.atoms.freedom import Freedom, of_semidefinite, semidefinite_within
 from cvxclust.terms.atoms.semidefinite import scaled_depths, symmetric_part
 from cvxclust.terms.form.affine import Affine
 
@@ -42,6 +43,12 @@ class SemidefiniteStack(Cone):
 
     def project_dual(self, y: Array) -> Array:
         return -self.prox(-y, 1.0)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        return of_semidefinite(_matrices(-y), _matrices(room))
+
+    def dual_retracted(self, y: Array) -> Array:
+        return -semidefinite_within(_matrices(-y)).reshape(y.shape)
 
     def polar_contains(self, y: Array) -> Array:
         return self.contains(-y, np.zeros_like(y))

@@ -22,6 +22,7 @@ from cvxclust.terms.atoms.base import (
 )
 from cvxclust.terms.atoms.conic import ConicForm
 from cvxclust.terms.atoms.constraint import Violation
+from cvxclust.terms.atoms.freedom import Freedom, of_blocks
 from cvxclust.terms.atoms.nuclear import MatrixBall, NuclearBall, Shrinking, with_corners
 from cvxclust.terms.form.affine import Affine
 
@@ -50,6 +51,16 @@ class Spectral(Atom):
 
     def project_dual(self, y: Array) -> Array:
         return NuclearBall(self.weight).prox(y, 1.0)
+
+    def dual_freedom(self, y: Array, room: Array) -> Freedom:
+        """``W(U) = (|y'| U + U |y|) / 2`` keeps y's rank. Its part that moves the norm is cut."""
+        left, values, right = np.linalg.svd(y, full_matrices=False)
+        by_rows = np.kron(left * values @ left.T, np.eye(y.shape[1]))
+        W = (by_rows + np.kron(np.eye(y.shape[0]), right.T * values @ right)) / 2
+        return of_blocks(self.weight * (W - np.outer(y, y) / self.weight)[None])
+
+    def dual_retracted(self, y: Array) -> Array:
+        return y * (self.weight / max(nuclear_norm(y), self.weight))
 
     def dual_excess(self, y: Array) -> float:
         return nuclear_norm(y) - (1 + ROUNDING) * self.weight

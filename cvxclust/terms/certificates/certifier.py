@@ -27,6 +27,7 @@ from cvxclust.pair import Pair, gap_scale, spans_zero
 from cvxclust.terms.certificates.assessment import NO_POINT, Assessment, Check
 from cvxclust.terms.certificates.dual_repair import DualPoint, DualRepair
 from cvxclust.terms.certificates.feasibility import EPSILON, Feasibility, form_checks
+from cvxclust.terms.certificates.loose import loose_parts
 from cvxclust.terms.certificates.scales import Scales
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import STATED_ROWS, Duals, Point, Program, Rows, Term
@@ -125,7 +126,29 @@ class Certifier:
                 found = Certified(self._combined(at, point, moved), point.dual)
                 if best is None or found.assessment.is_better_than(best.assessment):
                     best = found
+        if best is None or not best.assessment.passes(tol):
+            for point in self._by_newton(at, dual, tol):
+                found = Certified(self._combined(at, point, moved), point.dual)
+                if best is None or found.assessment.is_better_than(best.assessment):
+                    best = found
         return best or Certified(self._without_bound(at, dual, moved), dual)
+
+    def _by_newton(self, at: PrimalPoint, given: Duals, tol: float) -> list[DualPoint]:
+        """Return the dearest repair's dual, if nothing but the repair keeps the pair from passing.
+
+        It starts with no multiplier on a constraint that is loose at the point.
+        """
+        program = self.program
+        if not self.repair.is_small or any(not c.passes(tol) for c in (*at.checks, *at.breaches)):
+            return []
+        x, dual = at.point.x, {}
+        for term in program.terms:
+            y = given.get(term.name, np.zeros(term.argument.shape))
+            dual[term.name] = np.where(loose_parts(term, x, np.abs(x)), 0.0, y)
+        hoped = self.repair.unrepaired(dual).bound
+        scale = self.gap_denominator(at.objective, hoped, at.rounding)
+        is_near = hoped > -math.inf and abs(at.objective - hoped) <= NEAR * tol * scale
+        return self.repair.by_newton(dual) if is_near else []
 
     def _combined(
         self, at: PrimalPoint, point: DualPoint, moved: Mapping[str, float], residual: float = 0.0

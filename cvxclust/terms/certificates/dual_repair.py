@@ -30,6 +30,7 @@ from cvxclust.terms.atoms.on_factors import OnFactors
 from cvxclust.terms.certificates.absorbing import Absorbing, Plan
 from cvxclust.terms.certificates.factor_repair import FactorRepair
 from cvxclust.terms.certificates.least_squares import LeastSquares
+from cvxclust.terms.certificates.newton_repair import NewtonRepair
 from cvxclust.terms.certificates.trace_bound import Direction, trace_direction
 from cvxclust.terms.form.bounds import Bounds
 from cvxclust.terms.form.program import Duals, Program, Term
@@ -100,6 +101,17 @@ class DualRepair:
             repaired = self._on_factors.cancelled(dual)
             if repaired is not None:
                 yield self._checked(repaired)
+
+    @property
+    def is_small(self) -> bool:
+        """Is the program small enough for ``by_newton``?"""
+        return self._newton.applies
+
+    def by_newton(self, dual: Duals) -> list[DualPoint]:
+        """Return the result of the dearest repair, if the program is small and it gives a bound."""
+        repaired = self._newton.cancelled(dual) if self._newton.applies else None
+        points = [] if repaired is None else [self._checked(repaired)]
+        return [point for point in points if point.bound > -math.inf]
 
     def zero_dual(self) -> list[DualPoint]:
         """Return the dual of zeros, if that gives a bound."""
@@ -244,6 +256,10 @@ class DualRepair:
     @cached_property
     def _on_factors(self) -> FactorRepair:
         return FactorRepair(self.program, self.least_squares)
+
+    @cached_property
+    def _newton(self) -> NewtonRepair:
+        return NewtonRepair(self.program)
 
     @cached_property
     def _trace_directions(self) -> dict[str, Direction]:

@@ -81,6 +81,8 @@ class Rays:
 
         The guess is polished only if it already rules out the points of the size of ``near``.
         """
+        if self._of_crossed_bounds is not None:
+            return self._of_crossed_bounds
         terms = [term for term in self.constraints.terms if term.name in guess]
         if not all(np.isfinite(guess[term.name]).all() for term in terms):
             return None
@@ -90,14 +92,10 @@ class Rays:
         if (ray := self.contradiction(rough)) is not None:
             return ray
 
-        # Otherwise the bounds take what they can of its residual, and the rest is weighed.
-        rough = {name: y for name, y in rough.items() if name not in self.repair.bounds.names}
-        residual = self.constraints.dual_residual(rough)
-        rough |= self.repair.bounds.multipliers(residual)
-        if not self._value(rough)[0] > float(np.abs(residual) @ np.abs(near)):
+        if not self._is_promising(rough, near):
             return None
 
-        # It is promising: drop its small entries, and repair it as a dual of the constraints.
+        # Otherwise drop its small entries, and repair it as a dual of the constraints.
         sizes = {t.name: np.abs(guess[t.name]) / np.sqrt(self._metric(t)) for t in terms}
         top = max(map(largest, sizes.values()), default=0.0)
         for noise in NOISE if 0 < top < math.inf else ():
@@ -106,7 +104,29 @@ class Rays:
             for point in self.repair.points(dual):
                 if point.bound > 0 and (ray := self.contradiction(point.dual)):
                     return ray
+            for point in self.repair.by_newton(dual):
+                if point.bound > 0 and (ray := self.contradiction(point.dual)):
+                    return ray
         return None
+
+    def _is_promising(self, dual: Duals, near: Array) -> bool:
+        """Does v exceed what the residual is worth at ``near``?
+
+        If not, the bounds take what they can of the residual, and the rest is weighed.
+        """
+        residual = self.constraints.dual_residual(dual)
+        if self._value(dual)[0] > float(np.abs(residual) @ np.abs(near)):
+            return True
+        others = {name: y for name, y in dual.items() if name not in self.repair.bounds.names}
+        residual = self.constraints.dual_residual(others)
+        value = self._value(others | self.repair.bounds.multipliers(residual))[0]
+        return value > float(np.abs(residual) @ np.abs(near))
+
+    @cached_property
+    def _of_crossed_bounds(self) -> Ray | None:
+        """The ray of a lower bound that is above an upper one. Either may be an atom's domain."""
+        crossed = self.repair.bounds.crossed(self.units.sizes)
+        return None if crossed is None else self.contradiction(crossed)
 
     def contradiction(self, dual: Duals) -> Ray | None:
         """Check multipliers as they are, and return them as a ray with ``v = 1`` if they pass."""

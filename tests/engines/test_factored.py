@@ -15,6 +15,7 @@ from cvxclust.base.linalg.ceiling import Ceiling, holds, probable_excess
 from cvxclust.base.linalg.spectrum import sparse_norm
 from cvxclust.base.linalg.structured import Guess, MatrixSum
 from cvxclust.engines import tuning
+from cvxclust.engines.factored.engine import Factored
 from cvxclust.pair import Pair
 from cvxclust.terms.form.factored_pair import FactoredPair
 
@@ -107,7 +108,8 @@ def test_full_rank_and_small_lambdas(options):
     assert_certified(completion(**options).solve())
 
 
-def test_a_loss_that_starts_straight():
+def test_a_loss_that_starts_straight(monkeypatch):
+    monkeypatch.setattr(Factored, "gives_way", lambda *_: False)
     assert_certified(completion("huber", (70, 60), unit=300.0, lam=0.01, noise=0.001).solve())
 
 
@@ -215,12 +217,19 @@ def test_warm_starts_cross_engines(monkeypatch):
 
 @pytest.mark.parametrize("make", [completion, comparisons])
 def test_a_long_solve_gives_way_to_a_dense_engine(monkeypatch, make):
-    monkeypatch.setattr(tuning, "GIVE_WAY", 1)
+    monkeypatch.setattr(Factored, "gives_way", lambda *_: True)
     solution = make().solve()
     assert solution.status == "optimal" and not isinstance(solution.pair, FactoredPair)
 
 
-def test_other_terms_keep_the_dense_engines():
-    model = completion()
-    assert model.subject_to(model.variable <= 9).explain().engine.iloc[0] == "general"
+def test_explain_says_why_a_dense_engine_runs():
+    model = completion(shape=(210, 200))
+    for addition, why in [
+        (model.plus(cp.sigma_max(model.variable)), "2 terms that need a decomposition"),
+        (model.plus(cp.norm(model.variable[:3], "inf")), "not smooth"),
+        (model.plus(-cp.log(model.variable[0, 0])), "outside its domain"),
+        (completion(shape=(20, 20)), "too small"),
+    ]:
+        engine, reason = addition.explain().iloc[0][["engine", "reason"]]
+        assert engine == "general" and why in reason
     assert comparisons(eta=5).explain().engine.iloc[0] == "fused"

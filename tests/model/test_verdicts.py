@@ -221,3 +221,34 @@ def test_a_point_that_cvxpy_can_evaluate_is_returned():
         assert cc.solve(problem).status == "optimal"
         with warnings.catch_warnings(action="error"):
             assert np.isfinite([problem.objective.value, problem.constraints[0].expr.value]).all()
+
+
+LOSSES = {
+    "squares": cp.sum_squares,
+    "magnitudes": cp.norm1,
+    "length": cp.norm,
+    "linear": lambda z: z[0],
+    "nuclear": lambda z: cp.normNuc(cp.diag(z)),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_huge_entry_lends_its_size_to_no_other_entry_of_its_variable(loss):
+    x, y, w = cp.Variable(3), cp.Variable(), cp.Variable()
+    rules = [x[0] == 1e9, x[1] >= 2 * w, w >= y, y >= 0.5]
+    problem = cp.Problem(cp.Minimize(LOSSES[loss](x[1:])), rules)
+    assert cc.solve(problem).objective == pytest.approx(1, rel=1e-3)
+    too_high, too_low = ({x: np.array([1e9, z, 0]), y: 0.5, w: 0.5} for z in (4.0, 0.5))
+    for point in (too_high, too_low):
+        judged = cc.certify(problem, point, time_limit=0.2)
+        assert judged.status != "optimal"
+        assert cc.verify(judged, max_iter=200).outcome != "proved"
+
+
+def test_a_large_column_does_not_widen_the_gap():
+    x, units = cp.Variable(3), np.diag([1e6, 1, 1e-3])
+    P = units @ np.array([[2.0, 1, 0], [1, 2, 1], [0, 1, 2]]) @ units
+    problem = cp.Problem(cp.Minimize(cp.quad_form(x, P)), [x[2] >= 1e3])
+    assert cc.solve(problem).objective == pytest.approx(4 / 3, rel=1e-3)
+    judged = cc.certify(problem, {x: np.array([0, 0, 1e3])})
+    assert (judged.status, cc.verify(judged).outcome) == ("inaccurate", "refuted")

@@ -2,7 +2,7 @@
 
 The truth is then known from the plain problem, on which Clarabel is reliable. A restatement has
 some of these: variables and rows in mixed units, a cost in other units, loose bounds, a huge entry
-beside the small ones of a constraint or a cost, and an optimum of zero.
+beside the small ones of a variable, a constraint or a cost, and an optimum of zero.
 """
 
 import cvxpy as cp
@@ -18,10 +18,11 @@ class Harsh:
     def __init__(self, plain, known, seed):
         self.rng = rng = np.random.default_rng((seed, 1))
         self.twins = [(x, *self._in_other_units(x)) for x in plain.variables()]
+        held = self._beside_huge_entries(np.random.default_rng((seed, 2)))
         swaps = {id(x): cp.multiply(unit, own) for x, own, unit in self.twins}
         sense = -1 if isinstance(plain.objective, cp.Maximize) else 1
         cost = sense * plain.objective.expr.tree_copy(swaps)
-        rules = [self._rescaled(rule.tree_copy(swaps)) for rule in plain.constraints]
+        rules = [self._rescaled(rule.tree_copy(swaps)) for rule in plain.constraints] + held
 
         if known.status != "unbounded" and rng.random() < 0.4:
             loose = 10.0 ** rng.integers(6, 13)
@@ -53,6 +54,16 @@ class Harsh:
         if variable.bounds is not None:
             attributes["bounds"] = [bound / unit for bound in variable.bounds]
         return cp.Variable(variable.shape, **attributes), unit
+
+    def _beside_huge_entries(self, rng):
+        """Make some variables part of one with a huge entry. Return the rules that hold those."""
+        rules = []
+        for place, (variable, own, unit) in enumerate(self.twins):
+            if not any(own.attributes.values()) and rng.random() < 0.3:
+                host = cp.Variable(own.size + 1)
+                rules.append(host[0] >= 10.0 ** rng.integers(5, 10))
+                self.twins[place] = variable, cp.reshape(host[1:], own.shape, order="C"), unit
+        return rules
 
     def _rescaled(self, rule):
         if type(rule) not in (Equality, Inequality):

@@ -158,7 +158,7 @@ def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
 
 
 def _holds_a_problem(item):
-    """CVXPY evaluates these by a solve, which allows the point no tolerance in their constraints."""
+    """CVXPY evaluates these by a solve, which allows their constraints no tolerance."""
     if isinstance(item, cp.Problem):
         return any(map(_holds_a_problem, [item.objective, *item.constraints]))
     return isinstance(item, SuppFuncAtom | PartialProblem) or any(map(_holds_a_problem, item.args))

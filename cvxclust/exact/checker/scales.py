@@ -86,9 +86,28 @@ class Scales:
         high = np.maximum(self._completed(np.where(high > 0, high, math.inf)), low)
         return Range(self._by_entry(low, is_pushed), self._by_entry(high, has_data))
 
+    @cached_property
+    def least_sizes(self) -> Array:
+        """``range.low``, but lower where it may be the size of another entry of the same variable.
+
+        An entry that would outweigh the small addends of some term by a whole kind is sized to
+        weigh as they do.
+        """
+        sizes = self.range.low.copy()
+        joining = [_coefficients(term.argument) for term in self.program.terms if _joins(term)]
+        for _ in range(LONGEST_LINK):
+            before = sizes.copy()
+            for columns, coefficients in joining:
+                small = small_size(addends := coefficients * sizes[columns])
+                large = addends > OTHER_KIND * small
+                sizes[columns[large]] = small / coefficients[large]
+            if np.array_equal(sizes, before):
+                break
+        return sizes
+
     def entry_sizes(self, x: Array) -> Array:
         """Return the size at which each entry of the point x counts in a row's scale."""
-        (low, high), counts = self.range, self.program.counts
+        low, high, counts = self.least_sizes, self.range.high, self.program.counts
         root_mean_squares = np.sqrt(np.bincount(self._owners, x * x) / counts)[self._owners]
         return np.clip(np.abs(x), np.clip(root_mean_squares, NEAR_ZERO * low, low), high)
 
@@ -108,12 +127,13 @@ class Scales:
     @cached_property
     def gap_floor(self) -> float:
         """The gap's scale where the optimum cannot be told from zero."""
-        program, low = self.program, self.range.low
+        program, low = self.program, self.least_sizes
         if program.cost.any() and not program.rounding and any(map(_holds_answers, program.terms)):
             return small_size(program.cost)  # Answers have a unit of their own: one answer.
         moves = np.abs(program.cost) * low
         worths = [NEAR_ZERO * small_size(moves) * int(np.count_nonzero(moves))]
-        worths += [_worth(term, low) for term in program.terms if term.rule.weights.any()]
+        losses = (term for term in program.terms if term.rule.weights.any())
+        worths += [_worth(term, low, self.range.low) for term in losses]
         return min((worth for worth in worths if 0 < worth < math.inf), default=1.0)
 
     @cached_property
@@ -195,9 +215,26 @@ def _small_side(term: Term, sides: Values) -> float:
     return small_size(sides)
 
 
-def _worth(term: Term, low: Array) -> float:
-    """Return about what a loss changes by when each row makes a small move of the smallest kind."""
-    rule, sizes = term.rule, term.argument.magnitudes(low)
+def _joins(term: Term) -> bool:
+    """Does the term add up, or compare, different entries of x?"""
+    return term.rule.splits == "rows" or np.bincount(term.argument.rows).max(initial=0) > 1
+
+
+def _coefficients(K: Affine) -> tuple[Array, Array]:
+    """Return the columns that K reads, and the mean of each one's ``|K|``, weighted by itself."""
+    sums, squares = (np.bincount(K.columns, np.abs(K.weights) ** power) for power in (1, 2))
+    columns = np.flatnonzero(squares)
+    return columns, squares[columns] / sums[columns]
+
+
+def _worth(term: Term, low: Array, suggested: Array) -> float:
+    """Return about what a loss changes by when each row makes a small move of the smallest kind.
+
+    A row's own data are a size that no other entry has lent it, so they count up to ``suggested``.
+    """
+    rule, K = term.rule, term.argument
+    own = np.minimum(K.magnitudes(suggested), _data(term)[0].reshape(K.shape))
+    sizes = np.maximum(K.magnitudes(low), own * K.offset.any())
     entries = int(np.count_nonzero(sizes))
     parts = entries if rule.splits == "entries" else min(entries, math.prod(rule.part_shape))
     each = small_size(sizes) ** rule.degree * NEAR_ZERO ** max(rule.degree, 1)

@@ -15,13 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
-from cvxclust.terms.atoms.base import ROUNDING
+from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Program, Term
 from cvxclust.terms.form.units import completed_sizes, worth_of_move
 
 NEAR_ZERO = 1e-4  # Of a size that the data suggest.
 OTHER_KIND = 1e3  # Numbers this much above all the smaller ones are of another kind than those.
+LONGEST_LINK = 20  # Rounds in which sizes pass from entry to entry, by the rows that link them.
 FEW_VARIABLES = 8  # Up to here a map is applied to each in turn, and is not written out.
 
 
@@ -81,14 +82,64 @@ class Scales:
         high = completed_sizes(program, np.where(high > 0, high, math.inf), masses)
         return Range(low, np.maximum(high, low))
 
+    @cached_property
+    def least_sizes(self) -> Array:
+        """``range.low`` for each entry of x, but lower where it may be another entry's size.
+
+        One variable can hold numbers of very different kinds, as in ``x[0] >= 1e9`` beside
+        ``x[1] >= y``. So an entry that no data reach counts as at most 1. And one that would
+        outweigh the small addends of some term by a whole kind is sized to weigh as they do.
+        """
+        program = self.program
+        sizes = program.spread(self.range.low)
+        if program.sizes is not None:
+            return sizes
+        if sizes.max(initial=0.0) > 1:
+            sizes = np.where(self._reached(), sizes, np.minimum(sizes, 1.0))
+        joining = [_coefficients(t.argument, program.width) for t in program.terms if _joins(t)]
+        for _ in range(LONGEST_LINK):
+            is_settled = True
+            for columns, coefficients in joining:
+                addends = coefficients * sizes[columns]
+                if addends.max(initial=0.0) > OTHER_KIND * addends.min(initial=math.inf):
+                    small = small_size(addends)
+                    large = addends > OTHER_KIND * small
+                    sizes[columns[large]] = small / coefficients[large]
+                    is_settled &= not large.any()
+            if is_settled:
+                break
+        return sizes
+
+    def _reached(self) -> Array:
+        """Return whether each entry of x is linked, from row to row, to data that push it."""
+        program = self.program
+        maps = [(term, term.argument.magnitudes(1)) for term in program.terms]
+        reached = np.zeros(program.width)
+        for term, K in (pair for pair in maps if not pair[0].internal):
+            data, pushes = self._data(term)
+            if pushes:
+                K.add_adjoint(1.0 * (data > 0).reshape(K.shape), reached)
+        if program.low_rank is not None:
+            reached[program.idle_place] = 1.0
+        for _ in range(LONGEST_LINK):
+            if (before := np.count_nonzero(reached)) == program.width:
+                break
+            for term, K in maps:
+                linked = largest_by_part(term.atom.splits, K.linear(1.0 * (reached > 0))) > 0
+                K.add_adjoint(np.zeros(K.shape) + linked, reached)
+            if np.count_nonzero(reached) == before:
+                return reached > 0
+        return np.ones(program.width, dtype=bool)
+
     def entry_sizes(self, x: Array, typical: Array) -> Array:
         """Return the size at which each entry of the point x counts in a row's scale.
 
         That is its own size, kept within what the data suggest. ``typical`` is each variable's root
         mean square: a point that is smaller than the data suggest is held more tightly.
         """
-        (low, high), spread = self.range, self.program.spread
-        return np.clip(np.abs(x), spread(np.clip(typical, NEAR_ZERO * low, low)), spread(high))
+        low, spread = self.least_sizes, self.program.spread
+        least = np.clip(spread(typical), NEAR_ZERO * low, low)
+        return np.clip(np.abs(x), least, spread(self.range.high))
 
     def small_side(self, term: Term, sides: Values) -> float:
         """Return the ``small_size`` of a constraint's right sides, which is found only once."""
@@ -106,11 +157,11 @@ class Scales:
         program = self.program
         if program.floor is not None:
             return program.floor
-        low = program.spread(self.range.low)
+        low = self.least_sizes
         worths = [self._worth(term, low) for term in program.terms if not term.atom.constrains]
-        for argument, weights in program.costs:
-            moves = np.abs(weights) * argument.magnitudes(1).linear(low)
-            worths.append(NEAR_ZERO * small_size(moves) * np.count_nonzero(moves))
+        costs = [np.abs(weights) * K.magnitudes(1).linear(low) for K, weights in program.costs]
+        costs += [] if program.cost is None else [np.abs(program.cost) * low]
+        worths += [NEAR_ZERO * small_size(moves) * np.count_nonzero(moves) for moves in costs]
         if (term := program.low_rank) is not None:
             size = math.sqrt(term.argument.size) * self.range.low.min()
             worths.append(worth_of_move(term.atom, np.full((1, 1), size), NEAR_ZERO))
@@ -118,7 +169,11 @@ class Scales:
 
     def _worth(self, term: Term, low: Array) -> float:
         """Every row counts as one of the smallest kind, in its size and in its weight."""
-        sizes = term.argument.magnitudes(1).linear(low)
+        K = term.argument.magnitudes(1)
+        sizes = K.linear(low)
+        if term.argument.shifted:  # A row's own data are a size that no other entry has lent it.
+            suggested = K.linear(self.program.spread(self.range.low))
+            sizes = np.maximum(sizes, np.minimum(suggested, self._data(term)[0].reshape(K.shape)))
         atom = term.atom.mapped(lambda values: math.copysign(small_size(values), values.sum()))
         return worth_of_move(atom, small_size(sizes) * (sizes > 0), NEAR_ZERO)
 
@@ -151,3 +206,17 @@ class Scales:
         for block in np.flatnonzero(np.diff(summed.indptr)):
             own = slice(summed.indptr[block], summed.indptr[block + 1])
             yield int(block), summed.indices[own], summed.data[own]
+
+
+def _joins(term: Term) -> bool:
+    """Does the term add up, or compare, different entries of x?"""
+    return term.argument.entries is None or term.atom.splits == "rows"
+
+
+def _coefficients(argument: Affine, width: int) -> tuple[Array, Array]:
+    """Return the columns that K reads, and the mean of each one's ``|K|``, weighted by itself."""
+    sums = np.zeros(width)
+    argument.magnitudes(1).add_adjoint(np.ones(argument.shape), sums)
+    squares = argument.column_squares(width)
+    columns = np.flatnonzero((sums > 0) & (squares > 0))
+    return columns, squares[columns] / sums[columns]

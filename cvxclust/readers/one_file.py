@@ -62,12 +62,13 @@ def read_file(
 
     layouts.check_headers(table, request.columns)
     if not {"answer", "ranks", "ratings"} & request.columns.keys():
-        table = reshaping.with_one_answer_column(table, request.columns)
+        table = reshaping.with_one_answer_column(table, request.columns, request.book)
     request = replace(request, columns=reshaping.with_likely_person(table, request.columns))
     candidates = layouts.matches(table.header, request.columns, LAYOUTS)
     complete = [match for match in candidates if not match.missing]
     if not complete:
         jspsych.check_choices_saved(table)
+        reshaping.check_not_roll_call(table, candidates, request.book)
         table, wording = split_wording(table, request.book)
         texts |= wording
     asked_for = _keep_rows(table, request.where)

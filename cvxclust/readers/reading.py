@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from cvxclust.base.plurals import counted
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -92,3 +94,12 @@ class Reading:
         reasons = self.account["reason"]
         plain = reasons.map(lambda reason: reason.partition(EXAMPLES)[0])
         return self.account.assign(reason=plain.where(self.account["unit"] == "ids", reasons))
+
+
+def account_lines(account: pd.DataFrame) -> list[str]:
+    """Each row of an account in words, such as "dropped 1 column: 'age': ignored, as asked"."""
+    lines = []
+    for action, count, unit, reason in account.itertuples(index=False):
+        one = "person" if unit == "people" else unit.removesuffix("s")
+        lines.append(f"{action} {counted(count, one, unit)}{': ' * bool(reason)}{reason}")
+    return lines

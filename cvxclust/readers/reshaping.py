@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, ignored, matches
-from cvxclust.readers.table import Table, text_column
+from cvxclust.base.errors import InputError
+from cvxclust.readers.codebook import Codebook
+from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, Match, ignored, matches
+from cvxclust.readers.table import Table, Text, text_column
 from cvxclust.readers.words import (
     NO,
     PASS,
@@ -24,33 +27,41 @@ from cvxclust.readers.words import (
 )
 
 # Each of these may also be a row's number or a fact about a person, so none is always the person.
-_MAY_BE_PEOPLE = "id name member memberid legislator senator mp deputy councillor justice country"
+_MAY_BE_PEOPLE = (
+    "id email emailaddress name member memberid legislator senator mp deputy councillor justice "
+    "country"
+)
 _FLAG_HEADERS = {"for": YES, "abstention": PASS, "abstained": PASS, "absent": UNANSWERED}
 _WORDS = {YES: "yes", NO: "no", PASS: "pass", UNANSWERED: ""}
 
 
 def is_roll_call_header(row: Sequence[str]) -> bool:
     """Columns headed yes and no would otherwise pass for a first row of answers."""
-    return bool(_answer_columns(row)) and first_header(row, ALIASES["question"].split()) is not None
+    has_question = first_header(row, ALIASES["question"].split()) is not None
+    return has_question and bool(_answer_columns(row, Codebook()))
 
 
-def _answer_columns(header: Sequence[str]) -> dict[int, int]:
+def _answer_columns(header: Sequence[str], book: Codebook) -> dict[int, int]:
     """Column -> the answer that heads it; empty unless both yes and no have a column."""
     words = {j: fold(name) for j, name in enumerate(header) if name[:2].isalpha() and name[1:]}
-    meant = {j: _FLAG_HEADERS.get(word, meaning(word)) for j, word in words.items()}
+    meant = {
+        j: book.answer(word) if word in book.given else _FLAG_HEADERS.get(word, meaning(word))
+        for j, word in words.items()
+    }
     answers = {j: answer for j, answer in meant.items() if answer in _WORDS}
     return answers if {YES, NO} <= set(answers.values()) else {}
 
 
-def with_one_answer_column(table: Table, columns: Columns) -> Table:
+def with_one_answer_column(table: Table, columns: Columns, book: Codebook) -> Table:
     """A roll call may have a column for yes, one for no and so on, and a 1 in one of them."""
     gone = ignored(table.header, columns)
-    answers = _answer_columns([name * (j not in gone) for j, name in enumerate(table.header)])
+    header = [name * (j not in gone) for j, name in enumerate(table.header)]
+    answers = _answer_columns(header, book)
     if not answers or first_header(table.header, ALIASES["answer"].split()) is not None:
         return table
     names = [table.header[j] for j in answers]
     codes, text = table.encode(list(answers))
-    flags = np.array([YES if fold(cell) in TICKS else meaning(cell) for cell in text])
+    flags = _flags(text)
     repeats_header = text[codes[0]] == names[0]
     is_flag = np.isin(flags, (YES, NO, ZERO, UNANSWERED))[codes] | repeats_header
     if not is_flag.all():
@@ -75,6 +86,31 @@ def with_one_answer_column(table: Table, columns: Columns) -> Table:
         header=[*(table.header[j] for j in kept), "answer"],
         columns=[*(table.columns[j] for j in kept), text_column(words.tolist())],
     )
+
+
+def _flags(text: Text) -> NDArray[np.int_]:
+    return np.array([YES if fold(cell) in TICKS else meaning(cell) for cell in text])
+
+
+def check_not_roll_call(table: Table, candidates: Sequence[Match], book: Codebook) -> None:
+    """Refuse a roll call whose columns of answers have unknown headers. They are no questions.
+
+    Such a table has a person and a question, and columns of marks of which a row sets only one.
+    """
+    votes = next((match for match in candidates if match.missing == ["answer"]), None)
+    if votes is None:
+        return
+    others = [j for j, name in enumerate(table.header) if name and j not in votes.found.values()]
+    codes, text = table.encode(others)
+    flags = _flags(text)[codes]
+    are_marks = np.isin(flags, (YES, NO, ZERO, UNANSWERED)).all(1)
+    is_set = flags[are_marks] == YES
+    if is_set.any(1).sum() > 1 and is_set.sum(0).max() == 1:
+        names = [table.header[j] for j in np.compress(are_marks, others)]
+        raise InputError(
+            f"{table.name} looks like a roll call, with a column for each answer: {listed(names)}. "
+            + book.advice(names, "yes, no, pass or unanswered")
+        )
 
 
 def with_likely_person(table: Table, columns: Columns) -> Columns:

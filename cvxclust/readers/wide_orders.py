@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import ORDINALS, Codebook
 from cvxclust.readers.layouts import ALIASES, Columns, Layout, Match, located
+from cvxclust.readers.limits import check_size
 from cvxclust.readers.part import Part, Rows
 from cvxclust.readers.questions import Sheet
 from cvxclust.readers.ratings import read_ratings
@@ -18,6 +20,7 @@ from cvxclust.readers.words import MISSING, UNANSWERED, UNKNOWN, first_header, f
 
 _NOUN = "(?:rank|ranked|choice|preference|pref|place)"
 _PLACE = re.compile(rf"{_NOUN}(\d+)|(\d+)(?:st|nd|rd|th){_NOUN}?|({'|'.join(ORDINALS)}){_NOUN}?")
+_CHOICE = re.compile("choice|pref")  # Places under other headers may be among a few items shown.
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "median")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
@@ -85,8 +88,27 @@ def read_orders(sheet: Sheet, names: Text, orders: Orders, book: Codebook) -> Pa
     )
     layout = Layout(f"wide {orders.role}s", "comparisons", " ".join(roles))
     part = read_ratings(Rows(plain, Match(layout, {role: j for j, role in enumerate(roles)})), book)
+    if orders.places and all(_CHOICE.search(fold_header(table.header[j])) for j in orders.columns):
+        part = _with_unlisted_last(part)
     part.account["dropped", "rows", "a total or a mean of the others"] = int(sums.sum())
     return part
+
+
+def _with_unlisted_last(part: Part) -> Part:
+    """Whoever names their first few choices prefers them to all the items that others named."""
+    people, person = np.unique(part.person, return_inverse=True)
+    items, item = np.unique(part.about[0], return_inverse=True)
+    check_size("The study", len(people) * len(items), "responses")
+    ratings = np.full((len(people), len(items)), part.value.min(initial=0) - 1)
+    ratings[person, item] = part.value
+    reason = "for items that a person did not choose: below all those that they did"
+    part.account["read", "ranks", reason] = ratings.size - len(person)
+    return replace(
+        part,
+        person=np.repeat(people, len(items)),
+        about=[np.tile(items, len(people))],
+        value=ratings.ravel(),
+    )
 
 
 def _place(header: str) -> int | None:

@@ -125,6 +125,12 @@ CASES = {
         fill=("first",),
     ),
     "names of buttons": Case("advice", JSPSYCH_CODES, [*YES_NO, "p c +1"], fill=("no", "yes")),
+    "a roll call in other words": Case(
+        "advice",
+        rows("member,bill,Ja,Nein,Enthaltung", "p,a,1,0,0", "p,b,0,1,0", "p,c,0,0,0"),
+        YES_NO,
+        fill=("pass", "yes", "no"),
+    ),
     "zero is no": Case("settle_zero", rows("id,a,b", "p,1,0"), YES_NO),
     "zero is unanswered": Case("settle_zero", rows("id,a,b", "p,1,0"), YES_NO[:1], 1),
     "minus one beside zero": Case(

@@ -15,7 +15,11 @@ TICKED = ["p Elm -1", "p Oak +1", "q Elm +1", "q Oak +1", "r Elm -1", "r Oak -1"
         ("user,item,rank\nu,a,2\nu,b,1\nu,c,3\nu,d,\n", ORDER),
         ("Judge;Trial;Product;Place\nu;1;a;2\nu;2;b;1\nu;3;c;3\n", ORDER),
         ("user,set,item,rank\nu,1,a,2\nu,1,b,1\nu,2,c,2\nu,2,d,1\n", ["u b>a", "u d>c"]),
-        ("id,1st choice,2nd choice,3rd choice\nu,b,a,c\nv,a,b,\n", [*ORDER, "v a>b"]),
+        (
+            "id,1st choice,2nd choice,3rd choice\nu,b,a,c\nv,a,b,\n",
+            [*ORDER, "v a>b", "v a>c", "v b>c"],
+        ),
+        ("id,1st place,2nd place,3rd place\nu,b,a,c\nv,a,b,\n", [*ORDER, "v a>b"]),
         ("user,position,item,rating\nu,1,a,3\nu,2,b,5\nu,3,c,1\n", ORDER),
         ("judge,chosen,not_chosen\nu,b,a\n", ORDER[:1]),
         ("user,winner,loser,Freq\nu,b,a,2\nu,a,b,0\n", ORDER[:1] * 2),
@@ -91,3 +95,8 @@ def test_the_account_says_why_each_column_is_unused(write):
         "consent": "ignored",
     }
     assert all(word in reasons[repr(header)] for header, word in words.items())
+
+
+def test_email_addresses_are_the_people_of_a_long_table(write, said):
+    path = write("E-mail address,winner,loser\nann@x.org,a,b\nann@x.org,b,c\n")
+    assert said(read_study(path)) == ["ann@x.org a>b", "ann@x.org b>c"]

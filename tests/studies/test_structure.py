@@ -116,7 +116,7 @@ def test_those_who_are_set_aside_are_mapped_by_their_answers(rng):
     answers[0], answers[1] = 1, -1
     people = cc.cluster(answers).people
     assert people["fate"][:2].tolist() == ["one side"] * 2
-    assert people["axis_1"][0] * people["axis_1"][1] < -1
+    assert people["axis_1"][0] * people["axis_1"][1] < -0.5
 
 
 def test_many_groups_are_counted(rng):
@@ -227,3 +227,32 @@ def test_comparisons_give_each_groups_order(rng, tmp_path):
     assert np.array_equal(cc.assign(tmp_path, study)["cluster"], group)
     asked = pd.DataFrame({"user": [0, 79], "left": "b", "right": "j"})
     assert result.predict(asked).iloc[:, -1].tolist() == ["j", "b"]
+
+
+def two_keys(seed, size, questions, slip):
+    rng = np.random.default_rng(seed)
+    answers = np.repeat(rng.choice([-1, 1], (2, questions)), size, axis=0)
+    return answers * np.where(rng.random(answers.shape) < slip, -1, 1)
+
+
+def test_no_segment_of_one_person_is_chosen():
+    assert min(cc.cluster(two_keys(902, 25, 30, 0.15), seed=2).sizes) >= 5
+
+
+def test_keys_that_may_differ_are_not_said_to_be_a_habit():
+    assert not any("readily" in note for note in cc.cluster(two_keys(900, 6, 30, 0.05)).notes)
+
+
+@pytest.mark.parametrize(("seed", "shape"), [(2, (200, 15)), (9, (300, 30))])
+def test_a_faint_valley_in_noise_is_not_borderline(seed, shape):
+    result = cc.cluster(np.random.default_rng(700 + seed).choice([-1, 1], shape), seed=seed)
+    assert (result.structure, result.borderline) == ("none", False)
+
+
+def test_radicals_do_not_close_the_gap_between_two_parties_on_the_map(rng):
+    party, zeal = np.repeat([-1, 1], 50), np.r_[np.zeros(50), rng.random(50) ** 3]
+    party_votes = np.outer(party, rng.choice([-4, 4], 100))
+    protests = 5 - 10 * np.outer(zeal, rng.uniform(0.5, 1, 150))
+    places = cc.cluster(votes(rng, np.hstack([party_votes, protests])), 2).coordinates["x"]
+    left, right = sorted([places.iloc[:50], places.iloc[50:]], key=np.mean)
+    assert right.min() - left.max() > max(np.ptp(left), np.ptp(right))

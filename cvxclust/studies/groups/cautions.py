@@ -80,7 +80,7 @@ def about_sides(verdict: Verdict, mixture: Mixture) -> Iterator[str]:
     if not (votes and verdict.structure == "continuum" and mixture.count > 1):
         return
     contrasts = Contrasts(mixture)
-    if not any(map(contrasts.keys_differ, contrasts.neighbours)):
+    if not any(contrasts.keys_differ(pair, benefit=1) for pair in contrasts.neighbours):
         yield (
             "The segments differ mainly in how readily they say yes, which may be a habit and no "
             "opinion."

@@ -27,6 +27,7 @@ from cvxclust.studies.groups.profiles import profile_fitter
 from cvxclust.studies.groups.relaxations import relaxation_of
 from cvxclust.studies.groups.responses import Features, Responses
 from cvxclust.studies.groups.sources import as_votes
+from cvxclust.studies.groups.structure import are_sizeable
 
 NUDGES, MOST_MOVED = 5, 0.005
 SAME = 0.9  # The adjusted Rand index of two ways to part the people that differ only in detail.
@@ -99,6 +100,9 @@ def group(
         mixture = mixture if candidates.stability(count).refined else parts.cut
         if mixture is parts.refined and count > 1:
             mixture = restart(mixture, candidates.seed)
+    # From other starts, a part that the verdict found large enough may shrink to one person.
+    if not are_sizeable(mixture) and are_sizeable(candidates.parts(count).usual):
+        mixture = candidates.parts(count).usual
     outliers = without(mixture.labels, outliers_of(mixture)) < 0
     if (outliers & (study.kept.counts > 0)).any():
         weights = mixture.weights * ~outliers[:, None]

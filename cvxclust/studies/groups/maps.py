@@ -42,8 +42,13 @@ class Departures:
 
     @cached_property
     def curvatures(self) -> sparse.csr_array:
+        """Every answer gets the mean curvature.
+
+        With each question's own, a lone no on a nearly unanimous vote would move a person further
+        than several party votes, and a party's radicals would stretch the map until it had no gap.
+        """
         data = self.responses
-        spread = sparse.diags_array(self._chance * (1 - self._chance)) @ abs(data.design)
+        spread = float((self._chance * (1 - self._chance))[data.question].mean()) * abs(data.design)
         return data.total(spread, spread)
 
     def points(self, dimensions: int) -> Array:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.observations import Comparisons, Triplets, Votes
+from cvxclust.base.plurals import counted
 from cvxclust.formulations.outliers.fates import Fate
 from cvxclust.model.solution import Solution
 from cvxclust.readers import read_queries
@@ -385,7 +386,7 @@ class Clustering:
         scores = ", ".join(f"{name} {value:.3f}" for name, value in facts["accuracy"].items())
         rows = [
             ("Study", "{people:,} people, {questions:,} questions, {responses:,} answers"),
-            ("People", "{outliers:,} outliers, {unassigned:,} unassigned"),
+            ("People", counted(facts["outliers"], "outlier") + ", {unassigned:,} unassigned"),
         ]
         rows = [(name, text.format(**facts)) for name, text in rows]
         rows += [

@@ -62,7 +62,7 @@ def find_structure(
     rivals = dict.fromkeys(
         other for benefit in (1, -1) if (other := judge.finding(benefit)) != found
     )
-    return Verdict(*found, judge.groups(), tuple(rivals))
+    return Verdict(*found, judge.groups() if found.structure == "groups" else None, tuple(rivals))
 
 
 def useful_counts(candidates: Candidates, report: Report) -> list[int]:
@@ -101,13 +101,21 @@ class Judge:
         self._joined: dict[int, Partition | None] = {}
 
     def finding(self, benefit: int = 0) -> Finding:
-        if groups := self.groups(benefit):
-            return Finding("groups", groups.mixture.count)
-        if not any(self._differ(count, benefit) for count in sorted({2, *self.useful[:2]})):
+        # The valleys are between parts that were fitted to the same answers, so noise can show a
+        # faint one. Held-out answers must first show that the people differ at all.
+        groups = self.groups(benefit)
+        if not (
+            (groups and self._predict(groups.mixture.count, benefit))
+            or any(self._differ(count, benefit) for count in sorted({2, *self.useful[:2]}))
+        ):
             return Finding("none", 1)
+        if groups:
+            return Finding("groups", groups.mixture.count)
         self.report("Comparing two halves of the people")
         segments = 2
         for count in range(3, min(MAX_SEGMENTS, max(self.useful, default=2)) + 1):
+            if not are_sizeable(self.candidates.parts(count).usual):
+                break
             contrasts = self.candidates.partition(count).contrasts
             distinct = all(contrasts.keys_differ(pair, benefit) for pair in contrasts.neighbours)
             if not (distinct and self.candidates.stability(count).evidence.passes(benefit)):
@@ -131,7 +139,7 @@ class Judge:
 
     def _are_groups(self, found: Partition, benefit: int) -> bool:
         return (
-            _are_sizeable(found.mixture)
+            are_sizeable(found.mixture)
             and not _has_mirror(found.mixture)
             and all(found.contrasts.are_apart(pair, benefit) for pair in found.contrasts.neighbours)
             and not _has_part_of_outliers(found.mixture)
@@ -162,14 +170,19 @@ class Judge:
                 self._joined[count] = Partition(joined, JOINED_ODDS)
         return self._joined[count]
 
+    def _predict(self, count: int, benefit: int) -> bool:
+        """Do that many parts hold beyond the answers that they were fitted to?"""
+        # With one trial each, nothing can be held out of a person and leave them a place.
+        if self.candidates.fitter.responses.one_trial_each:
+            return self.candidates.stability(count).evidence.passes(benefit)
+        return self.predicts(count).passes(benefit)
+
     def _differ(self, count: int, benefit: int) -> bool:
         """A lean to yes may be an opinion, but a lean to one side of the screen is none."""
         candidates, data = self.candidates, self.candidates.fitter.responses
-        if candidates.people < 2 * count or not _are_sizeable(candidates.parts(count).usual):
+        if candidates.people < 2 * count or not are_sizeable(candidates.parts(count).usual):
             return False
-        # With one trial each, nothing can be held out of a person and leave them a place.
-        test = candidates.stability(count).evidence if data.one_trial_each else self.predicts(count)
-        if not test.passes(benefit):
+        if not self._predict(count, benefit):
             return False
         if data.features.kind == "votes" or not data.side.any():
             return True
@@ -177,7 +190,7 @@ class Judge:
         return any(contrasts.keys_differ(pair, benefit) for pair in contrasts.neighbours)
 
 
-def _are_sizeable(mixture: Mixture) -> bool:
+def are_sizeable(mixture: Mixture) -> bool:
     """Has each part ``FEWEST`` people? Where the parts are that small on average, two will do."""
     sizes = mixture.sizes
     return mixture.is_whole and bool(sizes.min() >= np.clip(sizes.mean() / 2, 2, FEWEST))

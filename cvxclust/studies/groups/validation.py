@@ -105,7 +105,7 @@ class Validation:
         return np.concatenate([split.parts(count) for split in self.splits])
 
     def evidence(self, count: int) -> Evidence:
-        """The standard errors by which that many parts are right more often than one.
+        """The standard errors by which that many parts are right more often than one, and a coin.
 
         Which answers fall in which fold moves this by about one. So while it is near the mark, the
         answers are dealt again, and the mean is taken.
@@ -129,7 +129,9 @@ class Validation:
         columns = []
         for split in chain(made, rest):
             columns.append((split.parts(count), split.parts(1), split.held.trial))
-            lead = advantage(*map(np.concatenate, zip(*columns, strict=True)))
+            parts, one, trial = map(np.concatenate, zip(*columns, strict=True))
+            # On noise, one key may do worse than a coin by luck, and is then too easy to beat.
+            lead = min(advantage(parts, rival, trial) for rival in (one, np.zeros_like(one)))
             if len(columns) >= len(made) and lead > 2 * DIFFERENCE:
                 break
         return lead

@@ -96,14 +96,14 @@ def cluster(
         )
         output.certified = result.solution.status.solved
         report("Writing")
-        summary = write_results(result, folder, page, reading, described)
+        write_results(result, folder, page, reading, described)
         if queries is not None:
             write_csv(result.predict(queries), folder / "predictions.csv")
     print_account(reading)
     print(result)
     if advice := about_wording(study):
         print(advice)
-    print(f"Results are in {output.place}\n{about_sharing(summary, page)}")
+    print(f"Results are in {output.place}\n{about_sharing(page)}")
     output.finish()
 
 
@@ -113,8 +113,8 @@ def write_results(
     page: PageOptions,
     reading: Reading | None = None,
     features: pd.DataFrame | None = None,
-) -> dict[str, Any]:
-    """Write ``OUTPUTS``, those that apply but for the predictions, and return the summary."""
+) -> None:
+    """Write those of ``OUTPUTS`` that apply, but for the predictions."""
     people, summary = result.people, result.summary()
     if reading is not None:
         summary["reading"] = {
@@ -131,4 +131,3 @@ def write_results(
     summary |= describe_groups(result, folder, reading, features, page)
     write_json(summary, folder / "summary.json")
     result.fit.save(folder / "fit.json")
-    return summary

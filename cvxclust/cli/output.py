@@ -46,9 +46,9 @@ def write_json(content: Any, path: Path) -> None:
 
 
 def print_account(reading: Reading) -> None:
-    print(f"Read {reading.layout}:")
-    for row in reading.account.to_dict("records"):
-        print("  {action} {count:,} {unit}: {reason}".format(**row).removesuffix(": "))
+    from cvxclust.readers.reading import account_lines
+
+    print(f"Read {reading.layout}:", *account_lines(reading.account), sep="\n  ")
 
 
 @contextmanager

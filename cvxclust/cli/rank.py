@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cvxclust.base.plurals import counted
 from cvxclust.cli.folder import Output
 from cvxclust.cli.options import (
     Backend,
@@ -18,7 +19,7 @@ from cvxclust.cli.options import (
     Tol,
     number_or_auto,
 )
-from cvxclust.cli.output import progress, write_csv, write_json
+from cvxclust.cli.output import print_account, progress, write_csv, write_json
 from cvxclust.cli.reading import HowToRead, reads_study
 from cvxclust.cli.report import (
     FIGURES,
@@ -100,12 +101,11 @@ def rank(
         summary |= write_report(folder, page, result, reading)
         write_json(summary, folder / "summary.json")
 
-    for action, count, unit, reason in reading.account.itertuples(index=False):
-        print(f"{action.capitalize()} {count:,} {unit}{': ' if reason else ''}{reason}")
+    print_account(reading)
     _show(result)
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(f"The results are in {output.place}.\n{about_sharing(summary, page)}")
+    print(f"The results are in {output.place}.\n{about_sharing(page)}")
     output.finish()
 
 
@@ -140,7 +140,8 @@ def _show(result: Ranking) -> None:
     solution, table = result.solution, result.accuracy
     print(f"{result.headline} {result.about_tastes}".rstrip())
     print(
-        f"{len(result.users):,} users x {len(result.items):,} items. The convex program at lambda "
+        f"{counted(len(result.users), 'user')} x {len(result.items):,} items. "
+        "The convex program at lambda "
         f"{solution.model.lam:.4g} is {solution.status}, with a gap of {solution.gap:.1e}."
     )
     if count := table["comparisons"].max():

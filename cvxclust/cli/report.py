@@ -114,11 +114,9 @@ def write_report(folder: Path, page: PageOptions, *contents: Any) -> dict[str, A
     return {"safe_to_pass_on": [REPORT, FIGURES] if report.shareable else []}
 
 
-def about_sharing(summary: Mapping[str, Any], page: PageOptions) -> str:
+def about_sharing(page: PageOptions) -> str:
     """Which of a run's files are safe to pass on."""
     others = "The other files may hold people's ids and answers: keep them private."
-    if summary["safe_to_pass_on"]:
+    if not page.name_people:
         return f"{REPORT} and {FIGURES}/ name nobody, and are safe to pass on. {others}"
-    if page.name_people:
-        return f"No file is safe to pass on: {REPORT} names people, as asked. {others}"
-    return f"No file is safe to pass on: so few users' order shows their own choices. {others}"
+    return f"No file is safe to pass on: {REPORT} names people, as asked. {others}"

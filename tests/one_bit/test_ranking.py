@@ -184,3 +184,21 @@ def test_the_command_refuses_bad_input(tmp_path, capsys, row, asked, options, me
     queries = write(tmp_path / "ask.csv", "user,left,right", asked)
     assert run("rank", source, "--out", tmp_path / "out", "--predict", queries, *options) == 1
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def rankings(tastes, rng):
+    places = np.argsort(np.argsort(-(tastes + rng.gumbel(size=tastes.shape))))
+    rows = [(f"u{user}", f"i{item}", place + 1) for (user, item), place in np.ndenumerate(places)]
+    return pd.DataFrame(rows, columns=["user", "item", "rank"])
+
+
+def test_a_few_users_who_rank_alike_give_a_signal_and_a_few_at_random_none():
+    rng = np.random.default_rng(0)
+    alike = cc.rank_study(rankings(np.tile(3.0 * np.arange(6), (9, 1)), rng))
+    assert alike.signal and alike.order.index[0] == "i5"
+    assert cc.rank_study(rankings(np.zeros((9, 6)), rng)).signal is False
+
+
+def test_a_minority_of_ten_with_an_order_of_its_own_is_a_difference_of_taste():
+    tastes = np.repeat([np.arange(14.0), -np.arange(14.0)], [60, 10], axis=0)
+    assert cc.rank_study(rankings(tastes, np.random.default_rng(0))).tastes_differ

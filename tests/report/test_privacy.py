@@ -124,4 +124,14 @@ def test_a_study_of_four_people_shows_no_answers():
     report = cc.make_report(cc.cluster([[1, -1, 1]] * 4))
     assert "agreed" not in Page(report.html).text and "answers" not in report.figures
     few = cc.make_report(cc.rank_study(comparison_study(4, 12, rank=2, per_user=60).comparisons))
-    assert not few.shareable and set(few.figures) <= {"order", "lambda"}
+    assert few.shareable and set(few.figures) <= {"lambda"}
+    assert "won" not in Page(few.html).text and "Not shown: the order of 12 items" in few.html
+
+
+def test_items_that_one_user_alone_compared_have_no_order_on_the_page():
+    rows = [(f"u{n}", "tea", "cola") for n in range(6)] + [("solo", "gin", "rum")]
+    result = cc.rank_study(pd.DataFrame(rows, columns=["user", "winner", "loser"]))
+    default, named = (
+        Page(cc.make_report(result, name_people=option).html).text for option in (False, True)
+    )
+    assert "won 6 of 6" in default and "won 1 of 1" not in default and "won 1 of 1" in named

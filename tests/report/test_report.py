@@ -137,9 +137,11 @@ def test_many_people_make_a_small_page():
     ],
 )
 def test_the_smallest_studies_have_a_page(analyse):
-    page = Page(cc.make_report(analyse()).html)
+    result = analyse()
+    for name_people in (False, True):
+        page = Page(cc.make_report(result, name_people=name_people).html)
+        assert "nan" not in page.text.replace("%", " ").split()
     assert page.plots
-    assert "nan" not in page.text.replace("%", " ").split()
 
 
 def test_a_backwards_user_is_listed():
@@ -199,7 +201,7 @@ def test_the_commands_write_the_page_and_the_tables(tmp_path, capsys):
 
 
 def test_rank_writes_its_page_when_started_from_a_notebook(tmp_path):
-    (tmp_path / "c.csv").write_text("user,winner,loser\na,tea,coffee\na,coffee,milk\n")
+    (tmp_path / "c.csv").write_text("winner,loser\ntea,coffee\ncoffee,milk\n")
     command = [sys.executable, "-m", "cvxclust", "rank", tmp_path / "c.csv"]
     notebook = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
     subprocess.run([*command, "--out", tmp_path / "ranked"], env=notebook, check=True)

@@ -62,7 +62,6 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
     divided = statements.divided() if statements and not apart else []
     return {
         "name": title(study.name, pd.Index(people["person"]), name_people),
-        "shareable": not name_people,
         "trust": trust.in_groups(result),
         "notes": result.notes,
         "part": result.part,

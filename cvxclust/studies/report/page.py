@@ -25,6 +25,7 @@ from cvxclust.model.solution import Solution
 from cvxclust.plots import privacy
 from cvxclust.plots.canvas import Plot, check_format, colour
 from cvxclust.readers import Reading
+from cvxclust.readers.reading import account_lines
 from cvxclust.studies.descriptions.metrics import GroupMetrics
 from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.ranking.result import Ranking
@@ -154,13 +155,14 @@ def make_report(
         "name_people": name_people,
         "fewest": privacy.FEWEST,
         "reading": reading,
-        "account": reading and (reading.account if name_people else reading.account_without_ids()),
+        "account": reading
+        and account_lines(reading.account if name_people else reading.account_without_ids()),
         "quality": list(wording.about_quality(reading.quality if reading else None)),
         "version": version("cvxclust"),
     }
     with _default_style():
         page = _environment().get_template(template).render(shared | contents)
-    return Report(page.lstrip(), figures, contents["shareable"])
+    return Report(page.lstrip(), figures, not name_people)
 
 
 @contextmanager

@@ -23,13 +23,17 @@ def contents(result: Ranking, name_people: bool) -> dict[str, Any]:
     facts, users, links = result.summary(), result.people, result.connections
     raters = len(result.users) - len(links.idle_users)
     accuracy = result.accuracy.rename(columns={"held_out": "accuracy"}).dropna(subset="accuracy")
-    order = result.order.dropna(subset="rank")
+    # The order of items that only a few users compared is those users' own choices.
+    is_shown = (links.visited.sum(0) >= privacy.FEWEST) | name_people | _has_no_users(result)
+    rated = result.order.dropna(subset="rank")
+    order = rated[is_shown[rated["set"].to_numpy(int)]]
     labels = rosters.within_budget(worded(order.index, result.texts))
     rows = list(order.head(len(labels)).assign(label=labels).itertuples())
-    by_user = raters >= (2 if name_people else privacy.FEWEST)
+    by_user = raters > 1 and is_shown[0]
     return {
         "name": title(result.name, result.users, name_people),
-        "shareable": not name_people and (raters >= privacy.FEWEST or _has_no_users(result)),
+        "withheld": len(rated) - len(order),
+        "plotted": is_shown[0],  # The figures are of the largest set.
         "by_user": by_user,
         "trust": trust.in_ranking(result),
         "notes": [*result.cautions, *result.warnings(name_people)],

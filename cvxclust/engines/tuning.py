@@ -119,6 +119,7 @@ FACTORED_FROM_ROUGH = (40_000, 10_000)  # or with multipliers to find: for a nor
 FACTORED_FROM_FUSED = 200_000  # Under this they cost more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
 FEW_OTHERS = 3  # Entries of other variables, for each row and column: enough for their effects.
+FEW_SLACKS = 0.1  # Of the matrix's entries: further ones, such as a slack for each comparison.
 GIVE_WAY_RANK = 0.4  # Of the side. With multipliers to find, dense steps do better from here.
 # It also gives way after so many iterations, and the work of so many dense steps, if the later half
 # has not cut the error to this share: where every term is smooth, and where some are not.

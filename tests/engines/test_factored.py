@@ -226,7 +226,7 @@ def test_explain_says_why_a_dense_engine_runs():
     model = completion(shape=(210, 200))
     for addition, why in [
         (model.plus(cp.sigma_max(model.variable)), "2 terms that need a decomposition"),
-        (model.plus(cp.norm(model.variable[:3], "inf")), "not smooth"),
+        (model.plus(cp.norm(model.variable, "inf")), "most of the entries"),
         (model.plus(-cp.log(model.variable[0, 0])), "outside its domain"),
         (completion(shape=(20, 20)), "too small"),
     ]:

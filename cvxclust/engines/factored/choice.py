@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from cvxclust.engines import tuning
 from cvxclust.engines.outcome import Job
+from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.matrix_variable import MatrixVariable, matrix_variable
 from cvxclust.terms.form.program import Program, Term
 
@@ -79,18 +82,25 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
         is_listed = all(part.is_explicit for term in others for part in term.argument.parts)
         if rough or not variable.symmetric or is_listed:
             return "The matrix is too small for factors to pay."
-    if program.width - variable.block.size > tuning.FEW_OTHERS * sum(variable.shape):
+    few_others = tuning.FEW_OTHERS * sum(variable.shape) + tuning.FEW_SLACKS * entries
+    if program.width - variable.block.size > few_others:
         return "The other variables have too many entries for factors to pay."
-    if any(term.atom.splits != "entries" for term in rough):
-        return (
-            "A norm or a maximum over many entries is not smooth, which suits dense steps better."
-        )
-    equalities = [term for term in rough if term.atom.box and term.atom.box.is_point]
-    if sum(term.argument.size for term in equalities) > tuning.FEW_READS * variable.block.size:
+    norms = [term.argument for term in rough if term.atom.splits != "entries"]
+    if sum(map(_rows_in_use, norms)) > tuning.FEW_READS * entries:
+        return "A norm or a maximum reads most of the entries, which suits dense steps better."
+    equalities = [term.argument for term in rough if term.atom.box and term.atom.box.is_point]
+    if sum(map(_rows_in_use, equalities)) > tuning.FEW_READS * variable.block.size:
         return "Equalities tie most of the entries, and a dense step keeps to them exactly."
     if program.costs and not variable.symmetric and any(t.argument.size >= entries for t in rough):
         return "A linear cost with a bound on every entry suits dense steps better."
     return ""
+
+
+def _rows_in_use(argument: Affine) -> int:
+    """A mask has a row for every entry, and most of those read nothing."""
+    if argument.weighted is None and (entries := argument.entries) is not None:
+        return int(np.count_nonzero(np.broadcast_to(entries.weights, argument.size)))
+    return argument.size
 
 
 def _has_strict_domain(term: Term) -> bool:

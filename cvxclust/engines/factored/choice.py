@@ -91,8 +91,9 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
     equalities = [term.argument for term in rough if term.atom.box and term.atom.box.is_point]
     if sum(map(_rows_in_use, equalities)) > tuning.FEW_READS * variable.block.size:
         return "Equalities tie most of the entries, and a dense step keeps to them exactly."
-    if program.costs and not variable.symmetric and any(t.argument.size >= entries for t in rough):
-        return "A linear cost with a bound on every entry suits dense steps better."
+    bounds_all = any(term.argument.size >= entries for term in rough)
+    if bounds_all and (program.costs or norms) and not variable.symmetric:
+        return "A bound on every entry, with a linear cost or a maximum, suits dense steps better."
     return ""
 
 

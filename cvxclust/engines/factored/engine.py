@@ -161,6 +161,8 @@ class Factored(Iteration):
         if found.feasible(self.tol) or not abs(found.gap) <= self.tol:
             self.effort = min(self.effort + 1, tuning.MOST_EFFORT)
             self.kept = self._dual_of_no_objective(self.found.guess)
+            if self.kept is None:  # A better dual is slow to find under the last, stiff penalties.
+                self._restore_penalties()
 
     def wait_after(self, failures: int) -> int:
         """An iteration is about as dear as a certificate, so the wait grows only slowly."""
@@ -288,6 +290,15 @@ class Factored(Iteration):
             and self.found.objective - self.kept.bound > self.tol * self._scale()
         ):
             self.kept = None
+
+    def _restore_penalties(self) -> None:
+        losses = tuple(
+            loss.updated(loss.multiplier, self._balanced_rhos[loss.term.name])
+            if isinstance(loss, Envelope)
+            else loss
+            for loss in self.at.problem.losses
+        )
+        self.at = self.at.of(replace(self.at.problem, losses=losses))
 
     # Errors
 

@@ -41,6 +41,11 @@ def test_no_output_is_left_empty(page):
     assert '```text title="Output"\n```' not in page.read_text("utf-8")
 
 
+def test_the_gallery_lists_every_problem():
+    listed = re.findall(r"\.\./problems/(\w+\.py)", (ROOT / "docs/gallery.md").read_text("utf-8"))
+    assert sorted(listed) == sorted(path.name for path in (ROOT / "problems").glob("*.py"))
+
+
 @pytest.mark.parametrize("public", cvxclust.__all__)
 def test_every_public_name_loads_and_is_in_the_api_and_the_help(public):
     assert getattr(cvxclust, public)

@@ -22,7 +22,7 @@ from cvxclust.engines.status import Record, Status
 from cvxclust.pair import Pair
 
 Start = Callable[[Job], Iteration]
-OVERFLOW = "The iterates overflowed. Rescale the largest data."
+OVERFLOW = "The iterates overflowed, or a factorisation failed. Rescale the largest data."
 
 
 class Progress(Record):
@@ -56,16 +56,24 @@ class Run:
         judged: What the certificate said in the last iteration, if it was asked.
         best: The best pair that has been judged, once a solve has proved hard.
         outcome: Set when the solve has ended.
+        side_engine: Solves the small problem that moves a point inside its domains. By default
+            it is the last of ``engines``, which is the general one if any term has a domain.
     """
 
-    def __init__(self, job: Job, engines: Sequence[Start], history: Sequence[Record] = ()) -> None:
+    def __init__(
+        self,
+        job: Job,
+        engines: Sequence[Start],
+        history: Sequence[Record] = (),
+        side_engine: Start | None = None,
+    ) -> None:
         self.job = job
         self.history = list(history)
         self.judged: Judged | None = None
         self.best: Judged | None = None
         self.outcome: Outcome | None = None
+        self.side_engine = side_engine or engines[-1]
         self._waiting = list(engines)
-        self._general = engines[-1:]  # Only that engine takes terms with domains.
         self._best_dual: Judged | None = None
         self._failures = 0
         self._next_judgement = 1
@@ -117,7 +125,7 @@ class Run:
         if not math.isfinite(residuals.primal):
             engine.recover()
             if self._waiting and not self.limit_reached():
-                self._hand_over()
+                self._give_way()
             else:
                 self.stop(Status.INACCURATE, OVERFLOW)
             return record
@@ -139,7 +147,7 @@ class Run:
 
         # 4. End on a passing certificate, at a limit, on a ray, or where no more can be gained.
         if self.judged and self.judged.assessment.passes(tol):
-            self._end(Status.INACCURATE, self.judged)
+            self._end(Status.INACCURATE, self.judged)  # ``Outcome.status`` makes that a success.
         elif limit:
             self.stop(limit)
         elif (found := engine.no_optimum(self._count)) is not None:
@@ -157,7 +165,8 @@ class Run:
         judged = self.job.judge(pair)
         self._work += tuning.JUDGEMENT_WORK * self.engine.step_work
         if not self.job.is_side_solve:
-            moved = inside_domains(self.job, judged, lambda side: Run(side, self._general).finish())
+            engines = [self.side_engine]
+            moved = inside_domains(self.job, judged, lambda side: Run(side, engines).finish())
             judged = judged if moved is None else self.job.judge(moved)
         return judged
 
@@ -201,9 +210,9 @@ class Run:
             self.engine.fell_short(self.judged.assessment)
         self.engine.tune(self._count, estimate)
         if self._waiting and self.engine.gives_way(self._count):
-            self._hand_over()
+            self._give_way()
 
-    def _hand_over(self) -> None:
+    def _give_way(self) -> None:
         """Start the next engine from this one's pair."""
         self._work += self.engine.side_work
         self.engine = self._next_engine(replace(self.job, warm=Outcome.start(self.engine.pair())))

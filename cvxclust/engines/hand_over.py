@@ -79,10 +79,10 @@ class ToInteriorPoint(Successor):
         due = self._due(
             run.job, interior_forecast(run.job.lowered.reduced, len(engine.system.dense))
         )
-        if due == math.inf or _is_over(_advance_until(run, due)):
+        if due == math.inf or _is_settled(_advance_until(run, due)):
             return Attempt(None, None)
         salvage = run.job.salvage.copy()
-        outcome = Run(run.job, [lambda _: engine], run.history).finish()
+        outcome = Run(run.job, [lambda _: engine], run.history, run.side_engine).finish()
         run.history[:], run.job.salvage[:] = outcome.history, salvage
         if outcome.assessment.passes(run.job.settings.tol):
             return Attempt(outcome, None)
@@ -115,9 +115,9 @@ def finish(
     """
     job, answers = run.job, list[tuple[Judged, str]]()
     _advance_until(run, tuning.LEAST_WORK)  # Most solves end without even a forecast.
-    waiting = [] if _is_over(run) else [(one.due(job), one) for one in successors]
+    waiting = [] if _is_settled(run) else [(one.due(job), one) for one in successors]
     for due, successor in sorted(waiting, key=lambda pair: pair[0]):
-        if due == math.inf or _is_over(_advance_until(run, due)):
+        if due == math.inf or _is_settled(_advance_until(run, due)):
             break
         outcome, best = successor.attempt(run)
         if outcome is not None:
@@ -129,8 +129,10 @@ def finish(
                 resumed = start(replace(job, warm=Outcome.start(best.pair)), run.history)
                 resumed.keep(run.best or best)
                 run = resumed
-        if _is_over(run) and best is None:
+        # While the attempt waited for its turn, the first-order engine may have settled the solve.
+        if _is_settled(run) and best is None:
             break
+        # The attempt may have used up a limit. Stopping chooses among all the pairs that were kept.
         if limit := run.limit_reached():
             run.stop(limit)
         elif run.outcome is not None:  # It had given up, and may now have a better pair.
@@ -146,8 +148,11 @@ def _advance_until(run: Run, work: float) -> Run:
     return run
 
 
-def _is_over(run: Run) -> bool:
-    """Has the engine a verdict, or has the solve met a limit that the user set?"""
+def _is_settled(run: Run) -> bool:
+    """Has the engine a verdict, or has the solve met a limit that the user set?
+
+    A run that has ended by giving up is not settled, since a successor may still succeed.
+    """
     if (outcome := run.outcome) is None:
         return False
     is_decided = outcome.ray is not None or outcome.assessment.passes(run.job.settings.tol)

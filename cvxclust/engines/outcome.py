@@ -33,6 +33,9 @@ class Outcome:
     """The last pair, its assessment, and why the backend stopped if that does not pass.
 
     Attributes:
+        stop: The status if the pair does not pass. No backend can claim a success here: that comes
+            from ``status``, which asks the assessment. So one that has no complaint says
+            ``INACCURATE``.
         resume: Each engine's own warm start, beside the pair.
         backend: Who found the pair, if that was not the backend that was asked.
     """

@@ -175,6 +175,7 @@ LOOK_SHARE, MOST_DEGREE = 0.1, 100  # Of a Cholesky factor's work: the filter ju
 PRODUCTS_A_ROUND = 25  # All that an iteration does beside descent costs about so many gradients.
 SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist,
 FACTORED_MARGIN = 0.5  # or on a margin, where the dual has to end inside its domain.
+SAFE_FORECAST = 0.95  # Of the tolerance, since the forecast is mostly in float32.
 OVERDRAWN = 3.0  # A dual that is outside all the same is charged this many times over.
 
 # Its penalties

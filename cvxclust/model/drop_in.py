@@ -115,7 +115,10 @@ def register() -> str:
 
 
 def cvxpy_status(solution: Solution) -> str:
-    """Return the status that CVXPY is told. It claims no more than the certificate shows."""
+    """Return the status that CVXPY is told. It claims no more than the certificate shows.
+
+    A pair that passes with a randomised bound is optimal to CVXPY, which has no word for that.
+    """
     found, near = solution.outcome.assessment, min(NEAR_TOLERANCES * solution.tol, NEAR_AT_MOST)
     if solution.status == Status.INACCURATE and found.feasible(solution.tol) and found.proves(near):
         return cp.OPTIMAL_INACCURATE
@@ -149,5 +152,6 @@ def _our_options(options: Mapping[str, Any]) -> dict[str, Any]:
         if (name := _USUAL_NAMES.get(given, given)) not in _OPTIONS:
             raise InputError(f"Unknown option {given!r}. The options are {', '.join(_OPTIONS)}.")
         # A zero beside another tolerance, as in ``eps_abs=0``, only switches that one off.
-        ours[name] = min(ours[name] or value, value or ours[name]) if name in ours else value
+        both = [one for one in (ours.get(name), value) if one]
+        ours[name] = min(both) if both else value
     return ours

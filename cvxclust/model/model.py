@@ -519,7 +519,7 @@ class Model(ABC, Generic[S]):
         return lowered.term_duals(value_of)
 
     def solution(self, job: Job, backend: str, outcome: Outcome) -> S:
-        """Wrap an outcome. One that passes is first checked against CVXPY's own evaluation.
+        """Wrap an outcome. A small one that passes is first checked by CVXPY's own evaluation.
 
         Args:
             job: The job that was solved.

@@ -6,6 +6,7 @@ import pytest
 
 import cvxclust as cc
 from cvxclust.engines.driver import Run
+from cvxclust.engines.general.admm import Admm
 from cvxclust.engines.interior_point.engine import InteriorPoint
 from cvxclust.engines.status import Settings
 from cvxclust.pair import Pair
@@ -82,3 +83,20 @@ def test_it_takes_over_a_slow_solve_and_the_result_repeats():
     assert first.status == "optimal" and first.backend == "admm"
     assert "interior-point" in first.model.explain("admm").reason.iloc[0]
     assert (first.iterations, first.objective) == (second.iterations, second.objective)
+
+
+def test_a_point_outside_a_domain_is_moved_by_another_engine(monkeypatch):
+    """The engine that is being judged must not be stepped on the side problem."""
+    started = []
+    monkeypatch.setattr(Run, "finish", spying(Run.finish, started))
+    cc.solve(large.from_gallery("unfolding", 60, None), "admm")
+    (taking_over,) = (run for run in started if isinstance(run.engine, InteriorPoint))
+    assert taking_over.side_engine is Admm
+
+
+def spying(method, seen):
+    def spy(self):
+        seen.append(self)
+        return method(self)
+
+    return spy

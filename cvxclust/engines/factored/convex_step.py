@@ -2,7 +2,10 @@
 
 It is projected gradient on ``T = P M Q'`` over semidefinite M, whose trace is then the nuclear
 norm. P and Q are T's singular vectors, and the leading ones of the dual outside them. So unlike
-descent on the factors, it cannot stop at a point that is not optimal.
+descent on the factors, it moves on from a saddle point, if the search has found the direction.
+
+Entry (k, l) of M has the step ``reach / sqrt(c_k c_l)``, for the curvatures c of the directions. So
+the projection is an eigendecomposition of M with each row and column scaled by ``c^(1/4)``.
 """
 
 from __future__ import annotations
@@ -38,6 +41,7 @@ class ConvexStep:
             values, vectors = np.linalg.eigh(now * metric - self.reach * gradient / metric)
             root = vectors[:, values > 0] * np.sqrt(values[values > 0]) / roots[:, None]
             ahead, move = _moved(at, P, Q, root), root @ root.T - now
+            # The curvature that the step met, over the one that it assumed: 1 is the best length.
             bend = float(np.vdot(_core(ahead, P, Q) - core + ridge * move, move))
             overshoot = self.reach * bend / (float(np.sum(np.square(move * metric))) or 1.0)
             self.reach = min(max(self.reach / min(max(overshoot, 0.5), 10.0), 1e-3), 10.0)

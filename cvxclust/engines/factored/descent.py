@@ -17,7 +17,7 @@ from cvxclust.engines.factored.lbfgs import Descended, minimise
 
 def descend(at: Iterate, steps: int) -> tuple[Iterate, Descended]:
     """Make up to so many steps."""
-    objective = OnFactors(at)
+    objective = FlatObjective(at)
     found = minimise(objective.start, objective.gradient, objective.scales(), steps)
     if found.point is objective.start:
         return at, found
@@ -27,7 +27,7 @@ def descend(at: Iterate, steps: int) -> tuple[Iterate, Descended]:
     return Iterate(at.problem, factors, x.astype(float)), found
 
 
-class OnFactors:
+class FlatObjective:
     """The subproblem as a function of one flat vector: the factors, and then x."""
 
     def __init__(self, at: Iterate) -> None:
@@ -65,10 +65,10 @@ class OnFactors:
         else:
             G.add_times(V, by_U)
             G.add_transposed_times(U, by_V)
-        if ridge := problem.form.atom.ridge:
+        if ridge := problem.form.atom.ridge:  # Only a norm has one, so U and V are distinct.
             by_U += U @ (ridge * (V.T @ V))
             by_V += V @ (ridge * (U.T @ U))
-        if len(x) > 1:  # Its one idle entry stands for T.
+        if len(x) > 1:  # There are other variables, beside the idle entry that stands for T.
             by_x[:] = self._x_share * problem.form.program.dual_residual(problem.duals(gradients))
         return gradient
 

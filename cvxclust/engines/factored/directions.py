@@ -55,6 +55,7 @@ class Directions(ABC):
             f"A solution of rank {rank:,} or more",
             "Use a larger weight on the norm or the trace.",
         )
+        # A block's seed is its shape. Varying that keeps new directions from repeating old ones.
         fresh = random_block(side, wanted + rank % 7, dtype) / math.sqrt(side)
         self.spare = np.hstack([found.right[:, joining:], fresh])[:, :wanted]
 
@@ -90,14 +91,17 @@ class SingularDirections(Directions):
         values, rotation = ritz(left := image(block))
         if not values.any():
             return at.factors.leading(0)
-        # Only near the weight must the vectors be told apart from their neighbours.
+        # Only near the weight must the vectors be told apart from their neighbours. After a failed
+        # proof the degree is higher, and then the last values are not trusted to be far below.
         is_far_below = degree == self.least_degree and self._last_value < tuning.FAR_BELOW * weight
         if values[-1] < tuning.FAR_ABOVE * weight and not is_far_below:
+            # The filter damps the spectrum of G'G from zero up to this edge.
             edge = float(max(values[-1], 0.3 * values[0])) ** 2
             block = chebyshev(gram, block @ rotation, edge, degree)
             block = orthonormal(outside_own(block))
             values, rotation = ritz(left := image(block))
         self._last_value = values[0]
+        # The left vectors of -G are the images of the right ones, negated and at unit length.
         lengths = np.maximum(values, 1e-30).astype(block.dtype)
         return Factors(left @ (rotation / -lengths), values, block @ rotation)
 

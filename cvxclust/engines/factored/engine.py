@@ -157,6 +157,7 @@ class Factored(Iteration):
         return FactoredPair.of(FactoredPoint(self.form, factors, at.x, dual.duals, dual.guess))
 
     def fell_short(self, found: Assessment) -> None:
+        """Unless only the constraints failed, the dual was worse than forecast, and is dropped."""
         self.penalties.forget_scales()
         if found.feasible(self.tol) or not abs(found.gap) <= self.tol:
             self.effort = min(self.effort + 1, tuning.MOST_EFFORT)
@@ -169,6 +170,7 @@ class Factored(Iteration):
         return failures
 
     def tune(self, count: int, estimate: Estimate | None) -> None:
+        """Set the next subproblem: its weight, its multipliers and penalties, and its precision."""
         problem = replace(self.at.problem, weight=self._next_weight())
         if self.has_envelopes:
             self._drop_a_poor_dual()
@@ -178,9 +180,9 @@ class Factored(Iteration):
             problem = replace(problem, losses=self.penalties.updated(self.at, dual_gap, self.tol))
             if count.bit_count() == 1:  # Ever more rarely, as the point settles.
                 self.penalties.forget_scales()
-        if problem.dtype != float and self._has_stalled(
-            max(15 if self.has_envelopes else 5, count // 3)
-        ):
+        # A stall in float32 may be its rounding. Multipliers move in fits, and get more patience.
+        patience = max(15 if self.has_envelopes else 5, count // 3)
+        if problem.dtype != float and self._has_stalled(patience):
             problem = problem.astype(float)
             if problem.manifold.null_space is not None:
                 self.mixing = None  # Its sweeps only penalise that constraint, and may circle.
@@ -231,6 +233,10 @@ class Factored(Iteration):
         return int(min(affordable, tuning.MOST_DEGREE))
 
     def _change_rank(self, count: int, degree: int) -> None:
+        """Offer the convex step the directions in which the dual is outside its domain, or nearly.
+
+        Their values are only estimates from below, and the step drops any that do not help.
+        """
         at, weight = self.at, self.at.problem.weight
         if self.kept is not None and at.factors.rank and not self._has_stalled(tuning.KEPT_WAIT):
             # Only the constraints are left to meet. Stiff penalties would draw in weak directions,
@@ -242,22 +248,33 @@ class Factored(Iteration):
             weight = max(weight, tuning.FIRST_WEIGHT * float(found.values[0]))
             at = at.of(replace(at.problem, weight=weight))
         self.directions.restock(at, found, found.above(weight).rank)
-        self.at = self.convex_step(at, found.above(min(weight, tuning.FAR_BELOW * weight)))
+        least = tuning.FAR_BELOW * weight if weight > 0 else weight  # A cone's may be negative.
+        self.at = self.convex_step(at, found.above(least))
 
     def _next_weight(self) -> float:
+        """Return the subproblem's weight: a margin under the norm's, or on its way down to it."""
         problem, own = self.at.problem, self.form.atom.weight
         if needs_margin(problem):
-            # A dual that is zero at the optimum has no size of its own, so its largest counts.
-            self._dual_size = max(self._dual_size, own or float(self.at.slack_diagonal.mean()))
-            mass = float(self.at.factors.values.sum()) or 1e-300
-            wanted = tuning.FACTORED_MARGIN * self.tol * abs(self.found.objective) / mass
-            wanted = min(wanted, 0.01 * self._dual_size)
-            is_near = 0.7 * wanted < own - problem.weight < 1.1 * wanted
-            return problem.weight if is_near else own - wanted
+            return self._weight_with_margin()
         if problem.weight > own and self.found.stationarity < tuning.SETTLED:
             self.errors.clear()  # They were those of another problem.
             return max(tuning.NEXT_WEIGHT * problem.weight, own)
         return problem.weight
+
+    def _weight_with_margin(self) -> float:
+        """A lower weight keeps the dual inside its domain by the difference.
+
+        That adds ``margin |T|_*`` to the gap, so it is sized to a share of the tolerance. A cone's
+        own weight is 0, so its result is negative: a small reward for the trace.
+        """
+        weight, own = self.at.problem.weight, self.form.atom.weight
+        # A dual that is zero at the optimum has no size of its own, so its largest counts.
+        self._dual_size = max(self._dual_size, own or float(self.at.slack_diagonal.mean()))
+        mass = float(self.at.factors.values.sum()) or 1e-300
+        margin = tuning.FACTORED_MARGIN * self.tol * abs(self.found.objective) / mass
+        margin = min(margin, 0.01 * self._dual_size)
+        is_near = 0.7 * margin < own - weight < 1.1 * margin  # Each change disturbs the descent.
+        return weight if is_near else own - margin
 
     # The dual
 
@@ -309,7 +326,11 @@ class Factored(Iteration):
         return self.found.objective - self.found.gap - gaps
 
     def _scale(self) -> float:
-        """Early bounds are often below zero, and the floor for that case takes a while to find."""
+        """Return the gap's denominator.
+
+        The first few bounds are often below zero. The certificate's floor for that case is dear to
+        compute, so until then the objective stands in.
+        """
         objective, bound = self.found.objective, self._bound()
         if objective and len(self.errors) < 4:
             return abs(objective)
@@ -319,12 +340,16 @@ class Factored(Iteration):
         return max((errors.violation for errors in self.penalties.errors.values()), default=0.0)
 
     def _gap_error(self) -> float:
-        """The gap does not see a dual residual on x, so what descent has left is added."""
+        """Return the relative gap that the certificate is expected to find.
+
+        The forecast does not see a dual residual on the other variables. So if x has any, beside
+        T's idle entry, what descent could still gain is added.
+        """
         if self.kept is not None:
             return abs(self.found.objective - self.kept.bound) / self._scale()
         gaps = sum(abs(errors.gap) for errors in self.penalties.errors.values())
         gain = self._gain_left if self.at.x.size > 1 else 0.0
-        return (abs(self.found.gap) + gaps + gain) / self._scale() / 0.95
+        return (abs(self.found.gap) + gaps + gain) / self._scale() / tuning.SAFE_FORECAST
 
     def _error(self) -> float:
         return max(self._gap_error(), self._violation())

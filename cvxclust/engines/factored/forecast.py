@@ -89,24 +89,37 @@ def forecast(at: Iterate, directions: Directions, tol: float, degree: int = 0) -
 def _by_shifting(
     figures: _Figures, problem: Subproblem, allowance: float
 ) -> tuple[float, float, float, float]:
-    """Return the gap, the error, no shrinking, and the slack that the Cholesky factor is given."""
+    """Return the gap, the error, no shrinking, and the slack that the Cholesky factor is given.
+
+    T's part of the gap is ``norm + pairing``, plus the price of the dual's excess over the weight.
+    If no shift can remove an excess, the proof will fail, so it is charged several times over. The
+    error leaves out what is spent on purpose: the slack, and ``margin |T|_*``.
+    """
     atom, (pairing, _, norm, mass, dual_values) = problem.form.atom, figures
     margin = atom.weight - problem.weight
-    mass = mass or (allowance / margin if margin else 0.0) or 1.0  # T may be zero.
-    slack = 0.1 * margin if needs_margin(problem) else allowance / mass
+    priced_mass = mass or (allowance / margin if margin else 0.0) or 1.0  # T may be zero.
+    slack = 0.1 * margin if needs_margin(problem) else allowance / priced_mass
     excesses = np.maximum(dual_values + slack - atom.weight, 0.0)
     if atom.ridge:
-        price = error = _ridge_conjugate(excesses, atom.ridge)
+        price = bare_price = _ridge_conjugate(excesses, atom.ridge)
     else:
-        price = float(excesses[0]) * mass * (tuning.OVERDRAWN if needs_margin(problem) else 1.0)
-        error = max(float(dual_values[0]) - problem.weight, 0.0) * mass
-    return norm + pairing + price, abs(norm + pairing - margin * figures.mass + error), 1.0, slack
+        overdrawn = tuning.OVERDRAWN if needs_margin(problem) else 1.0
+        price = float(excesses[0]) * priced_mass * overdrawn
+        bare_price = max(float(dual_values[0]) - problem.weight, 0.0) * priced_mass
+    error = abs(norm + pairing - margin * mass + bare_price)
+    return norm + pairing + price, error, 1.0, slack
 
 
 def _by_shrinking(
     figures: _Figures, problem: Subproblem, allowance: float
 ) -> tuple[float, float, float, float]:
-    """Shrinking the dual by a share t costs about ``t |pairing| + t^2 losses``."""
+    """Return the gap, the error, the best multiple of the dual, and the Cholesky factor's slack.
+
+    Shrinking the dual by a share t costs ``t |pairing| + t^2 losses``. That is exact for squared
+    losses, and near enough for others. The slack is first found as the share t that the allowance
+    pays for, and the dual is shrunk by a tenth more than it. With a ridge every multiple is
+    feasible, so a range of them is tried.
+    """
     atom, (pairing, losses, norm, _, dual_values) = problem.form.atom, figures
     losses = abs(losses)
     slack = min(allowance / (abs(pairing) or 1e-300), math.sqrt(allowance / (losses or 1e-300)) / 2)

@@ -55,7 +55,11 @@ class Penalties:
 
     @property
     def first_rho(self) -> float:
-        """The size of multipliers that balance the cost and the norm, over that of T's entries."""
+        """The size of multipliers that balance the cost and the norm, over that of T's entries.
+
+        At the optimum ``|K'y|`` equals the size of those two gradients. Over m rows of unit length,
+        a typical multiplier is then that size over ``sqrt(m)``.
+        """
         program, norm = self.certifier.program, self.certifier.program.low_rank
         assert norm is not None and norm.atom.on_factors is not None
         of_norm = norm.atom.on_factors.weight * math.sqrt(min(norm.argument.shape))
@@ -87,6 +91,12 @@ class Penalties:
         return tuple(losses)
 
     def _change(self, name: str, dual_gap: float | None, tol: float) -> float:
+        """Return the factor by which a term's penalty changes.
+
+        With a dual kept, it rises while the violation is too large and is falling slowly. Before
+        that, it rises if the term's part of the gap leads and is falling slowly, or if a gross
+        violation stands still. It falls if the dual's part leads every term's by far.
+        """
         now, before = self.errors[name], self._errors_before.get(name)
         if before is None:
             return 1.0

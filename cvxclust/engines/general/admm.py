@@ -175,13 +175,14 @@ class Admm(Iteration):
         return estimate
 
     def pair(self) -> Pair:
+        """The linear step gives the duals of the exact terms, and the ``K'y`` of exact bounds."""
         duals, of_bounds = self.x_step.duals(self.step_sizes.first)
         for split in self.splits[: len(self.layout.split)]:
             duals[split.term.name] = split.best_dual()
         if self.bounds.terms:  # Their whole ``K'y`` is handed back to the terms that stated them.
             for split in self._split_bounds:
                 split.term.argument.add_adjoint(split.y, of_bounds)
-            duals |= self.bounds.multipliers(-of_bounds)
+            duals |= self.bounds.multipliers(-of_bounds)  # It cancels what it is given.
         values = self.program.values(self.points.point(self.x))
         primal = {name: np.array(value) for name, value in values.items()}
         return Pair(primal, self.substitution.duals(duals))

@@ -32,8 +32,10 @@ class Plan(NamedTuple):
     """Who absorbs each variable's residual.
 
     Attributes:
-        bounds_first: The bounds take their part before the absorbers do, rather than after.
-        loose: For each variable, whether it is left to least squares.
+        bounds_first: The variables' bounds take their part of the residual, and then the losses,
+            before any norm does. Otherwise the norms go first, and the bounds get what is left.
+        absorbers: In order. No two take the same variable.
+        loose: For each variable, whether nothing absorbs it, so that it is left to least squares.
         strict: Least squares keeps even the spectral terms' duals inside their domains.
     """
 
@@ -62,14 +64,20 @@ class Absorbing:
     def cancelled(self, dual: Duals, plan: Plan) -> Duals | None:
         """Return a dual near this one with no residual, or None if least squares finds none."""
         program, bounds = self.program, self.bounds
-        kept = {} if plan.bounds_first else {k: y for k, y in dual.items() if k in bounds.names}
+        of_bounds = {name: y for name, y in dual.items() if name in bounds.names}
         dual = self._without_bounds(dual)
-        residual = program.dual_residual(dual | kept)
-        if not plan.bounds_first:  # The norms go first, and the bounds get what they leave.
-            self._absorb(plan, dual, residual)
-            residual = program.dual_residual(dual) if kept else residual
+
+        # 1. If the norms go first, they absorb the residual of all the duals, the bounds' too.
+        if not plan.bounds_first:
+            self._absorb(plan, dual, program.dual_residual(dual | of_bounds))
+
+        # 2. The bounds get new multipliers, which cancel what they can of the others' residual.
+        # From here on ``residual`` is that of ``dual``, and is updated in place.
+        residual = program.dual_residual(dual)
         is_last = not plan.absorbers and not plan.loose.any()
         dual |= bounds.multipliers(residual, spend=is_last)
+
+        # 3. Least squares cancels it on the loose variables. That changes it on the others.
         if plan.loose.any():
             found = self.least_squares.cancelled(dual, residual, plan.loose, plan.strict)
             if found is None:
@@ -78,6 +86,9 @@ class Absorbing:
                 dual = self._without_bounds(found)
                 residual = program.dual_residual(dual)
                 dual |= bounds.multipliers(residual)
+
+        # 4. Every other variable is bounded on both sides, so that step 2 left it nothing, or has
+        # an absorber. That reads it entry by entry, and so cancels its residual exactly.
         self._absorb(plan, dual, residual)
         return dual
 
@@ -104,6 +115,12 @@ class Absorbing:
         return Absorber(term, entries.with_weights(entries.weights * inverse[entries.columns]))
 
     def _planned(self, bounds_first: bool, missing: frozenset[str]) -> Plan:
+        """Give each variable to the first term that can absorb it.
+
+        A last resort is a term such as an absolute value, whose dual mostly sits on the edge of its
+        domain and would be pushed out. It is used in two cases only: if it has no dual to spoil,
+        or if least squares would have to solve a system for the variable.
+        """
         program, boxed = self.program, self.bounds.boxed
         losses, norms, last_resorts = (
             [term for term in program.terms if term.atom.absorbs == kind and term.argument.entries]
@@ -118,17 +135,20 @@ class Absorbing:
         found += [self.absorber(term, taken) for term in last_resorts if term.name in missing]
         if last_resorts and not taken.all():
             # Where no matrix acts on a variable, least squares is diagonal, and does better.
-            passed_over = taken | ~self._is_mixed
-            marks = passed_over.copy()
-            found += [self.absorber(term, marks) for term in last_resorts]
-            taken |= marks & ~passed_over
+            not_offered = taken | ~self._is_mixed
+            gone = not_offered.copy()
+            found += [self.absorber(term, gone) for term in last_resorts]
+            taken |= gone & ~not_offered
         return Plan(bounds_first, tuple(filter(None, found)), ~taken)
 
     def _absorb(self, plan: Plan, dual: Duals, residual: Array) -> None:
+        """Subtract each absorber's share of the residual from its dual, in place."""
         for term, inverse in plan.absorbers:
             change = inverse.apply(residual).reshape(term.argument.shape)
             if plan.bounds_first and inverse.span is not None:
-                np.negative(change, out=change)  # That residual is done with, and may be reused.
+                # This is the last use of these variables' residual, since no other absorber has
+                # them. So the dual can take over that memory, which may be as large as the problem.
+                np.negative(change, out=change)
             else:
                 change = -change
                 term.argument.add_adjoint(change, residual)

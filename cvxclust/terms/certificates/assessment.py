@@ -96,7 +96,8 @@ class Assessment:
     def error(self) -> float:
         """The least tolerance at which every KKT row passes, and the gap if there is a bound."""
         distance = self.objective - self.best_bound if self.best_bound > -math.inf else 0.0
-        gap = Check("gap", max(abs(distance + 0 * self.objective), self.rounding), self.scale)
+        distance = abs(distance) if math.isfinite(self.objective) else math.inf
+        gap = Check("gap", max(distance, self.rounding), self.scale)
         return max(check.error for check in (*self.checks, gap))
 
     def passes(self, tol: float) -> bool:
@@ -113,7 +114,10 @@ class Assessment:
 
     @property
     def distance(self) -> float:
-        """``error``, made comparable between pairs with a bound and without one."""
+        """``error``, with a handicap for a pair that has no bound. It only ranks pairs.
+
+        Without a bound, small rows may hide a large gap, so they count as their square root too.
+        """
         return self.error if self.best_bound > -math.inf else math.sqrt(self.error) + self.error
 
     @property

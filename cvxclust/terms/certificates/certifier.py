@@ -156,7 +156,7 @@ class Certifier:
         """Return the KKT rows of a primal point beside a dual one.
 
         ``moved`` is how far each given dual was from its domain, and ``residual`` is the relative
-        dual residual of a dual that could not be repaired.
+        dual residual of a dual that could not be repaired. It is 0 just for one that was.
         """
         program, rounding = self.program, self._rounding(at, point)
         scale = self.gap_denominator(at.objective, point.bound, rounding)
@@ -170,7 +170,9 @@ class Certifier:
                 gaps[term.rows.gap] = gaps.get(term.rows.gap, 0.0) + abs(gap)
                 unexplained -= gap
         internal = [term.rows for term in program.terms if term.internal]
-        if internal or residual:  # The cones of nested atoms account for the rest.
+        # What the stated terms leave of the gap is owed to the cones of nested atoms, or to a dual
+        # residual. It gets a row too, so that the rows add up to the gap.
+        if internal or residual:
             rows = internal[0] if internal else STATED_ROWS
             gaps[rows.gap] = gaps.get(rows.gap, 0.0) + abs(unexplained)
             outside.append(Check(rows.dual, residual))
@@ -186,7 +188,10 @@ class Certifier:
     ) -> Check:
         """Measure how far a term's dual was outside its domain, beside the dual's own size.
 
-        Where that size is near zero, the distance is judged by what it could cost the gap.
+        The repaired dual's bound is true whatever this says. The row is there because users read
+        the duals too, and one that had to be moved far is not accurate. Where the size is near
+        zero, the distance is judged by what it could cost the gap: ``distance |z|``, beside the
+        gap's ``scale``. A term that has neither size is not judged.
         """
         if term is self.program.low_rank and at.point.matrix and term.atom.on_factors:
             size, length = term.atom.on_factors.weight, at.point.matrix.norm()
@@ -213,7 +218,12 @@ class Certifier:
         return at.rounding + EPSILON * products + point.rounding
 
     def gap_denominator(self, objective: float, bound: float, rounding: float) -> float:
-        """Return the gap's denominator. The floor is for an optimum that may be zero."""
+        """Return the number that the gap is relative to. "Optimal" is within tol times it.
+
+        As a rule it is the optimum's own size. If zero lies between the bound and the objective, no
+        relative accuracy can be had, and a floor from the data stands in. In between, an optimum so
+        small that rounding blurs it gets as much of that floor as its rounding calls for.
+        """
         size = gap_scale(objective, bound, 0.0)
         if spans_zero(objective, bound):
             return max(size, self.scales.gap_floor)
@@ -222,12 +232,20 @@ class Certifier:
         return size
 
     def _is_proved(self, point: DualPoint) -> bool:
+        """Does the bound on a factored matrix's dual rest on a factorisation, and not on chance?
+
+        A cone's always does, or is infinite. A norm's is randomised if the factor would not fit.
+        """
         norm = self.program.low_rank
         assert norm is not None and norm.atom.on_factors and point.operator is not None
         return norm.atom.on_factors.symmetric or is_provable(point.operator)
 
     def _without_bound(self, at: PrimalPoint, given: Duals, moved: dict[str, float]) -> Assessment:
-        """Return the rows of the dual as it is, with its residual beside each variable's costs."""
+        """Return the rows of the dual as it is. They only guide the solve, and never pass.
+
+        An entry of the residual is divided by the size of its own addends if it has a cost, which
+        must be balanced however small it is. Any other is divided by its variable's largest.
+        """
         program = self.program
         dual = {t.name: given.get(t.name, np.zeros(t.argument.shape)) for t in program.terms}
         point = self.repair.unrepaired(dual)

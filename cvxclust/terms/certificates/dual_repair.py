@@ -8,8 +8,11 @@ then no feasible point has an objective under
 A solver's dual meets neither condition exactly. The repair has two steps. First the residual is
 cancelled (``absorbing.py``), which may put some duals outside their domains. Then the whole dual
 is moved back inside, along a line that keeps the residual zero: towards another dual that is
-strictly inside, or along a direction that enters a cone. A residual that is not zero to rounding,
-entry by entry, gives no bound.
+strictly inside, or along a direction that enters a cone.
+
+Absorbing is exact by its construction. Least squares is not, so its residual is checked entry by
+entry, and one that is not zero to rounding gives no bound. Each domain is checked after the first
+step. The second step goes as far as convexity shows to be enough, and needs no further check.
 """
 
 from __future__ import annotations
@@ -74,19 +77,29 @@ class DualRepair:
         return dual, moved
 
     def points(self, dual: Duals, guess: Guess | None = None) -> Iterator[DualPoint]:
-        """Yield the result of each way to repair a ``projected`` dual, the likeliest first."""
+        """Yield the result of each way to repair a ``projected`` dual, the likeliest first.
+
+        1. If the norms have duals, those are trusted, and the bounds and the losses absorb first.
+           If some have none, the norms absorb first, which is how they get one.
+        2. The other order, where that makes a difference.
+        3. If neither gave a bound: least squares alone, inside every domain.
+        4. If a dual left its cone and there is still no bound: Gauss-Newton steps on its factors.
+        """
         terms, plan = self.program.terms, self.absorbing.plan
         missing = frozenset(term.name for term in terms if term.name not in dual)
-        has_norms = not any(term.atom.spectral and term.name in missing for term in terms)
-        first = plan(has_norms, missing)
+        has_norm_duals = not any(term.atom.spectral and term.name in missing for term in terms)
+        first = plan(has_norm_duals, missing)
         point = self._repaired(dual, first, guess)
         found = point.bound
         has_left_a_cone = any(t.atom.spectral and t.name in point.violations for t in terms)
         yield point
         del point  # It may be as large as the problem.
-        if found > -math.inf and has_norms and not first.absorbers and self.bounds.names <= missing:
-            return  # The bounds took it all. The other way would put the whole cost on the norms.
-        second = plan(not has_norms, missing)
+        # If the bounds came without multipliers and took the whole residual, theirs are now the
+        # best that there are. The other order would only put the whole cost on the norms.
+        bounds_took_all = not first.absorbers and self.bounds.names <= missing
+        if found > -math.inf and has_norm_duals and bounds_took_all:
+            return
+        second = plan(not has_norm_duals, missing)
         if [one.term for one in first.absorbers] != [one.term for one in second.absorbers]:
             point = self._repaired(dual, second, guess)
             found = max(found, point.bound)
@@ -97,8 +110,8 @@ class DualRepair:
             point = self._repaired(dual, Plan(True, (), ~self.bounds.boxed, strict=True), guess)
             found = point.bound
             yield point
-        if found == -math.inf and has_left_a_cone and self._on_factors.applies:
-            repaired = self._on_factors.cancelled(dual)
+        if found == -math.inf and has_left_a_cone and self._factor_repair.applies:
+            repaired = self._factor_repair.cancelled(dual)
             if repaired is not None:
                 yield self._checked(repaired)
 
@@ -172,7 +185,7 @@ class DualRepair:
         if operator is not None:
             name, atom = self._factored
             conjugates[name] = atom.conjugate_of_operator(operator)
-        gains = (_pairing(dual[term.name], term.argument.offset) for term in program.terms)
+        gains = (_offset_pairing(dual[term.name], term.argument.offset) for term in program.terms)
         bound = program.constant + sum(gains) - sum(conjugates.values())
         bound = bound if math.isfinite(bound) else -math.inf
         return DualPoint(dual, bound, conjugates, violations, operator)
@@ -201,7 +214,12 @@ class DualRepair:
         return _along(dual, [away], violations) if away else None
 
     def _anchors(self) -> Iterator[tuple[Duals, dict[str, float]]]:
-        """Yield duals that only carry the linear cost, each with every term's ``dual_excess``."""
+        """Yield duals with no residual that are as near zero as the linear cost allows.
+
+        Zero is well inside a norm's ball, so these are the likeliest to be strictly inside. Each
+        starts at zero, where every term counts as having no dual to spoil, and has the cost
+        absorbed in another order. It comes with every term's ``dual_excess``.
+        """
         program, plan = self.program, self.absorbing.plan
         zeros = {t.name: np.zeros(t.argument.shape) for t in program.terms if not _allows_zero(t)}
         start = self.projected(zeros | dict(program.inside))[0]
@@ -223,7 +241,9 @@ class DualRepair:
     ) -> Direction | None:
         """Return ``dual - anchor``, if the anchor is so far outside the cones that this is inside.
 
-        In a problem such as ``max trace(Z)``, that scales the multipliers up.
+        In a problem such as ``max trace(Z)``, that scales the multipliers up. A cone's
+        ``dual_excess`` e is sublinear, so ``e(dual - anchor) <= e(dual) + e(-anchor)``. Each unit
+        along the direction therefore lowers the excess by at least ``-e(-anchor) - e(dual)``.
         """
         program, rates = self.program, {}
         step = {name: y - anchor.get(name, 0.0) for name, y in dual.items()}
@@ -254,7 +274,7 @@ class DualRepair:
         return term.name, term.atom.on_factors
 
     @cached_property
-    def _on_factors(self) -> FactorRepair:
+    def _factor_repair(self) -> FactorRepair:
         return FactorRepair(self.program, self.least_squares)
 
     @cached_property
@@ -286,7 +306,7 @@ def _zero(term: Term) -> Array:
     return np.broadcast_to(0.0, term.argument.shape)
 
 
-def _pairing(y: Array, offset: Values) -> float:
+def _offset_pairing(y: Array, offset: Values) -> float:
     if isinstance(offset, float):
         return offset and offset * float(y.sum())
     return float(np.vdot(y, offset))

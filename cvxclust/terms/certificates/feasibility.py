@@ -55,7 +55,10 @@ class Feasibility:
         """Return a failing check for each domain that the point may be outside, however slightly.
 
         CVXPY computes an argument in another order than we do, so it must be inside by more than
-        its rounding.
+        its rounding. The margins are generous estimates: four times that of ``K x``, more for an
+        eigenvalue, and for an open domain enough that the square of the distance is not zero. The
+        argument is moved outwards by them, against the domain's ``centre_line``, and must still be
+        inside.
         """
         found = []
         for term in (term for term in terms if term.of_domain or not term.atom.constrains):
@@ -76,7 +79,9 @@ class Feasibility:
         argument = term.argument
         entries = argument.entries
         if entries is not None and (not argument.shifted or np.all(np.abs(entries.weights) == 1)):
-            return 0.0  # One operation keeps the sign of its exact result, and its digits.
+            # Each entry is one product or one sum, which is rounded only in its own last digit.
+            return 0.0
+        # A sum can cancel. The offset is left out, as it cancels only addends that are as large.
         return EPSILON * argument.magnitudes(1).linear(self._magnitudes)
 
     def _of_set(self, term: Term, domain: Constraint, z: Array) -> tuple[Values, Values]:
@@ -154,6 +159,8 @@ def _inside_plain_box(term: Term, domain: Constraint, z: Array) -> Check | None:
     """Two passes settle the commonest case, with no arrays made."""
     box, offset = domain.box, term.argument.offset
     if box is None or not box.is_bounded or not isinstance(offset, float):
+        return None
+    if term.argument.entries is None:  # A row that is a sum has rounding to answer for.
         return None
     lower, upper = box.lower, box.upper
     if not (isinstance(lower, float) and isinstance(upper, float) and lower < upper):

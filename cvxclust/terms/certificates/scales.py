@@ -59,27 +59,30 @@ class Scales:
     def range(self) -> Range:
         """Each row of a term suggests the size at which one variable alone would match its data.
 
-        A bound that x = 0 meets may be loose. It can lower ``low``, but does not raise it above 1.
+        Data *push* if x = 0 does not satisfy them, as in ``x >= 5`` or ``(x - 5)^2``. Those say how
+        large x must be, and a variable that has none takes its size from its neighbours, or else 1.
+        Data that do not push, as in ``x <= 1e9``, may be far from tight, and can only lower
+        ``low``.
         """
         program, count = self.program, len(self.program.blocks)
         if program.sizes is not None:
             return Range(np.array(program.sizes), np.array(program.sizes))
         pushed, bounded = np.full((2, count), math.inf)
-        high, masses = np.zeros(count), []
+        high, column_squares = np.zeros(count), []
         for term in program.terms:
-            masses.append(program.by_block(term.argument.column_squares(program.width)))
+            column_squares.append(program.by_block(term.argument.column_squares(program.width)))
             if term.internal:
                 continue
             data, pushes = self._data(term)
             least = pushed if pushes else bounded
             for block, rows, sums in (
-                self._row_sums(term.argument, masses[-1]) if data.any() else ()
+                self._row_sums(term.argument, column_squares[-1]) if data.any() else ()
             ):
                 sizes = data[rows] / sums
                 least[block] = min(least[block], small_size(sizes) or math.inf)
                 high[block] = max(high[block], sizes.max())
-        low = np.minimum(completed_sizes(program, pushed, masses), bounded)
-        high = completed_sizes(program, np.where(high > 0, high, math.inf), masses)
+        low = np.minimum(completed_sizes(program, pushed, column_squares), bounded)
+        high = completed_sizes(program, np.where(high > 0, high, math.inf), column_squares)
         return Range(low, np.maximum(high, low))
 
     @cached_property
@@ -153,7 +156,12 @@ class Scales:
 
     @cached_property
     def gap_floor(self) -> float:
-        """The gap's denominator near zero: the least worth of a small move of x to any term."""
+        """The gap's denominator near zero: the least worth of a small move of x to any term.
+
+        The move is ``NEAR_ZERO`` times each entry's least size. Its *worth* to a term is how much
+        the term's value changes over it, so the floor has the objective's units. The linear cost is
+        looked at by its addends and as their sum, since addends may cancel.
+        """
         program = self.program
         if program.floor is not None:
             return program.floor
@@ -178,7 +186,10 @@ class Scales:
         return worth_of_move(atom, small_size(sizes) * (sizes > 0), NEAR_ZERO)
 
     def _data(self, term: Term) -> tuple[Array, bool]:
-        """A loss's data count by no more than they differ: a shift of them all says nothing."""
+        """Return the size of each row's data, and whether they push x away from zero.
+
+        A loss's data count by no more than they differ: a shift of them all says nothing.
+        """
         argument = term.argument
         data, pushes = term.atom.data_size(np.broadcast_to(argument.offset, argument.shape))
         data = np.abs(np.broadcast_to(data, argument.shape).ravel())
@@ -186,21 +197,23 @@ class Scales:
             data = np.minimum(data, spread)
         return data, pushes
 
-    def _row_sums(self, argument: Affine, mass: Array) -> Iterator[tuple[int, Array, Array]]:
+    def _row_sums(
+        self, argument: Affine, column_squares: Array
+    ) -> Iterator[tuple[int, Array, Array]]:
         """Yield each variable that the map reads, the rows that read it, and their sums of |K|."""
         program, magnitudes = self.program, argument.magnitudes(1)
-        blocks = np.flatnonzero(mass)
+        blocks = np.flatnonzero(column_squares)
         if len(blocks) <= FEW_VARIABLES:
             for block in blocks:
-                ones = program.spread(1.0 * (np.arange(len(mass)) == block))
+                ones = program.spread(1.0 * (np.arange(len(column_squares)) == block))
                 sums = magnitudes.linear(ones).ravel()
                 rows = np.flatnonzero(sums)
                 yield int(block), rows, sums[rows]
             return
         matrix = magnitudes.sparse(program.width)
-        owners = program.spread(np.arange(len(mass)))[matrix.indices]
+        owners = program.spread(np.arange(len(column_squares)))[matrix.indices]
         summed = type(matrix)(
-            (matrix.data, owners, matrix.indptr), (argument.size, len(mass))
+            (matrix.data, owners, matrix.indptr), (argument.size, len(column_squares))
         ).tocsc()
         summed.sum_duplicates()
         for block in np.flatnonzero(np.diff(summed.indptr)):

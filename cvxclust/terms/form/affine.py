@@ -27,6 +27,8 @@ class Affine:
 
     In a program that holds one matrix variable as factors, ``matrix_parts`` read that matrix and
     ``parts`` read the other variables. It is never changed once it is made.
+    The algebra (sums, rearrangements and products) is for lowering, which comes before any matrix
+    is held as factors. It does not keep ``matrix_parts``.
     """
 
     def __init__(

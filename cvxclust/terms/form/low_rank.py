@@ -1,8 +1,9 @@
 """A program restated so that one matrix is held as factors, and is never part of x.
 
 The matrix T is the argument of a nuclear norm or of a semidefinite cone, and is made of one
-variable (``matrix_variable.py``). Every other term then reads T through a ``MatrixMap``, and the
-other variables through an ordinary map of a short x.
+variable X, which may be weighted and shifted (``matrix_variable.py``). Every other term then reads
+T through a ``MatrixMap``, which undoes those weights, and the other variables through an ordinary
+map of a short x.
 """
 
 from __future__ import annotations

@@ -97,7 +97,7 @@ class Block:
         return self.real(x) if self.imag is None else self.real(x) + 1j * self.imag(x)
 
     def flatten(self, value: Array) -> Array:
-        """Return the entries of x that come nearest to ``value``."""
+        """Return the entries of x that come nearest to ``value``, by least squares."""
         if value.shape != self.real.shape or (self.imag is None and np.iscomplexobj(value)):
             kind = "real " if self.imag is None else ""
             raise InputError(f"{self.name} must be a {kind}array of shape {self.real.shape}.")
@@ -147,10 +147,11 @@ class Program:
     """A problem in the one form.
 
     Attributes:
-        floor: The gap's denominator near zero, where the data have a unit of their own.
+        floor: The gap's denominator near zero, if the formulation knows it. Answers of 1 and -1
+            have a fixed size, for example, so nothing need be inferred from the data.
         sizes: A typical entry of each variable, where that is known.
-        inside: A hint at duals that carry the whole cost and leave the others zero. It is not
-            trusted.
+        inside: A hint at duals that cancel the linear cost by themselves, so that the others can
+            be zero, which is inside their domains. It is not trusted.
         low_rank: The term whose argument is a matrix held as factors, in a program made by
             ``LowRankForm``. It is stated after ``low_rank_place`` of the others.
         idle_place: That matrix's one entry in x. No map reads it, and it stands for the size of

@@ -41,7 +41,9 @@ class Lowered:
 
     Attributes:
         program: The terms as the problem states them. A proof is about these.
-        varies: They hold the present values of parameters.
+        rules: Where each of the user's constraints is among the terms, so that it gets its dual.
+        subject: The matrix that ``solution.matrix`` gives.
+        varies: The terms hold the present values of parameters.
         costs: The expressions whose sum the program minimises, if it has no other terms.
         approximations: Each way in which the terms differ from the problem by more than the
             rounding of a coefficient.
@@ -59,7 +61,11 @@ class Lowered:
 
     @cached_property
     def reduced(self) -> Program:
-        """The same problem, with each semidefinite cone on its face. The engines solve this."""
+        """The same problem, with each semidefinite cone on its face. The engines solve this.
+
+        The faces follow from the constraints. So it has the same feasible points and the same
+        objective, and a bound on either is a bound on both.
+        """
         return on_faces(self.program)
 
     @cached_property

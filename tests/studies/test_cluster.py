@@ -168,6 +168,13 @@ def test_a_study_too_large_for_memory_is_refused(monkeypatch):
         cc.cluster(planted_matrix(1500, 1500, rate=0.01).votes())
 
 
+def test_the_search_asks_for_room_for_each_further_mixture(monkeypatch):
+    monkeypatch.setattr("cvxclust.studies.groups.memory.BYTES_PER_QUESTION_AND_PART", 1e6)
+    monkeypatch.setattr("cvxclust.base.limits.available_memory", lambda: 75 * 10**7)
+    with pytest.raises(cc.TooLargeError, match="Trying 8 groups of 200 people on 100 questions"):
+        cc.cluster(planted_matrix(200, 100, groups=10, rate=1).answers)
+
+
 def test_another_backend_gives_the_same_groups():
     ours, theirs = (cc.cluster(TOY, 2, lam=1.5, backend=name) for name in ("admm", "clarabel"))
     assert theirs.solution.backend == "clarabel" and theirs.lam == 1.5

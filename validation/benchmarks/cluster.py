@@ -5,7 +5,7 @@
 The studies have 500 people and 500 questions. Each option exits with 1 on a miss.
 --scs      One CVXPY + SCS solve of the votes (a minute, 2 GB). The command must take under a tenth.
 --large    Adds two large studies of triplets (minutes). Each must take under 4 GB.
---memory   The stated memory of ``cluster`` must cover its peak, on four shapes.
+--memory   The stated memory of ``cluster`` must cover its peak, on six shapes.
 --against  Processor time beside the checkout of 0.1.0 in DIR. It must be 5 times less on sparse
            votes, and 3 times less on vtaiwan.
 """
@@ -45,6 +45,12 @@ SHAPES = {
     "3,000 x 1,000 votes, 90% answered": "planted_matrix(3000, 1000, rate=0.9).votes()",
     "10,000 x 100 triplets, 50 objects": "triplet_study(10_000, 50, per_person=100).triplets",
     "600 x 300 triplets, 350 objects": "triplet_study(600, 350, per_person=300).triplets",
+    "2,000 x 100 triplets, 100 objects": (
+        "triplet_study(2000, 100, per_person=100, groups=4).triplets"
+    ),
+    "5,000 x 60 comparisons, 300 items": (
+        "comparison_study(5000, 300, rank=2, per_user=60).comparisons"
+    ),
 }
 
 

@@ -1,7 +1,7 @@
 """Figure 1 of Tatli and Vinayak, whole, beside our pipeline, an SVD and the ceiling.
 
     python -m validation.checks.figure1 --store DIR [--figure FILE.png]
-        [--table FILE.csv] [--coarse]
+        [--table FILE.csv] [--trials 10] [--coarse]
 
 500 people in two equal groups answer 500 of the 58,800 triplets of 50 objects. A run that is
 stopped resumes from DIR. The ceiling is told the groups, and the oracle the keys; a real method is
@@ -69,11 +69,12 @@ def main(arguments=None):
     parser.add_argument("--figure", type=Path)
     parser.add_argument("--table", type=Path, help="the successes at each point of the grid")
     parser.add_argument("--method", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--trials", type=int, default=len(FULL["trial"]), help="at each point")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--coarse", action="store_true", help="nine studies")
     options = parser.parse_args(arguments)
     options.store.mkdir(parents=True, exist_ok=True)
-    axes = COARSE if options.coarse else FULL
+    axes = COARSE if options.coarse else FULL | {"trial": range(options.trials)}
     results = pd.concat(run(name, axes, options.store, options.workers) for name in options.method)
 
     counts = successes(results, "mismatch")

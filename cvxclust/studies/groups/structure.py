@@ -21,6 +21,7 @@ from cvxclust.studies.groups.candidates import Candidates, Partition
 from cvxclust.studies.groups.evidence import Evidence
 from cvxclust.studies.groups.kmeans import by_size
 from cvxclust.studies.groups.members import outliers_of
+from cvxclust.studies.groups.memory import require_room_to_try
 from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture, from_labels, likeness
 
 Structure = Literal["groups", "continuum", "none"]
@@ -72,6 +73,7 @@ def useful_counts(candidates: Candidates, report: Report) -> list[int]:
     best, useful, misses = candidates.parts(1).refined.likelihood, [], 0
     for count in range(2, min(MAX_CLUSTERS, candidates.people // 2) + 1):
         report(f"Trying {counted(count, 'group')}")
+        require_room_to_try(data, count)
         mixture = candidates.parts(count).refined
         gain = mixture.likelihood - best if mixture.count == count and mixture.is_whole else 0.0
         if gain > luck:

@@ -207,7 +207,7 @@ def _count_kept(
 def _account_table(account: Account) -> pd.DataFrame:
     lines = [
         (action, count, unit, reason)
-        for wanted in ("kept", "merged", "dropped")
+        for wanted in ("kept", "read", "merged", "dropped")
         for (action, unit, reason), count in account.items()
         if count and action == wanted
     ]

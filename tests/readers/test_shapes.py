@@ -100,3 +100,8 @@ def test_the_account_says_why_each_column_is_unused(write):
 def test_email_addresses_are_the_people_of_a_long_table(write, said):
     path = write("E-mail address,winner,loser\nann@x.org,a,b\nann@x.org,b,c\n")
     assert said(read_study(path)) == ["ann@x.org a>b", "ann@x.org b>c"]
+
+
+def test_the_account_says_that_items_not_chosen_come_last(write):
+    account = read_study(write("id,First choice,Second choice\nu,a,b\nv,a,c\n")).account
+    assert account.query("action == 'read'")["count"].tolist() == [2]

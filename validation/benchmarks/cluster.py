@@ -94,17 +94,16 @@ def against(checkout, data):
 
 
 def run(name, tables, repeats):
-    """The least wall time of the command. The first run may be compiling, so there are several."""
+    """The command's least processor time. The first run may be compiling, so there are several."""
     with tempfile.TemporaryDirectory() as folder:
         study = Path(folder, "study.csv")
         tables["study"].to_csv(study, index=False)
         command = [sys.executable, "-m", "cvxclust", "cluster", study, "--out", Path(folder, "out")]
         times = []
         for _ in range(repeats):
-            began = time.perf_counter()
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
                 _, status, usage = os.wait4(process.pid, 0)
-            times.append(time.perf_counter() - began)
+            times.append(usage.ru_utime + usage.ru_stime)
             if status:
                 sys.exit(f"The command failed on {name}.")
     print(f"| {name} | {min(times):.1f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True)
@@ -137,7 +136,7 @@ def main():
         )
     if options.scs:
         problem = cc.metric_clustering(votes.answers).problem
-        _, seconds = timed(problem.solve, solver="SCS")
+        _, seconds = timed(problem.solve, solver="SCS", clock=time.process_time)
         print(f"CVXPY + SCS: {seconds:.1f} s; the command takes {slowest / seconds:.3f} of that")
         passed.append(slowest < seconds / 10)
     if options.memory:

@@ -7,19 +7,23 @@ import argparse
 import statistics
 import subprocess
 import sys
+import time
+from functools import partial
 
 import numpy as np
 
 import cvxclust as cc
 from cvxclust.simulate import comparison_study, planted_matrix, triplet_study
-from validation.support.timing import timed
+from validation.support import timing
+
+timed = partial(timing.timed, clock=time.process_time)
 
 COLD = """
 import time, cvxclust as cc
 result = cc.cluster(cc.simulate.{study})
-began = time.perf_counter()
+began = time.process_time()
 page = cc.make_report(result).html
-print(time.perf_counter() - began, len(page))
+print(time.process_time() - began, len(page))
 """
 
 

@@ -104,10 +104,10 @@ class Judge:
 
     def finding(self, benefit: int = 0) -> Finding:
         # The valleys are between parts that were fitted to the same answers, so noise can show a
-        # faint one. Held-out answers must first show that the people differ at all.
+        # faint one. Unless they are beyond doubt, held-out answers must show that people differ.
         groups = self.groups(benefit)
         if not (
-            (groups and self._predict(groups.mixture.count, benefit))
+            (groups and (self.groups(-1) or self._predict(groups.mixture.count, benefit)))
             or any(self._differ(count, benefit) for count in sorted({2, *self.useful[:2]}))
         ):
             return Finding("none", 1)

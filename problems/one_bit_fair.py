@@ -12,7 +12,7 @@ import cvxclust as cc
 
 def build(size=14):
     study = cc.simulate.comparison_study(size, size, rank=2, per_user=40)
-    model = cc.one_bit(study.rows(), 1.0 if size < 100 else None, shape=(size, size))
+    model = cc.one_bit(study.rows(), 1.0 if size < 100 else "auto", shape=(size, size))
     X = model.variable
     first = np.arange(0, min(size - 1, 200), 10)
     is_first_kind = np.arange(size) % 3 == 0

@@ -36,7 +36,7 @@ def parameters_in(items: Sequence[Canonical]) -> tuple[cp.Parameter, ...]:
     while waiting:
         if id(node := waiting.pop()) not in seen:
             seen.add(id(node))
-            waiting += node.args
+            waiting += node if isinstance(node, list) else node.args  # A subproblem's constraints.
             if not has_numeric(node):
                 found += hidden_parameters(node)
     return tuple({id(parameter): parameter for parameter in found}.values())

@@ -91,7 +91,7 @@ class ProblemModel(Model[Solution]):
     def _lower(self) -> Lowered:
         cost = -self.objective.expr if self.maximise else self.objective.expr
         rules = checks.once([*self.stated, *self.constraints])
-        return lower([cost, *self.penalties], rules)
+        return lower([cost, *self.penalties], rules, stated=self.objective.expr)
 
     def _cvxpy_items(self) -> list[Canonical]:
         return [self.objective, *self.stated, *super()._cvxpy_items()]

@@ -5,6 +5,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
 
 import cvxclust as cc
 from validation.support import judge
@@ -252,3 +253,19 @@ def test_a_large_column_does_not_widen_the_gap():
     assert cc.solve(problem).objective == pytest.approx(4 / 3, rel=1e-3)
     judged = cc.certify(problem, {x: np.array([0, 0, 1e3])})
     assert (judged.status, cc.verify(judged).outcome) == ("inaccurate", "refuted")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cvxpy_can_evaluate_the_log_det_of_a_plain_variable(seed):
+    points = np.random.default_rng(seed).standard_normal((8, 2)) / 3
+    A, b = cp.Variable((2, 2)), cp.Variable(2)
+    problem = cp.Problem(cp.Maximize(cp.log_det(A)), [cp.norm(A @ x + b) <= 1 for x in points])
+    solution = cc.solve(problem)
+    assert problem.objective.value == pytest.approx(solution.objective)
+
+
+def test_a_parameter_inside_a_subproblem_is_found():
+    x, y, floor = cp.Variable(), cp.Variable(), cp.Parameter(value=3.0)
+    inner = partial_optimize(cp.Problem(cp.Minimize(y), [x + y >= floor, y >= -5]), [y], [x])
+    model = cc.from_problem(cp.Problem(cp.Minimize(2 * x + inner), [x >= 1]))
+    assert [s.objective for s in model.path([3, 4], parameter=floor)] == pytest.approx([4, 5], 1e-3)

@@ -9,12 +9,14 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 
+from cvxclust.terms.atoms import Box
 from cvxclust.terms.form.program import Program
-from cvxclust.terms.lowering import internals
+from cvxclust.terms.lowering import internals, noise
 from cvxclust.terms.lowering.audit import audit_maps
 from cvxclust.terms.lowering.builder import Builder
 from cvxclust.terms.lowering.checks import refusing_deep_trees
 from cvxclust.terms.lowering.constraint_lists import add_constraints
+from cvxclust.terms.lowering.constraints import transposes
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.lowered import Lowered, Subject
 from cvxclust.terms.lowering.miniatures import audit_atoms
@@ -31,11 +33,13 @@ def lower(
     constraints: Sequence[cp.Constraint],
     base: Program | None = None,
     shared: Mapping[str, cp.Variable] | None = None,
+    stated: cp.Expression | None = None,
 ) -> Lowered:
     """Return the program that minimises the sum of ``costs`` under the ``constraints``.
 
     It adds to ``base``, whose variables are the ``shared`` ones. Parameters are read at their
-    present values. The result has been checked against CVXPY's own evaluation.
+    present values. The result has been checked against CVXPY's own evaluation. ``stated``
+    is the objective as the user wrote it, which CVXPY must be able to evaluate at the point.
     """
     builder = Builder(base)
     read = Expressions(builder, lift)
@@ -49,6 +53,8 @@ def lower(
         builder.prefix = f"term {number}"
         objective.add(cost, 1.0)
     objective.finish()
+    if type(stated) is cp.log_det:
+        _hold_symmetric(read, stated.args[0])
     add_constraints(read, constraints)
     subject = None if base else _subject(read, objective, costs[0])
     program = builder.program()
@@ -69,6 +75,18 @@ def lower(
 
 def _the_objective() -> str:
     return "the objective"
+
+
+def _hold_symmetric(read: Expressions, matrix: cp.Expression) -> None:
+    """Hold a point to the symmetry of a matrix, without changing the terms.
+
+    They read only the symmetric part of a ``log_det``'s argument, as CVXPY's cones do. But where
+    that atom is the whole objective, CVXPY refuses to evaluate it unless it is symmetric.
+    """
+    if not (matrix.is_hermitian() or matrix.is_complex() or matrix.is_constant()):
+        value = read.real(matrix)
+        if not noise.is_symmetric(read.builder, value, transposes(value)):
+            read.builder.imply("symmetry", Box(0.0, 0.0), value - transposes(value))
 
 
 def _variables(read: Expressions) -> dict[str, cp.Variable]:

@@ -119,6 +119,7 @@ FACTORED_FROM_ROUGH = (40_000, 10_000)  # or with multipliers to find: for a nor
 FACTORED_FROM_FUSED = 200_000  # Under this they cost more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
 FEW_OTHERS = 3  # Entries of other variables, for each row and column: enough for their effects.
+FEW_SLACKS = 0.1  # Of the matrix's entries: further ones, such as a slack for each comparison.
 GIVE_WAY_RANK = 0.4  # Of the side. With multipliers to find, dense steps do better from here.
 # It also gives way after so many iterations, and the work of so many dense steps, if the later half
 # has not cut the error to this share: where every term is smooth, and where some are not.
@@ -174,6 +175,7 @@ LOOK_SHARE, MOST_DEGREE = 0.1, 100  # Of a Cholesky factor's work: the filter ju
 PRODUCTS_A_ROUND = 25  # All that an iteration does beside descent costs about so many gradients.
 SLACK = 0.3  # The share of the tolerance spent on room for the Cholesky factor to exist,
 FACTORED_MARGIN = 0.5  # or on a margin, where the dual has to end inside its domain.
+SAFE_FORECAST = 0.95  # Of the tolerance, since the forecast is mostly in float32.
 OVERDRAWN = 3.0  # A dual that is outside all the same is charged this many times over.
 
 # Its penalties

@@ -81,14 +81,10 @@ class DouglasRachford(Iteration):
 
     def step(self, count: int) -> Residuals:
         """The primal residual is ``Z - L``, and the dual one is the change of L."""
-        before, high = self.factors, self.factors.rank > tuning.HIGH_RANK * min(self.state.shape)
-        dense = self.low_rank.copy() if high else None
+        before = self.factors
         residual = math.sqrt(self.kernel.advance(self.iterate, self.schedule.relaxation(count)))
         self.factors = self._thresholded()
-        if dense is None:
-            change = _distance(before, self.factors)
-        else:
-            change = float(np.linalg.norm(np.subtract(dense, self.low_rank, out=dense)))
+        change = _distance(before, self.factors)
         size = max(self._first_size, math.sqrt(self.factors.values @ self.factors.values))
         self._relative_residual = residual / size
         return Residuals(self._relative_residual, change / size, self.rho, self.factors.rank)

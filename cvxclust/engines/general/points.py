@@ -2,7 +2,7 @@
 
 x meets the bounds, but its noise raises a norm and leaves a cone. So a variable that a spectral
 term reads whole is taken from that term's z, which has low rank. That point may break a bound, so
-there are a few candidates, and the first that is feasible is chosen.
+its clip to the bounds is a second candidate.
 """
 
 from __future__ import annotations
@@ -55,7 +55,6 @@ class Points:
         self.bounds = bounds
         self.tol = tol
         self._sources = _sources(certifier, splits)
-        self._fixed = np.flatnonzero(np.equal(*bounds.ends)) if bounds.terms else np.zeros(0, int)
         self._domains = _domain_bounds(substitution.program)
         self._chosen: tuple[Array, Array] | None = None  # An iterate's x, and its point.
 
@@ -91,7 +90,7 @@ class Points:
         return [check.error for check in checks]
 
     def _candidates(self, x: Array) -> Iterator[Candidate]:
-        """Yield the low-rank point with its few fixed entries exact, as it is, and then clipped."""
+        """Yield the low-rank point, and then that point clipped to the bounds."""
         low_rank = x.copy()
         for split, inverse in self._sources:
             whole = inverse.has_no_empty_row
@@ -100,11 +99,6 @@ class Points:
         known_to_hold = frozenset(split.term.name for split, _ in self._sources)
         if self._domains.terms:  # However near a domain, CVXPY calls a point outside it infinite.
             low_rank, known_to_hold = np.clip(low_rank, *self._domains.ends), frozenset()
-
-        if 0 < len(self._fixed) <= tuning.FEW_ENTRIES:
-            pinned = low_rank.copy()
-            pinned[self._fixed] = self.bounds.ends[0][self._fixed]
-            yield Candidate(pinned)
         yield Candidate(low_rank, known_to_hold)
         if self.bounds.terms:
             clipped = np.clip(low_rank, *self.bounds.ends)

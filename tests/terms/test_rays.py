@@ -7,6 +7,7 @@ import pytest
 import cvxclust as cc
 from cvxclust.engines.general.no_optimum import RaySearch
 from cvxclust.terms.certificates.rays import Rays
+from cvxclust.terms.lowering.lower import lower
 
 RNG = np.random.default_rng(0)
 
@@ -130,3 +131,20 @@ def test_the_relaxed_cones_of_an_entropy_give_no_ray():
     cost = cp.quantum_rel_entr(X, Y, (1, 0)) - 790 * np.log(400) * t
     with pytest.warns(cc.ConvergenceWarning):
         assert cc.solve(cp.Problem(cp.Minimize(cost)), max_iter=300).status == "iteration_limit"
+
+
+@pytest.mark.parametrize("backend", ["admm", "auto"])
+def test_a_logarithm_that_nothing_holds_back_is_unbounded(backend):
+    x, X = cp.Variable(3), cp.Variable((2, 2), symmetric=True)
+    costs = [-cp.sum(cp.log(x)) + cp.square(x[0] - x[1]) + x[2], -cp.log_det(X) + X[0, 0]]
+    for cost in costs:
+        with pytest.warns(cc.ConvergenceWarning):
+            solution = cc.solve(cp.Problem(cp.Minimize(cost)), backend, max_iter=3000)
+        assert solution.status == "unbounded"
+
+
+@pytest.mark.parametrize("brake", [lambda x: 1e-15 * x, lambda x: 1e-15 * cp.abs(x), cp.square])
+def test_a_logarithm_is_no_ray_beside_anything_that_rises(brake):
+    x = cp.Variable()
+    rays = Rays(lower([-cp.log(x) + brake(x)], []).certifier)
+    assert failed(rays.descent_rows(np.ones(1)))

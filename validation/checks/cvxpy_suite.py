@@ -62,6 +62,7 @@ class Shadow:
             return "FAULT: raised", f"{type(error).__name__}: {error}"
         if any(name in os.environ["PYTEST_CURRENT_TEST"] for name in CANNOT_BE_JUDGED):
             return "not judged", str(solution)
+        judge.leave_ray(solution)
         if fault := judge.fault(problem, solution, known):
             return f"FAULT: {fault}", f"{solution}, for {known}"
         return str(solution.status), f"{solution.reason} Clarabel: {known.status}."

@@ -51,7 +51,8 @@ def check(seed, backends=("admm", "auto"), kind=None, **options):
     for backend in backends:
         status, fault, taken = _verdict(problem, harsh, known, backend, options)
         is_quick = status == "optimal" and taken <= 3 * seconds + 0.05
-        is_rightly_solved = known.status == "optimal" and known.is_witness
+        is_refuted = status == "unbounded" and not fault
+        is_rightly_solved = known.status == "optimal" and known.is_witness and not is_refuted
         results.append(
             Result(
                 seed,
@@ -76,6 +77,7 @@ def _verdict(problem, harsh, known, backend, options):
             solution, seconds = timed(solve, clock=time.process_time, **options)
     except Exception as error:
         return "raised", f"{type(error).__name__}: {error}"[:200], np.inf
+    judge.leave_ray(solution)
     if harsh is None:
         return str(solution.status), judge.fault(problem, solution, known), seconds
     harsh.hand_back()

@@ -23,6 +23,7 @@ class Reference(NamedTuple):
     status: str
     cost: float = np.nan
     violation: float = np.nan
+    point: tuple = ()  # A value for each of the problem's variables.
 
     @property
     def is_witness(self):
@@ -98,7 +99,7 @@ def reference(problem, status=None):
     """
     status = status or clarabel_status(problem)
     if status in ("optimal", "optimal_inaccurate"):
-        return Reference(status, *evaluated(problem))
+        return Reference(status, *evaluated(problem), tuple(x.value for x in problem.variables()))
     if status == "unbounded":
         domains = [rule for rule in _domains(problem.objective.expr) if rule.is_dcp()]
         found = clarabel_status(cp.Problem(cp.Minimize(0), [*problem.constraints, *domains]))
@@ -126,7 +127,7 @@ def clarabel_status(problem):
 
 
 def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
-    """What is false in our solution, whose point is in the variables; or nothing.
+    """What is false in our solution, whose point or ray is in the variables; or nothing.
 
     The solution may be of a restated problem, whose cost is ``unit * (cost + extra - shift)``,
     where ``extra`` is 0 at the optimum.
@@ -139,7 +140,8 @@ def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
     if status == "infeasible":
         return "false status" if known.is_witness and known.violation <= 1e-12 else ""
     if status == "unbounded":
-        return "false status" if known.status in ("optimal", "infeasible") else ""
+        is_bounded = known.status == "optimal" and not _is_beaten_along_the_ray(problem, known)
+        return "false status" if is_bounded or known.status == "infeasible" else ""
     if known.status == "unbounded" and bound > -np.inf:
         return "false bound"
     if status != "optimal":
@@ -155,6 +157,31 @@ def fault(problem, solution, known, unit=1.0, shift=0.0, extra=0.0):
         return "wrong objective"
     is_beaten = known.is_witness and cost > known.cost + SLACK * max(abs(cost), 0.01)
     return "not optimal" if is_beaten else ""
+
+
+def leave_ray(solution):
+    """Put an unbounded solution's direction in its variables, where ``fault`` looks for it."""
+    if solution.status == "unbounded":
+        for name, variable in solution.lowered.variables.items():
+            variable.save_value(np.array(solution.outcome.ray.parts[name]))
+
+
+def _is_beaten_along_the_ray(problem, known):
+    """Does our direction lead from Clarabel's optimum to a clearly better, feasible point?
+
+    Clarabel calls a problem solved whose cost falls for ever, but only as a logarithm does.
+    """
+    variables = problem.variables()
+    ray = [np.zeros(x.shape) if x.value is None else x.value for x in variables]
+    reach, length = (max(np.abs(part).max() for part in own) for own in (known.point, ray))
+    for step in (1, 1e2, 1e4) if length else ():
+        for variable, start, direction in zip(variables, known.point, ray, strict=True):
+            variable.save_value(start + step * reach / length * direction)
+        cost, violation = evaluated(problem)
+        is_feasible = violation <= max(STRICT, known.violation)
+        if is_feasible and cost < known.cost - SLACK * max(abs(known.cost), 0.1):
+            return True
+    return False
 
 
 def _holds_a_problem(item):

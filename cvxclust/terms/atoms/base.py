@@ -61,7 +61,8 @@ class Atom(ABC):
     constrains: ClassVar[bool] = False  # f is 0 on its domain.
     spectral: ClassVar[bool] = False  # f needs a decomposition, which is too dear to loop on.
     finite_conjugate: ClassVar[bool] = False  # Every y is in the domain of f*.
-    bounded_below: ClassVar[bool] = True  # Far along any direction, f falls less than linearly.
+    bounded_below: ClassVar[bool] = True  # f has a lower bound.
+    logarithmic: ClassVar[bool] = False  # f falls for ever along each direction in its domain.
     absorbs: ClassVar[Absorbs] = Absorbs.NEVER
 
     # The function

@@ -56,6 +56,9 @@ class Exp(SteepRamp):
 class NegativeLog(Atom):
     weight: Values
 
+    bounded_below = False
+    logarithmic = True
+
     def value(self, z: Array) -> float:
         return -weighted_sum(self.weight, np.log(z)) if z.min() > 0 else math.inf
 

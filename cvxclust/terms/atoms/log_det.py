@@ -21,6 +21,8 @@ class NegativeLogDet(Atom):
 
     splits = "whole"
     spectral = True
+    bounded_below = False
+    logarithmic = True
     absorbs = Absorbs.AS_A_NORM
 
     def value(self, z: Array) -> float:

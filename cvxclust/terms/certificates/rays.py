@@ -6,7 +6,8 @@ with the residual ``r = sum_k K_k' y_k``. Every feasible x has ``<r, x> <= -v``,
 zero only to rounding, so v must exceed all that r could make of any x within ``REACH``.
 
 **Unbounded.** A feasible program is unbounded if the objective falls along a direction that no
-constraint or term closes.
+constraint or term closes. It may fall at a linear rate. Or a logarithm's argument may grow while
+the rest has a slope of at most zero at infinity, and so, being convex, never rises.
 """
 
 from __future__ import annotations
@@ -199,8 +200,8 @@ class Rays:
 
     def descent_rows(self, direction: Array) -> Iterator[Row]:
         """Yield the checks of a direction: the objective falls, and no constraint closes it."""
-        rate = self._rate(direction)
-        yield Row("slope", rate, -CLEAR, rate < -CLEAR)
+        rate, most = self._rate(direction), self._highest_rate(direction)
+        yield Row("slope", rate, most, rate <= most)
         found = [self._outside(term, cone, direction) for term, cone in self._cones]
         worst = max((own.share for own in found), default=0.0)
         yield Row("violation", worst, ROUNDING, all(own.is_inside.all() for own in found))
@@ -224,7 +225,7 @@ class Rays:
             z = term.argument.linear(direction)
             if largest((z - cone.prox(z, 1.0)) * np.sqrt(self._metric(term))) > NEAR:
                 return False
-        return self._rate(direction) < 0
+        return (rate := self._rate(direction)) < 0 or rate <= self._highest_rate(direction)
 
     def _polished(self, direction: Array) -> Array:
         """Return a nearby direction, which is inside the cones unless the rounds ran out.
@@ -261,7 +262,15 @@ class Rays:
         cost = np.zeros(0) if self.program.cost is None else self.program.cost * direction
         values = np.array([t.atom.value(t.argument.linear(direction)) for t in self._far_terms])
         size = float(np.abs(cost).sum() + np.abs(values).sum())
-        return float(cost.sum() + values.sum()) / size if size else 0.0
+        return math.fsum([cost.sum(), *values]) / size if 0 < size < math.inf else size
+
+    def _highest_rate(self, direction: Array) -> float:
+        """Return the slope that is enough: zero, if the direction clearly moves a logarithm."""
+        for term in (term for term in self.program.terms if term.atom.logarithmic):
+            K = term.argument
+            if (K.linear(direction) > NEAR * K.magnitudes(1).linear(np.abs(direction))).any():
+                return 0.0
+        return -CLEAR
 
     def _metric(self, term: Term) -> Values:
         """Return weights under which the term's rows are of one size, whatever their units."""

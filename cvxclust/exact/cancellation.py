@@ -71,6 +71,7 @@ class Outline(NamedTuple):
 
     @classmethod
     def of_operation(cls, node: cp.Expression, operands: Sequence[Outline]) -> Outline:
+        """Return the outline of a linear operation, from those of its operands."""
         kind, variables = type(node), frozenset[int]().union(*(x.variables for x in operands))
         offsets = [x.has_offset for x in operands]
         if kind in _PRODUCTS and not node.is_constant():  # The constant is a factor.
@@ -205,6 +206,7 @@ class Cancellation:
         return _powers(self._net_of([x for x in (block.real, block.imag) if x is not None]), power)
 
     def _arguments(self, node: cp.Expression, addends: Addends, power: int) -> Iterator[Array]:
+        """Yield the sums for each argument. A constant factor counts by its own magnitudes."""
         for place, part in enumerate(node.args):
             if not (type(node) in _PRODUCTS and part.is_constant()):
                 yield self._sum_of_powers(part, addends, power)

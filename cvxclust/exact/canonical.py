@@ -143,6 +143,7 @@ class Canonical:
         self.kinds = {kind: _sorted(kind, each, tolerance) for kind, each in self._found.items()}
 
     def _add(self, term: Term, role: Hashable) -> None:
+        """Keep a term's pieces, each restated in the one spelling that its equivalents share."""
         rule, K, atom = term.rule, term.argument, term.atom
         given = dict(rule.parameters)
         if atom == "Box":
@@ -177,6 +178,7 @@ class Canonical:
             self._found.setdefault(kind, []).append(pieces)
 
     def _pieces(self, K: Affine, count: int, parameters: list[Array], is_domain: bool) -> Pieces:
+        """Return the map cut into so many equal pieces, with its columns in the canonical order."""
         cells, shape = (K.rows, self._places[K.columns]), (K.size, len(self._places))
         matrix = sparse.csr_array((K.weights, cells), shape)
         matrix.eliminate_zeros()
@@ -185,6 +187,7 @@ class Canonical:
         return Pieces(matrix, offsets, columns, np.full(count, is_domain))
 
     def _without_linear_part(self, kinks: Pieces) -> Pieces:
+        """Return the kinks as multiples of ``abs``, and move their linear parts to the cost."""
         left, right = kinks.parameters.T
         middle = (left + right) / 2
         self.cost += kinks.K.T @ middle

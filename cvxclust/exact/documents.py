@@ -77,6 +77,7 @@ def program_of(document: Section) -> Program:
 
 
 def _checked_version_1(document: Section) -> tuple[Verdict, Subject]:
+    """Return the verdict on a version 1 document, and the formulation that it is about."""
     instance = document["instance"]
     shape, comparisons = integers(instance, "shape", (2,), 1, 2**31).tolist(), instance.get("user")
     require_provable(shape, len(comparisons) if isinstance(comparisons, list) else 0)
@@ -112,6 +113,7 @@ def _as_terms(instance: Section) -> Section:
 
 
 def _one_bit_terms(data: dict[str, Array], lam: float, cells: Array) -> Section:
+    """Return the data of a version 1 one-bit proof as an instance of today's format."""
     by_row, by_column, centre = data["row_weights"], data["column_weights"], data["centre"]
     weighted = _entries(cells) | {
         "weights": np.outer(by_row, by_column).ravel(),

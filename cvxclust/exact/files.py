@@ -81,6 +81,10 @@ def read(path: Path, tol: float) -> tuple[Section, Verdict, Subject]:
 
 
 def _parse(path: Path) -> Section:
+    """Return a file's document, or raise ``InputError`` with the reason that it has none.
+
+    Its size is checked before it is parsed. Only its format, version and sections are checked here.
+    """
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size

@@ -123,6 +123,7 @@ class _Walk:
         return self._outlines[id(node)][1]
 
     def _visit_operation(self, node: cp.Expression) -> Outline:
+        """Return a linear operation's outline, and note a sum in which an operand is lost."""
         operands = [self._visit(part) for part in node.args]
         outline = Outline.of_operation(node, operands)
         if type(node) is internals.Divide:
@@ -133,6 +134,7 @@ class _Walk:
         return outline
 
     def _visit_atom(self, atom: cp.Expression) -> None:
+        """Measure a nonlinear atom's arguments, and allow for the rounding of its exponent."""
         for node in _expressions_of(atom.args):
             self._measure_affine(node)
         if _has_exponent(atom, is_in_constraint=self._place != "the objective"):
@@ -148,6 +150,7 @@ class _Walk:
             self._measure_affine(matrix - matrix.H, with_offset=False)
 
     def _allow(self, share: float) -> None:
+        """Raise the allowance to this share, or note that the error is too large to allow for."""
         if share <= LARGEST:
             self.share = max(self.share, share)
         else:

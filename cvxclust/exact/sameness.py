@@ -95,6 +95,7 @@ def _lacks_domain(
 
 
 def _same_cost(ours: Canonical, theirs: Canonical, tolerance: Tolerance) -> bool:
+    """Do the linear costs and the constants agree, to the rounding of their addends?"""
     sizes, low = np.maximum(ours.cost_sizes, theirs.cost_sizes), tolerance.low
     allowed = tolerance.own * sizes + tolerance.of_row * (sizes @ low) / low
     constants = [*ours.constants, *(-x for x in theirs.constants)]
@@ -117,6 +118,7 @@ def _is_among(pieces: Pieces, others: Pieces | None, tolerance: Tolerance) -> Ar
 def _same_pieces(
     kind: Kind, first: Pieces | None, second: Pieces | None, tolerance: Tolerance
 ) -> bool:
+    """Do two terms agree piece by piece or, if they are squares, as quadratic forms?"""
     if first is None or second is None or first.number != second.number:
         return first is second
     if first.agree(second, tolerance).all():

@@ -1,4 +1,4 @@
-"""Are our verdicts true on the problems of CVXPY's own tests? Exits with 1 if not, or if one raises.
+"""Are our verdicts true on the problems of CVXPY's own tests? Exits with 1 if one is not.
 
 The tests are those of the installed CVXPY, run by pytest. Each continuous DCP problem that one of
 them solves is then solved by us too, and judged by Clarabel and CVXPY's evaluation (judge.py). An

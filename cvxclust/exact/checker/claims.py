@@ -87,6 +87,10 @@ class Claimed:
         return rule.is_within(point.z[term.name], allowed, point.hint(term))
 
     def _breaks(self, term: Term, tol: float) -> bool:
+        """Is the point surely beyond the tolerance of this constraint?
+
+        A scale that the file records may widen that tolerance, which only makes refuting harder.
+        """
         rule, point = term.rule, self.point
         assert isinstance(rule, Constraint)
         scale, recorded = self._scale(term), part(self.section, "scales")

@@ -258,6 +258,7 @@ def _constrains(term: Term) -> bool:
 
 
 def _term(name: str, section: Section, width: int) -> Term:
+    """Return the term that a section states, or raise ``InputError`` if it is malformed."""
     if not (isinstance(atom := section.get("atom"), str) and atom in RULES):
         raise InputError("a term's 'atom' has no rule")
     if not name.isprintable():

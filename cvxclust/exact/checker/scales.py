@@ -59,6 +59,8 @@ class Range(NamedTuple):
 
 
 class Scales:
+    """The sizes of x that an instance's data suggest, and the scales that follow from them."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
 

@@ -41,6 +41,10 @@ def judged(
 def _by_its_own_rule(
     claimed: Claimed, tol: float, lower: arb | None, upper: arb | None, is_optimum: bool
 ) -> Claim:
+    """Judge the claim under the tolerances of version 2.
+
+    The smaller of the stated and the derived scales must prove it, and the larger refute it.
+    """
     point, program, value, bulk = claimed.point, claimed.point.program, claimed.value, claimed.bulk
     stated = numbers(claimed.section, "sizes", program.counts.shape, 0)
     floor = float(numbers(claimed.section, "floor", (), 0))

@@ -57,6 +57,7 @@ def audit_maps(read: Expressions, program: Program, rules: Sequence[Rule]) -> No
         return probe.value(read.declared[node.id][1]) if node.id in read.declared else of_all(node)
 
     def of_all(node: cp.Expression) -> Array | None:
+        """Give a stand-in, or a nested atom, the value that its map has at the probe."""
         if (reading := read.opaque.get(id(node))) is None:
             is_declared = isinstance(node, cp.Variable) and node.id in read.declared
             return of_variables(node) if is_declared else None
@@ -117,6 +118,7 @@ def audit_constraints(
 
 
 def disagreement(node: cp.Expression | None, detail: str) -> LoweringError:
+    """Return the error that names the node on which the terms and CVXPY differ."""
     text = " ".join(str(node).split())
     return LoweringError(
         f"cvxclust and CVXPY disagree on {text if len(text) <= 80 else text[:76] + ' ...'}: "
@@ -126,6 +128,10 @@ def disagreement(node: cp.Expression | None, detail: str) -> LoweringError:
 
 
 def _compare_reading(reading: Reading, evaluation: Evaluation, probe: Probe) -> None:
+    """Raise unless the map that was read gives CVXPY's value of its node at the probe.
+
+    Two different affine maps almost never agree at a random point, so one probe is enough.
+    """
     node, (real, imag), places, first, _ = reading
     theirs = evaluation.of(node).ravel() if places is None else _at(reading, places, evaluation)
     rows = probe.rows(len(theirs))
@@ -159,6 +165,7 @@ def _at(reading: Reading, places: Array, evaluation: Evaluation) -> Array:
 
 
 def _compare_stack(last: cp.Expression, stack: cp.Expression, evaluation: Evaluation) -> None:
+    """Raise unless the last row of a stacked loop has the value of the loop's last expression."""
     theirs, ours = evaluation.of(last).ravel(), evaluation.of(stack)[-1]
     known = np.isfinite(theirs) & np.isfinite(ours)
     theirs, ours = theirs[known], ours[known]
@@ -170,6 +177,7 @@ def _compare_stack(last: cp.Expression, stack: cp.Expression, evaluation: Evalua
 def _compare_at_a_point(
     node: cp.Expression, ours: Array, evaluation: Evaluation, values: Mapping[int, Array]
 ) -> None:
+    """Raise unless ``ours`` is CVXPY's value of the node, wherever that is not infinite."""
     theirs = evaluation.of(node).real.ravel()
     known = np.abs(theirs) != math.inf
     theirs, ours = theirs[known], ours[known]
@@ -207,7 +215,10 @@ def _require_agreement(
     rounding: Callable[[], Values],
     allowance: float = 0.0,
 ) -> None:
-    """The two may differ by ``allowance`` and ``rounding()``, which is dear to work out."""
+    """Raise ``LoweringError`` if the two values differ by more than ``allowance + rounding()``.
+
+    The rounding is dear to work out, so it is asked for only if they are not plainly equal.
+    """
     errors = np.abs(np.subtract(theirs, ours))
     if np.all(errors <= allowance + AGREEMENT * np.minimum(np.abs(ours), np.abs(theirs))):
         return

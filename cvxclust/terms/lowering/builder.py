@@ -37,7 +37,9 @@ BYTES_PER_ENTRY = 48  # Of a map that lowering writes out, with the copies made 
 
 
 class Builder:
-    """It adds to ``base``, if there is one.
+    """Collects the parts of a program, and refuses numbers that no engine could work with.
+
+    It adds to ``base``, if there is one.
 
     Attributes:
         origin: Names what is being lowered, for messages. It is called only when one is needed.
@@ -101,6 +103,7 @@ class Builder:
             require_memory(BYTES_PER_ENTRY * entries, job, "Use a smaller problem.")
 
     def auxiliary(self, shape: tuple[int, ...]) -> Block:
+        """Add a variable of this shape that is not the user's, and return its block."""
         span = self.reserve(math.prod(shape))
         block = Block(self.unique("auxiliary"), span, Affine.identity(span, shape), None, True)
         self.blocks.append(block)
@@ -180,6 +183,7 @@ class Builder:
         )
 
     def _require_finite(self, argument: Affine, *others: Values) -> None:
+        """Raise ``InputError``, naming what is being lowered, on a NaN or a number out of range."""
         numbers = [
             argument.offset,
             *others,
@@ -202,7 +206,10 @@ class Builder:
 
 
 def _opened(box: Box, argument: Affine) -> tuple[Box, Affine]:
-    """``x - inf <= 0`` says nothing, and becomes ``x <= inf``."""
+    """Return the box and argument with an infinite right side moved into the box's own bound.
+
+    ``x - inf <= 0`` says nothing, and becomes ``x <= inf``.
+    """
     offset = np.broadcast_to(argument.offset, argument.shape)
     void = (offset == -np.inf) & (box.lower == -np.inf)
     opened = replace(box, upper=np.where(void, np.inf, box.upper))

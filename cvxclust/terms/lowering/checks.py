@@ -15,6 +15,7 @@ from cvxclust.terms.lowering.rules import describe
 
 @contextmanager
 def refusing_deep_trees() -> Iterator[None]:
+    """Turn Python's ``RecursionError`` into an error that says how to restate the problem."""
     try:
         yield
     except RecursionError:
@@ -28,7 +29,10 @@ def refusing_deep_trees() -> Iterator[None]:
 def checked_constraints(
     earlier: Sequence[cp.Constraint], given: Iterable[object]
 ) -> tuple[cp.Constraint, ...]:
-    """``earlier``, then constraints or lists of them. One given twice counts once."""
+    """Return ``earlier``, then the ``given`` constraints or lists of them, each only once.
+
+    Anything that is not a DCP constraint is refused by its number.
+    """
     constraints = {id(constraint): constraint for constraint in earlier}
     for constraint in _flattened(given):
         number = len(constraints) + 1
@@ -44,14 +48,14 @@ def checked_constraints(
 
 
 def once(constraints: Iterable[cp.Constraint]) -> list[cp.Constraint]:
-    """Return them without repeats."""
+    """Return the constraints without repeats, in their order."""
     return list({id(constraint): constraint for constraint in constraints}.values())
 
 
 def checked_terms(
     earlier: Sequence[cp.Expression], given: Iterable[object]
 ) -> tuple[cp.Expression, ...]:
-    """``earlier``, then terms for the objective or lists of them, as scalar expressions."""
+    """Return ``earlier``, then the ``given`` terms or lists of them, as convex scalars."""
     terms = list(earlier)
     for number, term in enumerate(_flattened(given), start=len(earlier) + 1):
         if isinstance(term, int | float | np.number) and not isinstance(term, bool):

@@ -100,6 +100,7 @@ def _halvings(width: int) -> list[tuple[Array, Array]]:
 
 
 def _atom(read: Expressions, rules: Sequence[cp.Constraint]) -> atoms.Atom:
+    """Return our cone for these constraints, which are of one class."""
     kind = type(rules[0])
     if kind is cp.SOC:
         return atoms.SecondOrderCone()

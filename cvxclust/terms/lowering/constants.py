@@ -21,7 +21,11 @@ SHORT = 1000  # Entries, up to which copying a whole array costs no more than a 
 
 
 class Constants:
-    """``keep`` is told of an argument that a constant does not depend on, as in ``x**0``."""
+    """Evaluates each constant expression once, and records the parameters that it reads.
+
+    ``keep`` is called with each argument that a constant does not depend on, such as the x in
+    ``x**0``, so that its variables stay in the problem.
+    """
 
     def __init__(self, builder: Builder, keep: Callable[[cp.Expression], None]) -> None:
         self.builder = builder
@@ -82,6 +86,7 @@ class Constants:
         return np.flatnonzero(nonzero) if 3 * np.count_nonzero(nonzero) < node.size else None
 
     def note_parameters(self, parameters: list[cp.Parameter]) -> None:
+        """Record the parameters' present values, and raise ``InputError`` if one has none."""
         for parameter in parameters:
             if (value := internals.value_of(parameter)) is None:
                 origin = self.builder.origin()
@@ -91,6 +96,7 @@ class Constants:
             self.parameters[parameter.id] = parameter, value
 
     def _evaluated(self, node: cp.Expression) -> Matrix:
+        """Return a node's value from those of its arguments, with no needless dense copy."""
         kind = type(node)
         if not is_constant(node):
             self.keep(node)
@@ -116,6 +122,7 @@ class Constants:
         return np.reshape(value, node.shape)
 
     def _at(self, node: cp.Expression, places: Array) -> Array:
+        """Return the entries at these places, without making a sparse or repeated value dense."""
         value = self.matrix(node)
         if isinstance(value, np.ndarray):
             if value.size and not any(value.strides):
@@ -158,7 +165,7 @@ def _in_floats(value: Matrix) -> Matrix:
 
 
 def _negated(value: Matrix) -> Matrix:
-    """A view that repeats one number stays one."""
+    """Return minus the value. A view that repeats one number stays such a view."""
     if isinstance(value, np.ndarray) and value.size > 1 and not any(value.strides):
         return np.broadcast_to(-value.flat[0], value.shape)
     return -value

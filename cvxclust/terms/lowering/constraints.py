@@ -91,7 +91,10 @@ def transposes(matrices: Affine) -> Affine:
 
 
 def _holds(constraint: atoms.Atom, constant: Affine) -> bool:
-    """A singular matrix may be outside its cone by the rounding of its entries."""
+    """Does a constraint hold on this constant argument?
+
+    A singular matrix may be outside its cone by the rounding of its entries, which is allowed.
+    """
     z, domain = constant(np.zeros(0)).reshape(constant.shape or (1,)), constraint.domain()
     if domain is None or not z.size:
         return True
@@ -102,6 +105,11 @@ def _holds(constraint: atoms.Atom, constant: Affine) -> bool:
 
 
 def _entrywise(read: Expressions, node: cp.Expression, box: atoms.Box) -> Statement:
+    """Return the term that holds each entry of the node in the box.
+
+    Of a very large masked node only the entries that the mask keeps become rows. A complex equality
+    becomes its real rows and then its imaginary ones.
+    """
     if node.size >= SPARSE_DUAL_FROM and (found := read.on_support(node)) is not None:
         places, entries = found
         listed = partial(dual_values.shaped, shape=places.shape)
@@ -116,6 +124,7 @@ def _entrywise(read: Expressions, node: cp.Expression, box: atoms.Box) -> Statem
 
 
 def _semidefinite(read: Expressions, node: cp.Expression) -> Statement:
+    """Return the term of ``node >> 0``. A complex matrix becomes a real one of twice the side."""
     real, imag = read.parts(node)
     cone, argument = semidefinite(symmetric(as_real_matrix(real, imag)))
     if imag is not None:
@@ -125,7 +134,10 @@ def _semidefinite(read: Expressions, node: cp.Expression) -> Statement:
 
 
 def _quadrature_cone(read: Expressions, rule: cp.Constraint) -> Statement:
-    """These two are defined as CVXPY's system of cones, so that system is exact for them."""
+    """Return the first cone of a relative-entropy constraint, and add the others.
+
+    CVXPY defines these constraints as that system of cones, so the system is exact for them.
+    """
     parts = [read.parts(part) for part in rule.args]
     if type(rule) is cp.RelEntrConeQuad:
         plain = [read.stand_in(real.reshaped((real.size,))) for real, _ in parts]

@@ -18,19 +18,20 @@ Conversion = Callable[[Array], DualValues]
 
 
 def shaped(y: Array, shape: Shape, factor: Values = 1.0) -> DualValues:
+    """Return the one dual value of an entrywise constraint: y times the factor, in its shape."""
     if not shape:
         return [float(factor * y[0]) if y.dtype.kind == "f" else (factor * y).item()]
     return [factor * y.reshape(shape)]
 
 
 def complex_parts(y: Array, shape: Shape) -> DualValues:
-    """For a complex equality, whose real rows come before its imaginary ones."""
+    """Return the dual value of a complex equality, whose real rows come first."""
     real, imag = y.reshape(2, -1)
     return shaped(real + 1j * imag, shape)
 
 
 def hermitian(y: Array, shape: Shape) -> DualValues:
-    """For a complex matrix, or a stack, that was restated as a real one of twice the side."""
+    """Return the dual value of a complex matrix or stack, from that of its real form."""
     side = shape[-1]
     block = y.reshape(*shape[:-2], 2 * side, 2 * side)
     return [-2 * (block[..., :side, :side] + 1j * block[..., side:, :side])]
@@ -74,7 +75,10 @@ def longest_row(matrix: Array) -> float:
 def columns(
     y: Array, shapes: list[Shape], axis: int | None, factors: tuple[float, ...]
 ) -> DualValues:
-    """For a cone a row: a column for each argument but the last, which has the rest."""
+    """Return the dual values of cones that have a row each.
+
+    Each argument but the last has one column of y, and the last has the rest.
+    """
     rows = -y.reshape(max(1, math.prod(shapes[0])), -1)
     parts = [*rows.T[: len(shapes) - 1], rows[:, len(shapes) - 1 :]]
     if parts[-1].size > math.prod(shapes[-1]):  # Each complex entry has two columns.
@@ -84,19 +88,22 @@ def columns(
 
 
 def unknown(y: Array) -> DualValues:
-    """For the cones to which CVXPY gives no dual either."""
+    """Return no dual values, for the cones to which CVXPY gives none either."""
     return []
 
 
 def scattered(y: Array, places: Array, shape: Shape, convert: Conversion) -> DualValues:
-    """For a constraint on a sparse mask, of which only the rows at ``places`` were kept."""
+    """Return the sparse dual value of a masked constraint, whose rows are at ``places``."""
     from scipy import sparse
 
     return [sparse.coo_array((convert(y)[0], np.unravel_index(places, shape)), shape)]
 
 
 def pulled_back(y: Array, rows: Affine, shapes: list[Shape]) -> DualValues:
-    """For cones whose ``rows`` read the entries of arguments of these shapes, and then others."""
+    """Return the dual values of arguments of these shapes, by the adjoint of the cones' ``rows``.
+
+    Those rows read the arguments' entries first, and then any auxiliary variables.
+    """
     pulled, values = np.zeros(rows.size + sum(map(math.prod, shapes))), DualValues()
     rows.add_adjoint(-y, pulled)
     for shape in shapes:

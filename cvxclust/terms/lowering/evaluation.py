@@ -23,9 +23,10 @@ class NoValue(Exception):
 
 
 class Evaluation:
-    """``given`` supplies the value of a variable, or of any other node; else it returns None.
+    """Evaluates expressions by CVXPY's own rule for each atom, and each node only once.
 
-    No dense array of over ``most_entries`` entries is made, unless an index in the expression is
+    ``given`` supplies the value of a variable, or of any other node, and otherwise returns None. No
+    dense array of over ``most_entries`` entries is made, unless an index in the expression is
     itself that long.
     """
 
@@ -68,6 +69,7 @@ class Evaluation:
         return self._sizes[id(node)]
 
     def _value(self, node: cp.Expression) -> Matrix:
+        """Return the given value, a leaf's own, or else the one computed from the arguments."""
         if id(node) not in self._known:
             if (value := self.given(node)) is not None:
                 self._known[id(node)] = node, value, False
@@ -81,6 +83,7 @@ class Evaluation:
         return self._known[id(node)][1]
 
     def _computed(self, node: cp.Expression) -> Matrix:
+        """Apply the atom to its arguments' values, or raise ``NoValue`` if that costs too much."""
         kind = type(node)
         self._nodes_left -= len(node.args)
         if self._nodes_left < 0 or not internals.has_numeric(node):
@@ -106,6 +109,7 @@ class Evaluation:
         return np.reshape(value, node.shape) if np.size(value) == node.size else value
 
     def _size(self, node: cp.Expression) -> float:
+        """Return the product of the arguments' sizes for a product, and otherwise the largest."""
         kind, sizes = type(node), [self.size(part) for part in node.args]
         if kind in internals.REARRANGING:
             return max(sizes)

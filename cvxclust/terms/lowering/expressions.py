@@ -63,7 +63,9 @@ class Restated(NamedTuple):
 
 
 class Expressions:
-    """``lift`` gives a curved atom an auxiliary variable. A node is read whole only once.
+    """Reads expressions as affine maps of x, for one program.
+
+    ``lift`` gives a curved atom an auxiliary variable. A node is read whole only once.
 
     Attributes:
         declared: Each variable and its block, by the variable's id.
@@ -92,9 +94,11 @@ class Expressions:
     # One expression
 
     def real(self, node: cp.Expression) -> Affine:
+        """Return the map of a real expression, or of the real part of a complex one."""
         return self.parts(node)[0]
 
     def parts(self, node: cp.Expression) -> Complex:
+        """Return the maps of the real and the imaginary part. The latter is None if it is zero."""
         if id(node) not in self._read:
             require_time()
             was_inside, self._is_inside = self._is_inside, True
@@ -159,6 +163,7 @@ class Expressions:
         return variable
 
     def block(self, variable: cp.Variable) -> Block:
+        """Return the variable's part of x. It is declared when it is first met."""
         if variable.id not in self.declared:
             if variable.bounds is not None:
                 self.constants.note_parameters(variable.parameters())
@@ -176,6 +181,7 @@ class Expressions:
     # The steps of reading
 
     def _parts(self, node: cp.Expression) -> Complex:
+        """Read a node that has not been read before, by the rule for its kind."""
         kind = type(node)
         if isinstance(node, cp.Variable):
             block = self.block(node)
@@ -204,6 +210,7 @@ class Expressions:
         return self._picker.own_picks(node)
 
     def _constant(self, node: cp.Expression) -> Complex:
+        """Return a constant as a map with only an offset. A repeated number stays one float."""
         value = self.constants.dense(node)
         if value.dtype.kind == "c":
             return Affine.constant(value.real.copy()), Affine.constant(value.imag.copy())
@@ -213,7 +220,7 @@ class Expressions:
         return Affine.constant(np.ascontiguousarray(value).reshape(node.shape)), None
 
     def _linear(self, node: cp.Expression) -> Complex:
-        """An atom with real coefficients acts on the two parts alike."""
+        """Read a linear atom. Its coefficients are real, so it acts on the two parts alike."""
         kind, builder = type(node), self.builder
         reals, imags = zip(*[self.parts(part) for part in node.args], strict=True)
         if kind is cp.real:
@@ -229,7 +236,10 @@ class Expressions:
         return real, linear_atoms.applied(builder, node, filled)
 
     def _product(self, node: cp.Expression) -> Complex:
-        """``(a + ib) (x + iy)`` is ``(ax - by) + i (bx + ay)``, for any kind of product."""
+        """Read any product of a constant and an expression.
+
+        For complex ones, ``(a + ib) (x + iy)`` is ``(ax - by) + i (bx + ay)``.
+        """
         slot = int(is_constant(node.args[0]))
         factor, (real, imag) = (
             self.constants.matrix(node.args[1 - slot]),
@@ -275,7 +285,10 @@ class Expressions:
         return self.stand_in(self.all_of(nodes).reshaped((len(nodes), nodes[0].size)))
 
     def _record(self, reading: Reading) -> None:
-        """The cones of a nested atom are CVXPY's, on variables that no probe has values for."""
+        """Keep a reading for the audit, unless it is part of the cones of a nested atom.
+
+        Those are CVXPY's own, on variables that no probe has values for.
+        """
         if not self.builder.depth:
             self.readings.append(reading)
 

@@ -61,7 +61,10 @@ def graph_form(read: Expressions, atom: cp.Expression) -> Affine:
 
 
 def _quad_over_lin(read: Expressions, atom: cp.Expression) -> Affine:
-    """``||x||^2 <= t y``. CVXPY's form adds t to y, which fails when their units differ."""
+    """Add the rotated cones ``||x||^2 <= t y``, and return t.
+
+    CVXPY's form adds t to y, which loses digits when their units differ.
+    """
     x, y = (read.real(part) for part in atom.args)
     t, lines = read.builder.auxiliary(atom.shape).real, by_row(x.places(), atom.axis)
     ends = np.column_stack([np.arange(t.size), np.full(t.size, t.size)])

@@ -110,12 +110,15 @@ def indexed(nodes: Sequence[Atom], array: Array) -> list[Array]:
 
 
 def has_numeric(atom: cp.Expression) -> bool:
-    """These others are valued by solving a problem, or by setting the values of variables."""
+    """Can the atom be evaluated from its arguments' values alone?
+
+    The others are valued by solving a problem, or by setting the values of variables.
+    """
     return type(atom) not in (SuppFuncAtom, PerspectiveAtom, PartialProblem, Indicator)
 
 
 def has_expressions(node: cp.Expression) -> bool:
-    """The arguments of these others are constraints, or a problem."""
+    """Are the node's arguments expressions, rather than constraints or a problem?"""
     return type(node) not in (PartialProblem, Indicator)
 
 
@@ -211,7 +214,7 @@ def with_described_set(atom: SuppFuncAtom, rules: list[cp.Constraint]) -> SuppFu
 
 
 def real_form(atom: Atom) -> cp.Expression | None:
-    """A nonlinear atom of complex arguments, as one of their real and imaginary parts."""
+    """Return CVXPY's form of a complex atom in real and imaginary parts, or None if it has none."""
     kind = type(atom)
     if kind not in REAL_FORMS:
         return None
@@ -221,13 +224,16 @@ def real_form(atom: Atom) -> cp.Expression | None:
 
 
 def quadratic_root(matrix: Array | sparray) -> tuple[float, Array | sparray]:
-    """s and F with ``matrix = s F F'``, for a semidefinite matrix of either sign."""
+    """Return s and F with ``matrix = s F F'``, for a semidefinite matrix of either sign."""
     scale, positive, negative = decomp_quad(matrix)
     return (float(scale), positive) if positive.size else (-float(scale), negative)
 
 
 def linear_matrix(atom: Atom, place: int) -> sparray:
-    """A linear atom's sparse matrix on one argument, in C order. Others that vary are zero."""
+    """Return a linear atom's sparse matrix on one argument, in C order.
+
+    Its other arguments are taken as zero, unless they are constant.
+    """
     plain = cp.Variable(atom.args[place].shape)
     others = (x if x.is_constant() else cp.Constant(np.zeros(x.shape)) for x in atom.args)
     result = copied(atom, [plain if k == place else part for k, part in enumerate(others)])
@@ -238,12 +244,12 @@ def linear_matrix(atom: Atom, place: int) -> sparray:
 
 
 def declared_entries(variable: cp.Variable) -> tuple[Array, ...] | None:
-    """The places that ``sparsity=`` leaves free."""
+    """Return the indices of the entries that ``sparsity=`` leaves free."""
     return variable.sparse_idx
 
 
 def set_value(variable: cp.Variable, value: object) -> None:
-    """As a solver does: without the setter's check that the value has the variable's attributes."""
+    """Set a value as a solver does, with no check that it has the variable's attributes."""
     variable.save_value(value)
 
 
@@ -259,7 +265,7 @@ def value_of(variable: cp.Expression) -> Any:
 def substituted(
     item: cp.Expression, swaps: Iterable[tuple[cp.Expression, cp.Expression]]
 ) -> cp.Expression:
-    """A copy with some of its nodes replaced."""
+    """Return a copy of the expression, with some of its nodes replaced."""
     return item.tree_copy({id(old): new for old, new in swaps})
 
 
@@ -303,7 +309,10 @@ def report(problem: cp.Problem, status: str, value: float, stats: Mapping[str, A
 
 
 def _variables(problem: cp.Problem) -> list[cp.Variable]:
-    """Return them with repeats. CVXPY's own list is merged anew at each node, which is slow."""
+    """Return the problem's variables, with repeats.
+
+    CVXPY's own list is merged anew at each node, which is slow.
+    """
     found: list[cp.Variable] = []
     waiting, seen = [problem.objective, *problem.constraints], set()
     while waiting:

@@ -100,7 +100,10 @@ def _peeled(read: Expressions, excess: cp.Expression) -> _Level | None:
 
 
 def _box(read: Expressions, found: _Level) -> Statement | None:
-    """Some atoms are within a level just where each entry of their argument is in an interval."""
+    """Return the constraint as a box on the atom's argument, or None if it is not one.
+
+    Some atoms are within a level just where each entry of their argument is in an interval.
+    """
     node, factor, level, shape = found
     inner = node.args[0]
     if len(node.args) != 1 or is_complex(inner) or not is_affine(inner):
@@ -152,7 +155,10 @@ def _interval(node: cp.Expression, edge: Array) -> _Interval | None:
 
 
 def _ball(read: Expressions, found: _Level) -> Statement | None:
-    """A norm, a sum of Euclidean norms, or a squared Euclidean norm under a level."""
+    """Return the constraint as a ball, or None if it is not one.
+
+    It is one for a norm, a sum of Euclidean norms, or a squared Euclidean norm under a level.
+    """
     node, factor, level, shape = found
     kind, power = type(node), 1.0
     if kind in (cp.normNuc, cp.sigma_max):
@@ -189,6 +195,7 @@ def _ball(read: Expressions, found: _Level) -> Statement | None:
 
 
 def _matrix_ball(read: Expressions, found: _Level) -> Statement | None:
+    """Return the ball of a nuclear or a spectral norm, or None unless its argument is affine."""
     node, factor, level, shape = found
     if not is_affine(node.args[0]):
         return None

@@ -94,6 +94,7 @@ def _listed(args: Sequence[Affine]) -> bool:
 def _matrix_product(
     builder: Builder, factor: Matrix, other: Affine, on_left: bool, shape: Shape
 ) -> Affine:
+    """Return ``factor @ other`` or ``other @ factor``, with a vector taken as a row or a column."""
     if not (factor.ndim and other.shape):
         return other.broadcast(shape).times(np.asarray(factor))
     if not isinstance(factor, np.ndarray):
@@ -115,7 +116,10 @@ def _convolution(builder: Builder, kernel: Array, length: int) -> Sparse:
 
 
 def _summed(builder: Builder, value: Affine, axis: Axis) -> Affine:
-    """The sums of a matrix variable are products with ones, which need no list of its entries."""
+    """Return the sums along an axis.
+
+    Those of a matrix variable are products with ones, which need no list of its entries.
+    """
     product = value.parts[0].product if len(value.parts) == 1 else None
     if product is not None and product.is_bare and product.inner.whole and axis is None:
         value = value.reshaped(product.core_shape)
@@ -131,7 +135,7 @@ def _summed(builder: Builder, value: Affine, axis: Axis) -> Affine:
 
 
 def _running_sums(builder: Builder, rows: Affine) -> Affine:
-    """A long one is a variable whose differences are the rows."""
+    """Return each row's running sums. A long one is a variable whose differences are the row."""
     length = rows.shape[1]
     if length <= LONGEST_TRIANGLE:
         return rows.before(np.triu(np.ones((length, length))))

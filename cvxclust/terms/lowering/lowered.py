@@ -203,6 +203,7 @@ class Lowered:
         return duals
 
     def _share(self, check: Check, rule: Rule) -> Check:
+        """Return the check of one rule's own rows, out of that of the term that it is part of."""
         if check.each is None:
             return check
         values, scales = check.each

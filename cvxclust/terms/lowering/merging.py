@@ -57,7 +57,7 @@ def stays_alone(atom: Atom, argument: Affine) -> bool:
 
 
 def _kind(term: Term, is_ruled: bool) -> Hashable:
-    """Terms with the same key can be joined. A term's own name keeps it alone."""
+    """Return a key that terms share if they can be joined. One that stays alone gets its name."""
     atom, argument = term.atom, term.argument
     if stays_alone(atom, argument):
         return term.name
@@ -74,6 +74,11 @@ def _sums_a_variable(product: Product) -> bool:
 
 
 def _joined(terms: list[Term]) -> Term:
+    """Return one term with the rows of all these, which have one ``_kind``.
+
+    It is their sum, since each atom is itself a sum over entries or rows. A parameter that differs
+    among them becomes an array.
+    """
     first, argument = terms[0], concatenate([term.argument for term in terms])
     if first.atom.splits == "whole":
         stack = argument.reshaped((len(terms), first.argument.size))

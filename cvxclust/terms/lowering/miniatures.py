@@ -47,7 +47,10 @@ def audit_atoms(read: Expressions) -> None:
 
 
 class _Miniature:
-    """``node`` is the small copy, and ``values`` has a point of its domain, by variable id."""
+    """A small copy of an atom, on which the rule for that atom is tried.
+
+    ``node`` is the copy, and ``values`` has a point of its domain, by variable id.
+    """
 
     def __init__(self, read: Expressions, node: cp.Expression) -> None:
         self.read = read
@@ -60,7 +63,7 @@ class _Miniature:
         self.own = Expressions(Builder(), read.lift)
 
     def check_cost(self, sign: float) -> None:
-        """With arbitrary weights of this sign, the terms must add up to CVXPY's value."""
+        """Raise unless the terms add up to CVXPY's value, under arbitrary weights of this sign."""
         evaluation, weights = (
             Evaluation.at(self.values),
             sign * self._numbers(self.node.shape, True),
@@ -76,7 +79,11 @@ class _Miniature:
         self._compare(theirs.sum(), sum(parts), np.abs(theirs).sum(), evaluation)
 
     def check_level(self) -> None:
-        """The level is moved to the point. Points just beside it must then be on the same sides."""
+        """Raise unless the atom's level set and our constraint have the same edge.
+
+        The level is set to the atom's value at the point. Two points just beside it must then be on
+        the same side for both.
+        """
         level = Evaluation.at(self.values).of(self.node)
         stated = level_set(self.own, self.node - level) if np.isfinite(level).all() else None
         if stated is None or (domain := stated.atom.domain()) is None:
@@ -97,6 +104,7 @@ class _Miniature:
                 )
 
     def check_real_version(self) -> None:
+        """Raise unless the real form of a complex atom has that atom's value."""
         evaluation = Evaluation.at(self.values)
         theirs = evaluation.of(self.node).real
         if (real := real_version(self.own, self.node)) is not None:
@@ -157,7 +165,7 @@ def _is_inner_atom(read: Expressions, node: cp.Expression) -> bool:
 
 
 def _kind(read: Expressions, node: cp.Expression) -> Hashable:
-    """Atoms that agree in this are restated alike."""
+    """Return a key that atoms share if they are restated alike, so that one check serves all."""
     if is_constant(node):
         return "constant"
     settings = tuple(str(item) for item in node.get_data() or ())

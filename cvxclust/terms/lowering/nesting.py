@@ -52,7 +52,11 @@ def lift(read: Expressions, node: cp.Expression) -> Affine:
 
 
 def _of_a_problem(read: Expressions, node: cp.Expression) -> Affine:
-    """These hold constraints or variables of their own, which join the program's."""
+    """Return the map of an atom that holds a problem, whose constraints join the program's.
+
+    Such an atom is a least value over its own variables. The program minimises too, so it can take
+    those variables as its own.
+    """
     kind = type(node)
     if kind is internals.Indicator:
         add_unnamed(read, node.args)
@@ -92,7 +96,10 @@ def _on_plain_arguments(read: Expressions, node: cp.Expression) -> cp.Expression
 
 
 def _matrix_stand_in(read: Expressions, atom: cp.Expression, part: cp.Expression) -> cp.Variable:
-    """If the matrix is symmetric at every point, CVXPY's cones need no equalities to make it so."""
+    """Return a stand-in for a matrix, declared symmetric if the matrix is so at every point.
+
+    CVXPY's cones then need no equalities to make it so.
+    """
     value = read.real(part)
     if type(atom) is internals.MatrixFrac and part is not atom.args[1]:
         return read.stand_in(value)

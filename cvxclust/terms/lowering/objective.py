@@ -47,9 +47,10 @@ _COMPLEX = (cp.normNuc, cp.quad_over_lin, cp.abs, cp.norm1)
 
 
 class Objective:
-    """``readers`` go by the exact type of CVXPY's atom.
+    """Adds weighted expressions to a program's cost.
 
-    ``norms`` has the nuclear norms that were met, with their weights, by their argument.
+    ``readers`` go by the exact type of CVXPY's atom. ``norms`` collects the nuclear norms that were
+    met, with their weights, by their argument.
     """
 
     def __init__(self, read: Expressions, readers: Mapping[type, Reader]) -> None:
@@ -86,7 +87,10 @@ class Objective:
             self._add_affine(node, weights)
 
     def finish(self) -> None:
-        """The norms of one argument are one term. That of a semidefinite variable is its trace."""
+        """Add the nuclear norms, as one term for each argument.
+
+        That of a semidefinite variable is its trace, and so a linear cost.
+        """
         for found in self.norms.values():
             node, weight = found[0][0].args[0], sum(weight for _, weight in found)
             real, imag = self.read.parts(node)
@@ -176,7 +180,7 @@ class Objective:
         return part, value if kind is cp.multiply else float(np.divide(1.0, value))
 
     def _add_unweighted(self, node: cp.Expression) -> None:
-        """It adds nothing, but its variables and its domain stay."""
+        """Keep the variables and the domain of an atom whose weight is zero."""
         if not internals.has_numeric(node):
             self._add_affine(node, np.zeros(node.shape))
             return
@@ -188,7 +192,7 @@ class Objective:
             self.add(part, 0.0)
 
     def _pass_through(self, node: cp.Expression, weights: Array) -> None:
-        """The adjoint of a linear atom gives its arguments' weights."""
+        """Add a linear atom of curved arguments. Its adjoint gives those arguments' weights."""
         if (found := without_idle_entries(self.read, node)) is not None:
             self.add(found[1], _at(weights, found[0]))
             return

@@ -28,6 +28,7 @@ _PRODUCTS = (cp.multiply, cp.MulExpression)
 
 
 def outline(node: cp.Expression) -> int:
+    """Return the node's flags and the hash of its form, as one integer."""
     if (found := getattr(node, "_cvxclust_outline", None)) is None:
         # It is kept in the node, as CVXPY keeps its own answers.
         found = node._cvxclust_outline = _worked_out(node)
@@ -39,7 +40,7 @@ def is_constant(node: cp.Expression) -> bool:
 
 
 def is_affine(node: cp.Expression) -> bool:
-    """A curved atom with a weight of zero counts, as it does for CVXPY."""
+    """Is it affine by CVXPY's rules? A curved atom with a weight of zero is."""
     return not outline(node) & CURVED
 
 
@@ -61,6 +62,7 @@ def has_complex_argument(node: cp.Expression) -> bool:
 
 
 def is_dcp(rule: cp.Constraint) -> bool:
+    """Is the constraint convex by CVXPY's rules?"""
     kind = type(rule)
     if kind is internals.Equality:
         return is_affine(rule.expr)
@@ -87,7 +89,10 @@ def alike(keys: Iterable[Hashable]) -> list[list[int]]:
 
 
 def _worked_out(node: cp.Expression) -> int:
-    """The commonest nodes come first, since a loop has tens of thousands."""
+    """Return a node's outline from those of its arguments.
+
+    The commonest kinds of node are tested first, since a loop has tens of thousands.
+    """
     kind: type = type(node)
     shape = node.shape
     if kind is cp.Constant:

@@ -62,7 +62,10 @@ def perspective(read: Expressions, node: cp.Expression) -> Affine:
 
 
 def _unshifted(builder: Builder, value: Affine) -> Affine:
-    """An argument's own constant must not be multiplied by s, so it is hidden in a variable."""
+    """Return an argument with no constant of its own, by a variable that equals it if need be.
+
+    Only the constants of f are to be multiplied by s.
+    """
     if not value.shifted:
         return value
     block = builder.auxiliary(value.shape)

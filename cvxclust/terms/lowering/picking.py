@@ -55,9 +55,10 @@ class _Reached(NamedTuple):
 
 
 class Picker:
-    """Where picks are passed no further, ``whole`` reads some alike nodes, one after another.
+    """Passes picks down expressions, and sums what they reach.
 
-    ``has_read`` says whether a node's whole map is at hand already.
+    Where they can go no further, ``whole`` reads some alike nodes, one after another. ``has_read``
+    says whether a node's whole map is at hand already.
     """
 
     def __init__(
@@ -162,6 +163,7 @@ class Picker:
         yield from self._reached(addends, picks.expanded(places, len(parts)), are_alike=False)
 
     def _through_weights(self, nodes: Nodes, picks: Picks) -> Iterator[_Reached]:
+        """Pass picks through an entrywise product or quotient, by changing their weights."""
         slot = 0 if is_constant(nodes[0].args[0]) else 1
         values = self.constants.at(_arguments(nodes, slot), _in_argument(nodes, slot, picks.places))
         factors = compact(values if type(nodes[0]) is cp.multiply else 1 / values)
@@ -185,6 +187,7 @@ class Picker:
         return self._reached(inner, picks.expanded(places, lines.shape[1]))
 
     def _through_masked_sums(self, inner: Nodes, picks: Picks) -> Iterator[_Reached] | None:
+        """Pass each sum's picks to the entries that its mask keeps, if every sum has a mask."""
         lines = []
         for owner, node in enumerate(inner):
             if (places := support(self.constants, node)) is None:

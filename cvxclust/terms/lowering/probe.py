@@ -18,10 +18,11 @@ PERIOD = 4099  # A prime, so that no stride of an array meets the same number ag
 
 
 class Probe:
-    """x repeats a table of random numbers. If it is long it is never formed, and ``x`` is None.
+    """A point x that repeats a table of random numbers.
 
-    The entry (i, j) of a matrix variable is then ``table[i + j]``, or ``table[2 i + j]`` if it is
-    not symmetric, so that CVXPY can index a view of the table.
+    If it is long it is never formed, and ``x`` is None. The entry (i, j) of a matrix variable is
+    then ``table[i + j]``, or ``table[2 i + j]`` if it is not symmetric, so that CVXPY can index a
+    view of the table.
     """
 
     def __init__(self, program: Program) -> None:

@@ -23,6 +23,7 @@ from cvxclust.terms.lowering.variables import as_real_matrix
 
 
 def _magnitudes(to: Objective, node: cp.Expression, weights: Array) -> bool:
+    """Read ``abs`` or ``norm1``. A complex entry's magnitude is the length of its two parts."""
     inner, weights = node.args[0], weights if type(node) is cp.abs else _spread(node, weights)
     if is_complex(inner):
         real, imag = to.read.parts(inner)
@@ -36,10 +37,10 @@ def _magnitudes(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 
 def _larger(to: Objective, node: cp.Expression, weights: Array) -> bool:
-    """``max(a, b) = b + pos(a - b)``, where b is the constant if there is one.
+    """Read the ``maximum`` or ``minimum`` of two arrays, as ``max(a, b) = b + pos(a - b)``.
 
-    A constant on the far side of zero, as in ``minimum(y, 1e20)``, would swamp the value. There
-    the two change places.
+    Here b is the constant, if there is one. But a constant on the far side of zero, as in
+    ``minimum(y, 1e20)``, would swamp the value, and there the two change places.
     """
     if len(node.args) != 2:
         return False
@@ -72,6 +73,7 @@ def _squares(to: Objective, node: cp.Expression, weights: Array) -> None:
 
 
 def _power(to: Objective, node: cp.Expression, weights: Array) -> bool:
+    """Read a first power or a square. Any other power needs cones."""
     if (exponent := internals.exponent(node)) == 1:
         to.add(node.args[0], weights)
     elif exponent == 2:
@@ -80,6 +82,7 @@ def _power(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 
 def _quad_over_lin(to: Objective, node: cp.Expression, weights: Array) -> bool:
+    """Read ``quad_over_lin`` with a constant, positive denominator, as weighted squares."""
     if not is_constant(node.args[1]):
         return False
     if not (below := to.read.constants.dense(node.args[1]).item()) > 0:
@@ -89,6 +92,7 @@ def _quad_over_lin(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 
 def _quad_form(to: Objective, node: cp.Expression, weights: Array) -> bool:
+    """Read ``x'P x`` as the weighted squares of ``F'x``, for a root F of P."""
     own, factor = quadratic_root(to.builder, to.read.constants.matrix(node.args[1]))
     vector = to.read.real(node.args[0]).reshaped((node.args[0].size, 1))
     if factor.shape[1]:
@@ -98,6 +102,7 @@ def _quad_form(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 
 def _huber(to: Objective, node: cp.Expression, weights: Array) -> bool:
+    """Read ``huber``. CVXPY's is twice the usual one, and is zero if its width is."""
     width = float(to.read.constants.dense(node.M).item())
     to.loss(
         lambda w: atoms.Huber(2 * w, width),
@@ -119,7 +124,10 @@ def of_each_entry(atom: Weighted, shift: float = 0.0) -> Reader:
 
 
 def _divergence(to: Objective, node: cp.Expression, weights: Array) -> bool:
-    """``x log(x / y)``, less ``x - y`` for ``kl_div``, where one of the two is constant."""
+    """Read ``rel_entr`` or ``kl_div`` with one constant side, as an entropy or a logarithm.
+
+    The first is ``x log(x / y)``, and the second is that less ``x - y``.
+    """
     x, y = node.args
     if is_constant(x) and (to.read.constants.dense(x) >= 0).all():
         to.add(-cp.multiply(x, cp.log(y)) - cp.entr(x), weights)
@@ -154,7 +162,7 @@ def _of_each_line(atom: Weighted, signs: tuple[float, ...] = (1.0,)) -> Reader:
 
 
 def _largest(to: Objective, node: cp.Expression, weights: Array) -> bool:
-    """The largest of some ``norm1`` is how CVXPY writes an induced norm of a matrix."""
+    """Read ``max``. That of some ``norm1`` is how CVXPY writes an induced norm of a matrix."""
     sums = node.args[0]
     if node.size == 1 and type(sums) is cp.norm1:
         inner = sums.args[0]
@@ -166,6 +174,7 @@ def _largest(to: Objective, node: cp.Expression, weights: Array) -> bool:
 
 
 def _nuclear(to: Objective, node: cp.Expression, weights: Array) -> bool:
+    """Note a nuclear norm, which ``Objective.finish`` adds with the others of its argument."""
     real, imag = to.read.parts(node.args[0])
     to.norms.setdefault(id(real) + id(imag), []).append((node, weights.item()))
     return True

@@ -43,6 +43,7 @@ def without_idle_entries(
 
 
 def _is_by_entry(node: cp.Expression) -> bool:
+    """Does each curved atom of this real node act entry by entry, and have no domain?"""
     if is_complex(node):
         return False
     if is_affine(node):
@@ -52,6 +53,7 @@ def _is_by_entry(node: cp.Expression) -> bool:
 
 
 def _at(read: Expressions, node: cp.Expression, places: Array) -> cp.Expression:
+    """Return the vector of the node's entries at these places, as the same atoms of vectors."""
     if is_constant(node):
         return cp.Constant(read.constants.at([node], places))
     if is_affine(node):

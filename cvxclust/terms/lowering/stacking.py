@@ -26,7 +26,10 @@ class _Unlike(Exception):
 
 
 class Stacker:
-    """``stand_in`` returns a variable that reads as some alike affine nodes, a row each."""
+    """Turns alike curved nodes into one expression.
+
+    ``stand_in`` returns a variable that reads as some alike affine nodes, a row each.
+    """
 
     def __init__(self, constants: Constants, stand_in: Callable[[Nodes], cp.Variable]) -> None:
         self.constants = constants
@@ -45,6 +48,7 @@ class Stacker:
         return found if outline(found) & FLAGS == outline(nodes[0]) & FLAGS else None
 
     def _rows(self, nodes: Nodes) -> cp.Expression:
+        """Return the nodes as the rows of one expression, or raise ``_Unlike``."""
         first, kind = nodes[0], type(nodes[0])
         if not 0 < first.size <= SHORT or is_complex(first):
             raise _Unlike
@@ -69,6 +73,7 @@ class Stacker:
         return rows if rows.shape[1] == size else cp.broadcast_to(rows, (len(nodes), size))
 
     def _reduced(self, nodes: Nodes) -> cp.Expression:
+        """Return reductions to a scalar as one reduction along the rows of their arguments."""
         first, kind = nodes[0], type(nodes[0])
         is_known = kind in (*_REDUCTIONS, cp.quad_over_lin) or all(map(internals.is_length, nodes))
         if not is_known or first.size > 1 or not all(map(is_constant, first.args[1:])):

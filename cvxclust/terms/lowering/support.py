@@ -36,6 +36,7 @@ def support(constants: Constants, node: cp.Expression) -> Array | None:
 
 
 def _of_sum(constants: Constants, node: cp.Expression) -> Array | None:
+    """Return the union of the addends' supports, or None if one of them has none."""
     each = []
     for part in node.args:
         if part.shape != node.shape or (own := support(constants, part)) is None:

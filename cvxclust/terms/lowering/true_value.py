@@ -26,6 +26,7 @@ class TrueValue:
     is_convex: bool
 
     def __call__(self, arguments: list[Array]) -> Array:
+        """Return the atom's value at these arguments, which is always finite."""
         constants = [part.value for part in self.atom.args[len(arguments) :]]
         pairs = zip([*arguments, *constants], self.nonnegative, strict=True)
         inside = [np.maximum(x, 0) if is_held else x for x, is_held in pairs]

@@ -69,7 +69,16 @@ def exact_completion(rng):
     return cp.Problem(cp.Minimize(cp.normNuc(X)), [X[i, j] == values])
 
 
+def in_a_ball(rng, radius=30.0, linked=False):
+    i, j, values = large.planted_entries((SIDE, 20), 10, 2, rng)
+    X = cp.Variable((SIDE, 20))
+    loss = cp.sum(cp.logistic(-cp.multiply(np.sign(values), X[i, j])))
+    return cp.Problem(cp.Minimize(loss), [cp.normNuc(X) <= radius, *[X[0] == X[1]] * linked])
+
+
 PROBLEMS = {
+    "ball": in_a_ball,
+    "ball with a link": lambda rng: in_a_ball(rng, linked=True),
     "max cut": max_cut,
     "bisection": lambda rng: large.bisection(graph, rng),
     "fixed trace": least_eigenvalue,
@@ -107,7 +116,9 @@ def test_the_answer_and_the_bound_are_true(on_factors, name):
         assert solution.lower_bound <= best + 1e-4 * abs(best)
 
 
-@pytest.mark.parametrize("name", ["max cut", "k-means", "hinges", "linked rows", "hermitian"])
+@pytest.mark.parametrize(
+    "name", ["max cut", "k-means", "hinges", "linked rows", "ball", "hermitian"]
+)
 def test_corrupted_answers_are_rejected(on_factors, name):
     solution = cc.solve(build(name), "admm")
     point, true = solution.pair.point, solution.outcome.assessment
@@ -128,12 +139,35 @@ def test_corrupted_answers_are_rejected(on_factors, name):
         assert found.lower_bound <= true.objective + 1e-3 * abs(true.objective)
 
 
-@pytest.mark.parametrize("name", ["max cut", "k-means", "hinges", "linked rows"])
+@pytest.mark.parametrize("name", ["max cut", "k-means", "hinges", "linked rows", "ball"])
 def test_the_dense_certificate_agrees(on_factors, name):
     solution = cc.solve(build(name), "admm")
     found = solution.model.assess(Pair(dict(solution.pair.primal), dict(solution.pair.dual)))
     assert found.proves(solution.tol)
     assert found.objective == pytest.approx(solution.outcome.assessment.objective, rel=1e-10)
+
+
+def test_a_ball_has_its_multiplier_and_holds_a_candidate_to_its_radius(on_factors):
+    problem, reference = build("ball"), build("ball")
+    solution = cc.solve(problem, "admm", tol=1e-6)
+    reference.solve("CLARABEL")
+    assert problem.constraints[0].dual_value == pytest.approx(
+        reference.constraints[0].dual_value, rel=1e-2
+    )
+    assert solution.kkt().passed.all() and solution.certificate().passed.all()
+    left, values, right = solution.factors
+    assert cc.certify(problem, cc.low_rank(left * values, right)).status == "optimal"
+    outside = cc.certify(problem, cc.low_rank(1.01 * left * values, right))
+    assert outside.status != "optimal" and not outside.kkt().passed.iloc[0]
+
+
+def test_a_ball_that_does_not_bind_is_solved_too():
+    rng, X = np.random.default_rng(0), cp.Variable((80, 70))
+    i, j, values = large.planted_entries(X.shape, 20, 2, rng)
+    loss = cp.sum_squares(X[i, j] - values) + cp.sum_squares(X[i, j])
+    solution = cc.solve(cp.Problem(cp.Minimize(loss), [cp.normNuc(X) <= 1e4]))
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(values @ values / 2, rel=2e-4)
 
 
 def test_simple_constraints_are_exact(on_factors):

@@ -83,6 +83,14 @@ def singular_value_ceiling(matrix: MatrixSum, level: float, *, each: bool = Fals
     return Ceiling(math.inf, np.zeros(0), block[:, :0])
 
 
+def spectral_norm_ceiling(matrix: MatrixSum) -> float:
+    """Return an upper bound on the largest singular value, where no level is known beforehand."""
+    side = matrix.shape[1]
+    block = matrix.guess.directions if matrix.guess else random_block(side, LANES, np.float64)
+    level = float(ritz(matrix.times(orthonormal(block)))[0].max(initial=0.0))
+    return singular_value_ceiling(matrix, level).radius if level else matrix.norm_bound()
+
+
 def holds(matrix: MatrixSum, ceiling: Ceiling) -> bool:
     """Does the claim's right side less its left have a Cholesky factor?"""
     radius, values, vectors = ceiling

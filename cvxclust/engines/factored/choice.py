@@ -24,7 +24,8 @@ def why_not_factored(job: Job, dense_fits: bool) -> str:
     ]
     if any(_has_strict_domain(term) for term in others):
         return "A term has no value outside its domain, and descent on factors cannot keep to that."
-    if min(variable.shape) < 2 or not (others or program.costs):
+    has_bare_cost = program.costs and not any(term.atom.constrains for term in program.terms)
+    if min(variable.shape) < 2 or not (others or has_bare_cost):
         return "There is nothing for factors to save."
     if dense_fits and (reason := _why_dense_is_quicker(job, variable, others)):
         return reason
@@ -56,7 +57,7 @@ def _why_no_variable(program: Program) -> str:
     if spectral[0].internal:
         return "The norm or the cone is nested in another atom, and must be a term of its own."
     if spectral[0].atom.on_factors is None:
-        return "The factored engine takes a nuclear norm in the objective, or a semidefinite cone."
+        return "The factored engine takes a nuclear norm or a semidefinite cone, and no other kind."
     return (
         "The factored engine needs the norm or the cone to be on one variable, "
         "such as Variable((n, n), PSD=True), and not on an expression."

@@ -10,6 +10,10 @@ the projection is an eigendecomposition of M with each row and column scaled by 
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors
@@ -19,10 +23,14 @@ from cvxclust.engines.factored.iterate import Iterate
 
 
 class ConvexStep:
-    """``reach`` is the step's length, as a share of what the curvatures suggest. It is learned."""
+    """``reach`` is the step's length, as a share of what the curvatures suggest. It is learned.
+
+    ``weight`` is the norm's weight in the last step. For a ball, that is found in the step.
+    """
 
     def __init__(self) -> None:
         self.reach = 1.0
+        self.weight = 0.0
 
     def __call__(self, at: Iterate, new: Factors) -> Iterate:
         problem, ridge = at.problem, at.problem.form.atom.ridge
@@ -32,14 +40,17 @@ class ConvexStep:
             return at
         now = np.diag(np.pad(at.factors.values.astype(float), (0, new.rank)))
         core = _core(at, P, Q)
-        gradient = core + problem.weight * np.eye(len(now)) + ridge * now
+        gradient, radius = core + ridge * now, problem.form.atom.radius
         # In a metric of each direction's own curvature, the projection is still in closed form.
         curvatures = _curvatures(at, P, Q) + ridge
         roots = (curvatures + 1e-3 * curvatures.max() + 1e-300) ** 0.25
         metric = np.outer(roots, roots)
         for _ in range(tuning.BACKTRACKS):
-            values, vectors = np.linalg.eigh(now * metric - self.reach * gradient / metric)
-            root = vectors[:, values > 0] * np.sqrt(values[values > 0]) / roots[:, None]
+            root_at = partial(_projected, now, self.reach * gradient, self.reach, roots)
+            self.weight = (
+                problem.weight if radius == math.inf else _weight_for(radius, root_at, core)
+            )
+            root = root_at(self.weight)
             ahead, move = _moved(at, P, Q, root), root @ root.T - now
             # The curvature that the step met, over the one that it assumed: 1 is the best length.
             bend = float(np.vdot(_core(ahead, P, Q) - core + ridge * move, move))
@@ -48,6 +59,29 @@ class ConvexStep:
             if overshoot < 1 + tuning.OVERSHOOT:
                 return ahead
         return at
+
+
+def _projected(now: Array, pull: Array, reach: float, roots: Array, weight: float) -> Array:
+    """Return a square root of M after a step, under a norm of this weight."""
+    metric = np.outer(roots, roots)
+    pull = pull + reach * weight * np.eye(len(now))
+    values, vectors = np.linalg.eigh(now * metric - pull / metric)
+    return vectors[:, values > 0] * np.sqrt(values[values > 0]) / roots[:, None]
+
+
+def _weight_for(radius: float, root_at: Callable[[float], Array], core: Array) -> float:
+    """Return the least weight at which the step ends inside the ball."""
+    from scipy.optimize import brentq
+
+    def excess(weight: float) -> float:
+        return float(np.square(root_at(weight)).sum()) - radius
+
+    if excess(0.0) <= 0:
+        return 0.0
+    enough = float(np.linalg.norm(core, 2)) or 1e-30
+    while excess(enough) > 0:
+        enough *= 4
+    return float(brentq(excess, 0.0, enough, xtol=1e-300, rtol=1e-12, disp=False))
 
 
 def _core(at: Iterate, P: Array, Q: Array) -> Array:

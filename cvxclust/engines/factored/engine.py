@@ -11,6 +11,7 @@ are all there is.
 
 The norm's weight in the subproblem is not always the problem's own. A very small one is approached
 from above. And it is kept a margin below, where the dual must end strictly inside its domain.
+Where the norm is bounded and has no weight, one is searched for (``ball.py``).
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from cvxclust.base.linalg.lanes import LANES
 from cvxclust.base.linalg.structured import Guess
 from cvxclust.base.linalg.threads import own_threads
 from cvxclust.engines import tuning
+from cvxclust.engines.factored.ball import BallWeight
 from cvxclust.engines.factored.convex_step import ConvexStep
 from cvxclust.engines.factored.descent import descend
 from cvxclust.engines.factored.directions import EigenDirections, SingularDirections
@@ -94,6 +96,7 @@ class Factored(Iteration):
         search = EigenDirections if problem.symmetric else SingularDirections
         self.directions = search(first_spare(form, pair))
         self.convex_step = ConvexStep()
+        self.ball = BallWeight(form.atom.radius) if form.atom.radius < math.inf else None
 
         no_guess = Guess(self.directions.spare, 0.0)
         self.found = self.best_found = Forecast(
@@ -103,6 +106,7 @@ class Factored(Iteration):
         self.effort = 1
         self.errors: list[float] = []
         self.gradients = 0
+        self._norm_after_descent = 0.0
         self._gain_left = 0.0  # About what further descent would gain.
         self._balanced_rhos = self._rhos()
         self._dual_size = 0.0
@@ -191,7 +195,7 @@ class Factored(Iteration):
     def gives_way(self, count: int) -> bool:
         """A dense engine does better at a high rank, or once it could have made many steps."""
         is_high_rank = self.at.factors.rank > tuning.GIVE_WAY_RANK * self.form.variable.shape[1]
-        if self.has_envelopes and is_high_rank:
+        if (self.has_envelopes or self.ball is not None) and is_high_rank:
             return True
         rounds, steps, gain = tuning.PATIENCE[self.has_envelopes]
         is_long = count >= rounds and self._work > steps * self._dense_step_work
@@ -207,6 +211,8 @@ class Factored(Iteration):
     # The parts of an iteration
 
     def _descend(self, count: int) -> None:
+        if self.ball is not None and count == 1:
+            return  # There is no weight to descend under until a convex step has found one.
         if self.mixing is not None:
             sweeps = tuning.sweeps(count)
             self.at = self.mixing.descend(self.at, sweeps)
@@ -215,6 +221,7 @@ class Factored(Iteration):
             self.at, found = descend(self.at, tuning.descent_steps(count, self.has_envelopes))
             self._gain_left = found.gain
             self.gradients += found.gradients
+            self._norm_after_descent = float(self.at.factors.values.sum())
 
     def _filter_degree(self, gradients: int) -> int:
         """What was slow to descend on has a crowded spectrum, and can afford a steeper filter."""
@@ -244,7 +251,13 @@ class Factored(Iteration):
             self.at = self.convex_step(at, at.factors.leading(0))
             return
         found = self.directions.outside(at, degree)
-        if count == 1 and found.rank and not at.factors.rank and not needs_margin(at.problem):
+        if (
+            count == 1
+            and self.ball is None
+            and found.rank
+            and not at.factors.rank
+            and not needs_margin(at.problem)
+        ):
             weight = max(weight, tuning.FIRST_WEIGHT * float(found.values[0]))
             at = at.of(replace(at.problem, weight=weight))
         self.directions.restock(at, found, found.above(weight).rank)
@@ -256,6 +269,10 @@ class Factored(Iteration):
         problem, own = self.at.problem, self.form.atom.weight
         if needs_margin(problem):
             return self._weight_with_margin()
+        if self.ball is not None:
+            return self.ball.after(
+                problem.weight, self._norm_after_descent, self.convex_step.weight
+            )
         if problem.weight > own and self.found.stationarity < tuning.SETTLED:
             self.errors.clear()  # They were those of another problem.
             return max(tuning.NEXT_WEIGHT * problem.weight, own)
@@ -352,7 +369,8 @@ class Factored(Iteration):
         return (abs(self.found.gap) + gaps + gain) / self._scale() / tuning.SAFE_FORECAST
 
     def _error(self) -> float:
-        return max(self._gap_error(), self._violation())
+        outside = float(self.at.factors.values.sum()) / self.form.atom.radius - 1
+        return max(self._gap_error(), self._violation(), outside)
 
     def _has_stalled(self, recent: int, gain: float = 0.7) -> bool:
         """Have the recent iterations failed to bring the least error down to that share?"""

@@ -52,7 +52,7 @@ def needs_margin(problem: Subproblem) -> bool:
     """May the certificate have no way to move the dual into its domain?"""
     if problem.symmetric:
         return problem.manifold.lengths is None
-    return bool(problem.form.program.costs)
+    return bool(problem.form.program.costs) and problem.form.atom.radius == math.inf
 
 
 def forecast(at: Iterate, directions: Directions, tol: float, degree: int = 0) -> Forecast:
@@ -74,7 +74,9 @@ def forecast(at: Iterate, directions: Directions, tol: float, degree: int = 0) -
     )
     objective = program.constant + figures.losses + figures.norm + _linear_cost(at)
     allowance = tuning.SLACK * tol * abs(objective)
-    if problem.symmetric or needs_margin(problem):
+    if atom.radius < math.inf:
+        gap, error, shrink, slack = _of_ball(figures, atom.radius, allowance)
+    elif problem.symmetric or needs_margin(problem):
         gap, error, shrink, slack = _by_shifting(figures, problem, allowance)
     else:
         gap, error, shrink, slack = _by_shrinking(figures, problem, allowance)
@@ -84,6 +86,14 @@ def forecast(at: Iterate, directions: Directions, tol: float, degree: int = 0) -
     size = float(at.slack_diagonal.mean()) if problem.symmetric else problem.weight
     stationarity = float(residuals.max(initial=0.0)) / (size or 1.0)
     return Forecast(objective, gap, error, shrink, Guess(vectors, slack), stationarity)
+
+
+def _of_ball(
+    figures: _Figures, radius: float, allowance: float
+) -> tuple[float, float, float, float]:
+    """Every dual is feasible, and costs the radius times its largest singular value."""
+    error = figures.pairing + radius * float(figures.dual_values[0])
+    return error + allowance, abs(error), 1.0, allowance / radius
 
 
 def _by_shifting(

@@ -116,7 +116,7 @@ class Points:
         The sum of the lengths of a matrix's rows, or of its columns, bounds its nuclear norm.
         """
         for split, _ in self._sources:
-            if (atom := split.term.atom.on_factors) and not atom.symmetric and split.prox.mass:
+            if (atom := split.term.atom.on_factors) and atom.weight and split.prox.mass:
                 moved = split.term.argument.linear(change)
                 bound = min(row_norms(moved).sum(), row_norms(moved.T).sum())
                 return tuning.INFLATION * float(bound) / split.prox.mass

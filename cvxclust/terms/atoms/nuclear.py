@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclust.base.linalg.ceiling import singular_value_ceiling
+from cvxclust.base.linalg.ceiling import singular_value_ceiling, spectral_norm_ceiling
 from cvxclust.base.linalg.factors import Array, Factors, Values
 from cvxclust.base.linalg.norms import nuclear_norm, singular_values, spectral_bound, spectral_norm
 from cvxclust.base.linalg.structured import LowRank, MatrixSum
@@ -66,7 +66,7 @@ class Nuclear(Atom):
     splits = "whole"
     spectral = True
     absorbs = Absorbs.AS_A_NORM
-    symmetric, null_space = False, None
+    symmetric, null_space, radius = False, None, math.inf
 
     @property
     def on_factors(self) -> Nuclear | None:
@@ -184,6 +184,24 @@ class MatrixBall(Constraint):
 @dataclass(frozen=True, eq=False)
 class NuclearBall(MatrixBall):
     """``||z||_* <= radius``."""
+
+    symmetric, null_space, weight, ridge = False, None, 0.0, 0.0
+
+    @property
+    def on_factors(self) -> NuclearBall | None:
+        return self if self.radius > 0 else None
+
+    def value_of_factors(self, z: LowRank) -> float:
+        return 0.0
+
+    def violation_of_operator(self, y: MatrixSum) -> float:
+        return 0.0
+
+    def excess_of_operator(self, y: MatrixSum) -> float:
+        return 0.0
+
+    def conjugate_of_operator(self, y: MatrixSum) -> float:
+        return self.radius * spectral_norm_ceiling(y)
 
     def conjugate(self, y: Array) -> float:
         return self.radius * spectral_norm(y)

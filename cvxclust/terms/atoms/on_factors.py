@@ -25,11 +25,15 @@ class OnFactors(Protocol):
     def ridge(self) -> float: ...
 
     @property
+    def radius(self) -> float:
+        """The most that the nuclear norm of z may be. It is infinite except for a ball."""
+
+    @property
     def null_space(self) -> Array | None:
         """Orthonormal columns N with ``z N = 0``, if there are any."""
 
     def value_of_factors(self, z: LowRank) -> float:
-        """Return f(z), whatever the factors claim. It is infinite outside the domain."""
+        """Return f(z), whatever the factors claim. The certificate checks the ``radius`` apart."""
 
     def violation_of_operator(self, y: MatrixSum) -> float:
         """Return an upper bound on ``dual_violation(y)``."""

@@ -35,7 +35,7 @@ class Semidefinite(Cone):
     splits = "whole"
     spectral = True
     absorbs = Absorbs.AS_A_NORM
-    symmetric, weight, ridge = True, 0.0, 0.0
+    symmetric, weight, ridge, radius = True, 0.0, 0.0, math.inf
 
     @property
     def on_factors(self) -> Semidefinite:

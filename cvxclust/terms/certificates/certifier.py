@@ -90,16 +90,19 @@ class Certifier:
         if program.cost is not None:
             parts.append(float(np.einsum("i,i", program.cost, x)))
             cost_size = _magnitude_inner(program.cost, x)
-        if program.low_rank is not None and matrix is not None:
-            assert program.low_rank.atom.on_factors is not None
-            values[program.low_rank.name] = program.low_rank.atom.on_factors.value_of_factors(
-                matrix
-            )
+        of_ball = list[Check]()
+        if (norm := program.low_rank) is not None and matrix is not None:
+            atom = norm.atom.on_factors
+            assert atom is not None
+            values[norm.name] = atom.value_of_factors(matrix)
             parts.append(program.matrix_cost.inner(matrix))
+            if atom.radius < math.inf:
+                excess = max(float(matrix.singular_values().sum()) - atom.radius, 0.0)
+                of_ball.append(Check(norm.rows.primal, excess, atom.radius, primal=True))
         parts += values.values()
         rounding = EPSILON * (cost_size + sum(map(abs, parts)))
         feasibility = Feasibility(self.scales, point)
-        checks = feasibility.checks(self.stated, arguments)
+        checks = of_ball + feasibility.checks(self.stated, arguments)
         breaches = feasibility.breaches(self.stated, arguments)
         return PrimalPoint(point, arguments, values, sum(parts), rounding, checks, breaches)
 

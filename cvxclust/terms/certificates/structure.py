@@ -21,7 +21,7 @@ def structure_rows(certifier: Certifier, pair: Pair, tol: float, scale: float) -
     """Return the rows of the first nuclear norm, and of the sums of row norms."""
     program, dual, rows = certifier.program, pair.dual, []
     terms = [term for term in program.terms if not term.internal]
-    norms = [(t, atom) for t in terms if (atom := t.atom.on_factors) and not atom.symmetric]
+    norms = [(t, atom) for t in terms if (atom := t.atom.on_factors) and atom.weight]
     of_rows = [term for term in terms if term.atom.dual_row_lengths is not None]
     if any(term.name not in dual for term in (*of_rows, *(term for term, _ in norms))):
         dual = certifier.assess(pair, tol).dual
@@ -71,7 +71,7 @@ def subgradient_rows(matrix: Array, dual: Array, lam: float, tol: float, scale: 
 
 def factored_rows(point: FactoredPoint, tol: float, scale: float) -> list[Row]:
     """The rows of ``subgradient_rows`` that need no dense matrix. The bound implies the last."""
-    if point.form.atom.symmetric:
+    if not point.form.atom.weight:
         return []
     G, lam = -1 * point.form.program.matrix_residual(point.duals), point.form.atom.weight
     left, _, right = factors = _telling(point.factors, lam, tol, scale)

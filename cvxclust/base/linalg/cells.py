@@ -7,6 +7,7 @@ on the same cells.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,33 +26,50 @@ class Reads(NamedTuple):
     weights: Array
 
 
+class _Sorted(NamedTuple):
+    """``is_plain`` says that row k is just the pattern's cell k, so that nothing need be moved."""
+
+    pattern: Pattern
+    places: Array
+    is_plain: bool
+
+
 class Cells:
     """The map with ``size`` rows that makes these reads of a matrix of this shape.
 
-    Attributes:
-        pattern: The distinct cells that are read.
-        places: For each read, which of those it is.
+    The reads are sorted at the first use, since many maps are only made to be ``joined``.
     """
 
     def __init__(self, shape: tuple[int, int], size: int, reads: Reads) -> None:
+        self.shape = shape
         self.size = size
         self.targets = reads.targets.astype(np.uint32, copy=False)
         self.weights = np.ascontiguousarray(reads.weights, dtype=float)
-        listed, order = Pattern.of(shape, reads.rows, reads.columns)
-        self.places = np.empty(len(order), np.uint32)
-        count = _merge_repeats(listed.starts, listed.columns, order, shape[1], self.places)
-        self.pattern = Pattern(shape, listed.starts, listed.columns[:count])
-        # Often row k is just the pattern's cell k, and then nothing need be moved.
-        self._is_plain = count == size == len(order) and _are_plain(*self._links)
+        self._unsorted: tuple[Array, Array] | None = (
+            reads.rows.astype(np.uint32, copy=False),
+            reads.columns.astype(np.uint32, copy=False),
+        )
+
+    @property
+    def pattern(self) -> Pattern:
+        """The distinct cells that are read."""
+        return self._sorted.pattern
+
+    @property
+    def places(self) -> Array:
+        """For each read, which of the pattern's cells it is."""
+        return self._sorted.places
 
     @classmethod
     def joined(cls, addends: Sequence[Cells]) -> Cells:
         """Return the sum of maps with the same shapes."""
         reads = zip(*(cells.reads() for cells in addends), strict=True)
-        return cls(addends[0].pattern.shape, addends[0].size, Reads(*map(np.concatenate, reads)))
+        return cls(addends[0].shape, addends[0].size, Reads(*map(np.concatenate, reads)))
 
     def reads(self) -> Reads:
         """Return the reads that the map was made from, in their order."""
+        if self._unsorted is not None:
+            return Reads(self.targets, *self._unsorted, self.weights)
         rows, columns = self.pattern.rows, self.pattern.columns
         rows, columns = taken(rows, self.places), taken(columns, self.places)
         return Reads(self.targets, rows, columns, self.weights)
@@ -59,7 +77,7 @@ class Cells:
     def read(self, left: Array, right: Array) -> Array:
         """Return ``S(left @ right.T)``."""
         cells = self.pattern.products(left, right)
-        if self._is_plain:
+        if self._sorted.is_plain:
             return cells
         out = np.zeros(self.size, left.dtype)
         _add_weighted(self.places, self.targets, self.weights, False, cells, out)
@@ -67,15 +85,23 @@ class Cells:
 
     def adjoint(self, y: Array, *, squared: bool = False) -> SparseRows:
         """Return ``S'y``, or the like with S's weights squared. It may share y's memory."""
-        if self._is_plain:
+        if self._sorted.is_plain:
             return SparseRows(self.pattern, y)
         data = np.zeros(len(self.pattern.columns), y.dtype)
         _add_weighted(self.targets, self.places, self.weights, squared, y, data)
         return SparseRows(self.pattern, data)
 
-    @property
-    def _links(self) -> tuple[Array, Array, Array]:
-        return self.targets, self.places, self.weights
+    @cached_property
+    def _sorted(self) -> _Sorted:
+        _, rows, columns, _ = self.reads()
+        listed, order = Pattern.of(self.shape, rows, columns)
+        places = np.empty(len(order), np.uint32)
+        count = _merge_repeats(listed.starts, listed.columns, order, self.shape[1], places)
+        is_plain = count == self.size == len(order) and _are_plain(
+            self.targets, places, self.weights
+        )
+        self._unsorted = None
+        return _Sorted(Pattern(self.shape, listed.starts, listed.columns[:count]), places, is_plain)
 
 
 @kernel

@@ -76,7 +76,7 @@ def _from_array(source: ArrayLike) -> list[Array]:
                 f"The {ROLES[column]} in row {row} is {rows[row, column]}. Indices are whole "
                 "numbers from 0; for ids, pass a DataFrame."
             )
-    return list(np.array(rows.T, np.int64, order="C"))
+    return list(np.array(rows.T, np.int32, order="C"))
 
 
 def _checked_shape(columns: list[Array], shape: Any) -> tuple[int, int]:

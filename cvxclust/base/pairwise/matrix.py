@@ -49,12 +49,18 @@ class ComparisonMatrix:
                 for rows, mirrored in ((user, user), (winner, loser), (loser, winner), (tied, tied))
             )
         bits = min((2 * shape[1] ** 2).bit_length(), 64 - shape[0].bit_length())
-        key = 2 * (winner.astype(np.uint64) * shape[1] + loser.astype(np.uint64)) + tied
+        key = winner.astype(np.uint64)
+        key *= shape[1]
+        np.add(key, loser, out=key, dtype=np.uint64, casting="unsafe")
+        key *= 2
+        key += tied
         key *= _SCRAMBLE
         key &= 2**bits - 1
         key |= user.astype(np.uint64) << bits
         order = np.argsort(key)
-        user, winner, loser = (column.astype(np.int32)[order] for column in (user, winner, loser))
+        user, winner, loser = (
+            column.astype(np.int32, copy=False).take(order) for column in (user, winner, loser)
+        )
         matrix = cls(
             shape, user, winner, loser, tied[order], None if trial is None else trial[order]
         )

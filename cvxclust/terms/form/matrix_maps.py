@@ -77,7 +77,7 @@ class FewCells(MatrixMap):
     """Each row adds up a few cells of T. A cell is the product of two rows of the factors."""
 
     def __init__(self, cells: Cells, place: int) -> None:
-        super().__init__(cells.pattern.shape, place)
+        super().__init__(cells.shape, place)
         self._cells = cells
 
     @property

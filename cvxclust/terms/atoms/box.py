@@ -133,7 +133,7 @@ def _where_finite(test: Values, finite: Values, infinite: Values) -> Values:
 def _signed_sums(y: Array) -> tuple[float, float]:
     """Return the sum of the negative entries, and that of the positive ones."""
     below = above = 0.0
-    for value in y:
-        below += min(value, 0.0)
-        above += max(value, 0.0)
+    for i in range(len(y)):  # Only a loop over indices gets vector instructions.
+        below += min(y[i], 0.0)
+        above += max(y[i], 0.0)
     return below, above

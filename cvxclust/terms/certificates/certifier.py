@@ -88,8 +88,8 @@ class Certifier:
         values = {term.name: term.atom.value(arguments[term.name]) for term in self.stated}
         parts, cost_size = [program.constant], 0.0
         if program.cost is not None:
-            parts.append(float(np.einsum("i,i", program.cost, x)))
-            cost_size = _magnitude_inner(program.cost, x)
+            cost, cost_size = _inner_and_magnitude(program.cost, x)
+            parts.append(cost)
         of_ball = list[Check]()
         if (norm := program.low_rank) is not None and matrix is not None:
             atom = norm.atom.on_factors
@@ -293,12 +293,15 @@ def _worst(checks: Iterable[Check]) -> list[Check]:
 
 def _magnitude_inner(first: Array, second: Array) -> float:
     """Return ``sum |first| |second|``, with no array made."""
-    return _magnitude_loop(first.reshape(-1), second.reshape(-1))
+    return _inner_and_magnitude(first.reshape(-1), second.reshape(-1))[1]
 
 
 @kernel
-def _magnitude_loop(first: Array, second: Array) -> float:
-    total = 0.0
+def _inner_and_magnitude(first: Array, second: Array) -> tuple[float, float]:
+    """Return ``sum first second`` and ``sum |first| |second|``, in one pass."""
+    inner = magnitude = 0.0
     for i in range(len(first)):
-        total += abs(first[i] * second[i])
-    return total
+        product = first[i] * second[i]
+        inner += product
+        magnitude += abs(product)
+    return inner, magnitude

@@ -143,19 +143,20 @@ class DualRepair:
         return self._evaluated(dual, violations, self._operator(dual, None))
 
     def _repaired(self, given: Duals, plan: Plan, guess: Guess | None) -> DualPoint:
-        program, dual = self.program, self.absorbing.cancelled(given, plan)
-        if dual is None:
+        program, changed = self.program, {absorber.term.name for absorber in plan.absorbers}
+        # A spectral dual that will not change is checked first, since that check and the residual
+        # each take as much memory as the problem.
+        settled = set() if plan.loose.any() else given.keys() - changed
+        early = [term for term in program.terms if term.atom.spectral and term.name in settled]
+        violations = {term.name: term.atom.dual_violation(given[term.name]) for term in early}
+        if (dual := self.absorbing.cancelled(given, plan)) is None:
             return DualPoint(given, -math.inf, {}, {})
         for term in program.terms:
             if term.name not in dual:
                 dual[term.name] = np.zeros(term.argument.shape)
-        changed = {absorber.term.name for absorber in plan.absorbers}
-        doubtful = [
-            term
-            for term in program.terms
-            if term.atom.spectral or term.name in changed or term.name not in given
-        ]
-        violations = {term.name: term.atom.dual_violation(dual[term.name]) for term in doubtful}
+            is_doubtful = term.atom.spectral or term.name in changed or term.name not in given
+            if is_doubtful and term not in early:
+                violations[term.name] = term.atom.dual_violation(dual[term.name])
         if (operator := self._operator(dual, guess)) is not None:
             name, atom = self._factored
             violations[name] = atom.violation_of_operator(operator)

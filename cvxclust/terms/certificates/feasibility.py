@@ -40,7 +40,7 @@ class Feasibility:
         return [self.check(term, found, arguments[term.name]) for term, found in domains if found]
 
     def check(self, term: Term, domain: Constraint, z: Array) -> Check:
-        if (plain := _inside_plain_box(term, domain, z)) is not None:
+        if (plain := _inside_plain_box(term, domain, z, self.point.x)) is not None:
             return plain
         if domain.is_cone:
             distance, scale = self._of_cone(term, domain, z)
@@ -155,16 +155,24 @@ def form_checks(program: Program, values: Mapping[str, Array], x: Array) -> list
     return checks
 
 
-def _inside_plain_box(term: Term, domain: Constraint, z: Array) -> Check | None:
-    """Two passes settle the commonest case, with no arrays made."""
+def _inside_plain_box(term: Term, domain: Constraint, z: Array, x: Array) -> Check | None:
+    """A few passes settle the commonest case, with no arrays made."""
     box, offset = domain.box, term.argument.offset
     if box is None or not box.is_bounded or not isinstance(offset, float):
-        return None
-    if term.argument.entries is None:  # A row that is a sum has rounding to answer for.
         return None
     lower, upper = box.lower, box.upper
     if not (isinstance(lower, float) and isinstance(upper, float) and lower < upper):
         return None
-    if not (lower <= z.min() and z.max() <= upper):
+    outside = float(np.max([lower - z.min(), z.max() - upper, 0.0]))
+    sides = abs(lower - offset), abs(upper - offset)
+    if term.argument.entries is not None:
+        return Check(term.rows.primal, 0.0, max(sides), primal=True) if outside == 0 else None
+
+    # A sum, such as ``L + S``, has its rounding to answer for. Each part's largest bounds that.
+    parts = [part.entries for part in term.argument.parts if part.entries is not None]
+    if len(parts) < len(term.argument.parts) or term.argument.matrix_parts or not min(sides):
         return None
-    return Check(term.rows.primal, 0.0, max(abs(lower - offset), abs(upper - offset)), primal=True)
+    distance = outside + EPSILON * sum(largest(part.apply(x)) for part in parts)
+    if not (distance <= ROUNDING * min(sides) and np.all(box.side == np.inf)):
+        return None
+    return Check(term.rows.primal, distance, min(sides), primal=True)

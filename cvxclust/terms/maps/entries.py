@@ -80,7 +80,8 @@ class Entries(Selection):
     @cached_property
     def _compiled(self) -> tuple[Array, Array]:
         """Unsigned indices spare the compiled loops a test of each one's sign."""
-        return self.indices.astype(np.uint64), np.array(self.weights, dtype=float, ndmin=1)
+        columns = np.ascontiguousarray(self.indices, np.int64).view(np.uint64)
+        return columns, np.array(self.weights, dtype=float, ndmin=1)
 
     def apply(self, x: Array) -> Array:
         if (span := self.span) is None:

@@ -243,3 +243,15 @@ def test_check_takes_a_candidate_and_names_a_bad_file(study, best, tmp_path, cap
     }.items():
         code, text = check(name)
         assert code == 1 and message in text
+
+
+@pytest.mark.parametrize("others", [np.full(199, 1000.0), np.arange(2.0, 201.0)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_large_capacities_do_not_loosen_a_small_one(others, sign):
+    capacities, x = np.append(1.0, others), cp.Variable(200)
+    problem = cp.Problem(cp.Maximize(sign * cp.sum(x)), [sign * x <= capacities])
+    over = capacities.copy()
+    over[0] = 1.001
+    judged = cc.certify(problem, sign * over)
+    assert judged.status != "optimal" and cc.verify(judged).outcome == "refuted"
+    assert cc.certify(problem, sign * capacities).status == "optimal"

@@ -3,7 +3,8 @@
 This is the rule of the solver's certificate, worked out again so that no file has a say in it:
 
 - A row of a constraint has the scale of its right side. A few of many right sides are near zero by
-  chance, so none counts as smaller than their ``small_size``.
+  chance, so none counts as smaller than their ``small_size``. If all have one sign, that floor is
+  at most a thousandth of their median.
 - Where a right side is zero, the scale is one typical term ``|K_ij x_j|`` of that row. The size of
   x_j is kept within the range that the data suggest, so the point cannot widen its own tolerance.
 - The gap has the scale of the optimum. Where that cannot be told from zero, a floor stands in: the
@@ -32,6 +33,7 @@ LONGEST_LINK = 20  # Entries that are still being reached after so many steps al
 NOISE = 1e-13  # What is this small beside the numbers around it counts as zero.
 # The least scale of a row that has a right side, as a share of its typical term. For a cone that
 # side is often a token margin, as in ``P >> 1e-9 * I``.
+FAR_UNDER = 1e-3  # Of the median, among right sides of one sign.
 LEAST_FOR_A_CONE, LEAST_FOR_A_ROW = 1e-3, 1e-8
 
 
@@ -211,10 +213,15 @@ def _data(term: Term) -> tuple[Array, bool]:
 def _small_side(term: Term, sides: Values) -> float:
     """Which side of a box a point is near depends on the point, so here both count."""
     box, offset = term.rule, term.argument.offset
+    ends = [box.lower - offset, box.upper - offset] if isinstance(box, Box) else []
     if isinstance(box, Box) and not box.is_equality:
-        both = np.broadcast_arrays(box.lower - offset, box.upper - offset)
+        both = np.broadcast_arrays(*ends)
         sides = np.concatenate([np.minimum(np.abs(side), box.side) for side in both], axis=None)
-    return small_size(sides)
+    sizes = np.abs(np.ravel(sides))
+    sizes = sizes[(sizes > 0) & (sizes < math.inf)]
+    if not sizes.size or any(np.min(end) < 0 < np.max(end) for end in ends):
+        return small_size(sides)
+    return min(small_size(sides), FAR_UNDER * float(np.median(sizes)))
 
 
 def _joins(term: Term) -> bool:

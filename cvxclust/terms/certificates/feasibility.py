@@ -1,7 +1,7 @@
 """How far a point breaks each constraint, beside a scale that changes with the constraint's units.
 
-A row's scale is its own right side. The right sides of one constraint count as no smaller than
-their ``small_size``, since a few of many are near zero by chance. Where a right side is zero, the
+A row's scale is its own right side. Among many right sides a few may be near zero by chance, and
+those are raised to a floor (``Scales.small_side``). Where a right side is zero, the
 scale is one typical term ``|K_ij x_j|`` of that row, with x kept within the sizes that the data
 suggest. The rounding of ``K x`` counts against the point.
 """

@@ -22,6 +22,7 @@ from cvxclust.terms.form.units import completed_sizes, worth_of_move
 
 NEAR_ZERO = 1e-4  # Of a size that the data suggest.
 OTHER_KIND = 1e3  # Numbers this much above all the smaller ones are of another kind than those.
+FAR_UNDER = 1e-3  # Of the median, among right sides of one sign.
 LONGEST_LINK = 20  # Rounds in which sizes pass from entry to entry, by the rows that link them.
 FEW_VARIABLES = 8  # Up to here a map is applied to each in turn, and is not written out.
 
@@ -145,13 +146,23 @@ class Scales:
         return np.clip(np.abs(x), least, spread(self.range.high))
 
     def small_side(self, term: Term, sides: Values) -> float:
-        """Return the ``small_size`` of a constraint's right sides, which is found only once."""
+        """Return the least scale of any row of a constraint, which is found only once.
+
+        Right sides of both signs are spread across zero, so a few are near it by chance, and none
+        counts as under their ``small_size``. Among right sides of one sign, such as capacities, a
+        small one is meant. Only those far under the median are raised.
+        """
         if term.name not in self._small_sides:
             box, offset = term.atom.box, term.argument.offset
+            ends = [] if box is None else [box.lower - offset, box.upper - offset]
             if box is not None and not box.is_point:  # Which side counts depends on the point.
-                both = np.broadcast_arrays(box.lower - offset, box.upper - offset)
+                both = np.broadcast_arrays(*ends)
                 sides = np.concatenate([np.minimum(np.abs(x), box.side) for x in both], axis=None)
-            self._small_sides[term.name] = small_size(sides)
+            least = small_size(sides)
+            if least and not any(np.min(end) < 0 < np.max(end) for end in ends):
+                sizes = np.abs(np.ravel(sides))
+                least = min(least, FAR_UNDER * np.median(sizes[(sizes > 0) & (sizes < math.inf)]))
+            self._small_sides[term.name] = float(least)
         return self._small_sides[term.name]
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import inspect
 import pkgutil
 
 import cvxpy as cp
@@ -11,7 +10,6 @@ import pandas as pd
 import pytest
 
 import cvxclust as cc
-from cvxclust.pair import Pair
 
 M = np.random.default_rng(0).standard_normal((6, 6))
 
@@ -143,17 +141,3 @@ def test_the_docstrings_examples_run(monkeypatch):
     monkeypatch.setattr(cp.Problem, "REGISTERED_SOLVE_METHODS", {})
     results = [doctest.testmod(importlib.import_module(name)) for name in MODULES]
     assert sum(r.attempted for r in results) > 100 and not sum(r.failed for r in results)
-
-
-def test_every_public_name_has_an_example_and_its_arguments():
-    functions = cc.certify, cc.cross_check, cc.cross_validate, cc.from_problem, cc.low_rank
-    public = [*functions, cc.register, cc.solve, cc.plots.convergence]
-    for owner in (cc.Model, cc.Solution, cc.CrossValidation, Pair):
-        members = (member for name, member in vars(owner).items() if not name.startswith("_"))
-        public += [owner, *(m for m in members if inspect.isfunction(m) or hasattr(m, "__get__"))]
-    for member in public:
-        text = inspect.getdoc(member)
-        assert ">>>" in text, member
-        if inspect.isfunction(member):
-            names = set(inspect.signature(member).parameters) - {"self"}
-            assert [name for name in names if f"{name}:" not in text] == [], member

@@ -33,7 +33,7 @@ class Table(pd.DataFrame):
         notes = shown.pop("note") if "note" in shown and shown.shape[1] > 1 else pd.Series()
         if shown.empty or shown.index.nlevels > 1:
             return repr(pd.DataFrame(self))
-        room = max(12, WIDTH - len(shown.set_axis([""] * len(shown)).to_string().split("\n")[0]))
+        room = max(16, WIDTH - len(shown.set_axis([""] * len(shown)).to_string().split("\n")[0]))
         shown.index = shown.index.map(lambda name: _shortened(str(name), room))
         lines = [f"{name}: {note}" for name, note in notes.items() if note]
         return "\n".join([shown.to_string(max_rows=pd.get_option("display.max_rows")), *lines])

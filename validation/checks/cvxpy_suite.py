@@ -1,4 +1,4 @@
-"""Are our verdicts true on the problems of CVXPY's own tests? Exits with 1 if not, or if one raises.
+"""Are our verdicts true on the problems of CVXPY's own tests? Exits with 1 if one is not.
 
 The tests are those of the installed CVXPY, run by pytest. Each continuous DCP problem that one of
 them solves is then solved by us too, and judged by Clarabel and CVXPY's evaluation (judge.py). An
@@ -62,6 +62,7 @@ class Shadow:
             return "FAULT: raised", f"{type(error).__name__}: {error}"
         if any(name in os.environ["PYTEST_CURRENT_TEST"] for name in CANNOT_BE_JUDGED):
             return "not judged", str(solution)
+        judge.leave_ray(solution)
         if fault := judge.fault(problem, solution, known):
             return f"FAULT: {fault}", f"{solution}, for {known}"
         return str(solution.status), f"{solution.reason} Clarabel: {known.status}."

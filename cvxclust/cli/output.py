@@ -34,11 +34,11 @@ def write_csv(frame: pd.DataFrame, path: Path, *, index: bool = False, **options
     table.to_csv(path, index=False, header=header, **options)
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_json(content: Any, path: Path) -> None:
+def write_json(content: object, path: Path) -> None:
     """Write strict JSON: NumPy values as plain ones, NaN and infinities as null."""
     loose = json.dumps(content, default=lambda value: value.tolist())
     strict = json.loads(loose, parse_constant=lambda _: None)

@@ -12,9 +12,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import logistic, softplus
@@ -33,7 +34,7 @@ class Regression(NamedTuple):
 
 
 def regress(
-    design: Any,
+    design: sparse.csr_array,
     wins: Array,
     games: Array,
     ridge: float | None = None,

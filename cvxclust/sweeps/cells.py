@@ -17,7 +17,7 @@ Cell = Mapping[str, Any]
 MAX_CELLS = 1_000_000
 
 
-def grid(**axes: Any) -> list[Cell]:
+def grid(**axes: object) -> list[Cell]:
     """List every combination of some settings, as cells for `sweep`.
 
     Parameters
@@ -101,7 +101,7 @@ def parse_axis(name: str, text: str) -> list[float]:
     return list(dict.fromkeys(_plain(name, value) for value in values))
 
 
-def _values(axis: Any) -> list[Any]:
+def _values(axis: object) -> list[Any]:
     if isinstance(axis, range):
         _check_size((axis.stop - axis.start) // axis.step)
     return list(axis) if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
@@ -123,7 +123,7 @@ def _check_size(cells: int) -> None:
         )
 
 
-def _plain(name: str, value: Any) -> Any:
+def _plain(name: str, value: object) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, Integral):

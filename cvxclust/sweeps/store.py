@@ -105,7 +105,7 @@ def read_results(path: str | PathLike[str]) -> pd.DataFrame:
 
 
 def encode_outcome(outcome: Mapping[str, Any]) -> str:
-    def plain(value: Any) -> Any:
+    def plain(value: object) -> object:
         if isinstance(value, np.generic | np.ndarray):
             return value.tolist()
         raise InputError(f"A result must hold numbers, text or lists of them, not {value!r}.")

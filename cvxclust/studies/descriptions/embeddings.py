@@ -12,10 +12,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array, svd
@@ -62,7 +62,7 @@ class GroupEmbeddings:
 
 
 def group_embeddings(
-    triplets: Triplets | Votes, labels: Any, dimensions: int = 2, *, seed: int = 0
+    triplets: Triplets | Votes, labels: ArrayLike, dimensions: int = 2, *, seed: int = 0
 ) -> GroupEmbeddings:
     """Place the items in space for each group, so that distances reproduce the group's triplets.
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvxclust.base.arguments import positive
 from cvxclust.base.errors import InputError, TooLargeError
@@ -160,8 +161,8 @@ class GroupMetrics(Mapping[int, Metric]):
 
 def group_metrics(
     triplets: Triplets | Votes,
-    labels: Any,
-    features: Any,
+    labels: ArrayLike,
+    features: pd.DataFrame | ArrayLike,
     *,
     ridge: float = 1.0,
     backend: str = "auto",
@@ -232,7 +233,7 @@ def group_metrics(
     return GroupMetrics(metrics)
 
 
-def checked_features(features: Any, items: pd.Index) -> pd.DataFrame:
+def checked_features(features: pd.DataFrame | ArrayLike, items: pd.Index) -> pd.DataFrame:
     """Finite floats, a row for each of ``items``."""
     if isinstance(features, pd.DataFrame):
         ids, wanted = features.index.astype(str), items.astype(str)

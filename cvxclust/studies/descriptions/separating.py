@@ -10,10 +10,9 @@ group's own Bradley-Terry model over pairs of items.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
@@ -27,7 +26,7 @@ TUNING = 12  # Steps for the ridge of the pairs' model, which as a prior need no
 
 
 def separating_questions(
-    study: Votes | Triplets, labels: Any, count: int | None = 20
+    study: Votes | Triplets, labels: ArrayLike, count: int | None = 20
 ) -> pd.DataFrame:
     """List the questions whose answer says most about a person's group.
 

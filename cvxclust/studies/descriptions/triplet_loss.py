@@ -10,9 +10,9 @@ Repeats are counted once and each pair's distance is computed once, so a pass co
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxclust.base.errors import InputError
 from cvxclust.base.linalg.factors import Array
@@ -32,7 +32,7 @@ class TripletTally:
     count: Array
 
     @classmethod
-    def of(cls, triplets: Triplets, rows: Any = slice(None)) -> TripletTally:
+    def of(cls, triplets: Triplets, rows: Array | slice = slice(None)) -> TripletTally:
         items = len(triplets.items)
         asked = (triplets.anchor[rows], triplets.near[rows], triplets.far[rows])
         codes, count = np.unique(np.ravel_multi_index(asked, (items,) * 3), return_counts=True)
@@ -83,7 +83,7 @@ def anchor_pairs(anchor: Array, options: list[Array], items: int) -> tuple[Array
     return pairs, which.reshape(2, -1)
 
 
-def checked_labels(labels: Any, people: int) -> Array:
+def checked_labels(labels: ArrayLike, people: int) -> Array:
     """One whole number a person: a group from 0, or -1 for a person to leave out."""
     labels = np.asarray(labels)
     if labels.shape != (people,):
@@ -99,7 +99,7 @@ def checked_labels(labels: Any, people: int) -> Array:
     return labels.astype(np.int64)
 
 
-def checked_triplets(study: Any) -> Triplets:
+def checked_triplets(study: object) -> Triplets:
     if not isinstance(study, Triplets):
         raise InputError(
             f"Metrics and embeddings need triplets, not {type(study).__name__}. "
@@ -108,7 +108,7 @@ def checked_triplets(study: Any) -> Triplets:
     return study
 
 
-def group_tallies(triplets: Triplets, labels: Any) -> dict[int, TripletTally]:
+def group_tallies(triplets: Triplets, labels: ArrayLike) -> dict[int, TripletTally]:
     """The responses of each group that has any."""
     group = checked_labels(labels, len(triplets.people))[triplets.person]
     if not (group >= 0).any():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
@@ -13,7 +14,7 @@ class StudyEstimator(BaseEstimator):
     lam: float | str
     backend: str
     tol: float
-    random_state: Any
+    random_state: int | np.random.RandomState | None
 
     def _settings(self) -> dict[str, Any]:
         seed = self.random_state

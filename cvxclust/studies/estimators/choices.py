@@ -228,7 +228,7 @@ class OneBitRanking(ChoiceClassifier):
         *,
         backend: str = "auto",
         tol: float = 1e-4,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.lam, self.backend, self.tol, self.random_state = lam, backend, tol, random_state
 
@@ -302,7 +302,7 @@ class TripletClustering(ChoiceClassifier):
         lam: float | str = "auto",
         backend: str = "auto",
         tol: float = 1e-4,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_clusters, self.method, self.lam = n_clusters, method, lam
         self.backend, self.tol, self.random_state = backend, tol, random_state

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
@@ -72,12 +73,12 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         lam: float | str = "auto",
         backend: str = "auto",
         tol: float = 1e-4,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_clusters, self.binarize, self.lam = n_clusters, binarize, lam
         self.backend, self.tol, self.random_state = backend, tol, random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the groups.
 
         Parameters
@@ -110,7 +111,7 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         self.cluster_centers_ = self.result_.keys.to_numpy().T.copy()
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability that each person belongs to each part.
 
         Parameters
@@ -126,7 +127,7 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         responses = self._responses(X)
         return self.result_.fit.profiles.posterior(responses).memberships
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """Return each person's likeliest part.
 
         Parameters
@@ -143,7 +144,7 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         likeliest = self.result_.fit.profiles.posterior(responses).labels
         return np.where(responses.counts > 0, likeliest, -1)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: ArrayLike, y: object = None) -> float:
         """Measure how well the parts explain some people's answers. Higher is better.
 
         Parameters
@@ -162,13 +163,13 @@ class MetricClustering(ClusterMixin, StudyEstimator):
         likelihood = self.result_.fit.profiles.posterior(responses).likelihood
         return float(likelihood.sum() / len(responses)) if len(responses) else math.nan
 
-    def _responses(self, X: Any) -> Responses:
+    def _responses(self, X: ArrayLike) -> Responses:
         check_is_fitted(self, "result_")
         votes = self._votes(X, reset=False)
         features = self.result_.fit.features
         return features.responses(replace(votes, questions=features.names))
 
-    def _votes(self, X: Any, **checks: Any) -> Votes:
+    def _votes(self, X: ArrayLike, **checks: Any) -> Votes:
         if not (self.binarize is None or isinstance(self.binarize, Real)):
             raise InputError(f"binarize must be a number or None, not {self.binarize!r}.")
         if np.ma.isMaskedArray(X):

@@ -248,7 +248,7 @@ def _map_everybody(screened: Screened, candidates: Candidates, placed: Members) 
     return axes
 
 
-def _check(votes: Votes, clusters: Any, seed: Any) -> None:
+def _check(votes: Votes, clusters: object, seed: int) -> None:
     active = len(np.unique(votes.person))
     check_count("seed", seed, least=0)
     if active < 2:

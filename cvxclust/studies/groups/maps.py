@@ -194,7 +194,7 @@ def main_axes(departures: Departures, counted: Array) -> Axes:
     return Axes(places @ turn / spread, loadings @ turn * np.nan_to_num(spread, posinf=0.0))
 
 
-def _ridge_fits(slopes: Any, curvatures: Any, basis: Array) -> Array:
+def _ridge_fits(slopes: sparse.sparray, curvatures: sparse.sparray, basis: Array) -> Array:
     """For each row, the x that minimises ``-slopes B x + curvatures (B x)^2 / 2 + |x|^2 / 2``."""
     (first, second), basis = basis.T, basis.astype(np.float32)
     products = np.column_stack([first**2, first * second, second**2]).astype(np.float32)

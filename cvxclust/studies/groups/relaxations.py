@@ -48,7 +48,7 @@ class Relaxation(ABC):
         return min(self.model.shape) > LARGE
 
     @abstractmethod
-    def pull(self) -> Any:
+    def pull(self) -> sparse.csr_array:
         """Minus the loss's slope where the penalty is zero, as a sparse matrix."""
 
     @abstractmethod
@@ -85,7 +85,7 @@ class MetricRelaxation(Relaxation):
         self.noise = self.model.lam * max(uneven, 1.0) or 1.0
         self.multiples = [1.0, *(m / max(uneven, 1.0) for m in (0.8, 0.52, 0.34, 0.22, 0.14))]
 
-    def pull(self) -> Any:
+    def pull(self) -> sparse.csr_array:
         return self.responses.matrix
 
     def map(self, solution: Solution, dimensions: int) -> PeopleMap:
@@ -133,7 +133,7 @@ class OneBitRelaxation(Relaxation):
     def lam_for(self, clusters: int) -> float:
         return self.noise if self.is_large else super().lam_for(clusters)
 
-    def pull(self) -> Any:
+    def pull(self) -> sparse.csr_array:
         form = self.model.formulation
         rows, columns = (sparse.diags_array(1 / scale) for scale in form.scaling[:2])
         pull = rows @ form.comparisons.sparse_adjoint(form.margins.clip(0)) @ columns
@@ -151,7 +151,7 @@ def relaxation_of(fitter: ProfileFitter) -> Relaxation:
     return kind(fitter)
 
 
-def convex_scores(solution: Solution, person: Array, design: Any) -> Array:
+def convex_scores(solution: Solution, person: Array, design: sparse.csr_array) -> Array:
     """How far the optimum leans to +1, for each ``person[t]`` on row t of ``design``."""
     rows = np.repeat(np.arange(len(person)), np.diff(design.indptr))
     terms = design.data * solution.entries(person[rows], design.indices)

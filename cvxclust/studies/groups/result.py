@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.observations import Comparisons, Triplets, Votes
@@ -245,7 +246,7 @@ class Clustering:
         """Each group's map of the items, for triplets. Nonconvex, so uncertified."""
         return group_embeddings(self._described, self.inlier_labels, seed=self.seed)
 
-    def metrics(self, features: Any, **options: Any) -> GroupMetrics:
+    def metrics(self, features: pd.DataFrame | ArrayLike, **options: Any) -> GroupMetrics:
         """Learn each part's metric over the items' features, from its members' triplets.
 
         Parameters

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Scores(NamedTuple):
         left, values, right = solution.factors
         return cls(left * values, right, np.zeros(len(right)))
 
-    def rows(self, users: Any = slice(None)) -> Array:
+    def rows(self, users: Array | slice = slice(None)) -> Array:
         scores = self.users[users] @ self.items.T
         scores += self.offsets
         return scores

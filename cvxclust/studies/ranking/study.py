@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from cvxclust.base import scoring
 from cvxclust.base.arguments import check_count, is_auto
@@ -63,7 +64,7 @@ def rank_study(
     lam: float | str = "auto",
     *,
     shape: tuple[int, int] | None = None,
-    tied: Any = None,
+    tied: ArrayLike | None = None,
     backend: str = "auto",
     tol: float = 1e-4,
     seed: int = 0,

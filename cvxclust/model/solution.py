@@ -360,7 +360,7 @@ class Solution(Generic[M]):
         Returns:
             A row for each constraint, for dual feasibility and for each part of the gap, with its
             ``value``, its ``tolerance`` and whether it ``passed``. A constraint of the user's has
-            its multiplier in ``dual``.
+            its multiplier in ``dual``. docs/certificates.md gives each row's formula.
 
         Example:
             >>> import cvxclust as cc
@@ -376,6 +376,7 @@ class Solution(Generic[M]):
         Returns:
             The objective, the bound, the gap and the structure of a nuclear norm's dual; or else a
             ray's checks. Each row has a ``value``, a ``tolerance`` and ``passed``.
+            docs/certificates.md gives each row's formula.
 
         Example:
             >>> import cvxclust as cc

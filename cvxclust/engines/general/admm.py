@@ -309,11 +309,7 @@ class Admm(Iteration):
 
         The x step leaves the dual residual ``-K' rho W r``, so the second part needs no adjoint.
         """
-        gap = 0.0
-        for split in self.splits:
-            r = split.image - split.z
-            gap += abs(float(np.vdot(split.y, r)))
-            gap += abs(float(np.vdot(split.weight * r, split.linear_image)))
+        gap = sum(abs(part) for split in self.splits for part in split.pairings())
         objective = self._objective()
         return Estimate(objective, objective - gap, gap / (abs(objective) or 1e-300), error)
 
@@ -354,17 +350,13 @@ class Admm(Iteration):
 
         The Lagrangian's error is of second order, so it stands in for the optimum.
         """
-        pairings = (float(np.vdot(split.y, split.image - split.z)) for split in self.splits)
-        lagrangian = self._objective() + sum(pairings)
+        lagrangian = self._objective() + sum(split.pairings()[0] for split in self.splits)
         primal_error = max(abs(found.objective - lagrangian) / found.scale, found.infeasibility)
         self.step_sizes.tilt_for(primal_error, abs(lagrangian - found.lower_bound) / found.scale)
 
     def _primal_size(self) -> float:
         """Return the size of x in its units, or that of ``K x`` if the maps shrink it far."""
-        squares = 0.0
-        for split in self.splits:
-            image = split.linear_image
-            squares += float(np.vdot(image, split.metric * image))
+        squares = sum(split.squared_norm(split.linear_image) for split in self.splits)
         of_x = float(np.linalg.norm(self.x / self.units.sizes))
         return min(of_x, 3 * math.sqrt(squares)) or of_x
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.base.linalg.jit import kernel
+from cvxclust.base.linalg.jit import kernel, strict_kernel
 
 
 @kernel
@@ -42,6 +42,32 @@ def residual(
         primal += (scale * z[i]) ** 2
         dual += (scale * (v[i] - z[i])) ** 2
     return squares, primal, dual
+
+
+@kernel
+def pairings(z: Array, v: Array, image: Array, root: Array, offset: Array) -> tuple[float, float]:
+    """Return ``<y, r>`` and ``<rho W r, K x>``, for ``r = image - z``.
+
+    ``offset`` is b. Like ``root``, it may have one entry for all rows.
+    """
+    with_dual = with_image = 0.0
+    is_uniform, has_one_offset = len(root) == 1, len(offset) == 1
+    first_root, first_offset = root[0], offset[0]
+    for i in range(len(z)):
+        scale = first_root if is_uniform else root[i]
+        weighted = scale * scale * (image[i] - z[i])
+        with_dual += weighted * (v[i] - z[i])
+        with_image += weighted * (image[i] - (first_offset if has_one_offset else offset[i]))
+    return with_dual, with_image
+
+
+@strict_kernel
+def clip(x: Array, lower: Array, upper: Array) -> Array:
+    """Return ``np.clip``, which is several times slower when its bounds are arrays."""
+    out = np.empty(len(x))
+    for i in range(len(x)):
+        out[i] = min(max(x[i], lower[i]), upper[i])
+    return out
 
 
 @kernel

@@ -16,6 +16,7 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.norms import row_norms
 from cvxclust.engines import tuning
+from cvxclust.engines.general import kernels
 from cvxclust.engines.general.split import Split
 from cvxclust.engines.general.substitution import Substitution
 from cvxclust.terms.atoms.base import Absorbs
@@ -35,7 +36,7 @@ class Candidate(NamedTuple):
     """
 
     x: Array
-    known_to_hold: frozenset[str] = frozenset()
+    known_to_hold: frozenset[str]
     added_gap: float = 0.0
 
 
@@ -98,11 +99,13 @@ class Points:
             inverse.add_adjoint((split.z - split.term.argument.offset).ravel(), low_rank)
         known_to_hold = frozenset(split.term.name for split, _ in self._sources)
         if self._domains.terms:  # However near a domain, CVXPY calls a point outside it infinite.
-            low_rank, known_to_hold = np.clip(low_rank, *self._domains.ends), frozenset()
+            low_rank, known_to_hold = kernels.clip(low_rank, *self._domains.ends), frozenset()
         yield Candidate(low_rank, known_to_hold)
         if self.bounds.terms:
-            clipped = np.clip(low_rank, *self.bounds.ends)
-            yield Candidate(clipped, added_gap=self._added_norm(clipped - low_rank))
+            clipped = kernels.clip(low_rank, *self.bounds.ends)
+            # A nested atom's variable is recomputed, which may take it out of its bounds again.
+            known_to_hold = frozenset() if self.certifier.program.definitions else self.bounds.names
+            yield Candidate(clipped, known_to_hold, self._added_norm(clipped - low_rank))
 
     def _added_norm(self, change: Array) -> float:
         """Return about the share by which this change of x raises a nuclear norm.

@@ -68,17 +68,26 @@ class Split:
 
     @property
     def y(self) -> Array:
-        return self.weight * (self.v - self.z)
+        y = self.v - self.z
+        y *= self.weight
+        return y
 
     @property
     def linear_image(self) -> Array:
         """``K x``, at the last x."""
-        return self.image - self.term.argument.offset
+        argument = self.term.argument
+        return self.image - argument.offset if argument.shifted else self.image
 
     @property
     def dual_move(self) -> Array:
         """What a plain step would add to y, if z stood still."""
         return self.weight * (self.image - self.z)
+
+    def squared_norm(self, values: Array) -> float:
+        """Return that of an array of z's shape, in the metric."""
+        if isinstance(self.metric, float):
+            return self.metric * float(np.vdot(values, values))
+        return float(np.vdot(values, self.metric * values))
 
     @property
     def largest_rho(self) -> float:
@@ -126,6 +135,11 @@ class Split:
         found = kernels.residual(*self._flat(), self._root, out)
         self.residual_squares, self.primal_squares, self.dual_squares = found
 
+    def pairings(self) -> tuple[float, float]:
+        """Return ``<y, r>`` and ``<rho W r, K x>``, for the residual ``r = image - z``."""
+        offset = np.ascontiguousarray(self.term.argument.offset, dtype=float).ravel()
+        return kernels.pairings(*self._flat(), self._root, offset)
+
     def travel(self) -> Travel:
         """Return how far z and y have gone since the last call."""
         before, now = self._travelled_from, (self.z, self.y)
@@ -133,9 +147,8 @@ class Split:
         if before is None:
             return Travel(0.0, 0.0)
         dz, dy = now[0] - before[0], now[1] - before[1]
-        if isinstance(W := self.metric, float):
-            return Travel(W * float(np.vdot(dz, dz)), float(np.vdot(dy, dy)) / W)
-        return Travel(float(np.vdot(dz, W * dz)), float(np.vdot(dy, dy / W)))
+        dy /= self.metric
+        return Travel(self.squared_norm(dz), self.squared_norm(dy))
 
     def _weigh(self, rho: float) -> None:
         self.rho, self.weight = rho, rho * self.metric

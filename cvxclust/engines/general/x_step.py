@@ -19,6 +19,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.engines import tuning
+from cvxclust.engines.general import kernels
 from cvxclust.engines.general.layout import Layout
 from cvxclust.engines.general.split import Split
 from cvxclust.terms.form.program import Duals, Term
@@ -88,7 +89,7 @@ class XStep:
             self.unclipped[entries.columns] = z if entries.unweighted else z / entries.weights
 
         # 3. The bounds.
-        self.x = self.unclipped if layout.box is None else np.clip(self.unclipped, *layout.box)
+        self.x = self.unclipped if layout.box is None else kernels.clip(self.unclipped, *layout.box)
 
     def lower_ridge(self, last_x: Array, residual_norm: float) -> bool:
         """Lower the ridge if it is what holds x back, and return whether it was.

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.jit import strict_kernel
 from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Program, Term
@@ -141,9 +142,7 @@ class Scales:
         That is its own size, kept within what the data suggest. ``typical`` is each variable's root
         mean square: a point that is smaller than the data suggest is held more tightly.
         """
-        low, spread = self.least_sizes, self.program.spread
-        least = np.clip(spread(typical), NEAR_ZERO * low, low)
-        return np.clip(np.abs(x), least, spread(self.range.high))
+        return _entry_sizes(x, self.least_sizes, self.program.counts, typical, self.range.high)
 
     def small_side(self, term: Term, sides: Values) -> float:
         """Return the least scale of any row of a constraint, which is found only once.
@@ -230,6 +229,19 @@ class Scales:
         for block in np.flatnonzero(np.diff(summed.indptr)):
             own = slice(summed.indptr[block], summed.indptr[block + 1])
             yield int(block), summed.indices[own], summed.data[own]
+
+
+@strict_kernel
+def _entry_sizes(x: Array, low: Array, counts: Array, typical: Array, high: Array) -> Array:
+    """The first two arrays have a number for each entry, and the others one for each variable."""
+    sizes, end = np.empty(len(x)), 0
+    for block in range(len(counts)):
+        start, end = end, end + counts[block]
+        own, own_low, out = x[start:end], low[start:end], sizes[start:end]
+        for i in range(len(own)):
+            least = min(max(typical[block], NEAR_ZERO * own_low[i]), own_low[i])
+            out[i] = min(max(abs(own[i]), least), high[block])
+    return sizes
 
 
 def _joins(term: Term) -> bool:

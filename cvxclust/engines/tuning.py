@@ -116,6 +116,7 @@ def hinge_sweeps(comparisons: int, density: float, hard: bool) -> int:
 
 FACTORED_FROM = 4_000  # Entries. Under this its calls cost more than the general engine's passes,
 FACTORED_FROM_ROUGH = (40_000, 10_000)  # or with multipliers to find: for a norm, and for a cone.
+FACTORED_FROM_BOUNDED = 60_000  # For a norm with a bound on every entry, whose gradient is dense.
 FACTORED_FROM_FUSED = 200_000  # Under this they cost more than a fused kernel's,
 FEW_READS = 0.5  # as they do if the losses read more than this share of the entries.
 FEW_OTHERS = 3  # Entries of other variables, for each row and column: enough for their effects.

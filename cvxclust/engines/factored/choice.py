@@ -95,6 +95,8 @@ def _why_dense_is_quicker(job: Job, variable: MatrixVariable, others: list[Term]
     bounds_all = any(term.argument.size >= entries for term in rough)
     if bounds_all and (program.costs or norms) and not variable.symmetric:
         return "A bound on every entry, with a linear cost or a maximum, suits dense steps better."
+    if bounds_all and not variable.symmetric and entries < tuning.FACTORED_FROM_BOUNDED:
+        return "With a bound on every entry, the matrix is too small for factors to pay."
     return ""
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.jit import strict_kernel
 from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Program, Term
@@ -22,6 +23,7 @@ from cvxclust.terms.form.units import completed_sizes, worth_of_move
 
 NEAR_ZERO = 1e-4  # Of a size that the data suggest.
 OTHER_KIND = 1e3  # Numbers this much above all the smaller ones are of another kind than those.
+FAR_UNDER = 1e-3  # Of the median, among right sides of one sign.
 LONGEST_LINK = 20  # Rounds in which sizes pass from entry to entry, by the rows that link them.
 FEW_VARIABLES = 8  # Up to here a map is applied to each in turn, and is not written out.
 
@@ -140,18 +142,26 @@ class Scales:
         That is its own size, kept within what the data suggest. ``typical`` is each variable's root
         mean square: a point that is smaller than the data suggest is held more tightly.
         """
-        low, spread = self.least_sizes, self.program.spread
-        least = np.clip(spread(typical), NEAR_ZERO * low, low)
-        return np.clip(np.abs(x), least, spread(self.range.high))
+        return _entry_sizes(x, self.least_sizes, self.program.counts, typical, self.range.high)
 
     def small_side(self, term: Term, sides: Values) -> float:
-        """Return the ``small_size`` of a constraint's right sides, which is found only once."""
+        """Return the least scale of any row of a constraint, which is found only once.
+
+        Right sides of both signs are spread across zero, so a few are near it by chance, and none
+        counts as under their ``small_size``. Among right sides of one sign, such as capacities, a
+        small one is meant. Only those far under the median are raised.
+        """
         if term.name not in self._small_sides:
             box, offset = term.atom.box, term.argument.offset
+            ends = [] if box is None else [box.lower - offset, box.upper - offset]
             if box is not None and not box.is_point:  # Which side counts depends on the point.
-                both = np.broadcast_arrays(box.lower - offset, box.upper - offset)
+                both = np.broadcast_arrays(*ends)
                 sides = np.concatenate([np.minimum(np.abs(x), box.side) for x in both], axis=None)
-            self._small_sides[term.name] = small_size(sides)
+            least = small_size(sides)
+            if least and not any(np.min(end) < 0 < np.max(end) for end in ends):
+                sizes = np.abs(np.ravel(sides))
+                least = min(least, FAR_UNDER * np.median(sizes[(sizes > 0) & (sizes < math.inf)]))
+            self._small_sides[term.name] = float(least)
         return self._small_sides[term.name]
 
     @cached_property
@@ -219,6 +229,19 @@ class Scales:
         for block in np.flatnonzero(np.diff(summed.indptr)):
             own = slice(summed.indptr[block], summed.indptr[block + 1])
             yield int(block), summed.indices[own], summed.data[own]
+
+
+@strict_kernel
+def _entry_sizes(x: Array, low: Array, counts: Array, typical: Array, high: Array) -> Array:
+    """The first two arrays have a number for each entry, and the others one for each variable."""
+    sizes, end = np.empty(len(x)), 0
+    for block in range(len(counts)):
+        start, end = end, end + counts[block]
+        own, own_low, out = x[start:end], low[start:end], sizes[start:end]
+        for i in range(len(own)):
+            least = min(max(typical[block], NEAR_ZERO * own_low[i]), own_low[i])
+            out[i] = min(max(abs(own[i]), least), high[block])
+    return sizes
 
 
 def _joins(term: Term) -> bool:

@@ -49,8 +49,8 @@ def refusing_on_memory_error() -> Iterator[None]:
         yield
     except MemoryError as error:
         raise TooLargeError(
-            f"The solve ran out of memory ({error or 'no size given'}). Use a smaller problem, or "
-            "a larger weight on its norm: a high rank takes more memory."
+            f"The solve ran out of memory ({str(error) or 'no size given'}). Use a smaller "
+            "problem, or a larger weight on its norm: a high rank takes more memory."
         ) from None
 
 

@@ -121,7 +121,8 @@ def clarabel_status(problem):
             return "failed"
         if solution.status in cp.settings.ERROR:
             return "failed"
-        with suppress(TypeError, ValueError, AssertionError):  # By then it has set the values.
+        # By the time that it fails, it has set the values.
+        with suppress(TypeError, ValueError, AssertionError, AttributeError):
             problem.unpack(solution)
     return solution.status
 

@@ -24,6 +24,10 @@ from cvxclust.pair import Pair
 Start = Callable[[Job], Iteration]
 OVERFLOW = "The iterates overflowed, or a factorisation failed. Rescale the largest data."
 
+# glibc hands freed memory back to the system, unless it has seen a larger block freed (of under
+# 32 MiB). Without this one, a 500 x 500 solve spends a third of its time on page faults.
+np.empty(31 * 2**20, np.uint8)
+
 
 class Progress(Record):
     """What a callback gets: a row of the history, and during the call the iterate as well."""

@@ -58,7 +58,6 @@ GUARD = 5.0  # An accelerated step is undone if the residual is this many times 
 FIRST_RAY = 20  # Rays are first sought here, and then at 1.5 times the count.
 FIRST_SIDE_SOLVE = 100  # A stalled solve asks for a ray alone from here, and then at 3 times it;
 FAR = 30.0  # for a descent, only once x is this many times the size that the data suggest.
-FEW_ENTRIES = 4  # So few fixed entries are given their exact values, which leaves the rank low.
 INFLATION = 0.5  # Clipping adds to a nuclear norm about this share of its rows' lengths.
 FIRST_TRIAL = 4.0  # The certificate is first tried at a relative residual of this many tolerances.
 
@@ -80,7 +79,6 @@ FUSED_MARGIN = 0.05  # The share of the tolerance spent on keeping Y inside its 
 NEAR_ENOUGH = 0.9  # Of the tolerance. Under it no dearer way into the box is tried.
 REFLECT_RANK, REFLECT_REACH = 40, 30  # Reflecting pays up to this rank, and gains up to this much.
 CLIP_RANK, CLIP_REACH = 30, 8  # Clipping pays from this rank, and gains up to this factor.
-HIGH_RANK = 0.25  # Of the side. From here two matrices are quicker to compare than their factors.
 SAFE_ESTIMATE = 0.97  # Of the tolerance, since the estimate is in float32.
 FLOAT32_RESIDUAL = 3e-7  # A residual this small is float32's rounding,
 FLOAT32_ITERATIONS = 300  # which also holds back a solve this long.

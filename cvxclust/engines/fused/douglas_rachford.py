@@ -61,8 +61,8 @@ class DouglasRachford(Iteration):
 
         # One workspace serves the whole solve, since each new array costs its page faults.
         start = kernel.start(self.rho, job.warm.pair if job.warm else None)
-        self.state, self.low_rank, self._last_dual = np.zeros((3, *start.shape), FIRST_PRECISION)
-        self.state[:] = start
+        self.state, self.low_rank, self._last_dual = np.empty((3, *start.shape), FIRST_PRECISION)
+        self.state[:], self._last_dual[:] = start, 0.0
         del start  # Thresholding is the peak of the memory.
         self.factors = self._thresholded()
         self.step_work = 1e-4 + 1e-8 * self.state.size
@@ -106,7 +106,8 @@ class DouglasRachford(Iteration):
         state = self.state.astype(np.float64)
         factors = Thresholder(self.thresholder.basis)(state, self.lam / self.rho)
         # The variables lie side by side, as in the x of a program, which spares a copy.
-        point = np.zeros((self.kernel.variables, *state.shape))
+        point = np.empty((self.kernel.variables, *state.shape))
+        point[1:] = 0.0
         at = Iterate(state, factors.dense(out=point[0]), factors, self.rho)
         return self.kernel.pair(at, self.tol)
 

@@ -165,7 +165,9 @@ def first_rank(side: int) -> int:
 
 # Its search of the dual's spectrum
 
-SEARCHED_WHOLE = 64  # A side. Up to here all the directions cost no more than a filter of a few.
+# A side. Up to here all the directions cost no more than a filter of a few, which saves a third of
+# the time to learn a metric from many triplets.
+SEARCHED_WHOLE = 64
 SPARE = 0.17  # Of the rank: further directions to follow, since values crowd at the noise's edge.
 FAR_BELOW, FAR_ABOVE = 0.9, 1.1  # Of the weight. Only between these do directions need a filter.
 SINGULAR_DEGREE, EIGEN_DEGREE = 4, 8  # Of that Chebyshev filter, on G'G and on a symmetric G.
@@ -181,7 +183,8 @@ OVERDRAWN = 3.0  # A dual that is outside all the same is charged this many time
 
 FALL, STIFFER = 0.3, 2.0  # A leading error that has not fallen to this share raises its penalty.
 GROSS, STANDING = 0.3, 0.9  # So does a violation over the first, unless it fell to the second.
-LAG, SOFTER = 10.0, 1.3  # A dual's error that leads by this factor lowers them all.
+LAG = 10.0  # A dual's error that leads by this factor lowers them all,
+SOFTER, SOFTEST = 1.3, 3.0  # by a factor between these.
 GOOD_DUAL = 0.85  # Of the tolerance. A dual with this gap is kept,
 FINAL_STIFFER = 3.0  # and from then on the penalties rise by this factor.
 KEPT_WAIT = 5  # The rank then grows only after so many iterations without a gain.

@@ -95,7 +95,8 @@ class Penalties:
 
         With a dual kept, it rises while the violation is too large and is falling slowly. Before
         that, it rises if the term's part of the gap leads and is falling slowly, or if a gross
-        violation stands still. It falls if the dual's part leads every term's by far.
+        violation stands still. It falls if the dual's part leads every term's by far, and the
+        faster the further it leads.
         """
         now, before = self.errors[name], self._errors_before.get(name)
         if before is None:
@@ -108,7 +109,8 @@ class Penalties:
         if now.violation > max(tuning.GROSS, tuning.STANDING * before.violation):
             return tuning.STIFFER  # The multiplier is far too small, so its worth understates this.
         worst = max(errors.worth for errors in self.errors.values())
-        return 1 / tuning.SOFTER if dual_gap > tuning.LAG * worst else 1.0
+        lag = dual_gap / (tuning.LAG * worst or 1e-300)
+        return 1.0 if lag <= 1 else 1 / min(tuning.SOFTER * lag**0.25, tuning.SOFTEST)
 
     def _violation(self, at: Iterate, loss: Envelope, z: Array) -> float:
         if (domain := loss.atom.domain()) is None:

@@ -143,7 +143,7 @@ FACTORED = {
     "A steeper filter after a failed certificate": {"MOST_EFFORT": 1},
     "A steeper filter before a Cholesky factor": {"LOOK_SHARE": 0.0},
     "Raising a penalty": {"STIFFER": 1.0},
-    "Lowering the penalties": {"SOFTER": 1.0},
+    "Lowering the penalties": {"SOFTEST": 1.0},
     "Keeping a good dual while the penalties rise": {"GOOD_DUAL": 0.0},
     "Giving way to a dense engine": {"engine.Factored.gives_way": gives(False)},
 }

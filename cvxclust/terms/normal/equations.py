@@ -20,13 +20,13 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.terms.form.affine import Affine
-from cvxclust.terms.maps import Map
+from cvxclust.terms.maps import Map, Product
 from cvxclust.terms.normal.matrices import FEW, MatrixSystem
 from cvxclust.terms.normal.products import ProductSystem
 
 # A product ``A X B`` is written out as a sparse matrix, to be factorised, if it has no more
-# coefficients than this. The first limit is for a product of which single entries are read, since
-# A and B precondition that well. The second is for sums of its entries, or for few columns.
+# coefficients than this. The first limit is for a masked product, which A and B precondition well.
+# The second is for any other.
 WRITTEN_OUT = 100_000
 WRITTEN_OUT_IF_MIXED = 4_000_000
 
@@ -172,10 +172,20 @@ def _system_for(
         coefficients = sum(product.nonzeros for product in products)
         if columns <= FEW:  # However many coefficients it takes to make, the matrix is small.
             coefficients = min(coefficients, columns * sum(K.size for K in maps))
-        is_masked = columns > FEW and all(product.outer.entries is not None for product in products)
+        is_masked = all(_is_masked(product, columns) for product in products)
         if coefficients > (WRITTEN_OUT if is_masked else WRITTEN_OUT_IF_MIXED):
             return system
         system.reweigh(diagonal, weights)
         if system.direct:
             return system
     return MatrixSystem(maps, len(diagonal))
+
+
+def _is_masked(product: Product, columns: int) -> bool:
+    """Are single entries of ``A X B`` read, and not sums of them?
+
+    The fewer are read, the worse A and B precondition it. So if the columns are few, and a factor
+    is cheap, it counts as masked only if most of them are.
+    """
+    reads_most = 2 * product.rows > np.prod(product.core_shape)
+    return product.outer.entries is not None and bool(columns > FEW or reads_most)

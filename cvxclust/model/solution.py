@@ -278,7 +278,7 @@ class Solution(Generic[M]):
         """
         plain = all(np.asarray(index).dtype.kind in "iu" for index in (rows, columns))
         if plain and (known := self.lowered.factors(self.pair)) is not None:
-            return known.entries(rows, columns)
+            return known.entries(np.asarray(rows), np.asarray(columns))
         return self.matrix[rows, columns]  # type: ignore[index]
 
     def frame(self) -> pd.DataFrame:

@@ -13,6 +13,7 @@ What is left goes to ``products.py`` or to ``matrices.py``.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -172,8 +173,7 @@ def _system_for(
         coefficients = sum(product.nonzeros for product in products)
         if columns <= FEW:  # However many coefficients it takes to make, the matrix is small.
             coefficients = min(coefficients, columns * sum(K.size for K in maps))
-        is_masked = all(_is_masked(product, columns) for product in products)
-        if coefficients > (WRITTEN_OUT if is_masked else WRITTEN_OUT_IF_MIXED):
+        if coefficients > (WRITTEN_OUT if _are_masked(products, columns) else WRITTEN_OUT_IF_MIXED):
             return system
         system.reweigh(diagonal, weights)
         if system.direct:
@@ -181,11 +181,15 @@ def _system_for(
     return MatrixSystem(maps, len(diagonal))
 
 
-def _is_masked(product: Product, columns: int) -> bool:
-    """Are single entries of ``A X B`` read, and not sums of them?
+def _are_masked(products: Sequence[Product], columns: int) -> bool:
+    """Are single entries of each ``A X B`` read, and not sums of them?
 
-    The fewer are read, the worse A and B precondition it. So if the columns are few, and a factor
-    is cheap, it counts as masked only if most of them are.
+    If the columns are few, a factor is cheap, and only the best preconditioner beats it. That takes
+    one product, of a matrix X, with most of its entries read.
     """
-    reads_most = 2 * product.rows > np.prod(product.core_shape)
-    return product.outer.entries is not None and bool(columns > FEW or reads_most)
+    if any(product.outer.entries is None for product in products):
+        return False
+    if columns > FEW:
+        return True
+    first, *others = products
+    return not others and min(first.shape) > 1 and 2 * first.rows > math.prod(first.core_shape)

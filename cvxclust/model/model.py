@@ -264,7 +264,7 @@ class Model(ABC, Generic[S]):
         tol: float = 1e-4,
         max_iter: int | None = None,
         time_limit: float | None = None,
-        warm_start: Solution | bool | None = None,
+        warm_start: Solution | Outcome | bool | None = None,
         callback: Callable[[Record], None] | None = None,
         verbose: bool = False,
     ) -> S:
@@ -596,10 +596,12 @@ class Model(ABC, Generic[S]):
 
         return Stated(self.problem, read_pair)
 
-    def _start(self, warm_start: Solution | bool | None) -> Outcome | None:
+    def _start(self, warm_start: Solution | Outcome | bool | None) -> Outcome | None:
         """Return what ``solve`` starts from."""
         if warm_start is None:
             return self.memory.outcome
+        if isinstance(warm_start, Outcome):  # It keeps less alive than its whole solution would.
+            return warm_start
         if isinstance(warm_start, bool | np.bool_):
             return self._start_at_values() if warm_start else None
         other = warm_start.model if isinstance(warm_start, Solution) else None

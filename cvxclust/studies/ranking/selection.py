@@ -13,6 +13,7 @@ from cvxclust.base import scoring
 from cvxclust.base.linalg.factors import Array, Factors
 from cvxclust.base.pairwise import holdout
 from cvxclust.base.pairwise.matrix import ComparisonMatrix
+from cvxclust.engines.outcome import Outcome
 from cvxclust.formulations.one_bit.form import OneBit
 from cvxclust.formulations.one_bit.model import OneBitModel, PathPoint
 from cvxclust.formulations.one_bit.validation import (
@@ -22,7 +23,6 @@ from cvxclust.formulations.one_bit.validation import (
     walk,
 )
 from cvxclust.model.search import Search
-from cvxclust.model.solution import Solution
 from cvxclust.studies.bradley_terry import LOGITS_PER_MARGIN
 from cvxclust.studies.ranking.order import shared_scores
 from cvxclust.studies.ranking.refit import RefitSettings, refit, refit_start
@@ -71,8 +71,8 @@ def around_consensus(form: OneBit, rows: ComparisonMatrix) -> OneBit:
 
 def select(
     form: OneBit, splits: Sequence[holdout.Split], lam: float | None, report: Callable[[str], None]
-) -> tuple[Selection, Solution]:
-    """Tune lambda, unless it is given, and then the refit. The solution can start later ones."""
+) -> tuple[Selection, Outcome]:
+    """Tune lambda, unless it is given, and then the refit. The outcome can start later solves."""
     forms = [around_consensus(form, one.training) for one in splits]
     held_out = [one.held_out for one in splits]
     report("Choosing lambda")
@@ -82,7 +82,7 @@ def select(
     shared = np.concatenate(list(map(shared_leads, forms, held_out)))
     leads = dict(zip(METHODS, (shared, path.best.leads, refitted), strict=True))
     chosen = Selection(path_points(path), path.best.lam, refits, best, fit, held_out, leads)
-    return chosen, path.solutions[0]
+    return chosen, path.solutions[0].outcome
 
 
 def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
@@ -90,8 +90,8 @@ def shared_leads(form: OneBit, rows: ComparisonMatrix) -> Array:
 
 
 def final_leads(
-    form: OneBit, test: holdout.Split, chosen: Selection, start: Solution
-) -> tuple[dict[str, Array], Solution, Scores]:
+    form: OneBit, test: holdout.Split, chosen: Selection, start: Outcome
+) -> tuple[dict[str, Array], Outcome, Scores]:
     """Each method's leads on comparisons that neither its fit nor its tuning has seen.
 
     The two fits come back too, as starts for those on all the comparisons.
@@ -101,7 +101,7 @@ def final_leads(
     convex = OneBitModel(form).solve(tol=SEARCH_GAP, warm_start=start)
     fit = refit(test.training, form.scaling, chosen.fit, chosen.best_refit.settings)
     leads = shared_leads(form, held), leads_of(convex, held), fit.leads(held)
-    return dict(zip(METHODS, leads, strict=True)), convex, fit
+    return dict(zip(METHODS, leads, strict=True)), convex.outcome, fit
 
 
 def _search_refit(

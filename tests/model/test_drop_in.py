@@ -124,7 +124,7 @@ def test_a_warm_start_is_from_the_variables_values(monkeypatch):
 
 def test_with_no_bound_cvxpy_is_told_user_limit():
     x = cp.Variable()
-    problem = cp.Problem(cp.Minimize(-cp.log(x)))  # It falls without limit, along no ray.
+    problem = cp.Problem(cp.Minimize(-cp.sqrt(x)))  # It falls without limit, along no ray.
     with pytest.warns(cc.ConvergenceWarning, match="may be unbounded"):
         problem.solve(method="cvxclust", backend="admm", max_iter=60)
     assert problem.status == "user_limit" and x.value > 0

@@ -99,7 +99,9 @@ def reference(problem, status=None):
     """
     status = status or clarabel_status(problem)
     if status in ("optimal", "optimal_inaccurate"):
-        return Reference(status, *evaluated(problem), tuple(x.value for x in problem.variables()))
+        with warnings.catch_warnings(action="ignore"):  # CVXPY discourages a sparse `.value`.
+            point = tuple(x.value for x in problem.variables())
+        return Reference(status, *evaluated(problem), point)
     if status == "unbounded":
         domains = [rule for rule in _domains(problem.objective.expr) if rule.is_dcp()]
         found = clarabel_status(cp.Problem(cp.Minimize(0), [*problem.constraints, *domains]))

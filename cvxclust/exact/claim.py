@@ -43,7 +43,7 @@ def claim_of_solution(solution: Solution, scales: Scales) -> Section:
             raise InputError(f"No proof is about a point that breaks the {form.name}.")
     if not np.abs(x).max() <= 1e100:
         raise InputError("No proof is about a point outside the domain of the objective.")
-    floor = min(solution.lowered.certifier.scales.gap_floor, 1e100)
+    floor = min(solution.lowered.certifier.scales.gap_floor_at(x), 1e100)
     internal = [term for term in program.constraints if term.internal]
     for point in _with_auxiliaries(solution, program, x):
         claim = {"tol": tol, "floor": floor, "x": point, "hints": _hints(scales, point)}

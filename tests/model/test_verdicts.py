@@ -269,3 +269,10 @@ def test_a_parameter_inside_a_subproblem_is_found():
     inner = partial_optimize(cp.Problem(cp.Minimize(y), [x + y >= floor, y >= -5]), [y], [x])
     model = cc.from_problem(cp.Problem(cp.Minimize(2 * x + inner), [x >= 1]))
     assert [s.objective for s in model.path([3, 4], parameter=floor)] == pytest.approx([4, 5], 1e-3)
+
+
+@pytest.mark.parametrize("loss", [lambda x: cp.square(x) - 2 * x, lambda x: x - 2 * cp.sqrt(x)])
+def test_a_huge_neighbour_does_not_widen_the_gap(loss):
+    x, y = cp.Variable(), cp.Variable()
+    judged = cc.certify(cp.Problem(cp.Minimize(loss(x)), [y >= 1e9, x <= y]), {x: 3.0, y: 1e9})
+    assert (judged.status, cc.verify(judged).outcome) == ("inaccurate", "refuted")

@@ -105,7 +105,7 @@ class Claimed:
         size = abs(self.value).max(abs(lower))
         if gap <= tol * size:
             return True
-        floor = arb(self.scales.gap_floor)
+        floor = arb(self._gap_floor)
         may_be_zero = not abs(gap) < size / 10
         return gap <= tol * (floor if may_be_zero else floor.min(UNRESOLVED * self.bulk))
 
@@ -113,7 +113,7 @@ class Claimed:
         """Is the objective beyond the tolerance of an upper bound, and so of the optimum?"""
         if upper is None:
             return False
-        floor = max(self.scales.gap_floor, float(numbers(self.section, "floor", (), 0)))
+        floor = max(self._gap_floor, float(numbers(self.section, "floor", (), 0)))
         return self.value - upper > tol * abs(self.value).max(abs(upper)).max(floor)
 
     def _scale(self, term: Term) -> Array:
@@ -124,6 +124,10 @@ class Claimed:
         assert isinstance(term.rule, Constraint)
         moves = self.allowance.moves
         return term.rule.by_part(moves[term.name]) if moves and not term.internal else 0.0
+
+    @cached_property
+    def _gap_floor(self) -> float:
+        return self.scales.gap_floor_at(self.point.nearest)
 
     @cached_property
     def _sizes(self) -> Array:

@@ -131,7 +131,15 @@ class Scales:
     @cached_property
     def gap_floor(self) -> float:
         """The gap's scale where the optimum cannot be told from zero."""
-        program, low = self.program, self.least_sizes
+        return self._least_worth(self.least_sizes)
+
+    def gap_floor_at(self, x: Array) -> float:
+        """Return that floor, but with no entry's size above 1 unless the point x bears it out."""
+        sizes = np.fmin(self.least_sizes, np.maximum(np.abs(x), 1.0))
+        return min(self.gap_floor, self._least_worth(sizes))
+
+    def _least_worth(self, low: Array) -> float:
+        program = self.program
         if program.cost.any() and not program.rounding and any(map(_holds_answers, program.terms)):
             return small_size(program.cost)  # Answers have a unit of their own: one answer.
         moves = np.abs(program.cost) * low

@@ -149,7 +149,7 @@ class Certifier:
             y = given.get(term.name, np.zeros(term.argument.shape))
             dual[term.name] = np.where(loose_parts(term, x, np.abs(x)), 0.0, y)
         hoped = self.repair.unrepaired(dual).bound
-        scale = self.gap_denominator(at.objective, hoped, at.rounding)
+        scale = self.gap_denominator(at.objective, hoped, at.rounding, at.point.x)
         is_near = hoped > -math.inf and abs(at.objective - hoped) <= NEAR * tol * scale
         return self.repair.by_newton(dual) if is_near else []
 
@@ -162,7 +162,7 @@ class Certifier:
         dual residual of a dual that could not be repaired. It is 0 just for one that was.
         """
         program, rounding = self.program, self._rounding(at, point)
-        scale = self.gap_denominator(at.objective, point.bound, rounding)
+        scale = self.gap_denominator(at.objective, point.bound, rounding, at.point.x)
         gaps, outside = dict[str, float](), list[Check]()
         unexplained = at.objective - point.bound
         for term in program.all_terms:
@@ -220,19 +220,22 @@ class Certifier:
         )
         return at.rounding + EPSILON * products + point.rounding
 
-    def gap_denominator(self, objective: float, bound: float, rounding: float) -> float:
+    def gap_denominator(
+        self, objective: float, bound: float, rounding: float, x: Array | None = None
+    ) -> float:
         """Return the number that the gap is relative to. "Optimal" is within tol times it.
 
         As a rule it is the optimum's own size. If zero lies between the bound and the objective, no
         relative accuracy can be had, and a floor from the data stands in. In between, an optimum so
-        small that rounding blurs it gets as much of that floor as its rounding calls for.
+        small that rounding blurs it gets as much of that floor as its rounding calls for. An
+        engine's estimate may leave out the point x, which can only lower the floor.
         """
         size = gap_scale(objective, bound, 0.0)
-        if spans_zero(objective, bound):
-            return max(size, self.scales.gap_floor)
-        if RESOLVED * rounding > size:
-            return max(size, min(self.scales.gap_floor, RESOLVED * rounding))
-        return size
+        most = math.inf if spans_zero(objective, bound) else RESOLVED * rounding
+        if not (most > size and self.scales.gap_floor > size):
+            return size
+        floor = self.scales.gap_floor if x is None else self.scales.gap_floor_at(x)
+        return max(size, min(floor, most))
 
     def _is_proved(self, point: DualPoint) -> bool:
         """Does the bound on a factored matrix's dual rest on a factorisation, and not on chance?

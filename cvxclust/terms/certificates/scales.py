@@ -172,10 +172,23 @@ class Scales:
         the term's value changes over it, so the floor has the objective's units. The linear cost is
         looked at by its addends and as their sum, since addends may cancel.
         """
+        floor = self.program.floor
+        return self._least_worth(self.least_sizes) if floor is None else floor
+
+    def gap_floor_at(self, x: Array) -> float:
+        """Return that floor, but with no entry's size above 1 unless the point x bears it out.
+
+        With ``y >= 1e9`` and ``x <= y`` the data suggest 1e9 for x too, whatever x comes to. The
+        point can only lower the floor.
+        """
+        if self.program.floor is not None:
+            return self.program.floor
+        sizes = np.fmin(self.least_sizes, np.maximum(np.abs(x), 1.0))
+        is_same = np.array_equal(sizes, self.least_sizes)
+        return self.gap_floor if is_same else min(self.gap_floor, self._least_worth(sizes))
+
+    def _least_worth(self, low: Array) -> float:
         program = self.program
-        if program.floor is not None:
-            return program.floor
-        low = self.least_sizes
         worths = [self._worth(term, low) for term in program.terms if not term.atom.constrains]
         costs = [np.abs(weights) * K.magnitudes(1).linear(low) for K, weights in program.costs]
         costs += [] if program.cost is None else [np.abs(program.cost) * low]

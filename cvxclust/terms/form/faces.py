@@ -123,6 +123,8 @@ def null_vectors(term: Term, variable: Map) -> Array | None:
         picks = product.outer.entries
         if picks is None or picks.span != slice(0, np.prod(product.core_shape)):
             return None
+        if product.shape != Z.shape:  # It multiplies a reshaped Z, such as ``vec(Z)``.
+            return None
         if product.left is None or product.right is None:  # Z a = 0, as it stands.
             side = product.right if product.left is None else product.left.T
             return side if is_equality and picks.has_no_empty_row else None

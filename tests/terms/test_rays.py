@@ -148,3 +148,10 @@ def test_a_logarithm_is_no_ray_beside_anything_that_rises(brake):
     x = cp.Variable()
     rays = Rays(lower([-cp.log(x) + brake(x)], []).certifier)
     assert failed(rays.descent_rows(np.ones(1)))
+
+
+def test_a_slope_that_is_only_rounding_is_no_ray():
+    x = cp.Variable()
+    assert failed(rays_of(0.1 * x + 0.2 * x - 0.3 * x, []).descent_rows(-np.ones(1))) == ["slope"]
+    for cost in (1e12 * x + x - 1e12 * x, 1e-20 * x):
+        assert not failed(rays_of(cost, []).descent_rows(-np.ones(1)))

@@ -262,7 +262,19 @@ class Rays:
         cost = np.zeros(0) if self.program.cost is None else self.program.cost * direction
         values = np.array([t.atom.value(t.argument.linear(direction)) for t in self._far_terms])
         size = float(np.abs(cost).sum() + np.abs(values).sum())
-        return math.fsum([cost.sum(), *values]) / size if 0 < size < math.inf else size
+        rounding = float(self._cost_rounding @ np.abs(direction))
+        return math.fsum([cost.sum(), *values, rounding]) / size if 0 < size < math.inf else size
+
+    @cached_property
+    def _cost_rounding(self) -> Array:
+        """The slope that addends which cancel may have left, as in ``0.1 x + 0.2 x - 0.3 x``."""
+        program = self.program
+        cancelled = np.zeros(program.width)
+        if program.cost is not None:
+            for addend in program.costs:
+                addend.argument.magnitudes(1).add_adjoint(np.abs(addend.spread()), cancelled)
+            cancelled -= np.abs(program.cost)
+        return EPSILON * np.maximum(cancelled, 0.0)
 
     def _highest_rate(self, direction: Array) -> float:
         """Return the slope that is enough: zero, if the direction clearly moves a logarithm."""

@@ -84,7 +84,7 @@ class ToInteriorPoint(Successor):
         salvage = run.job.salvage.copy()
         outcome = Run(run.job, [lambda _: engine], run.history, run.side_engine).finish()
         run.history[:], run.job.salvage[:] = outcome.history, salvage
-        if outcome.assessment.passes(run.job.settings.tol):
+        if outcome.ray is not None or outcome.assessment.passes(run.job.settings.tol):
             return Attempt(outcome, None)
         if outcome.pair is None:
             return Attempt(None, None)

@@ -78,6 +78,15 @@ def test_it_declines_cones_that_it_does_not_have():
     assert InteriorPoint.of(model.job(Settings())) is None
 
 
+def test_distances_that_no_points_have_end_on_a_ray():
+    rng, K = np.random.default_rng(0), cp.Variable((12, 12), PSD=True)
+    i, j = np.triu_indices(12, 1)
+    points = rng.random((12, 2))
+    squares = np.sum((points[i] - points[j]) ** 2, axis=1) * rng.uniform(0.8, 1.2, len(i))
+    rules = [cp.sum(K) == 0, K[i, i] + K[j, j] - 2 * K[i, j] == squares]
+    assert solved_alone(cp.Problem(cp.Maximize(cp.trace(K)), rules), 1e-4).status == "infeasible"
+
+
 def test_it_takes_over_a_slow_solve_and_the_result_repeats():
     first, second = (cc.solve(large.from_gallery("unfolding", 60, None), "admm") for _ in range(2))
     assert first.status == "optimal" and first.backend == "admm"

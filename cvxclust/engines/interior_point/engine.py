@@ -20,11 +20,13 @@ from cvxclust.engines import tuning
 from cvxclust.engines.conic.cones import ConicData
 from cvxclust.engines.interior_point.complementarity import Complementarity, Layout
 from cvxclust.engines.interior_point.newton import NewtonSystem
-from cvxclust.engines.iteration import Estimate, Iteration, Residuals
+from cvxclust.engines.iteration import Estimate, Iteration, NoOptimum, Residuals
 from cvxclust.engines.outcome import Job
+from cvxclust.engines.status import Status
 from cvxclust.pair import Pair
 from cvxclust.terms.atoms import Semidefinite
 from cvxclust.terms.certificates.assessment import Assessment
+from cvxclust.terms.certificates.rays import Rays
 from cvxclust.terms.form.program import Program
 
 
@@ -46,18 +48,20 @@ class InteriorPoint(Iteration):
 
     Attributes:
         w, multipliers: The iterate, with each cone's Y. The cones hold the rest.
+        lengths: Those of the last step.
         left: The shares of the first primal and dual residuals that the steps have left.
     """
 
     def __init__(self, job: Job, conic: ConicData, problem: Complementarity) -> None:
         self.certifier = job.lowered.certifier
+        self.rays = Rays(self.certifier)
         self.conic = conic
         self.problem = problem
         self.cones = problem.cones
         self.system = NewtonSystem(problem.Q, problem.cones, len(problem.free))
         self.w = np.zeros(len(problem.q))
         self.multipliers = [cone.unscaled(cone.L) for cone in self.cones]
-        self.left = Lengths(1.0, 1.0)
+        self.lengths = self.left = Lengths(1.0, 1.0)
         self.least_error = math.inf
         self._unclosed: list[float] = []
         self.best = self.w, self.multipliers
@@ -93,6 +97,7 @@ class InteriorPoint(Iteration):
         lengths = self._lengths(step, 0.9 + 0.09 * shortest, is_predictor=False)
 
         # 3. Move.
+        self.lengths = lengths
         for cone, (dY, dS) in zip(cones, self._shortened(step, lengths), strict=True):
             cone.move(dY, dS)
         is_primal = np.arange(len(self.w)) < len(self.problem.free)
@@ -129,6 +134,14 @@ class InteriorPoint(Iteration):
 
     def fell_short(self, found: Assessment) -> None:
         """The next iteration is nearer in any case."""
+
+    def no_optimum(self, count: int) -> NoOptimum | None:
+        """If no point is feasible, the primal steps shrink and the duals grow along a ray."""
+        if self.lengths.primal > tuning.SHORT_STEP:
+            return None
+        pair = self.pair()
+        ray = self.rays.infeasibility(pair.dual, self.certifier.program.point(pair.primal))
+        return None if ray is None else NoOptimum(Status.INFEASIBLE, ray)
 
     def wait_after(self, failures: int) -> int:
         return 1

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import cvxclust as cc
+from cvxclust.terms.atoms import PowerCone
 from validation.support import judge
 
 
@@ -86,7 +87,31 @@ def test_a_centred_gram_matrix(spelling):
     assert solution.lowered.reduced.implied
 
 
+@pytest.mark.parametrize("shape", [(16, 1), (8, 2), (2, 8)])
+def test_a_product_with_a_reshaped_matrix_is_no_face(shape):
+    Z = cp.Variable((4, 4), PSD=True)
+    weights = np.random.default_rng(0).standard_normal((1, shape[0]))
+    rules = [weights @ cp.reshape(Z, shape, order="C") == 0]
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(Z - np.eye(4))), rules)
+    assert not solved(problem, problem).lowered.reduced.implied
+
+
 def test_centred_matrices_in_a_loop_are_each_on_their_face():
     each = [cp.Variable((22, 22), PSD=True) for _ in range(13)]
     problem = cp.Problem(cp.Minimize(0), [cp.sum(K) == 0 for K in each])
     assert len(cc.from_problem(problem).lowered.reduced.implied) == 13
+
+
+def test_an_idle_power_cone_does_not_hold_the_other_variables_still():
+    """Its sides end at zero, where weights that followed their sizes would grow without limit."""
+    atom, z = PowerCone(0.5), np.zeros((1, 3))
+    metric = first = np.ones((1, 3))
+    for _ in range(200):
+        metric = atom.metric_near(metric, first, z, z)
+    assert metric.max() <= 1.01e8
+
+
+def test_a_nested_exponential_is_sized_by_its_ordinary_values():
+    x = cp.Variable(4, bounds=[-20, 20])
+    problem = cp.Problem(cp.Minimize(cp.max(cp.exp(x)) - cp.sum(x)))
+    assert solved(problem).lowered.certifier.units.sizes.max() < 1e3

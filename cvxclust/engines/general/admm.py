@@ -342,7 +342,7 @@ class Admm(Iteration):
         changes = (rho / split.rho for split, rho in zip(self.splits, rhos, strict=True))
         if is_ridge_lowered or any(not 1 / least < change < least for change in changes):
             for split, rho in zip(self.splits, rhos, strict=True):
-                split.set_rho(rho, split.term.atom.metric_near(split.metric, split.z, split.image))
+                split.set_rho(rho, split.better_metric())
             self._solve_again()
 
     def _tilt(self, found: Assessment) -> None:

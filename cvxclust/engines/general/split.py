@@ -96,6 +96,10 @@ class Split:
             return self.rho
         return self.rho * float(np.max(self.metric / self._first_metric))
 
+    def better_metric(self) -> Values | None:
+        """Return a metric that suits the present iterate better, if the atom has one."""
+        return self.term.atom.metric_near(self.metric, self._first_metric, self.z, self.image)
+
     def best_dual(self) -> Array:
         """Return y; or for an equality, whose dual is free, the one that the x step balanced."""
         return self.y + self.dual_move if self.is_equality else self.y

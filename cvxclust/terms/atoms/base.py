@@ -171,8 +171,11 @@ class Atom(ABC):
         """Return the metric that a solve starts with, from the squared sizes of ``K x``."""
         return self.metric(squares)
 
-    def metric_near(self, metric: Values, z: Array, image: Array) -> Values | None:
-        """Return a better metric for a solve whose z and ``K x + b`` are these, if it needs one."""
+    def metric_near(self, metric: Values, first: Values, z: Array, image: Array) -> Values | None:
+        """Return a better metric for a solve whose z and ``K x + b`` are these, if it needs one.
+
+        ``first`` is the metric that the solve began with.
+        """
         return None
 
     def data_size(self, offset: Array) -> DataSize:

@@ -89,10 +89,13 @@ class PowerCone(Cone):
         """A side is often a constant, which has a size too."""
         return self.metric(squares + np.square(offset))
 
-    def metric_near(self, metric: Values, z: Array, image: Array) -> Values:
-        """The two sides can end at any sizes, and converge only if they are weighed by them."""
+    def metric_near(self, metric: Values, first: Values, z: Array, image: Array) -> Values:
+        """The two sides can end at any sizes, and converge only if they are weighed by them.
+
+        A side that ends at zero keeps a share of its first size, or its weight would grow for ever.
+        """
         squares = np.square(z) + np.square(image)
-        wanted = squares + 1e-2 * squares.mean(axis=0) + 1e-8 / metric
+        wanted = squares + 1e-2 * squares.mean(axis=0) + 1e-8 / first
         return self.metric(np.sqrt(wanted / metric))  # Halfway there, on a log scale.
 
     def conic_form(self, z: Affine, form: ConicForm) -> bool:

@@ -105,8 +105,10 @@ def completed_sizes(program: Program, known: Array, masses: list[Array]) -> Arra
         trial = program.spread(np.where(np.isfinite(sizes), sizes, 0.0))
         trial *= np.random.default_rng(0).uniform(0.5, 1.5, len(trial))
         values = (program.defined(sign * trial) for sign in (1, -1))
-        squares = (np.where(np.abs(x) < 1e100, x, 0.0) ** 2 for x in values)  # Those in a domain.
-        found = np.sqrt(program.by_block(np.maximum(*squares)) / program.counts)
+        ahead, behind = (np.where(np.abs(x) < 1e100, np.abs(x), 0.0) for x in values)  # In domains.
+        # An exponential is vast one way and tiny the other, so the two count in a geometric mean.
+        squares = np.where(ahead * behind > 0, ahead * behind, np.maximum(ahead, behind) ** 2)
+        found = np.sqrt(program.by_block(squares) / program.counts)
         usable = defined & np.isinf(sizes) & np.isfinite(found) & (found > 0)
         sizes[usable] = found[usable]
     _pass_on(sizes, masses, np.ones(len(sizes), dtype=bool))

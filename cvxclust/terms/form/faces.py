@@ -120,17 +120,17 @@ def null_vectors(term: Term, variable: Map) -> Array | None:
     part = argument.parts[0]
     product = part.product
     if product is not None and (inner := product.inner.whole) and inner.place == Z.place:
-        picks = product.outer.entries
-        if picks is None or picks.span != slice(0, np.prod(product.core_shape)):
-            return None
         if product.shape != Z.shape:  # It multiplies a reshaped Z, such as ``vec(Z)``.
             return None
         if product.left is None or product.right is None:  # Z a = 0, as it stands.
+            picks, core = product.outer.entries, slice(0, np.prod(product.core_shape))
+            reads_all = picks is not None and picks.span == core and picks.has_no_empty_row
             side = product.right if product.left is None else product.left.T
-            return side if is_equality and picks.has_no_empty_row else None
-        forms = [(product.left[0] * inner.scale * picks.weights, product.right[:, 0])]
-        if product.rows > 1:
+            return side if is_equality and reads_all else None
+        if product.core_shape != (1, 1):
             return None
+        multiples = inner.scale * product.outer.apply(np.ones(1))
+        forms = [(multiple * product.left[0], product.right[:, 0]) for multiple in multiples]
     elif part.is_explicit and argument.size == Z.shape[0] and is_equality:
         return _multiplied_vector(part, Z)
     elif part.is_explicit and argument.size < Z.shape[0]:

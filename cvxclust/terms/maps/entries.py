@@ -176,8 +176,9 @@ class Whole(Entries):
         self.scale = scale
 
     @property
-    def whole(self) -> Whole:
-        return self
+    def whole(self) -> Whole | None:
+        """Zero times X, such as ``X - X'`` of a symmetric X, says nothing of X."""
+        return self if self.scale else None
 
     @property
     def span(self) -> slice | None:

@@ -100,7 +100,7 @@ class SingularDirections(Directions):
             block = chebyshev(gram, block @ rotation, edge, degree)
             block = orthonormal(outside_own(block))
             values, rotation = ritz(left := image(block))
-        self._last_value = values[0]
+        self._last_value = values.max(initial=0.0)  # The filter may have left no direction.
         # The left vectors of -G are the images of the right ones, negated and at unit length.
         lengths = np.maximum(values, 1e-30).astype(block.dtype)
         return Factors(left @ (rotation / -lengths), values, block @ rotation)

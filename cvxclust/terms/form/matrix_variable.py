@@ -91,7 +91,7 @@ class MatrixVariable:
                 return None
             if inner[0] is None:
                 return None, inner[1] and replace(product, inner=inner[1])
-        elif whole.shape == product.shape:
+        elif whole.shape == product.shape and self.block.real.shape == self.argument.shape:
             A, B = product.left, product.right
             if whole.flipped:
                 A, B = (None if side is None else side.T for side in (B, A))

@@ -110,3 +110,28 @@ def test_a_constraint_on_zero_times_a_matrix_holds_nothing(rule, engine):
     problem = cp.Problem(cp.Minimize(cp.sum_squares(Z - np.eye(3)) + 1), [rule(Z)])
     solution = cc.solve(problem, "admm")
     assert solution.status == "optimal" and solution.objective == pytest.approx(1, rel=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(5, 4), (2, 10)])
+def test_a_norm_of_a_reshaped_matrix_beside_a_product(shape, engine):
+    X, weights = cp.Variable((4, 5)), np.random.default_rng(0).standard_normal(5)
+    cost = cp.normNuc(cp.reshape(X, shape, order="C")) + cp.sum_squares(X @ weights - np.arange(4))
+    assert check(cp.Problem(cp.Minimize(cost))) == "optimal"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_dual_with_no_direction_outside_the_matrix(seed, engine):
+    X, row = cp.Variable((7, 4)), np.random.default_rng(seed).standard_normal(4)
+    problem = cp.Problem(cp.Minimize(cp.normNuc(X)), [cp.abs(X[0] - row) <= 0.1])
+    assert check(problem) == "optimal"
+
+
+@pytest.mark.parametrize("asymmetry, optimum", [(2e-16, 1), (1e-9, 2)])
+def test_asking_for_symmetry_that_only_rounding_breaks_holds_nothing(asymmetry, optimum):
+    x = cp.Variable()
+    F = x * np.array([[2, 1], [1 + asymmetry, 2]])
+    cost = cp.square(x - 1) + 1
+    stated = cp.Problem(cp.Minimize(cost), [F == F.T])
+    assert cc.solve(stated).objective == pytest.approx(optimum, rel=1e-3)
+    domain = cp.Problem(cp.Minimize(cost + 0 * cp.matrix_frac(np.ones(2), F + np.eye(2))))
+    assert cc.solve(domain).objective == pytest.approx(optimum, rel=1e-3)

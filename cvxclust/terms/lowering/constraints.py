@@ -18,7 +18,7 @@ from cvxclust.terms.lowering import dual_values, internals
 from cvxclust.terms.lowering.cones import ROW_CONES, many_sided_power_cones, row_cones
 from cvxclust.terms.lowering.expressions import Expressions
 from cvxclust.terms.lowering.levels import SPARSE_DUAL_FROM, level_set
-from cvxclust.terms.lowering.noise import without_noise
+from cvxclust.terms.lowering.noise import is_symmetric, without_noise
 from cvxclust.terms.lowering.outlines import is_affine
 from cvxclust.terms.lowering.rules import Statement
 from cvxclust.terms.lowering.variables import as_real_matrix, integers, semidefinite
@@ -31,7 +31,10 @@ def read_constraint(read: Expressions, rule: cp.Constraint) -> Statement:
     """Return a constraint's term. Any terms that it rests on are added to the program."""
     kind = type(rule)
     if kind in EQUALITIES:
-        return _entrywise(read, rule.expr, atoms.Box(0.0, 0.0))
+        equality = _entrywise(read, rule.expr, atoms.Box(0.0, 0.0))
+        if _asks_symmetry_of_a_symmetric_matrix(read, rule):
+            return equality._replace(argument=Affine(equality.argument.shape, ()))
+        return equality
     if kind in INEQUALITIES:
         node = excess(rule)
         found = None if is_affine(node) or read.is_homogeneous else level_set(read, node)
@@ -88,6 +91,17 @@ def transposes(matrices: Affine) -> Affine:
     if len(matrices.shape) == 2:
         return matrices.transposed()
     return matrices.take(matrices.places().swapaxes(-1, -2))
+
+
+def _asks_symmetry_of_a_symmetric_matrix(read: Expressions, rule: cp.Constraint) -> bool:
+    """Is it ``F == F.T``, for a real F that is symmetric at every x but for its data's rounding?"""
+    for matrix, other in (rule.args, rule.args[::-1]) if len(rule.args) == 2 else ():
+        if type(other) is cp.transpose and other.args[0] is matrix and matrix.ndim == 2:
+            real, imag = read.parts(matrix)
+            # A variable has no data to round, and may be too large to probe.
+            has_data = not all(part.whole for part in real.parts)
+            return imag is None and has_data and is_symmetric(read.builder, real, transposes(real))
+    return False
 
 
 def _holds(constraint: atoms.Atom, constant: Affine) -> bool:

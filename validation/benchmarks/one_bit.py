@@ -96,7 +96,8 @@ def scale(options):
 
 
 def main():
-    parts = {"small": small, "scs": scs, "scale": scale}
+    # SCS comes last, since a new process inherits its parent's peak of memory.
+    parts = {"small": small, "scale": scale, "scs": scs}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=2024)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cvxclust.base.limits import fits, require_memory
+from cvxclust.base.linalg.threads import threads_for
 from cvxclust.engines.driver import Run, Start
 from cvxclust.engines.factored.choice import factored_memory, why_not_factored
 from cvxclust.engines.factored.engine import Factored
@@ -93,7 +94,9 @@ class Own:
 
     def finish(self, run: Run) -> Outcome:
         """End a run that our engines have begun, with each hand-over that falls due."""
-        return finish(run, self.successors, self.start)
+        sizes = (term.argument.size for term in run.job.lowered.program.terms)
+        with threads_for(max(sizes, default=0)):
+            return finish(run, self.successors, self.start)
 
     def settled_pair(self, job: Job, residual: float, patience: int) -> Pair | None:
         """Solve for the pair alone, whether or not the certificate ever finds a bound.

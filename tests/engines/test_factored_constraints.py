@@ -246,6 +246,18 @@ def test_memory_follows_the_data(monkeypatch):
     assert problem.variables()[0].value is None and peak < 2 * side**2
 
 
+def test_a_small_solve_holds_blas_to_one_thread_and_then_lets_go():
+    def counts():
+        return {library.num_threads for library in threads.blas().lib_controllers}
+
+    seen = []
+    with threads.blas().limit(limits=2):
+        before = counts()
+        cc.solve(kmeans(np.random.default_rng(0)), callback=lambda _: seen.append(counts()))
+        assert counts() == before
+    assert seen and all(during <= {1} for during in seen)
+
+
 def test_the_result_does_not_depend_on_the_number_of_threads(on_factors, monkeypatch):
     monkeypatch.setattr(threads, "WORTH_A_THREAD", 100)
     monkeypatch.setattr("cvxclust.engines.factored.engine.own_threads", threads.blas().limit)

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Factors, Values, random_block, svd
-from cvxclust.base.linalg.threads import blas
+from cvxclust.base.linalg.threads import threads_for
 
-# From the first side on, SciPy finds Cholesky factors, since NumPy's two copies cost as much as the
-# factor. But SciPy's threads stall NumPy's, so it has just one until the second side.
-IN_PLACE_FROM, THREADED_FROM = 200, 1000
+# From this side on, SciPy finds Cholesky factors, since NumPy's two copies cost as much again.
+IN_PLACE_FROM = 200
 # From this side on, an estimate and a Cholesky factor are quicker than all the eigenvalues.
 LANCZOS_FROM = 400
 # So many steps find an eigenvalue that is a thousandth beyond the edge of the noise's.
@@ -149,7 +147,7 @@ def has_cholesky(matrix: Array) -> bool:
         from scipy.linalg import lapack
 
         diagonal = matrix.diagonal().copy()
-        with blas().limit(limits=1) if len(matrix) < THREADED_FROM else nullcontext():
+        with threads_for(matrix.size):
             failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)[1]
         finite = bool(np.isfinite(matrix[-1, -1]))
         np.fill_diagonal(matrix, diagonal)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 
@@ -18,6 +18,10 @@ from threadpoolctl import ThreadpoolController
 
 # Multiplications for each thread. With fewer, waking it costs more than it saves.
 WORTH_A_THREAD = 1_500_000
+
+# A matrix's side. NumPy and SciPy each bring a BLAS, and the idle threads of one spin while the
+# other works. Under this side that costs up to five times, and more threads gain next to nothing.
+THREADED_FROM = 1000
 
 _threads = ContextVar("threads", default=1)
 
@@ -41,6 +45,11 @@ def own_threads() -> Iterator[None]:
             yield
     finally:
         _threads.reset(token)
+
+
+def threads_for(entries: int) -> AbstractContextManager[None]:
+    """Within this, BLAS has one thread if a matrix of so many entries is too small for more."""
+    return own_threads() if entries < THREADED_FROM**2 else nullcontext()
 
 
 def by_rows(loop: Callable[[int, int], None], rows: int, work: float) -> None:

@@ -14,6 +14,21 @@ from cvxclust.base.errors import InputError
 
 
 class Status(StrEnum):
+    """How a solve ended. Each member equals its name in lower case, as a string.
+
+    - "optimal": the gap to a true bound, and every KKT row, are within the tolerance.
+    - "converged": so they are, but the bound is a randomised one.
+    - "inaccurate": the backend stopped by itself, and the certificate fails.
+    - "iteration_limit", "time_limit": the solve was stopped. Any bound still holds.
+    - "infeasible", "unbounded": a checked ray shows that there is no optimum.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> status = cc.metric_clustering([[1, 1], [1, 1]], 1.0).solve().status
+        >>> status is cc.Status.OPTIMAL, status == "optimal", status.solved
+        (True, True, True)
+    """
+
     OPTIMAL = "optimal"  # The gap and every KKT row are within the tolerance.
     CONVERGED = "converged"  # So they are, but the bound is a randomised one.
     INACCURATE = "inaccurate"  # The backend stopped by itself, and the certificate fails.
@@ -24,6 +39,7 @@ class Status(StrEnum):
 
     @property
     def solved(self) -> bool:
+        """Whether it is "optimal" or "converged"."""
         return self in (Status.OPTIMAL, Status.CONVERGED)
 
 

@@ -109,9 +109,18 @@ def metric_clustering(
             the noise in A.
         weights: W, at least 0: one for each answer, for each person or for each question.
 
+    Returns:
+        A model whose ``variable`` is L, of the same shape as A.
+
+    Raises:
+        InputError: If an answer is not +1, -1 or missing, or a weight is malformed.
+        TooLargeError: If a solve of this shape would not fit in memory.
+
     Example:
-        >>> metric_clustering([[1, 1, -1], [1, 0, -1], [-1, -1, 1]]).solve().matrix.shape
-        (3, 3)
+        >>> import cvxclust as cc
+        >>> model = cc.metric_clustering([[1, 1, -1], [1, 0, -1], [-1, -1, 1]], lam=1)
+        >>> model.solve().matrix.round().tolist()
+        [[1.0, 1.0, -1.0], [1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]]
     """
     values, labels = answers_in(answers)
     matrix = answer_matrix(values)

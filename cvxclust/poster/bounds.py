@@ -22,14 +22,49 @@ SUBSET_SIZES = (2, 3, 4, 5, 6)
 
 
 def comparisons_needed(users: int, items: int, rank: int, bits: int) -> int:
-    """``r (c + p) q``: the bits in the factors at q bits an entry. A comparison gives one."""
+    """``r (c + p) q``: the bits in the factors at q bits an entry. A comparison gives one.
+
+    Args:
+        users: c, the number of users.
+        items: p, the number of items.
+        rank: r, the rank of the ratings.
+        bits: q, the bits in each entry of the factors.
+
+    Returns:
+        The least number of comparisons that could determine the factors.
+
+    Raises:
+        InputError: If a count is not a positive whole number.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> cc.poster.comparisons_needed(users=100, items=50, rank=2, bits=4)
+        1200
+    """
     for name, count in (("users", users), ("items", items), ("rank", rank), ("bits", bits)):
         check_count(name, count)
     return rank * (users + items) * bits
 
 
 def largest_rank(users: int, items: int, bits: int) -> int:
-    """The largest r with ``r q <= (c p - 2) / (c + p)``: the rank-quantisation bottleneck."""
+    """The largest r with ``r q <= (c p - 2) / (c + p)``: the rank-quantisation bottleneck.
+
+    Args:
+        users: c, the number of users.
+        items: p, the number of items.
+        bits: q, the bits in each entry of the factors.
+
+    Returns:
+        That rank, which may be 0.
+
+    Raises:
+        InputError: If a count is not a positive whole number.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> cc.poster.largest_rank(users=100, items=50, bits=4)
+        8
+    """
     each = comparisons_needed(users, items, 1, bits)
     return max(0, users * items - 2) // each
 
@@ -39,6 +74,21 @@ def order_count(items: int, rank: int) -> int:
 
     ``Q(p, r) = Q(p - 1, r) + (p - 1) Q(p - 1, r - 1)``, with ``Q(1, r) = 1`` and ``Q(p, 1) = 2``
     (Cover's count of linearly inducible orderings).
+
+    Args:
+        items: p, the number of items.
+        rank: r, the rank of the ratings.
+
+    Returns:
+        The number of orders.
+
+    Raises:
+        InputError: If a count is not a positive whole number.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> [cc.poster.order_count(4, rank) for rank in (1, 2, 3)]
+        [2, 12, 24]
     """
     check_count("items", items)
     check_count("rank", rank)
@@ -49,7 +99,19 @@ def order_count(items: int, rank: int) -> int:
 
 
 class RankBound(NamedTuple):
-    """Users put ``items`` in ``orders`` different orders, which no lower rank than this can."""
+    """Users put ``items`` in ``orders`` different orders, which no lower rank than this can.
+
+    Attributes:
+        rank: The least rank that allows so many orders.
+        items: The items whose orders were counted.
+        orders: The number of different orders.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> bound = cc.poster.rank_lower_bound([(0, 0, 1), (1, 1, 0)])
+        >>> bound.items, bound.orders
+        ((0, 1), 2)
+    """
 
     rank: int
     items: tuple[object, ...]
@@ -63,6 +125,25 @@ def rank_lower_bound(
 
     It counts the different orders on up to ``subsets`` sets each of 2 to 6 items, among the users
     whose comparisons settle that order. Wrong answers add orders, so it is for noise-free data.
+
+    Args:
+        comparisons: Rows of (user, winner, loser), as ``one_bit`` takes them.
+        shape: (users, items) for an array, if its largest indices do not show that.
+        subsets: The most sets of items to try at each size.
+        seed: Seeds the choice of those sets.
+
+    Returns:
+        The rank, with the items and the count that prove it.
+
+    Raises:
+        InputError: If a user's comparisons form a cycle.
+        TooLargeError: If users x items^2 is over 50 million.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> clean = cc.simulate.comparison_study(40, 8, rank=3, per_user=None, flip=0)
+        >>> cc.poster.rank_lower_bound(clean.rows()).rank <= 3
+        True
     """
     check_count("subsets", subsets)
     rows, labels = comparison_matrix(comparisons_in(comparisons), shape)

@@ -30,7 +30,17 @@ M_STEPS: dict[str, type[FastProjection | ConicProjection]] = {
 class CyclicFit:
     """Where the iterations ended. It need not be a minimum, and is uncertified.
 
-    ``history`` has a row an iteration: the objective and, given the truth, the two errors of M.
+    Attributes:
+        matrix: The ratings M, users x items.
+        users: The factor X, users x rank.
+        items: The factor Y, items x rank.
+        history: A row an iteration: the objective and, given the truth, the two errors of M.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> fit = cc.poster.cyclic_minimisation([(0, 0, 1), (1, 1, 2)], rank=1, iterations=5)
+        >>> fit.matrix.shape, len(fit.history)
+        ((2, 3), 5)
     """
 
     matrix: Array
@@ -54,14 +64,31 @@ def cyclic_minimisation(
     m_step: str = "fast",
     seed: int = 0,
 ) -> CyclicFit:
-    """Alternate a QP in M with least squares in X and Y, ``iterations`` times.
+    """Alternate a quadratic program in M with least squares in X and Y.
 
     Args:
-        comparisons: What ``one_bit`` takes, as does ``shape``. They must have no cycle.
+        comparisons: Rows of (user, winner, loser), as ``one_bit`` takes them, with no cycle.
+        rank: r, the number of columns of X and Y.
+        shape: (users, items) for an array, if its largest indices do not show that.
+        eta: The largest rating.
         margin: g. The default is ``eta / (4 (items - 1))``; 0 is the poster as printed.
+        iterations: How many rounds to make.
         start: Ratings whose leading ``rank`` part is the first ``X Y'``, or None for random.
         truth: The true ratings, to record the errors.
-        m_step: "fast", or "cvxpy" for the QP as the poster states it.
+        m_step: "fast", or "cvxpy" for the quadratic program as the poster states it.
+        seed: Seeds the random start.
+
+    Returns:
+        The last iterate, and the history.
+
+    Raises:
+        InputError: If no ratings obey the comparisons, or a setting is out of range.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> fit = cc.poster.cyclic_minimisation([(0, 0, 1), (1, 1, 2)], rank=1, iterations=5)
+        >>> bool(fit.matrix[0, 0] > fit.matrix[0, 1])
+        True
     """
     check_count("rank", rank)
     check_count("iterations", iterations)

@@ -19,13 +19,25 @@ from cvxclust.simulate import Planted, checks
 
 @dataclass(frozen=True)
 class Window:
-    """The values of lambda strictly between ``low`` and ``high``."""
+    """The values of lambda strictly between ``low`` and ``high``.
+
+    Attributes:
+        low: The lower end.
+        high: The upper end.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> window = cc.theory.Window(2, 5)
+        >>> 3 in window, window.empty
+        (True, False)
+    """
 
     low: float
     high: float
 
     @property
     def empty(self) -> bool:
+        """Whether no lambda lies inside."""
         return self.low >= self.high
 
     def __contains__(self, lam: float) -> bool:
@@ -43,6 +55,21 @@ class TwoGroups:
 
     Below, m is the number of people, T of questions and ``n = m + T``; m0 and M0 are the smaller
     and the larger group; t0 and T0 the smaller and the larger of ``matched`` and ``mismatched``.
+
+    Attributes:
+        sizes: The number of people in each group.
+        matched: The number of questions on which the groups agree.
+        mismatched: The number on which they differ.
+        rate: r, the chance that a question is answered.
+        flip: q, the chance that an answer is flipped. It is under 0.5.
+
+    Raises:
+        InputError: If a count is not positive, or a chance is out of range.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> print(cc.theory.TwoGroups((250, 250), 300, 200, rate=0.8, flip=0.1).window)
+        39.52 < lambda < 202.4
     """
 
     sizes: tuple[int, int]
@@ -63,7 +90,17 @@ class TwoGroups:
 
     @classmethod
     def of(cls, planted: Planted) -> TwoGroups:
-        """The design behind a planted matrix."""
+        """Read the design off a planted matrix.
+
+        Args:
+            planted: A result of ``simulate.planted_matrix``.
+
+        Returns:
+            Its design.
+
+        Raises:
+            InputError: Unless it has two groups and no outliers.
+        """
         if len(planted.keys) != 2 or np.any(planted.labels < 0):
             raise InputError(
                 f"The theory covers two groups and no outliers, and this study has "
@@ -76,10 +113,12 @@ class TwoGroups:
 
     @property
     def people(self) -> int:
+        """m, the number of people."""
         return sum(self.sizes)
 
     @property
     def questions(self) -> int:
+        """T, the number of questions."""
         return self.matched + self.mismatched
 
     @property
@@ -127,7 +166,14 @@ class TwoGroups:
         return self._sufficient_block / min(self.sizes)
 
     def regime(self, lam: float) -> str:
-        """What Theorems III.1 and III.2 predict: "success", "failure" or "no prediction"."""
+        """Say what Theorems III.1 and III.2 predict.
+
+        Args:
+            lam: The weight of the nuclear norm.
+
+        Returns:
+            "success", "failure" or "no prediction".
+        """
         if not 0 <= lam < inf:
             raise InputError(f"lam must be finite and at least 0, not {lam}.")
         if lam in self.window:
@@ -177,8 +223,26 @@ def merging_window(
 
         2 sqrt(n r (1 - r + 4 r q' (1 - q'))) < lam < r (1 - 2q) (1 - 2d) sqrt((m + 1) T)
 
-    ``distance`` is the share of questions on which the outlier differs from the key. d is the
-    smaller of that and its complement, ``q' = q + d - 2 q d`` and ``n = m + 1 + T``.
+    d is the smaller of ``distance`` and its complement, ``q' = q + d - 2 q d`` and
+    ``n = m + 1 + T``.
+
+    Args:
+        members: m, the number of people in the group.
+        questions: T, the number of questions.
+        rate: r, the chance that a question is answered.
+        flip: q, the chance that an answer is flipped. It is under 0.5.
+        distance: The share of the questions on which the outlier differs from the key.
+
+    Returns:
+        The values of lambda for which the outlier merges.
+
+    Raises:
+        InputError: If a count is not positive, or a share is out of range.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> 40 in cc.theory.merging_window(79, 100, rate=0.9, flip=0.05, distance=0.15)
+        True
     """
     check_count("A group cannot be empty: members", members)
     check_count("questions", questions)

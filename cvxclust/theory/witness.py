@@ -26,6 +26,22 @@ def polar_factor(planted: Planted) -> Floats:
 
     With ``mu_ab`` the square root of the size of the block (group a, matched or mismatched b), the
     entries there are ``L*_ij (mu_ab + mu_a'b') / (omega mu_ab)``, a'b' being the opposite block.
+
+    Args:
+        planted: A result of ``simulate.planted_matrix``.
+
+    Returns:
+        The matrix U V'.
+
+    Raises:
+        InputError: Unless it has two groups and no outliers.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> planted = cc.simulate.planted_matrix(100, 120, mismatch=0.4, rate=0.9, flip=0.05)
+        >>> nuclear_norm = (cc.theory.polar_factor(planted) * planted.truth).sum()
+        >>> bool(abs(nuclear_norm - cc.theory.TwoGroups.of(planted).omega) < 1e-8)
+        True
     """
     design = TwoGroups.of(planted)
     mu = np.sqrt(np.outer(design.sizes, (design.matched, design.mismatched)))
@@ -35,7 +51,21 @@ def polar_factor(planted: Planted) -> Floats:
 
 
 def merged_truth(planted: Planted) -> Signs:
-    """Theorem III.3's L^c: L* with each outlier's row replaced by the nearest of +-a key."""
+    """Theorem III.3's L^c: L* with each outlier's row replaced by the nearest of +-a key.
+
+    Args:
+        planted: A result of ``simulate.planted_matrix``.
+
+    Returns:
+        A matrix of +1 and -1, people x questions.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> lone = cc.simulate.Outliers(private=1)
+        >>> planted = cc.simulate.planted_matrix(10, 40, groups=1, outliers=lone)
+        >>> bool((cc.theory.merged_truth(planted) == planted.keys[0]).all())
+        True
+    """
     agreement = planted.truth.astype(float) @ planted.keys.T
     nearest = np.abs(agreement).argmax(axis=1)
     backwards = np.take_along_axis(agreement, nearest[:, None], axis=1) < 0
@@ -48,6 +78,23 @@ def dual_witness(answers: ArrayLike, truth: ArrayLike, lam: float) -> Floats:
 
     ``P_perp(X) = (I - U U') X (I - V V')``. It removes ``E A = r (1 - 2q) L*`` by itself, so the
     witness needs neither r nor q.
+
+    Args:
+        answers: A, people x questions, of +1, -1, and 0 for unanswered.
+        truth: L*, of +1 and -1, in the same shape.
+        lam: The weight of the nuclear norm, over 0.
+
+    Returns:
+        Y, people x questions.
+
+    Raises:
+        InputError: If the shapes differ, or an entry or ``lam`` is out of range.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> planted = cc.simulate.planted_matrix(100, 120, mismatch=0.4, rate=0.9, flip=0.05)
+        >>> cc.theory.dual_witness(planted.answers, planted.truth, lam=20).shape
+        (100, 120)
     """
     A, L = _checked(answers, truth, lam)
     U, _, V = compact_svd(L)
@@ -58,11 +105,29 @@ def dual_witness(answers: ArrayLike, truth: ArrayLike, lam: float) -> Floats:
 def witness_table(
     answers: ArrayLike, truth: ArrayLike, lam: float, dual: ArrayLike | None = None
 ) -> pd.DataFrame:
-    """The optimality conditions of ``truth`` at ``Y = lam (U V' + W)``: value, tolerance, passed.
+    """Check the optimality conditions of ``truth`` at ``Y = lam (U V' + W)``.
 
-    ``dual`` is Y, by default the paper's witness. The first three rows say that ``Y / lam`` is a
-    subgradient of the nuclear norm, the fourth that the box's multipliers ``L* o (A - Y)`` are not
-    negative. The last follows from them, and is computed apart as a check.
+    The first three rows say that ``Y / lam`` is a subgradient of the nuclear norm, the fourth that
+    the box's multipliers ``L* o (A - Y)`` are not negative. The last follows from them, and is
+    computed apart as a check.
+
+    Args:
+        answers: A, people x questions, of +1, -1, and 0 for unanswered.
+        truth: L*, of +1 and -1, in the same shape.
+        lam: The weight of the nuclear norm, over 0.
+        dual: Y, in the same shape. By default it is the paper's witness.
+
+    Returns:
+        A row for each condition, with its ``value``, its ``tolerance`` and whether it ``passed``.
+
+    Raises:
+        InputError: If the shapes differ, or an entry or ``lam`` is out of range.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> planted = cc.simulate.planted_matrix(100, 120, mismatch=0.4, rate=0.9, flip=0.05)
+        >>> bool(cc.theory.witness_table(planted.answers, planted.truth, lam=20).passed.all())
+        True
     """
     A, L = _checked(answers, truth, lam)
     Y = dual_witness(A, L, lam) if dual is None else np.asarray(dual, dtype=float)

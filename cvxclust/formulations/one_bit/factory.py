@@ -56,6 +56,20 @@ def one_bit(
         offsets: A score for each item that all users share, free of the penalties. The variable
             is then ``Z + offsets``, and the first term is of that sum.
         loss: "logistic" makes the first term ``sum log(1 + exp(-B Z))``, which has no margin.
+
+    Returns:
+        A model whose ``variable`` is users x items. It also has ``lam_max``, ``comparisons``,
+        ``validation`` and ``connections()``, and its solutions have ``ratings()``.
+
+    Raises:
+        InputError: If the comparisons are malformed, or two settings conflict.
+        TooLargeError: If the hard form or the box would not fit in memory.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> scores = cc.one_bit([(0, 0, 1), (0, 1, 2), (1, 2, 0)]).solve().matrix
+        >>> bool(scores[0, 0] > scores[0, 1] > scores[0, 2])
+        True
     """
     if loss not in ("hinge", "logistic"):
         raise InputError(f'loss must be "hinge" or "logistic", not {loss!r}.')

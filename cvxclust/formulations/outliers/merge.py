@@ -166,10 +166,28 @@ def outlier_merge(
     It is subject to ``|L + S| <= 1``. A person whose row of S is not zero is an outlier.
 
     Args:
-        answers, lam, weights: As in ``metric_clustering``.
+        answers: A, people x questions, as in ``metric_clustering``.
+        lam: The weight of the nuclear norm, as in ``metric_clustering``.
         gamma: A positive number, or one for each person. Infinity forbids a deviation. "auto"
             solves metric clustering first, and makes deviation cheap for the people who contradict
             its signs unusually often.
+        weights: They multiply A, as in ``metric_clustering``.
+
+    Returns:
+        A model whose ``variable`` is L and whose ``deviation`` is S. Its solutions also have
+        ``deviation``, ``outliers``, ``keys()`` and ``fates()``.
+
+    Raises:
+        InputError: If the answers or a weight are malformed.
+        TooLargeError: If a solve of this shape would not fit in memory.
+
+    Example:
+        >>> import cvxclust as cc
+        >>> strays = cc.simulate.Outliers(random=5)
+        >>> study = cc.simulate.planted_matrix(200, 300, rate=0.7, outliers=strays)
+        >>> solution = cc.outlier_merge(study.answers).solve()
+        >>> print(solution.outliers.sum(), len(solution.keys()))
+        5 2
     """
     plain = metric_clustering(answers, lam, weights=weights)
     form = plain.formulation

@@ -339,7 +339,18 @@ class Clustering:
         return self.predictor.logits(*(np.asarray(p, np.int64) for p in (person, *asked)))
 
     def assign(self, source: Any) -> pd.DataFrame:
-        """Place the people of another study in these parts. See `cvxclust.assign`."""
+        """Place the people of another study in these parts.
+
+        Parameters
+        ----------
+        source : path, DataFrame, Reading or array
+            Their answers, as `cvxclust.assign` takes them.
+
+        Returns
+        -------
+        DataFrame
+            A row for each person, as `cvxclust.assign` gives it.
+        """
         return self.fit.assign(source)
 
     def summary(self) -> dict[str, Any]:

@@ -58,12 +58,7 @@ def omissions(public):
     return found
 
 
-# These do not have full docstrings yet.
-INCOMPLETE = re.compile(
-    r"(theory|poster)\..*|.*(Error|Warning)|Status|Clustering"
-    r"|metric_clustering|outlier_merge|one_bit"
-)
-PUBLIC = {name: one for name, one in exported(cc) if not INCOMPLETE.fullmatch(name)}
+PUBLIC = dict(exported(cc))
 each_public_name = pytest.mark.parametrize("public", PUBLIC.values(), ids=PUBLIC)
 
 

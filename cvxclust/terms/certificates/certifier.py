@@ -88,18 +88,21 @@ class Certifier:
         values = {term.name: term.atom.value(arguments[term.name]) for term in self.stated}
         parts, cost_size = [program.constant], 0.0
         if program.cost is not None:
-            parts.append(float(np.einsum("i,i", program.cost, x)))
-            cost_size = _magnitude_inner(program.cost, x)
-        if program.low_rank is not None and matrix is not None:
-            assert program.low_rank.atom.on_factors is not None
-            values[program.low_rank.name] = program.low_rank.atom.on_factors.value_of_factors(
-                matrix
-            )
+            cost, cost_size = _inner_and_magnitude(program.cost, x)
+            parts.append(cost)
+        of_ball = list[Check]()
+        if (norm := program.low_rank) is not None and matrix is not None:
+            atom = norm.atom.on_factors
+            assert atom is not None
+            values[norm.name] = atom.value_of_factors(matrix)
             parts.append(program.matrix_cost.inner(matrix))
+            if atom.radius < math.inf:
+                excess = max(float(matrix.singular_values().sum()) - atom.radius, 0.0)
+                of_ball.append(Check(norm.rows.primal, excess, atom.radius, primal=True))
         parts += values.values()
         rounding = EPSILON * (cost_size + sum(map(abs, parts)))
         feasibility = Feasibility(self.scales, point)
-        checks = feasibility.checks(self.stated, arguments)
+        checks = of_ball + feasibility.checks(self.stated, arguments)
         breaches = feasibility.breaches(self.stated, arguments)
         return PrimalPoint(point, arguments, values, sum(parts), rounding, checks, breaches)
 
@@ -156,7 +159,7 @@ class Certifier:
         """Return the KKT rows of a primal point beside a dual one.
 
         ``moved`` is how far each given dual was from its domain, and ``residual`` is the relative
-        dual residual of a dual that could not be repaired.
+        dual residual of a dual that could not be repaired. It is 0 just for one that was.
         """
         program, rounding = self.program, self._rounding(at, point)
         scale = self.gap_denominator(at.objective, point.bound, rounding)
@@ -170,7 +173,9 @@ class Certifier:
                 gaps[term.rows.gap] = gaps.get(term.rows.gap, 0.0) + abs(gap)
                 unexplained -= gap
         internal = [term.rows for term in program.terms if term.internal]
-        if internal or residual:  # The cones of nested atoms account for the rest.
+        # What the stated terms leave of the gap is owed to the cones of nested atoms, or to a dual
+        # residual. It gets a row too, so that the rows add up to the gap.
+        if internal or residual:
             rows = internal[0] if internal else STATED_ROWS
             gaps[rows.gap] = gaps.get(rows.gap, 0.0) + abs(unexplained)
             outside.append(Check(rows.dual, residual))
@@ -186,7 +191,10 @@ class Certifier:
     ) -> Check:
         """Measure how far a term's dual was outside its domain, beside the dual's own size.
 
-        Where that size is near zero, the distance is judged by what it could cost the gap.
+        The repaired dual's bound is true whatever this says. The row is there because users read
+        the duals too, and one that had to be moved far is not accurate. Where the size is near
+        zero, the distance is judged by what it could cost the gap: ``distance |z|``, beside the
+        gap's ``scale``. A term that has neither size is not judged.
         """
         if term is self.program.low_rank and at.point.matrix and term.atom.on_factors:
             size, length = term.atom.on_factors.weight, at.point.matrix.norm()
@@ -213,7 +221,12 @@ class Certifier:
         return at.rounding + EPSILON * products + point.rounding
 
     def gap_denominator(self, objective: float, bound: float, rounding: float) -> float:
-        """Return the gap's denominator. The floor is for an optimum that may be zero."""
+        """Return the number that the gap is relative to. "Optimal" is within tol times it.
+
+        As a rule it is the optimum's own size. If zero lies between the bound and the objective, no
+        relative accuracy can be had, and a floor from the data stands in. In between, an optimum so
+        small that rounding blurs it gets as much of that floor as its rounding calls for.
+        """
         size = gap_scale(objective, bound, 0.0)
         if spans_zero(objective, bound):
             return max(size, self.scales.gap_floor)
@@ -222,12 +235,20 @@ class Certifier:
         return size
 
     def _is_proved(self, point: DualPoint) -> bool:
+        """Does the bound on a factored matrix's dual rest on a factorisation, and not on chance?
+
+        A cone's always does, or is infinite. A norm's is randomised if the factor would not fit.
+        """
         norm = self.program.low_rank
         assert norm is not None and norm.atom.on_factors and point.operator is not None
         return norm.atom.on_factors.symmetric or is_provable(point.operator)
 
     def _without_bound(self, at: PrimalPoint, given: Duals, moved: dict[str, float]) -> Assessment:
-        """Return the rows of the dual as it is, with its residual beside each variable's costs."""
+        """Return the rows of the dual as it is. They only guide the solve, and never pass.
+
+        An entry of the residual is divided by the size of its own addends if it has a cost, which
+        must be balanced however small it is. Any other is divided by its variable's largest.
+        """
         program = self.program
         dual = {t.name: given.get(t.name, np.zeros(t.argument.shape)) for t in program.terms}
         point = self.repair.unrepaired(dual)
@@ -272,12 +293,15 @@ def _worst(checks: Iterable[Check]) -> list[Check]:
 
 def _magnitude_inner(first: Array, second: Array) -> float:
     """Return ``sum |first| |second|``, with no array made."""
-    return _magnitude_loop(first.reshape(-1), second.reshape(-1))
+    return _inner_and_magnitude(first.reshape(-1), second.reshape(-1))[1]
 
 
 @kernel
-def _magnitude_loop(first: Array, second: Array) -> float:
-    total = 0.0
+def _inner_and_magnitude(first: Array, second: Array) -> tuple[float, float]:
+    """Return ``sum first second`` and ``sum |first| |second|``, in one pass."""
+    inner = magnitude = 0.0
     for i in range(len(first)):
-        total += abs(first[i] * second[i])
-    return total
+        product = first[i] * second[i]
+        inner += product
+        magnitude += abs(product)
+    return inner, magnitude

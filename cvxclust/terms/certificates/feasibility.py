@@ -1,7 +1,7 @@
 """How far a point breaks each constraint, beside a scale that changes with the constraint's units.
 
-A row's scale is its own right side. The right sides of one constraint count as no smaller than
-their ``small_size``, since a few of many are near zero by chance. Where a right side is zero, the
+A row's scale is its own right side. Among many right sides a few may be near zero by chance, and
+those are raised to a floor (``Scales.small_side``). Where a right side is zero, the
 scale is one typical term ``|K_ij x_j|`` of that row, with x kept within the sizes that the data
 suggest. The rounding of ``K x`` counts against the point.
 """
@@ -40,7 +40,7 @@ class Feasibility:
         return [self.check(term, found, arguments[term.name]) for term, found in domains if found]
 
     def check(self, term: Term, domain: Constraint, z: Array) -> Check:
-        if (plain := _inside_plain_box(term, domain, z)) is not None:
+        if (plain := _inside_plain_box(term, domain, z, self.point.x)) is not None:
             return plain
         if domain.is_cone:
             distance, scale = self._of_cone(term, domain, z)
@@ -55,7 +55,10 @@ class Feasibility:
         """Return a failing check for each domain that the point may be outside, however slightly.
 
         CVXPY computes an argument in another order than we do, so it must be inside by more than
-        its rounding.
+        its rounding. The margins are generous estimates: four times that of ``K x``, more for an
+        eigenvalue, and for an open domain enough that the square of the distance is not zero. The
+        argument is moved outwards by them, against the domain's ``centre_line``, and must still be
+        inside.
         """
         found = []
         for term in (term for term in terms if term.of_domain or not term.atom.constrains):
@@ -76,7 +79,9 @@ class Feasibility:
         argument = term.argument
         entries = argument.entries
         if entries is not None and (not argument.shifted or np.all(np.abs(entries.weights) == 1)):
-            return 0.0  # One operation keeps the sign of its exact result, and its digits.
+            # Each entry is one product or one sum, which is rounded only in its own last digit.
+            return 0.0
+        # A sum can cancel. The offset is left out, as it cancels only addends that are as large.
         return EPSILON * argument.magnitudes(1).linear(self._magnitudes)
 
     def _of_set(self, term: Term, domain: Constraint, z: Array) -> tuple[Values, Values]:
@@ -150,14 +155,24 @@ def form_checks(program: Program, values: Mapping[str, Array], x: Array) -> list
     return checks
 
 
-def _inside_plain_box(term: Term, domain: Constraint, z: Array) -> Check | None:
-    """Two passes settle the commonest case, with no arrays made."""
+def _inside_plain_box(term: Term, domain: Constraint, z: Array, x: Array) -> Check | None:
+    """A few passes settle the commonest case, with no arrays made."""
     box, offset = domain.box, term.argument.offset
     if box is None or not box.is_bounded or not isinstance(offset, float):
         return None
     lower, upper = box.lower, box.upper
     if not (isinstance(lower, float) and isinstance(upper, float) and lower < upper):
         return None
-    if not (lower <= z.min() and z.max() <= upper):
+    outside = float(np.max([lower - z.min(), z.max() - upper, 0.0]))
+    sides = abs(lower - offset), abs(upper - offset)
+    if term.argument.entries is not None:
+        return Check(term.rows.primal, 0.0, max(sides), primal=True) if outside == 0 else None
+
+    # A sum, such as ``L + S``, has its rounding to answer for. Each part's largest bounds that.
+    parts = [part.entries for part in term.argument.parts if part.entries is not None]
+    if len(parts) < len(term.argument.parts) or term.argument.matrix_parts or not min(sides):
         return None
-    return Check(term.rows.primal, 0.0, max(abs(lower - offset), abs(upper - offset)), primal=True)
+    distance = outside + EPSILON * sum(largest(part.apply(x)) for part in parts)
+    if not (distance <= ROUNDING * min(sides) and np.all(box.side == np.inf)):
+        return None
+    return Check(term.rows.primal, distance, min(sides), primal=True)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
+from cvxclust.base.linalg.jit import strict_kernel
 from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Program, Term
@@ -22,6 +23,7 @@ from cvxclust.terms.form.units import completed_sizes, worth_of_move
 
 NEAR_ZERO = 1e-4  # Of a size that the data suggest.
 OTHER_KIND = 1e3  # Numbers this much above all the smaller ones are of another kind than those.
+FAR_UNDER = 1e-3  # Of the median, among right sides of one sign.
 LONGEST_LINK = 20  # Rounds in which sizes pass from entry to entry, by the rows that link them.
 FEW_VARIABLES = 8  # Up to here a map is applied to each in turn, and is not written out.
 
@@ -59,27 +61,30 @@ class Scales:
     def range(self) -> Range:
         """Each row of a term suggests the size at which one variable alone would match its data.
 
-        A bound that x = 0 meets may be loose. It can lower ``low``, but does not raise it above 1.
+        Data *push* if x = 0 does not satisfy them, as in ``x >= 5`` or ``(x - 5)^2``. Those say how
+        large x must be, and a variable that has none takes its size from its neighbours, or else 1.
+        Data that do not push, as in ``x <= 1e9``, may be far from tight, and can only lower
+        ``low``.
         """
         program, count = self.program, len(self.program.blocks)
         if program.sizes is not None:
             return Range(np.array(program.sizes), np.array(program.sizes))
         pushed, bounded = np.full((2, count), math.inf)
-        high, masses = np.zeros(count), []
+        high, column_squares = np.zeros(count), []
         for term in program.terms:
-            masses.append(program.by_block(term.argument.column_squares(program.width)))
+            column_squares.append(program.by_block(term.argument.column_squares(program.width)))
             if term.internal:
                 continue
             data, pushes = self._data(term)
             least = pushed if pushes else bounded
             for block, rows, sums in (
-                self._row_sums(term.argument, masses[-1]) if data.any() else ()
+                self._row_sums(term.argument, column_squares[-1]) if data.any() else ()
             ):
                 sizes = data[rows] / sums
                 least[block] = min(least[block], small_size(sizes) or math.inf)
                 high[block] = max(high[block], sizes.max())
-        low = np.minimum(completed_sizes(program, pushed, masses), bounded)
-        high = completed_sizes(program, np.where(high > 0, high, math.inf), masses)
+        low = np.minimum(completed_sizes(program, pushed, column_squares), bounded)
+        high = completed_sizes(program, np.where(high > 0, high, math.inf), column_squares)
         return Range(low, np.maximum(high, low))
 
     @cached_property
@@ -137,23 +142,36 @@ class Scales:
         That is its own size, kept within what the data suggest. ``typical`` is each variable's root
         mean square: a point that is smaller than the data suggest is held more tightly.
         """
-        low, spread = self.least_sizes, self.program.spread
-        least = np.clip(spread(typical), NEAR_ZERO * low, low)
-        return np.clip(np.abs(x), least, spread(self.range.high))
+        return _entry_sizes(x, self.least_sizes, self.program.counts, typical, self.range.high)
 
     def small_side(self, term: Term, sides: Values) -> float:
-        """Return the ``small_size`` of a constraint's right sides, which is found only once."""
+        """Return the least scale of any row of a constraint, which is found only once.
+
+        Right sides of both signs are spread across zero, so a few are near it by chance, and none
+        counts as under their ``small_size``. Among right sides of one sign, such as capacities, a
+        small one is meant. Only those far under the median are raised.
+        """
         if term.name not in self._small_sides:
             box, offset = term.atom.box, term.argument.offset
+            ends = [] if box is None else [box.lower - offset, box.upper - offset]
             if box is not None and not box.is_point:  # Which side counts depends on the point.
-                both = np.broadcast_arrays(box.lower - offset, box.upper - offset)
+                both = np.broadcast_arrays(*ends)
                 sides = np.concatenate([np.minimum(np.abs(x), box.side) for x in both], axis=None)
-            self._small_sides[term.name] = small_size(sides)
+            least = small_size(sides)
+            if least and not any(np.min(end) < 0 < np.max(end) for end in ends):
+                sizes = np.abs(np.ravel(sides))
+                least = min(least, FAR_UNDER * np.median(sizes[(sizes > 0) & (sizes < math.inf)]))
+            self._small_sides[term.name] = float(least)
         return self._small_sides[term.name]
 
     @cached_property
     def gap_floor(self) -> float:
-        """The gap's denominator near zero: the least worth of a small move of x to any term."""
+        """The gap's denominator near zero: the least worth of a small move of x to any term.
+
+        The move is ``NEAR_ZERO`` times each entry's least size. Its *worth* to a term is how much
+        the term's value changes over it, so the floor has the objective's units. The linear cost is
+        looked at by its addends and as their sum, since addends may cancel.
+        """
         program = self.program
         if program.floor is not None:
             return program.floor
@@ -178,7 +196,10 @@ class Scales:
         return worth_of_move(atom, small_size(sizes) * (sizes > 0), NEAR_ZERO)
 
     def _data(self, term: Term) -> tuple[Array, bool]:
-        """A loss's data count by no more than they differ: a shift of them all says nothing."""
+        """Return the size of each row's data, and whether they push x away from zero.
+
+        A loss's data count by no more than they differ: a shift of them all says nothing.
+        """
         argument = term.argument
         data, pushes = term.atom.data_size(np.broadcast_to(argument.offset, argument.shape))
         data = np.abs(np.broadcast_to(data, argument.shape).ravel())
@@ -186,26 +207,41 @@ class Scales:
             data = np.minimum(data, spread)
         return data, pushes
 
-    def _row_sums(self, argument: Affine, mass: Array) -> Iterator[tuple[int, Array, Array]]:
+    def _row_sums(
+        self, argument: Affine, column_squares: Array
+    ) -> Iterator[tuple[int, Array, Array]]:
         """Yield each variable that the map reads, the rows that read it, and their sums of |K|."""
         program, magnitudes = self.program, argument.magnitudes(1)
-        blocks = np.flatnonzero(mass)
+        blocks = np.flatnonzero(column_squares)
         if len(blocks) <= FEW_VARIABLES:
             for block in blocks:
-                ones = program.spread(1.0 * (np.arange(len(mass)) == block))
+                ones = program.spread(1.0 * (np.arange(len(column_squares)) == block))
                 sums = magnitudes.linear(ones).ravel()
                 rows = np.flatnonzero(sums)
                 yield int(block), rows, sums[rows]
             return
         matrix = magnitudes.sparse(program.width)
-        owners = program.spread(np.arange(len(mass)))[matrix.indices]
+        owners = program.spread(np.arange(len(column_squares)))[matrix.indices]
         summed = type(matrix)(
-            (matrix.data, owners, matrix.indptr), (argument.size, len(mass))
+            (matrix.data, owners, matrix.indptr), (argument.size, len(column_squares))
         ).tocsc()
         summed.sum_duplicates()
         for block in np.flatnonzero(np.diff(summed.indptr)):
             own = slice(summed.indptr[block], summed.indptr[block + 1])
             yield int(block), summed.indices[own], summed.data[own]
+
+
+@strict_kernel
+def _entry_sizes(x: Array, low: Array, counts: Array, typical: Array, high: Array) -> Array:
+    """The first two arrays have a number for each entry, and the others one for each variable."""
+    sizes, end = np.empty(len(x)), 0
+    for block in range(len(counts)):
+        start, end = end, end + counts[block]
+        own, own_low, out = x[start:end], low[start:end], sizes[start:end]
+        for i in range(len(own)):
+            least = min(max(typical[block], NEAR_ZERO * own_low[i]), own_low[i])
+            out[i] = min(max(abs(own[i]), least), high[block])
+    return sizes
 
 
 def _joins(term: Term) -> bool:

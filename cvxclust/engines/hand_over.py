@@ -84,7 +84,7 @@ class ToInteriorPoint(Successor):
         salvage = run.job.salvage.copy()
         outcome = Run(run.job, [lambda _: engine], run.history, run.side_engine).finish()
         run.history[:], run.job.salvage[:] = outcome.history, salvage
-        if outcome.ray is not None or outcome.assessment.passes(run.job.settings.tol):
+        if outcome.has_verdict(run.job.settings.tol):
             return Attempt(outcome, None)
         if outcome.pair is None:
             return Attempt(None, None)
@@ -155,5 +155,4 @@ def _is_settled(run: Run) -> bool:
     """
     if (outcome := run.outcome) is None:
         return False
-    is_decided = outcome.ray is not None or outcome.assessment.passes(run.job.settings.tol)
-    return is_decided or run.limit_reached() is not None
+    return outcome.has_verdict(run.job.settings.tol) or run.limit_reached() is not None

@@ -54,6 +54,10 @@ class Outcome:
         """Return a pair from elsewhere, as a warm start."""
         return cls(Status.INACCURATE, pair)
 
+    def has_verdict(self, tol: float) -> bool:
+        """Is there a checked ray, or a pair that passes the certificate?"""
+        return self.ray is not None or self.assessment.passes(tol)
+
     def status(self, tol: float) -> Status:
         """Success is the certificate's word, never the backend's."""
         if not self.assessment.passes(tol):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from cvxclust.terms.form.affine import Affine
 
 Splits = Literal["entries", "rows", "whole"]
+EPSILON = float(np.finfo(float).eps)  # The relative spacing of float64 numbers.
 ROUNDING = 1e-13  # What is this small beside the numbers that it came from counts as zero.
 
 

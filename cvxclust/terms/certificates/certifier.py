@@ -24,9 +24,10 @@ from cvxclust.base.linalg.jit import kernel
 from cvxclust.base.linalg.norms import largest
 from cvxclust.base.linalg.structured import Guess
 from cvxclust.pair import Pair, gap_scale, spans_zero
+from cvxclust.terms.atoms.base import EPSILON
 from cvxclust.terms.certificates.assessment import NO_POINT, Assessment, Check
 from cvxclust.terms.certificates.dual_repair import DualPoint, DualRepair
-from cvxclust.terms.certificates.feasibility import EPSILON, Feasibility, form_checks
+from cvxclust.terms.certificates.feasibility import Feasibility, form_checks
 from cvxclust.terms.certificates.loose import loose_parts
 from cvxclust.terms.certificates.scales import Scales
 from cvxclust.terms.form.affine import Affine

@@ -16,12 +16,11 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import largest
 from cvxclust.terms.atoms import Constraint
-from cvxclust.terms.atoms.base import ROUNDING, largest_by_part
+from cvxclust.terms.atoms.base import EPSILON, ROUNDING, largest_by_part
 from cvxclust.terms.certificates.assessment import Check
 from cvxclust.terms.certificates.scales import Scales
 from cvxclust.terms.form.program import Point, Program, Term
 
-EPSILON = float(np.finfo(float).eps)
 # The least scale of a row that has a right side, as a share of its typical term. For a cone that
 # side is often a token margin, as in ``P >> 1e-9 * I``. For any other row this is near rounding.
 LEAST_FOR_A_CONE, LEAST_FOR_A_ROW = 1e-3, 1e-8

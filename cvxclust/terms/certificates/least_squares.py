@@ -15,7 +15,7 @@ import numpy as np
 
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import largest
-from cvxclust.terms.atoms.base import ROUNDING
+from cvxclust.terms.atoms.base import EPSILON, ROUNDING
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Duals, Program, Term
 from cvxclust.terms.form.units import Units
@@ -55,7 +55,7 @@ class LeastSquares:
     def worth_left(self, dual: Duals, loose: Array) -> float:
         """Return what the residual that is left, and its rounding, are worth at x's usual size."""
         program = self.program
-        unknown = np.finfo(float).eps * program.dual_residual_sizes(dual)
+        unknown = EPSILON * program.dual_residual_sizes(dual)
         left = np.abs(program.dual_residual(dual)) + unknown
         return float(left @ (program.spread(loose) * self.units.sizes))
 

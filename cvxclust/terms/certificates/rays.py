@@ -22,11 +22,10 @@ import numpy as np
 from cvxclust.base.linalg.factors import Array, Values
 from cvxclust.base.linalg.norms import largest
 from cvxclust.terms.atoms import Box, Constraint
-from cvxclust.terms.atoms.base import ROUNDING, even_metric, largest_by_part
+from cvxclust.terms.atoms.base import EPSILON, ROUNDING, even_metric, largest_by_part
 from cvxclust.terms.certificates.assessment import Row
 from cvxclust.terms.certificates.certifier import Certifier
 from cvxclust.terms.certificates.dual_repair import DualRepair
-from cvxclust.terms.certificates.feasibility import EPSILON
 from cvxclust.terms.form.affine import Affine
 from cvxclust.terms.form.program import Duals, Program, Term
 from cvxclust.terms.normal import NormalEquations

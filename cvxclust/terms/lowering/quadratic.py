@@ -15,11 +15,11 @@ from scipy import sparse
 
 from cvxclust.base.errors import UnsupportedError
 from cvxclust.base.linalg.factors import Array, Values, random_block
+from cvxclust.terms.atoms.base import EPSILON
 from cvxclust.terms.lowering import internals
 from cvxclust.terms.lowering.approximation import Approximation
 from cvxclust.terms.lowering.builder import Builder
 
-EPSILON = float(np.finfo(float).eps)
 INDEFINITE = 1e-8  # Of the largest eigenvalue. One of the other sign beyond this is not rounding.
 GRID = 2.0**-20  # Products of two multiples of this, and their sums up to 8,000, are exact floats.
 LARGEST_DENSE = 3000  # The side up to which a sparse matrix is made dense for its eigenvalues.

@@ -29,9 +29,9 @@ class Status(StrEnum):
         (True, True, True)
     """
 
-    OPTIMAL = "optimal"  # The gap and every KKT row are within the tolerance.
-    CONVERGED = "converged"  # So they are, but the bound is a randomised one.
-    INACCURATE = "inaccurate"  # The backend stopped by itself, and the certificate fails.
+    OPTIMAL = "optimal"
+    CONVERGED = "converged"
+    INACCURATE = "inaccurate"
     ITERATION_LIMIT = "iteration_limit"
     TIME_LIMIT = "time_limit"
     INFEASIBLE = "infeasible"

@@ -20,7 +20,8 @@ INTERIOR_LEAST_WORK = 0.1  # Seconds. A solve that ends sooner keeps its exactly
 INTERIOR_SHARE = 0.3  # Of its forecast. A first-order solve that long mostly goes on for long.
 LONGEST_HAND_OVER = 600.0  # Seconds. Neither can be interrupted within a factorisation.
 NEAR_ENOUGH_TO_RESUME = 1e-2  # An answer with a smaller error is a good warm start.
-SHORT_STEP = 0.1  # After a primal step of ours that is shorter, the duals are tried as a ray.
+# A share of the full Newton step. If our primal step is shorter, the duals are tried as a ray.
+SHORT_STEP = 0.1
 INTERIOR_PATIENCE = 12  # Iterations of ours without a gain, after which it gives up;
 INTERIOR_ITERATIONS = 120  # as it does after so many in all. Most solves take 10 to 35.
 

@@ -19,8 +19,9 @@ from threadpoolctl import ThreadpoolController
 # Multiplications for each thread. With fewer, waking it costs more than it saves.
 WORTH_A_THREAD = 1_500_000
 
-# A matrix's side. NumPy and SciPy each bring a BLAS, and the idle threads of one spin while the
-# other works. Under this side that costs up to five times, and more threads gain next to nothing.
+# The side of the smallest matrix on which BLAS keeps its threads. NumPy and SciPy each bring their
+# own BLAS, and the idle threads of one spin while the other works. On a smaller matrix that can
+# make a solve five times slower, and more threads gain next to nothing.
 THREADED_FROM = 1000
 
 _threads = ContextVar("threads", default=1)

@@ -48,7 +48,7 @@ class InteriorPoint(Iteration):
 
     Attributes:
         w, multipliers: The iterate, with each cone's Y. The cones hold the rest.
-        lengths: Those of the last step.
+        lengths: The shares of the full primal and dual steps that the last iteration took.
         left: The shares of the first primal and dual residuals that the steps have left.
     """
 

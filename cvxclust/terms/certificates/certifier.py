@@ -232,11 +232,12 @@ class Certifier:
         engine's estimate may leave out the point x, which can only lower the floor.
         """
         size = gap_scale(objective, bound, 0.0)
-        most = math.inf if spans_zero(objective, bound) else RESOLVED * rounding
-        if not (most > size and self.scales.gap_floor > size):
+        largest_floor = math.inf if spans_zero(objective, bound) else RESOLVED * rounding
+        needs_floor = largest_floor > size and self.scales.gap_floor > size
+        if not needs_floor:
             return size
         floor = self.scales.gap_floor if x is None else self.scales.gap_floor_at(x)
-        return max(size, min(floor, most))
+        return max(size, min(floor, largest_floor))
 
     def _is_proved(self, point: DualPoint) -> bool:
         """Does the bound on a factored matrix's dual rest on a factorisation, and not on chance?

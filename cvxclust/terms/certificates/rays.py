@@ -266,7 +266,11 @@ class Rays:
 
     @cached_property
     def _cost_rounding(self) -> Array:
-        """The slope that addends which cancel may have left, as in ``0.1 x + 0.2 x - 0.3 x``."""
+        """How much of each entry of the cost c may be only rounding.
+
+        If c is a sum of addends a_k, that is ``EPSILON * (sum_k |a_k| - |c|)``. It is zero unless
+        they cancel, as they do in ``0.1 x + 0.2 x - 0.3 x``.
+        """
         program = self.program
         cancelled = np.zeros(program.width)
         if program.cost is not None:

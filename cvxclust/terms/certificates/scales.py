@@ -188,6 +188,7 @@ class Scales:
         return self.gap_floor if is_same else min(self.gap_floor, self._least_worth(sizes))
 
     def _least_worth(self, low: Array) -> float:
+        """Return the floor that ``gap_floor`` describes, if x's entries have the sizes ``low``."""
         program = self.program
         worths = [self._worth(term, low) for term in program.terms if not term.atom.constrains]
         costs = [np.abs(weights) * K.magnitudes(1).linear(low) for K, weights in program.costs]

@@ -105,9 +105,13 @@ def completed_sizes(program: Program, known: Array, masses: list[Array]) -> Arra
         trial = program.spread(np.where(np.isfinite(sizes), sizes, 0.0))
         trial *= np.random.default_rng(0).uniform(0.5, 1.5, len(trial))
         values = (program.defined(sign * trial) for sign in (1, -1))
-        ahead, behind = (np.where(np.abs(x) < 1e100, np.abs(x), 0.0) for x in values)  # In domains.
+        # Each nested atom's size at the trial point, and at its negative. Outside its domain an
+        # atom has a vast value, which counts as none.
+        at_plus, at_minus = (np.where(np.abs(x) < 1e100, np.abs(x), 0.0) for x in values)
         # An exponential is vast one way and tiny the other, so the two count in a geometric mean.
-        squares = np.where(ahead * behind > 0, ahead * behind, np.maximum(ahead, behind) ** 2)
+        # If either is zero, the other counts alone.
+        products = at_plus * at_minus
+        squares = np.where(products > 0, products, np.maximum(at_plus, at_minus) ** 2)
         found = np.sqrt(program.by_block(squares) / program.counts)
         usable = defined & np.isinf(sizes) & np.isfinite(found) & (found > 0)
         sizes[usable] = found[usable]

@@ -95,7 +95,9 @@ def transposes(matrices: Affine) -> Affine:
 
 def _asks_symmetry_of_a_symmetric_matrix(read: Expressions, rule: cp.Constraint) -> bool:
     """Is it ``F == F.T``, for a real F that is symmetric at every x but for its data's rounding?"""
-    for matrix, other in (rule.args, rule.args[::-1]) if len(rule.args) == 2 else ():
+    if len(rule.args) != 2:  # ``Zero(expression)`` has no second side.
+        return False
+    for matrix, other in (rule.args, rule.args[::-1]):
         if type(other) is cp.transpose and other.args[0] is matrix and matrix.ndim == 2:
             real, imag = read.parts(matrix)
             # A variable has no data to round, and may be too large to probe.

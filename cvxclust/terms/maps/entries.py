@@ -177,7 +177,10 @@ class Whole(Entries):
 
     @property
     def whole(self) -> Whole | None:
-        """Zero times X, such as ``X - X'`` of a symmetric X, says nothing of X."""
+        """This map, unless its scale is zero, as that of ``X - X'`` is for a symmetric X.
+
+        Callers take a constraint on ``whole`` to be one on X, and a constraint on zero is not.
+        """
         return self if self.scale else None
 
     @property

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 COIN = Ordinary(0.5)
-KEYLESS = 0.35  # People who go against their own key this often do not really have one.
+LOOSEST = 0.42  # A group that goes against its own key more often than this has none.
 MOST_COMPARED = 2000  # Outliers who are compared with each other.
 
 
@@ -132,7 +132,7 @@ def ordinary_by_group(lean: Array, counts: Array) -> list[Ordinary]:
         fit_ordinary(wrong[rows], counts[rows]) if 2 < rows.sum() < len(rows) else overall
         for rows in groups
     )
-    return [own if overall.rate < own.rate < KEYLESS else overall for own in owns]
+    return [own if overall.rate < own.rate < LOOSEST else overall for own in owns]
 
 
 def fewest_answers(rate: float) -> float:

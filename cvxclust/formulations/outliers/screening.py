@@ -26,10 +26,14 @@ class Ordinary(NamedTuple):
     rate: float
     correlation: float = 0.0
 
+    def effective_share(self, answered: Array) -> Array:
+        """Return what each of so many answers is worth, beside an independent one."""
+        return 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
+
     def tail(self, wrong: Array, answered: Array) -> Array:
         """Return the chance of ``wrong`` or more, by a binomial on the effective count."""
-        effective_share = 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
-        return binomial_tail(wrong * effective_share, answered * effective_share, self.rate)
+        share = self.effective_share(answered)
+        return binomial_tail(wrong * share, answered * share, self.rate)
 
     def unusual(self, wrong: Array, answered: Array) -> Array:
         return self.tail(wrong, answered) < LEVEL

@@ -22,7 +22,7 @@ ODDS = 10.0  # By which two humps must beat one.
 DOUBT = 0.5  # In log odds, for each person who may belong to a third part.
 PLAINLY_DIFFERENT = 8.0  # Standard errors between two keys, under which that adds doubt too.
 DIFFERENT = 2.5  # Standard errors by which a part's own key must beat the other's.
-NEARLY_ALWAYS = 0.95  # So large a share of one answer is more than a lean.
+NEARLY_ALWAYS = 0.85  # So large a share of one answer is more than a lean.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
 
 Pair = tuple[int, int]
@@ -95,10 +95,8 @@ class Contrasts:
         cells = self.fold[self.data.person[rows]], self.data.question[rows]
         answer, side = self.data.answer[rows], self.data.side[rows]
         ours, theirs = (answer * self.margins[(*cells, part)] for part in (own, rival))
-        # Voters who give one answer nearly always, and were not set aside for it, are a camp.
-        votes = self.data.features.kind == "votes"
-        camp = votes and abs(side.sum()) >= (2 * NEARLY_ALWAYS - 1) * len(side)
-        leans = SIDE_LEANS if side.any() and not camp else [0]
+        is_camp = self.data.features.kind == "votes" and _keeps_one_answer(answer, theirs)
+        leans = SIDE_LEANS if side.any() and not is_camp else [0]
         return min(advantage(ours, theirs + lean * side) for lean in leans)
 
     def _line(self, pair: Pair) -> Line:
@@ -123,3 +121,14 @@ class Contrasts:
         count = min(len(people), MOST_PEOPLE)
         chosen[people[np.arange(count) * len(people) // max(count, 1)]] = True
         return chosen
+
+
+def _keeps_one_answer(answer: Array, rival_leads: Array) -> bool:
+    """Does a part nearly always give its commoner answer, even where the rival gives the other?
+
+    Voters who do, and were not set aside for it, are a camp. Those who merely lean to one answer
+    still follow the rival's key in their exceptions.
+    """
+    is_usual = answer * answer.sum() > 0
+    disputed = np.where(is_usual, rival_leads, -rival_leads) < 0
+    return bool(is_usual[disputed].sum() >= NEARLY_ALWAYS * disputed.sum())

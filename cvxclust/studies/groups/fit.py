@@ -18,7 +18,7 @@ from cvxclust.base.saving import save_whole
 from cvxclust.formulations.outliers.screening import Ordinary
 from cvxclust.readers import ReadOptions
 from cvxclust.readers.sources import study_in
-from cvxclust.studies.groups import habits
+from cvxclust.studies.groups import duplicates, habits
 from cvxclust.studies.groups.members import members, members_of_version_1
 from cvxclust.studies.groups.mixture import Profiles, Strays
 from cvxclust.studies.groups.responses import Features, Kind
@@ -68,7 +68,7 @@ class Fit:
             placed = members_of_version_1(data, self.profiles, self.ordinary)
         else:
             seen = self.profiles.posterior(data), self.profiles.agreements(data)
-            found = habits.one_sided(data, self.profiles), habits.originals(data)
+            found = habits.one_sided(data, self.profiles), duplicates.originals(data)
             placed = members(data, *seen, self.ordinary, *found)
         return placed.table(votes.people, data.counts)
 

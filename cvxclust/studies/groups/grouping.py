@@ -17,7 +17,7 @@ from cvxclust.formulations.outliers.fates import ordinary_by_group
 from cvxclust.formulations.outliers.keys import majority_keys
 from cvxclust.formulations.outliers.screening import Ordinary
 from cvxclust.readers.sources import study_in
-from cvxclust.studies.groups import habits
+from cvxclust.studies.groups import duplicates, habits
 from cvxclust.studies.groups.candidates import Candidates
 from cvxclust.studies.groups.kmeans import by_size, membership
 from cvxclust.studies.groups.maps import PeopleMap, part
@@ -43,7 +43,7 @@ class Screened(NamedTuple):
 
     @classmethod
     def of(cls, whole: Responses) -> Screened:
-        originals = habits.originals(whole)
+        originals = duplicates.originals(whole)
         consensus = Profiles(profile_fitter(whole).consensus[:, None], np.ones(1), Strays())
         one_sided = habits.one_sided(whole, consensus)
         kept = whole.select(~(one_sided | (originals >= 0))[whole.person])

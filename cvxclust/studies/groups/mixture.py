@@ -11,17 +11,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import logistic, softplus
-from cvxclust.formulations.outliers.fates import KEYLESS
 from cvxclust.studies.groups.kmeans import membership
 from cvxclust.studies.groups.profiles import Estimate, ProfileFitter
 from cvxclust.studies.groups.responses import Responses
 
+FEWEST_PEOPLE = 5  # In a part.
 MAX_ROUNDS = 40
 SETTLED = 0.002  # The share of the people who may still move in the last round.
 RESTARTS, SURE = 4, 0.9  # Random starts, unless the mean confidence is over this.
@@ -29,7 +30,9 @@ FRESH_ROUNDS = (0, 3)  # In these, a fitter chooses its settings anew.
 MAX_BACKWARDS = 0.15  # A larger share of people who answer the opposite of a key is a group.
 MAX_COINS = 0.02  # A larger prior would take a minority for clickers. Many answers outweigh it.
 FEWEST_STRAYS = 0.001
+KEYLESS = 0.35  # A person who goes against a key this often is not taken to hold it.
 OPPOSED = -0.3  # Where two profiles have a lower cosine, one's opposite would pass for the other.
+ONE_TARGET = 0.9  # So large a share of those who answer backwards, against one key, oppose it.
 
 
 class Strays(NamedTuple):
@@ -148,14 +151,18 @@ class Mixture:
         alone = len(shares) == 1 and data.features.kind == "votes"
         if alone or likeness(estimate).min() < OPPOSED:
             strays = strays._replace(backwards=0.0)
-        posterior = weigh(
+        posterior_with = partial(
+            weigh,
             other + weights * (member - other),
             behind,
             lambda: data.by_person(np.sign(estimate.other - 0.5)),
             data.worth,
             shares,
-            strays,
         )
+        posterior = posterior_with(strays)
+        if data.features.are_opinions and _oppose_one_key(posterior):
+            strays = strays._replace(backwards=0.0)
+            posterior = posterior_with(strays)
         return cls(fitter, weights, estimate, shares, strays, posterior)
 
     @property
@@ -199,6 +206,12 @@ class Mixture:
         signed = (self.posterior.forwards - self.posterior.backwards)[person]
         lean = np.einsum("tk,tk->t", signed, 2 * logistic(margins) - 1)
         return 2 * np.arctanh(np.clip(lean, -0.9999, 0.9999))
+
+
+def _oppose_one_key(posterior: Posterior) -> bool:
+    """Are those who seem to answer backwards an opposition? Misreading strikes every group."""
+    against = np.count_nonzero(posterior.backwards > 0.5, axis=0)
+    return bool(against.max() >= max(FEWEST_PEOPLE, ONE_TARGET * against.sum()))
 
 
 def _shares(sizes: Array) -> Array:

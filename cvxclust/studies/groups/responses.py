@@ -50,6 +50,11 @@ class Features:
     def are_questions(self) -> bool:
         return self.kind in ("votes", "triplets")
 
+    @property
+    def are_opinions(self) -> bool:
+        """Can the opposite of a key be meant? Nobody means that the less alike are more alike."""
+        return self.kind in ("votes", "items")
+
     def index(self) -> pd.Index:
         """What each feature is: a question, an item, a pair of items, or a triplet."""
         if self.kind in ("votes", "items"):

@@ -22,14 +22,19 @@ from cvxclust.studies.groups.evidence import Evidence
 from cvxclust.studies.groups.kmeans import by_size
 from cvxclust.studies.groups.members import outliers_of
 from cvxclust.studies.groups.memory import require_room_to_try
-from cvxclust.studies.groups.mixture import MAX_BACKWARDS, Mixture, from_labels, likeness
+from cvxclust.studies.groups.mixture import (
+    FEWEST_PEOPLE,
+    MAX_BACKWARDS,
+    Mixture,
+    from_labels,
+    likeness,
+)
 
 Structure = Literal["groups", "continuum", "none"]
 Report = Callable[[str], None]
 
 MAX_CLUSTERS = 40
 MAX_SEGMENTS = 6
-FEWEST = 5  # People in a part.
 GAIN = 0.1  # The log-likelihood a person that one more part must bring for the search to go on,
 ENOUGH_GAIN = 400.0  # or this much in all.
 LUCK = 0.001  # What an arbitrary split can gain on each answer, where profiles are scores.
@@ -193,21 +198,21 @@ class Judge:
 
 
 def are_sizeable(mixture: Mixture) -> bool:
-    """Has each part ``FEWEST`` people? Where the parts are that small on average, two will do."""
+    """Has each part ``FEWEST_PEOPLE``? Where the parts are that small on average, two will do."""
     sizes = mixture.sizes
-    return mixture.is_whole and bool(sizes.min() >= np.clip(sizes.mean() / 2, 2, FEWEST))
+    return mixture.is_whole and bool(sizes.min() >= np.clip(sizes.mean() / 2, 2, FEWEST_PEOPLE))
 
 
 def _has_mirror(mixture: Mixture) -> bool:
     """Is some small part just another's key, answered backwards by people who misread the task?
 
-    Voters who oppose the only other part on everything are its opposition.
+    Where the answers are opinions, those who go against just one part are its opposition.
     """
-    if mixture.count == 2 and mixture.fitter.responses.features.kind == "votes":
-        return False
     sizes = mixture.sizes
     small = (sizes < MAX_BACKWARDS * sizes.sum()) & (2 * sizes < sizes[:, None])
-    return bool((small & (likeness(mixture.estimate) < MIRRORED)).any())
+    mirrored = (small & (likeness(mixture.estimate) < MIRRORED)).any(1)
+    oppositions = 1 if mixture.fitter.responses.features.are_opinions else 0
+    return bool(mirrored.sum() > oppositions)
 
 
 def _has_part_of_outliers(mixture: Mixture) -> bool:

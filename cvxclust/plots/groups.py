@@ -34,8 +34,9 @@ def answer_matrix(result: Clustering, ax: Axes | None = None, *, pooled: bool = 
     ax : Axes, optional
         The axes to draw into. By default a new figure is made.
     pooled : bool, default False
-        Whether to draw it as a report does, so that it can be passed on. Each row is then the mean
-        of five people or more, and smaller parts are left out.
+        Whether to draw it as a report does, so that it can be passed on. Each patch of a column is
+        then the mean of five or more people of one part who answered, and smaller parts are left
+        out.
 
     Returns
     -------
@@ -53,23 +54,27 @@ def answer_matrix(result: Clustering, ax: Axes | None = None, *, pooled: bool = 
     >>> result = cc.cluster(cc.simulate.planted_matrix(60, 40, mismatch=0.5, rate=0.9).answers)
     >>> cc.plots.answer_matrix(result, pooled=True).savefig("answer_matrix.svg")
     """
-    totals, counts, columns = _answers(result)
+    means, answered, columns = _answers(result)
     parts = privacy.large_parts(result) if pooled else list(range(result.clusters))
     if not parts:
         raise InputError(f"No {result.part} has {privacy.FEWEST} people, so none can be pooled.")
-    # The order of the columns would give away the answers of a part that is left out.
-    members = (result.inlier_labels == np.array(parts)[:, None]).astype(np.float32)
-    lean = (members @ totals) / np.maximum(members @ counts, 1)
-    order = np.lexsort((-lean.mean(0), *(lean[::-1] <= 0), np.ptp(np.sign(lean), axis=0) == 2))
-
     # Pooled, the outliers stay in their parts: there may be too few for a block of their own.
     block = np.where((result.inlier_labels < 0) & (not pooled), result.clusters, result.labels)
     rows = np.lexsort((-result.people["confidence"].fillna(0).round(6), block))
     rows = rows[np.isin(result.labels[rows], parts)]
-    binning = _binning(rows, block, privacy.FEWEST if pooled else 1)
-    sums, seen = ((binning @ part).toarray()[:, order] for part in (totals, counts))
+
+    # The order of the columns must not give away answers that the picture leaves out.
+    members = (block == np.array(parts)[:, None]).astype(np.float32)
+    people = members @ answered
+    is_shown = people >= (privacy.FEWEST if pooled else 1)
+    lean = is_shown * (members @ means) / np.maximum(people, 1)
+    opposed = np.ptp(np.sign(lean), axis=0) == 2
+    order = np.lexsort((-lean.mean(0), *(lean[::-1] <= 0), opposed))
+    if pooled and is_shown.any():  # Blank columns would take up half of a Polis study's picture.
+        order = order[is_shown.any(0)[order]]
+
     ax = canvas.axes_for(ax)
-    canvas.heatmap(ax, sums / np.where(seen > 0, seen, np.nan), len(rows))
+    canvas.heatmap(ax, _picture(means, answered, rows, block, pooled)[:, order], len(rows))
 
     blocks, sizes = np.unique(block[rows], return_counts=True)
     ends = np.cumsum(sizes)
@@ -90,35 +95,47 @@ def answer_matrix(result: Clustering, ax: Axes | None = None, *, pooled: bool = 
     ax.set_yticks(middles[named], names)
     ax.set_ylim(max(len(rows), middles[-1]), 0)
     ax.tick_params(axis="y", length=0, pad=11)
-    _describe_columns(ax, result, columns[order])
+    _describe_columns(ax, result, columns[order], pooled)
     return canvas.figure_of(ax)
 
 
-def _binning(rows: Array, block: Array, fewest: int) -> sparse.csr_array:
-    """Lines of the picture x people: who is averaged in each line.
+def _picture(
+    means: sparse.csr_array, answered: sparse.csr_array, rows: Array, block: Array, pooled: bool
+) -> Array:
+    """Lines x columns: the mean answers of the people ``rows``, in bands of one block each.
 
-    A band has at least ``fewest`` people, all of one block. It fills as many lines as its share of
-    ``rows`` calls for, so that each block has its true height.
+    A band fills as many lines as its share of ``rows``, so that each block has its true height.
     """
     lines = min(len(rows), canvas.MAX_CELLS)
-    width = max(fewest, len(rows) // lines)
-    blocks = np.split(rows, np.flatnonzero(np.diff(block[rows])) + 1)
-    bands = [privacy.bands(some, max(len(some) // width, 1), len(block)) for some in blocks]
-    stacked = sparse.vstack(bands, "csr")
+    width = len(rows) // lines
+    values, sizes = [], []
+    for some in np.split(rows, np.flatnonzero(np.diff(block[rows])) + 1):
+        bands = privacy.bands(some, max(len(some) // width, 1), len(block))
+        sums, people = (bands @ means).toarray(), (bands @ answered).toarray()
+        if pooled:
+            values.append(privacy.patches(sums, people))
+        else:
+            values.append(sums / np.where(people > 0, people, np.nan))
+        sizes.append(bands.sum(1))
     first_rows = np.arange(lines) * len(rows) // lines
-    return stacked[np.searchsorted(stacked.indptr, first_rows, side="right") - 1]
+    ends = np.cumsum(np.concatenate(sizes))
+    return np.vstack(values)[np.searchsorted(ends, first_rows, side="right")]
 
 
 def _answers(result: Clustering) -> tuple[sparse.csr_array, sparse.csr_array, Array]:
-    """The sum and the number of each person's answers in the columns to show, and those columns."""
+    """Each person's mean answer in the columns to show, whether they gave one, and those columns.
+
+    A person counts once in a column, or one who answered it many times would pass for a crowd.
+    """
     responses = result.fit.features.responses(result.votes)
     asked = np.bincount(responses.question, minlength=responses.design.shape[0])
     busiest = np.argsort(-(abs(responses.design).T @ asked), kind="stable")[: canvas.MAX_CELLS]
     design = responses.design[:, busiest]
-    return responses.total(design, -design), responses.total(abs(design), abs(design)), busiest
+    totals, counts = responses.total(design, -design), responses.total(abs(design), abs(design))
+    return totals * counts.power(-1), counts.sign(), busiest
 
 
-def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
+def _describe_columns(ax: Axes, result: Clustering, columns: Array, pooled: bool) -> None:
     features = result.fit.features
     noun, yes, no = {
         "votes": ("questions", "yes", "no"),
@@ -128,11 +145,14 @@ def _describe_columns(ax: Axes, result: Clustering, columns: Array) -> None:
     }[features.kind]
     if features.kind == "votes" and len(columns) <= canvas.MAX_NAMES:
         canvas.name_columns(ax, features.names[columns])
-    if len(columns) < len(features):
+    if len(columns) == canvas.MAX_CELLS < len(features):
         ax.set_xlabel(f"the {len(columns)} most answered of {len(features):,} {noun}")
+    elif len(columns) < len(features):
+        ax.set_xlabel(f"{len(columns)} of {len(features):,} {noun}: too few answered the rest")
     else:
         ax.set_xlabel(f"{len(columns):,} {noun}")
-    shades = {yes: canvas.TWO_SIDED(1.0), no: canvas.TWO_SIDED(0.0), "no answer": "white"}
+    blank = f"under {privacy.FEWEST} people" if pooled else "no answer"
+    shades = {yes: canvas.TWO_SIDED(1.0), no: canvas.TWO_SIDED(0.0), blank: "white"}
     keys = [Patch(fc=shade, ec=canvas.FAINT, lw=0.5, label=name) for name, shade in shades.items()]
     canvas.legend_above(ax, handles=keys, handlelength=1)
 

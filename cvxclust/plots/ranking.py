@@ -107,8 +107,8 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
     ax : Axes, optional
         The axes to draw into. By default a new figure is made.
     pooled : bool, default False
-        Whether to draw it as a report does, so that it can be passed on. Each row is then the mean
-        of five users or more.
+        Whether to draw it as a report does, so that it can be passed on. Each patch of a column is
+        then the mean of five or more users who compared that item.
 
     Returns
     -------
@@ -129,20 +129,35 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
     items, ratings, places, _ = result.tastes
     x, y = places.T
     users = np.argsort(np.arctan2(y, x), kind="stable")
-    lines = min(len(users) // (privacy.FEWEST if pooled else 1), canvas.MAX_CELLS)
-    if not lines:
+    bands = privacy.bands(users, min(len(users), canvas.MAX_CELLS), len(users))
+    if not pooled:
+        shown = bands @ ratings / bands.sum(1)[:, None]
+    elif len(users) < privacy.FEWEST:
         raise InputError(f"There are under {privacy.FEWEST} users, so none can be pooled.")
-    bands = privacy.bands(users, lines, len(users))
-    order = np.argsort(-ratings.mean(0), kind="stable")
-    shown = bands @ ratings[:, order] / bands.sum(1)[:, None]
+    else:
+        compared = _who_compared(result)
+        shown = privacy.patches(bands @ (ratings * compared), bands @ compared)
+    is_blank = np.isnan(shown).all(0)  # Its place in the order would give it away.
+    order = np.argsort(np.where(is_blank, np.inf, -ratings.mean(0)), kind="stable")
+    scale = np.quantile(np.abs(np.nan_to_num(shown)), 0.98) or 1
     ax = canvas.axes_for(ax)
-    image = canvas.heatmap(ax, shown / (np.quantile(np.abs(shown), 0.98) or 1), len(users))
+    image = canvas.heatmap(ax, shown[:, order] / scale, len(users))
     if len(items) <= canvas.MAX_NAMES:
         canvas.name_columns(ax, worded(result.items[items[order]], result.texts))
     ax.set_xlabel(canvas.some_of(len(items), len(result.items), "items"))
     ax.set_ylabel(canvas.some_of(len(users), len(result.users), "users"))
     canvas.colour_key(ax, image, ("low", "average", "high"))
     return canvas.figure_of(ax)
+
+
+def _who_compared(result: Ranking) -> Array:
+    """For the users and items of ``result.tastes``, 1 where the user compared the item."""
+    rows, tastes = result.comparisons, result.tastes
+    users = np.flatnonzero(result.connections.visited[:, 0])
+    # Of very many users, the tastes hold some at even steps.
+    users = users[np.linspace(0, len(users) - 1, len(tastes.ratings)).astype(int)]
+    compared = privacy.who_saw(rows.user, [rows.winner, rows.loser], rows.shape)
+    return compared[users][:, tastes.items].toarray()
 
 
 def user_map(result: Ranking, ax: Axes | None = None) -> Figure:

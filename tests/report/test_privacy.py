@@ -12,6 +12,7 @@ from pages import Page
 
 import cvxclust as cc
 from cvxclust.base.observations import Comparisons, Votes
+from cvxclust.plots import privacy
 from cvxclust.simulate import Outliers, comparison_study, planted_matrix, triplet_study
 
 
@@ -116,8 +117,40 @@ def test_no_row_of_a_figure_is_one_persons():
     cells = cc.make_report(result).figures["answers"].axes[0].images[0].get_array()
     assert cells.max() == pytest.approx((1 - 4) / 5)
 
-    ranked = cc.rank_study(comparison_study(42, 10, rank=2, per_user=30, flip=0.05).comparisons)
-    assert len(cc.make_report(ranked).figures["ratings"].axes[0].images[0].get_array()) == 8
+
+def picture(figure):
+    return figure.axes[0].images[0].get_array().filled(np.nan)
+
+
+def test_patches_pool_thin_cells_and_lose_nobody():
+    people = np.array([[1, 1, 6], [4, 0, 0], [2, 3, 5], [3, 0, 0], [2, 0, 4]])
+    sums = np.array([[1, 1, 6], [-4, 0, 0], [2, 3, -5], [3, 0, 0], [2, 0, 4]])
+    means = privacy.patches(sums, people)
+    assert means[:, 0].tolist() == [-3 / 5, -3 / 5, 1, 1, 1]
+    assert np.isnan(means[:, 1]).all()
+    assert means[:, 2].tolist() == [1, *[-1 / 9] * 4]
+
+
+@pytest.mark.parametrize("people", [60, 900])
+def test_no_cell_of_a_sparse_study_rests_on_under_five_people(people):
+    """One person says no to each question, so the lowest mean gives the size of their patch."""
+    rng = np.random.default_rng(0)
+    answers = np.zeros((people, 30), np.int8)
+    for question in range(30):  # It is answered by 1 to 30 people.
+        asked = rng.choice(people, question + 1, replace=False)
+        answers[asked, question] = [-1, *[1] * question]
+    cells = picture(cc.make_report(cc.cluster(answers, 1)).figures["answers"])
+    assert cells.shape[1] == 26 and np.isfinite(cells).all()
+    assert cells.min() == pytest.approx((4 - 1) / 5) and (cells.min(0) < 1).all()
+
+
+def test_an_item_that_few_compared_is_blank_among_the_ratings():
+    made = comparison_study(42, 10, rank=2, per_user=30, flip=0.05).comparisons
+    rows = np.c_[made.user, made.winner, made.loser]
+    ranked = cc.rank_study(np.r_[rows, [(0, 10, item) for item in range(10)]])
+    cells = picture(cc.plots.rating_matrix(ranked, pooled=True))
+    assert np.isnan(cells).any(0).tolist() == [False] * 10 + [True]
+    assert max(len(set(column)) for column in cells.T[:10]) == 42 // 5
 
 
 def test_a_study_of_four_people_shows_no_answers():

@@ -168,3 +168,70 @@ def test_items_that_one_user_alone_compared_have_no_order_on_the_page():
         Page(cc.make_report(result, name_people=option).html).text for option in (False, True)
     )
     assert "won 6 of 6" in default and "won 1 of 1" not in default and "won 1 of 1" in named
+
+
+def test_a_rare_item_leaves_no_trace_in_the_order():
+    """Not in a gap in the ranks, nor in the others' wins and scores."""
+    pairs = [("tea", "cola"), ("cola", "milk"), ("tea", "milk")]
+    common = [(f"u{n}", *pair) for n in range(8) for pair in pairs]
+    orders = []
+    for side in (1, -1):
+        own = [("u0", *("gin", other)[::side]) for other in ("tea", "cola", "milk")] * 3
+        result = cc.rank_study(pd.DataFrame(common + own, columns=["user", "winner", "loser"]))
+        page = cc.make_report(result).html
+        assert "gin" not in Page(page).plot_text and "the order of 1 item" in page
+        orders.append(page[page.index('id="order"') : page.index("</table>")])
+        assert f"won {9 * (side > 0)} of 9" in cc.make_report(result, name_people=True).html
+    assert orders[0] == orders[1] and "won 16 of 16" in orders[0]
+
+
+def test_no_share_is_of_under_five_people():
+    """Four of a large group answer a question, and that is the sharpest split of all."""
+    answers = np.repeat([[1, 1, 1], [-1, -1, 1]], [60, 20], axis=0).repeat([4, 1, 15], axis=1)
+    answers[64:, 4] = 0
+    result = cc.cluster(answers, 2)
+    default, named = (Page(cc.make_report(result, name_people=x).html).text for x in (False, True))
+    assert "4 of 4;" in named and "Statement 4" in named
+    assert " of 4;" not in default and "Statement 4" not in default
+
+
+def test_one_persons_many_choices_are_no_crowd():
+    pairs = np.transpose(np.triu_indices(6, 1))
+    rows = [(user, *pair[:: 1 if user < 24 else -1]) for user in range(40) for pair in pairs]
+    rows += [(0, "gin", item) for item in range(6)] * 5
+    result = cc.cluster(pd.DataFrame(rows, columns=["user", "winner", "loser"]).astype(str), 2)
+    default, named = (Page(cc.make_report(result, name_people=x).html) for x in (False, True))
+    assert re.search(r"\bgin\b", named.text)
+    assert not re.search(r"\bgin\b", default.text)
+    assert "These are 6 of the 7 items" in default.text
+
+
+def test_an_item_that_few_saw_is_not_on_the_map():
+    made = triplet_study(12, 9, groups=1, per_person=80).triplets
+    table = pd.DataFrame(
+        {role: getattr(made, role) for role in ("person", "anchor", "near", "far")}
+    )
+    table = table[(table["person"] == 0) | (table.drop(columns="person") != 8).all(axis=1)]
+    result = cc.cluster(table.map("x{}".format), 1)
+    default, named = (Page(cc.make_report(result, name_people=x).html) for x in (False, True))
+    assert "x8" in named.plot_text and "x8" not in default.plot_text and "x7" in default.plot_text
+    assert "It leaves out 1 item that under 5 people here saw" in default.text
+
+
+@pytest.mark.parametrize(
+    ("people", "name", "is_shown"),
+    [(8, "export_secret3@example.org_final", False), (2, "Ann Secret", False), (8, "secret", True)],
+)
+def test_a_title_that_may_name_somebody_is_not_used(people, name, is_shown):
+    answers = np.tile(np.int8([1, -1, 1]), (people, 1))
+    study = replace(Votes.from_matrix(answers, addresses(people), pd.RangeIndex(3)), name=name)
+    assert (name in cc.make_report(cc.cluster(study)).html) == is_shown
+
+
+def test_the_account_does_not_add_up_answers_that_are_withheld():
+    def page(people):
+        table = pd.DataFrame({"id": addresses(people), "a": "Strongly agree", "b": "Disagree"})
+        reading = cc.read_study(table)
+        return cc.make_report(cc.cluster(reading), reading).html
+
+    assert "read as yes" in page(5) and "read as yes" not in page(4)

@@ -54,8 +54,11 @@ class Beliefs:
     passed: Array
 
     @classmethod
-    def of(cls, study: Votes | Triplets | Comparisons, labels: Array) -> Beliefs:
-        """The label -1 leaves a person out."""
+    def of(cls, study: Votes | Triplets | Comparisons, labels: Array, fewest: int = 0) -> Beliefs:
+        """The label -1 leaves a person out.
+
+        Where under ``fewest`` of a group's people answered on a topic, it is as if none had.
+        """
         groups = int(labels.max()) + 1
         kind, names, topics, answers = _answers(study, groups)
 
@@ -63,7 +66,12 @@ class Beliefs:
             cells = (labels[person] + 1) * len(topics) + topic
             return np.bincount(cells, minlength=(groups + 1) * len(topics)).reshape(-1, len(topics))
 
-        return cls(kind, names, topics, *(count(*some)[1:] for some in answers))
+        counts = np.array([count(*some) for some in answers])
+        if fewest:
+            person, topic = map(np.concatenate, zip(*answers, strict=True))
+            once = pd.unique(person * len(topics) + topic)  # A person may answer many times.
+            counts *= count(*np.divmod(once, len(topics))) >= fewest
+        return cls(kind, names, topics, *counts[:, 1:])
 
     @cached_property
     def seen(self) -> Array:

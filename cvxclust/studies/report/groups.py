@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvxclust.base.labels import short_labels, worded
 from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.formulations.outliers.fates import Fate
 from cvxclust.plots import privacy
 from cvxclust.plots.canvas import MAX_CELLS
+from cvxclust.studies.descriptions.embeddings import GroupEmbeddings
 from cvxclust.studies.descriptions.metrics import GroupMetrics
 from cvxclust.studies.groups.result import Clustering
 from cvxclust.studies.groups.stability import REPLICATES
 from cvxclust.studies.report import rosters, trust
 from cvxclust.studies.report.statements import Statements
 from cvxclust.studies.report.wording import (
-    LONGEST_ID,
     about_wording,
     against_baselines,
     farthest,
@@ -53,13 +53,16 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
     everybody = list(range(result.clusters))
     shown = everybody if name_people else privacy.large_parts(result)
     withheld = [number for number in everybody if number not in shown]
-    statements = Statements(result, shown) if shown else None
+    fewest = 0 if name_people else privacy.FEWEST
+    statements = Statements(result, shown, fewest) if shown else None
     baselines = [name for name in result.accuracy.index if name not in OURS]
     roster = list(rosters.people_by_group(people, SURE)) if name_people else []
     described = shown[:MAX_DESCRIBED]
     apart = {k: statements.apart(k) for k in described if statements and len(shown) > 1}
     common = statements.shared() if statements else []
     divided = statements.divided() if statements and not apart else []
+    embeddings = _embeddings(result, fewest) if shown else None
+    placed = embeddings.points.dropna().index.unique("cluster") if embeddings else []
     return {
         "name": title(study.name, pd.Index(people["person"]), name_people),
         "trust": trust.in_groups(result),
@@ -80,14 +83,15 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
         "wording": about_wording(study),
         # A small part far out on the map would be what that end of an axis stands for.
         "ends": _axis_ends(result, statements) if statements and not withheld else {},
-        "orders": _orders(result, described),
+        "orders": _orders(result, statements, described) if statements else {},
         "baseline": against_baselines(result.accuracy, OURS[0], baselines),
         "predictors": PREDICTORS,
         "flat_map": not result.coordinates.std().max() > 1e-6,
         "binned": sum(result.sizes) >= 2 * MAX_CELLS,
         "groups": _groups_table(people.assign(counted=inside >= 0)[people["cluster"] >= 0]),
         "mapped": shown[:MAX_MAPPED],
-        "embeddings": result.embeddings if shown and isinstance(study, Triplets) else None,
+        "embeddings": embeddings,
+        "placed": [number for number in shown[:MAX_MAPPED] if number in placed],
         "metrics": metrics if shown else None,
         "outliers": farthest(people),
         "flagged": int(people["outlier"].sum()),
@@ -118,6 +122,7 @@ def _axis_ends(result: Clustering, statements: Statements) -> dict[str, list[str
     beliefs, spread, ends = statements.beliefs, result.coordinates.std().to_numpy(), {}
     slopes = result.axes.reindex(beliefs.names).fillna(0).to_numpy()
     weight = np.sqrt(beliefs.seen.sum(0))  # A slope from few answers is mostly noise.
+    weight *= beliefs.seen.all(0)  # It would hint at the answers of a part that are left out.
     for axis, sides in enumerate([("left", "right"), ("bottom", "top")]):
         for sign, side in zip((-1, 1), sides, strict=True):
             lean = sign * slopes[:, axis] * weight * (spread[axis] > 0.02 * spread[0])
@@ -127,12 +132,30 @@ def _axis_ends(result: Clustering, statements: Statements) -> dict[str, list[str
     return {side: names for side, names in ends.items() if names}
 
 
-def _orders(result: Clustering, groups: list[int]) -> dict[int, list[str]]:
-    """Each group's best items, in order."""
+def _embeddings(result: Clustering, fewest: int) -> GroupEmbeddings | None:
+    """Each part's map, without the items that under ``fewest`` of its people saw."""
+    study = result.study
+    if not isinstance(study, Triplets):
+        return None
+    shape = len(study.people), len(study.items)
+    saw = privacy.who_saw(study.person, [study.anchor, study.near, study.far], shape)
+    points = result.embeddings.points
+    people = [(result.inlier_labels == k) @ saw for k in points.index.unique("cluster")]
+    is_shown = pd.Series(np.concatenate(people) >= fewest, points.index)
+    return replace(result.embeddings, points=points.where(is_shown, axis=0))
+
+
+def _orders(result: Clustering, statements: Statements, groups: list[int]) -> dict[int, list[str]]:
+    """Each group's best items, in order, of those on which ``statements`` has its answers."""
     study, orders = result.study, result.orders
-    if orders is None or not groups or not isinstance(study, Comparisons):
+    if orders is None or not isinstance(study, Comparisons):
         return {}
-    labels = pd.Series(short_labels(worded(study.items, study.texts), LONGEST_ID), study.items)
-    items = orders.sort_values("rank", kind="stable").groupby("cluster")["item"]
-    budget = rosters.BUDGET // len(groups)
-    return {k: rosters.within_budget(labels.loc[items.get_group(k)], budget) for k in groups}
+    labels = pd.Series(statements.labels, study.items)
+    seen = pd.DataFrame(statements.beliefs.seen.T, study.items, statements.numbers)
+    by_group = orders.sort_values("rank", kind="stable").groupby("cluster")["item"]
+    budget, found = rosters.BUDGET // len(groups), {}
+    for group in groups:
+        items = pd.Index(by_group.get_group(group))
+        items = items[seen.loc[items, group] > 0]
+        found[group] = rosters.within_budget(labels.loc[items], budget)
+    return found

@@ -155,14 +155,21 @@ def make_report(
         "name_people": name_people,
         "fewest": privacy.FEWEST,
         "reading": reading,
-        "account": reading
-        and account_lines(reading.account if name_people else reading.account_without_ids()),
+        "account": reading and _account(reading, name_people, bool(contents["withheld"])),
         "quality": list(wording.about_quality(reading.quality if reading else None)),
         "version": version("cvxclust"),
     }
     with _default_style():
         page = _environment().get_template(template).render(shared | contents)
     return Report(page.lstrip(), figures, not name_people)
+
+
+def _account(reading: Reading, name_people: bool, withheld: bool) -> list[str]:
+    """The account of the input, less what would name people or add up ``withheld`` answers."""
+    account = reading.account if name_people else reading.account_without_ids()
+    if withheld:  # The total of yeses, less those that the page shows, would be theirs.
+        account = account[account["unit"] != "answers"]
+    return account_lines(account)
 
 
 @contextmanager

@@ -64,11 +64,14 @@ class Statement(NamedTuple):
 
 
 class Statements:
-    """The beliefs of the parts ``numbers`` of a clustering. No other part has any say in them."""
+    """The beliefs of the parts ``numbers`` of a clustering. No other part has any say in them.
 
-    def __init__(self, result: Clustering, numbers: list[int]) -> None:
+    Nor has a part any on a topic that under ``fewest`` of its people answered.
+    """
+
+    def __init__(self, result: Clustering, numbers: list[int], fewest: int) -> None:
         places = pd.Index(numbers).get_indexer(result.labels)
-        self.beliefs = beliefs = Beliefs.of(result.study, places)
+        self.beliefs = beliefs = Beliefs.of(result.study, places, fewest)
         self.texts = texts = result.study.texts
         self.part, self.numbers = result.part, numbers
         self.shown = " shown" * (len(numbers) < result.clusters)

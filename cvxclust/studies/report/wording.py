@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pandas as pd
 from cvxclust.base.labels import are_bare_numbers, short_labels
 from cvxclust.base.observations import Comparisons, Triplets, Votes
 from cvxclust.base.plurals import counted
+from cvxclust.plots.privacy import FEWEST
 from cvxclust.studies.ranking.result import Ranking
 
 MISSING = "\N{EN DASH}"
@@ -44,8 +46,20 @@ def brief(name: object) -> str:
 
 
 def title(name: str, people: pd.Index, name_people: bool) -> str:
-    """The study's name, unless its file is named after one of its people."""
-    return name if name_people or name not in people.astype(str) else ""
+    """The study's name, unless its file may be named after one of its people."""
+    if name_people:
+        return name
+    if len(people) < FEWEST:  # Such a file is often one person's, whether or not it has their id.
+        return ""
+    words = _words(name)
+    # A number, or a letter or two, is more likely a year or a wave than somebody's id.
+    ids = (one for one in people.astype(str) if len(one) > 2 and not one.isdecimal())
+    return "" if name in people or any(_words(one) in words for one in ids) else name
+
+
+def _words(text: str) -> str:
+    """In lower case, with a space around each word, so that only whole words are found in it."""
+    return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
 
 
 def about_wording(study: Votes | Triplets | Comparisons | Ranking) -> str:

@@ -68,6 +68,8 @@ class HowToRead:
         roles: dict[str, str] = {}
         for role, header in _pairs("--column", "ROLE=HEADER, such as person=worker", self.column):
             role = role.lower()
+            if roles.get(role) == header:  # A message may repeat an option that was given.
+                continue
             if role in roles and role not in ("ignore", "items", "ranks", "ratings"):
                 raise InputError(f"--column names two columns for {role}. Give one.")
             roles[role] = f"{roles[role]},{header}" if role in roles else header

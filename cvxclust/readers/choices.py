@@ -32,6 +32,7 @@ _LIKE_A_PERSON = re.compile(
     r"user|particip|subj|worker|respondent|rater|judge|annotator|voter|session"
 )
 _MAY_BE_COUNTS = ("n", "weight", "wins", "votes", "total", "number")
+_LIKE_A_COUNT = re.compile(r"(?i)^(n|num|number.of|times)([\W_]|$)|(count|freq|votes|wins)$")
 _SAMPLE_ROWS = 5000
 
 
@@ -87,7 +88,7 @@ def check_leftovers(rows: Rows, ignored: list[int]) -> None:
     unused = [j for j, name in enumerate(table.header) if name and j not in used]
     pair = [found[role] for options in OPTIONS for role in options if role in found]
     for j in unused:
-        if "person" not in found and fold_header(table.header[j]) in _MAY_BE_COUNTS:
+        if _may_count_rows(table.header[j], rows):
             role, cause = "count", "has the column {!r}, which may say how often each row counts"
         elif "person" not in found and _LIKE_A_PERSON.search(fold_header(table.header[j])):
             role, cause = "user", "has no known user column, and {!r} looks like one"
@@ -102,6 +103,20 @@ def check_leftovers(rows: Rows, ignored: list[int]) -> None:
     if "person" not in found:
         reason = "for all rows, since no user column was found (--column user=HEADER names one)"
         rows.account["kept", "user", reason] = 1
+
+
+def _may_count_rows(header: str, rows: Rows) -> bool:
+    """Is it a header for counts, over a table that lists each outcome only once?"""
+    found = rows.found
+    if "person" not in found and fold_header(header) in _MAY_BE_COUNTS:
+        return True
+    if "winner" not in found or "count" in found or not _LIKE_A_COUNT.search(header):
+        return False
+    person, winner, loser = rows["person"], rows["winner"], rows["loser"]
+    outcomes = pd.MultiIndex.from_arrays([person, winner, loser])
+    # Users who judge each pair once list no outcome twice either, but never list both outcomes.
+    both_ways = outcomes.isin(pd.MultiIndex.from_arrays([person, loser, winner])).any()
+    return bool(outcomes.is_unique and (both_ways or "person" not in found))
 
 
 def _holds_a_third_item(encoded: tuple[Codes, Text]) -> bool:

@@ -73,10 +73,13 @@ class Codebook:
         spelled = {fold(code): fold(code) if is_numeral(fold(code)) else code for code in codes}
         if len(spelled) > 2 * MOST_CODES:
             return f"There are {len(spelled):,} such values, too many for codes. Check the column."
-        entries = [
-            f"{code}={word}" for code, word in self.given.items() if code and code not in spelled
-        ]
         order = sorted(spelled, key=lambda code: (len(code) * is_numeral(code), code))
-        entries += [f"{spelled[code]}=?" for code in order]
-        line = shlex.quote(",".join(entries))
-        return f"To say what each code means, add --values {line} with {meanings} for each ?."
+        line = self.line({spelled[code]: "?" for code in order})
+        return f"To say what each code means, add {line} with {meanings} for each ?."
+
+    def line(self, meanings: Mapping[str, str]) -> str:
+        """The option that adds ``meanings`` to those given, as it is typed in a shell."""
+        new = set(map(fold, meanings))
+        kept = {code: word for code, word in self.given.items() if code and code not in new}
+        entries = [f"{code}={word}" for code, word in {**kept, **meanings}.items()]
+        return f"--values {shlex.quote(','.join(entries))}"

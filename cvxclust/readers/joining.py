@@ -19,6 +19,7 @@ from cvxclust.readers.quality import quality_table
 from cvxclust.readers.ratings import derive_comparisons
 from cvxclust.readers.reading import EXAMPLES, Reading
 from cvxclust.readers.table import Codes, Mask
+from cvxclust.readers.words import listed
 
 
 def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
@@ -61,6 +62,7 @@ def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
         )
 
     repeat = same_as_previous([person, *about])
+    _note_shared_ids(people, person, repeat, account)
 
     catches = [part.catch_trials or (part.person[:0], np.zeros(0, bool)) for part in parts]
     catch = _remap(person_maps, [who for who, _ in catches])
@@ -148,6 +150,16 @@ def _check_lookalikes(name: str, ids: pd.Index, account: Account) -> None:
         first, second = ids[plain == plain[alike][0]][:2]
         reason = f"apart, though spelled almost alike{EXAMPLES}{first!r} and {second!r}"
         account["kept", "ids", reason] = int(alike.sum())
+
+
+def _note_shared_ids(people: pd.Index, person: Codes, repeat: Mask, account: Account) -> None:
+    """Where few ids repeat any question, one that repeats most may be two people with one name."""
+    repeats, responses = (np.bincount(x, minlength=len(people)) for x in (person[repeat], person))
+    doubled = (repeats > 2) & (3 * repeats >= responses)
+    if doubled.any() and 4 * np.count_nonzero(repeats) <= len(people):
+        names = listed(people[doubled], 3)
+        reason = f"answered twice, unlike the rest, so two people may share an id{EXAMPLES}{names}"
+        account["kept", "ids", reason] = int(doubled.sum())
 
 
 def _latest_votes(

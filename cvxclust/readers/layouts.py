@@ -35,8 +35,8 @@ ALIASES = {
     "winner": "winner preferred chosen candidatechosen chosenitem won better winningteam",
     "loser": "loser rejected notchosen candidatenotchosen notchosenitem unchosen notpreferred lost "
     "worse losingteam",
-    "win1": "win1 winnermodela",
-    "win2": "win2 winnermodelb",
+    "win1": "win1 wins1 wina winsa leftwins winnermodela",
+    "win2": "win2 wins2 winb winsb rightwins winnermodelb",
     "score1": "score1 scorea leftscore homescore homegoals homepoints goals1 points1 fthg",
     "score2": "score2 scoreb rightscore awayscore awaygoals awaypoints goals2 points2 ftag "
     "visitorscore",
@@ -276,7 +276,10 @@ def checked_columns(columns: Columns | None) -> dict[str, str]:
             roles = ", ".join(["user", *ALIASES, "items", *LISTS])
             raise InputError(f"--column has no role {typed!r}. The roles are: {roles}.")
     if len(set(checked.values())) < len(checked):
-        raise InputError("--column gives one header two roles. Give each role its own column.")
+        raise InputError(
+            "--column gives one header two roles. Give each role its own column. If two columns "
+            "have that header, rename one."
+        )
     return dict(sorted(checked.items(), key=lambda entry: (len(entry[0]), entry[0])))
 
 
@@ -323,6 +326,13 @@ def no_layout(table: Table, candidates: Sequence[Match], expected: str = "") -> 
         )
     if nearest.missing in (["answer"], ["rating"], ["rank"]) and not expected:
         return _no_column_of_answers(table, nearest, {match.layout.kind for match in candidates})
+    if {"best", "worst"} <= nearest.found.keys():
+        best, worst = (table.header[nearest.found[role]] for role in ("best", "worst"))
+        return InputError(
+            f"{table.name} looks like best-worst tasks, but has no known columns of options. "
+            f"{listing(table)} Name them with --column items=HEADER,HEADER,HEADER. If they were "
+            f"not saved, add {option('winner', best)} {option('loser', worst)}."
+        )
     missing = [_as_documented(role, nearest.layout) for role in nearest.missing]
     options = " ".join(f"--column {role}=HEADER" for role in missing)
     return InputError(
@@ -334,31 +344,45 @@ def no_layout(table: Table, candidates: Sequence[Match], expected: str = "") -> 
 def _no_column_of_answers(table: Table, nearest: Match, kinds: set[str]) -> InputError:
     """A number beside a person and an item may be a rating, a rank or a vote: the user must say."""
     used = {place for role, place in nearest.found.items() if role != "task"}
-    free = [name * (j not in used) for j, name in enumerate(table.header)]
-    task = first_header(free, ALIASES["task"].split())
-    others = [name for j, name in enumerate(free) if name and j != task]
+    task = _task_column(table, nearest)
+    others = [name for j, name in enumerate(table.header) if name and j not in {*used, task}]
     name = others[0] if len(others) == 1 else "HEADER"
-    advice = []
-    if "comparisons" in kinds:
-        first, example = "", ""
-        if (
-            first_header(table.header, ALIASES["item"].split()) is None
-            and "question" in nearest.found
-        ):
-            first += option("item", table.header[nearest.found["question"]]) + " "
-        if task is not None and has_tasks(table, nearest.found["person"], task):
-            first += option("task", table.header[task]) + " "
-            example = ", as in best-worst tasks with a row an option"
-        advice += [
-            f"{first}{option('rating', name)} if a higher number is better{example}",
-            f"{first}{option('rank', name)} if 1 is the best",
-        ]
+    advice = _as_numbers(table, nearest, name) if "comparisons" in kinds else []
     if "votes" in kinds:
         advice.append(f"{option('answer', name)} if it holds votes of yes and no")
     return InputError(
         f"{table.name} has a row for each person and item, but no known column for the answer. "
         f"{listing(table)} Add {'; or '.join(advice)}."
     )
+
+
+def votes_for_comparisons(table: Table, votes: Match) -> InputError:
+    """A header such as "response" is taken for votes, but may as well be over ranks or ratings."""
+    name = table.header[votes.found["answer"]]
+    return InputError(
+        f"{table.name} holds votes, but comparisons are needed. cvxclust cluster takes votes. If "
+        f"{name!r} holds ratings or ranks, add {'; or '.join(_as_numbers(table, votes, name))}."
+    )
+
+
+def _as_numbers(table: Table, match: Match, name: str) -> list[str]:
+    """The options that read the column ``name`` as ratings, and those that read it as ranks."""
+    first, example, task = "", "", _task_column(table, match)
+    if first_header(table.header, ALIASES["item"].split()) is None and "question" in match.found:
+        first += option("item", table.header[match.found["question"]]) + " "
+    if task is not None and has_tasks(table, match.found["person"], task):
+        first += option("task", table.header[task]) + " "
+        example = ", as in best-worst tasks with a row an option"
+    return [
+        f"{first}{option('rating', name)} if a higher number is better{example}",
+        f"{first}{option('rank', name)} if 1 is the best",
+    ]
+
+
+def _task_column(table: Table, match: Match) -> int | None:
+    used = {place for role, place in match.found.items() if role != "task"}
+    free = [name * (j not in used) for j, name in enumerate(table.header)]
+    return first_header(free, ALIASES["task"].split())
 
 
 def has_tasks(table: Table, person: int, task: int) -> bool:

@@ -63,6 +63,7 @@ def read_file(
     layouts.check_headers(table, request.columns)
     if not {"answer", "ranks", "ratings"} & request.columns.keys():
         table = reshaping.with_one_answer_column(table, request.columns, request.book)
+        table = reshaping.with_best_and_worst_as_ranks(table, request.columns)
     request = replace(request, columns=reshaping.with_likely_person(table, request.columns))
     candidates = layouts.matches(table.header, request.columns, LAYOUTS)
     complete = [match for match in candidates if not match.missing]
@@ -76,6 +77,8 @@ def read_file(
     if complete:
         # Triplets would also fit as comparisons, but would mean nothing without their anchor.
         wanted = [match for match in complete if match.layout.kind == request.kind]
+        if request.kind == "comparisons" and not wanted and complete[0].layout.name == "votes":
+            raise layouts.votes_for_comparisons(kept, complete[0])
         is_triplets = complete[0].layout.kind == "triplets"
         part = _read_long(kept, (complete if is_triplets else wanted or complete)[0], request)
     else:

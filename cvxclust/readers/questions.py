@@ -59,13 +59,14 @@ class Sheet:
 
 
 def sort_columns(
-    sheet: Sheet, columns: list[int], ids: Codes | None, claimed: set[int], book: Codebook
+    sheet: Sheet, columns: list[int], id_column: int | None, claimed: set[int], book: Codebook
 ) -> tuple[list[int], list[int]]:
     """The questions among ``columns``, and the columns that describe people, such as an age.
 
     ``claimed`` are the columns, the person's apart, that the nearest long layout knows.
     """
     table, cells = sheet.table, sheet.cells
+    ids = None if id_column is None else sheet.codes[id_column]
     unknown, filled = (cells == UNKNOWN).sum(axis=1), (cells != UNANSWERED).sum(axis=1)
     last_in_use = np.flatnonzero(filled).max(initial=0)
     asked: list[int] = []
@@ -82,6 +83,8 @@ def sort_columns(
 
     if answered < 3 and (advice := _about_sides(sheet, strange) or _about_lists(sheet, strange)):
         raise NotWide(advice)
+    if advice := _about_long_key(sheet, id_column, list(strange), answered):
+        raise NotWide(advice)
     # A long table shows by ids that repeat, or by known headers over cells that are no answers.
     repeats = ids is not None and 2 * np.count_nonzero(np.bincount(ids)) <= len(ids)
     half_known = len(claimed) > 1 and claimed & set(others if len(coded) > 3 else strange)
@@ -90,7 +93,6 @@ def sort_columns(
     questions = answered + len(coded)
     outnumbered = questions < len(others) + (ids is None)
     suspects = _like_roles(sheet, others) + _like_ratings(sheet, others, strange)
-    suspects = suspects or _long_key(sheet, ids, list(strange), answered)
     if dropped := (others if outnumbered and others else suspects):
         raise NotWide(
             f"As a row a person it would have {questions:,} questions, and lose "
@@ -119,6 +121,14 @@ def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
     uses = Counter(code for codes in few.values() for code in codes)
     shared = {code for code, n in uses.items() if n > 1 and not _DATE.match(sheet.text[code])}
     on_scale = {j for j, codes in few.items() if len(codes & shared) >= max(2, len(codes) / 2)}
+    # Many columns may have a single code, such as +, beside their gaps.
+    on_scale |= {
+        j
+        for j, codes in few.items()
+        if all(uses[code] > 3 for code in codes)
+        and codes <= shared
+        and (sheet.cells[j] == UNANSWERED).any()
+    }
     scale = {code for j in on_scale for code in few[j]}
     coded = []
     for j, codes in strange.items():
@@ -133,31 +143,51 @@ def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
 
 
 def _about_sides(sheet: Sheet, strange: dict[int, set[int]]) -> str:
-    """Two columns that hold the same names, and never the same one in a row, are rivals."""
+    """Columns that hold the same names, and never the same one in a row, are rivals."""
     named = [j for j in strange if sheet.text[min(strange[j])][:1].isalpha()][:MOST_CODES]
+    pairs = []
     for pair in combinations(named, 2):
         (first, second), (one, other) = (strange[j] for j in pair), sheet.codes[list(pair)]
         alike = 2 * len(first & second) >= min(len(first), len(second)) and len(first | second) > 2
         if alike and not ((one == other) & (one != BLANK)).any():
-            a, b = sheet.names(pair)
-            sides = f"{option('left', a)} {option('right', b)}"
-            return (
-                f"{a!r} and {b!r} look like the two sides of a comparison. If the first always "
-                f"won, add {option('winner', a)} {option('loser', b)}. If a column has the "
-                f"outcome, add {sides} --column winner=HEADER. If two have their scores, add "
-                f"{sides} --column score1=HEADER --column score2=HEADER."
-            )
-    return ""
+            pairs.append(pair)
+    if len(pairs) > 2:
+        columns = sorted({j for pair in pairs for j in pair})
+        return (
+            f"{listed(sheet.names(columns))} hold different items in each row. If they are the "
+            "places of a ranking, best first, head them Rank 1, Rank 2 and so on. Otherwise give "
+            "each its role, such as anchor, left and right."
+        )
+    if not pairs:
+        return ""
+    a, b = sheet.names(pairs[0])
+    sides = f"{option('left', a)} {option('right', b)}"
+    return (
+        f"{a!r} and {b!r} look like the two sides of a comparison. If the first always "
+        f"won, add {option('winner', a)} {option('loser', b)}. If a column has the "
+        f"outcome, add {sides} --column winner=HEADER. If two have their scores in one match, add "
+        f"{sides} --column score1=HEADER --column score2=HEADER. If two count how often each "
+        f"was chosen, add {sides} --column win1=HEADER --column win2=HEADER."
+    )
 
 
 def _about_lists(sheet: Sheet, strange: dict[int, set[int]]) -> str:
-    """Some forms save all the options that a person ticked in one cell."""
+    """Some forms save in one cell all the options that a person ticked, or their whole ranking."""
     for j, codes in list(strange.items())[:MOST_CODES]:
-        lists = [re.split(r"\s*[;,|]\s*", cell) for cell in sheet.text[list(codes)[:1000]]]
-        ticked = [one for some in lists for one in some]
-        if len(lists) > len(set(ticked)) > 2 and not any(map(is_numeral, ticked)):
+        cells = sheet.text[list(codes)[:1000]]
+        lists = [re.split(r"\s*[;,|>]\s*", cell.rstrip(";")) for cell in cells]
+        options = {one for some in lists for one in some}
+        if len(options) < 3 or any(map(is_numeral, options)):
+            continue
+        (name,) = sheet.names([j])
+        if len(lists) > 1 and all(len(some) == len(options) for some in lists):
             return (
-                f"{sheet.names([j])[0]!r} looks like a tick-all question, with a list in each "
+                f"{name!r} looks like a ranking, with a list in each cell. Give each place a "
+                "column of its own, headed Rank 1, Rank 2 and so on."
+            )
+        if len(lists) > len(options):
+            return (
+                f"{name!r} looks like a tick-all question, with a list in each "
                 "cell. Give each option a column of its own, with yes or no."
             )
     return ""
@@ -200,17 +230,25 @@ def _like_ratings(sheet: Sheet, columns: list[int], strange: dict[int, set[int]]
     return alike if len(alike) > 2 else []
 
 
-def _long_key(sheet: Sheet, ids: Codes | None, strange: list[int], answered: int) -> list[int]:
-    """The columns, if any, that tell the rows apart as a person and a question would."""
-    people = sheet.codes[strange[0]] if ids is None and strange else ids
-    for j in strange[ids is None :][:MOST_CODES]:
-        assert people is not None
-        counts = [np.count_nonzero(np.bincount(codes)) for codes in (people, sheet.codes[j])]
-        if 2 * max(counts) <= len(people) and counts[1] > answered:
-            pairs = people.astype(np.int64) * len(sheet.text) + sheet.codes[j]
-            if len(np.unique(pairs)) == len(pairs):
-                return [j] if ids is not None else [strange[0], j]
-    return []
+def _about_long_key(sheet: Sheet, id_column: int | None, strange: list[int], answered: int) -> str:
+    """Two columns that tell the rows apart, though each repeats, are a person and a question."""
+    keys = strange if id_column is None else [id_column, *strange]
+    for j in keys[1:][:MOST_CODES]:
+        people, questions = sheet.codes[[keys[0], j]]
+        counts = [np.count_nonzero(np.bincount(codes)) for codes in (people, questions)]
+        if 2 * max(counts) > len(people) or counts[1] <= answered:
+            continue
+        if len(np.unique(people.astype(np.int64) * len(sheet.text) + questions)) == len(people):
+            who, what = sheet.names([keys[0], j])
+            role = "question" if answered > 1 else "item"  # An item may be rated, or voted on.
+            advice = (
+                f"It has a row for each {who!r} and {what!r}. If those are the people and the "
+                f"{role}s, add {option('person', who)} {option(role, what)}."
+            )
+            if id_column is None and answered > 1:
+                advice += f" If each row is another person, add {option('ignore', who, what)}."
+            return advice
+    return ""
 
 
 def _unknown_codes(sheet: Sheet, coded: list[int], answered: int, book: Codebook) -> InputError:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,18 +12,26 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cvxclust.base.errors import InputError
-from cvxclust.readers.codebook import Codebook
+from cvxclust.readers.codebook import MOST_CODES, Codebook
 from cvxclust.readers.layouts import ALIASES, option
 from cvxclust.readers.limits import LIMITS, check_size
 from cvxclust.readers.part import Account, Part, Rows
-from cvxclust.readers.table import Codes
-from cvxclust.readers.words import fold, fold_header
+from cvxclust.readers.table import BLANK, Codes
+from cvxclust.readers.words import MISSING, fold, fold_header
+
+_NUMBERS = {
+    "rank": "a number (1 is the best) or unanswered",
+    "rating": "a number (higher is better) or unanswered",
+}
+_FLOAT = re.compile(r"(?i)[-+]?([\d.,]+e[-+]?\d+|inf(inity)?)")
+_MISSING_CODES = (-9999, -999, -99, -98, -88, -77, -9, -8, -1, 9, 77, 88, 98, 99, 998, 999, 9999)
+_ENOUGH_NUMBERS = 30  # To see where a scale ends.
 
 
 def read_ratings(rows: Rows, book: Codebook) -> Part:
     """Ratings, or ranks as ratings with a minus. With tasks, the comparisons within each."""
     role = "rank" if "rank" in rows.found else "rating"
-    header = rows.table.header[column := rows.found[role]]
+    header = rows.table.header[rows.found[role]]
     if role == "rating" and fold_header(header) in ALIASES["rank"].split():
         raise InputError(
             f"{rows.table.name}: {header!r} is named as the rating, in which higher is better, and "
@@ -29,14 +39,7 @@ def read_ratings(rows: Rows, book: Codebook) -> Part:
         )
     rows.require("person", "item")
     people, items = rows.ids("person"), rows.ids("item")
-    if book.given:
-        (codes,), text = rows.table.encode([column])
-        meant = [book.given.get(fold(cell), cell) for cell in text]
-        numbers = pa.array(["" if cell in ("unanswered", "pass") else cell for cell in meant])
-        columns = list(rows.table.columns)
-        columns[column] = pa.chunked_array([numbers.take(codes)])
-        rows.table = replace(rows.table, columns=columns)
-    ratings = rows.numbers(role)
+    ratings = _numbers(rows, role, book)
     rows.drop(np.isnan(ratings), "unanswered")
     ratings = ratings[~np.isnan(ratings)]
     unit = rows["person"]  # Whose ratings are compared with each other.
@@ -44,6 +47,7 @@ def read_ratings(rows: Rows, book: Codebook) -> Part:
         unit = np.unique(
             unit.astype(np.int64) * len(rows.text) + rows["task"], return_inverse=True
         )[1]
+    _check_no_missing_codes(rows, role, ratings, unit, book)
     if role == "rank":
         _check_ranked_once(rows, unit)
         rows.account["kept", "ranks", "with the lowest number as the best"] = len(ratings)
@@ -57,6 +61,55 @@ def read_ratings(rows: Rows, book: Codebook) -> Part:
     person = rows["person"][np.unique(unit, return_index=True)[1]][task]
     first_wins = np.full(len(task), -1, np.int8)
     return Part("comparisons", *ids, person, pair, first_wins, rows.account, trial=task)
+
+
+def _numbers(rows: Rows, role: str, book: Codebook) -> NDArray[np.float64]:
+    """Each row's rank or rating, with the user's codes applied. NaN is unanswered."""
+    table, column = rows.table, rows.found[role]
+    if not book.given:
+        with suppress(InputError):  # Most files hold plain numbers, which need no look-up.
+            return rows.numbers(role)
+    (codes,), text = table.encode([column])
+    meant = np.array([book.given.get(fold(cell), cell) for cell in text], object)
+    meant[np.isin(meant, ("unanswered", "pass"))] = ""
+    used = np.unique(codes[rows.positions])
+    words = [code for code in used if _is_word(meant[code])]
+    if 0 < len(words) <= MOST_CODES:
+        # Beside "best" and "worst", an empty cell is an option that came between them.
+        blank = ["blank"] * bool(BLANK in used and "" not in book.given)
+        advice = book.advice([*text[words], *blank], _NUMBERS[role])
+        is_word = np.isin(codes[rows.positions], words)
+        position = rows.positions[is_word.argmax()]
+        problem = f"{table.cell(position, column)[:60]!r} under {table.header[column]!r}"
+        raise table.error(position, f"{problem} is not a plain finite number. {advice}")
+    columns = list(table.columns)
+    columns[column] = pa.chunked_array([pa.array(meant, pa.string()).take(codes)])
+    return replace(table, columns=columns).numbers(column, rows.positions)
+
+
+def _is_word(cell: str) -> bool:
+    return fold(cell) not in MISSING and any(map(str.isalpha, cell)) and not _FLOAT.fullmatch(cell)
+
+
+def _check_no_missing_codes(
+    rows: Rows, role: str, numbers: NDArray[np.float64], unit: Codes, book: Codebook
+) -> None:
+    """A number that stands for "no answer" would put its items first or last."""
+    distinct = np.unique(numbers)
+    codes, scale = np.intersect1d(distinct, _MISSING_CODES), np.setdiff1d(distinct, _MISSING_CODES)
+    suspects = []
+    if len(numbers) >= _ENOUGH_NUMBERS and len(scale) > 1 and scale[0] >= 0 and scale[-1] > 2:
+        suspects += codes[(codes < 0) | (codes >= 2 * scale[-1] - 1)].tolist()
+    if role == "rank":  # Ranks may start at 0, but then a list has only one.
+        zeros = np.bincount(unit[numbers == 0], minlength=1)
+        suspects += [0] * bool(2 * (zeros > 1).sum() > (zeros > 0).sum())
+    settled = {*book.given, *book.given.values()}
+    if names := [f"{code:g}" for code in suspects if f"{code:g}" not in settled]:
+        raise rows.table.error(
+            rows.positions[(numbers == float(names[0])).argmax()],
+            f"the {role} {names[0]} does not fit the others, and may stand for no answer. "
+            + book.advice(names, _NUMBERS[role]),
+        )
 
 
 def _check_ranked_once(rows: Rows, unit: Codes) -> None:

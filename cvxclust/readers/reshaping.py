@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import Codebook
-from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, Match, ignored, matches
+from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, Match, ignored, is_header, matches
 from cvxclust.readers.table import Table, Text, text_column
 from cvxclust.readers.words import (
     NO,
@@ -43,7 +43,12 @@ def is_roll_call_header(row: Sequence[str]) -> bool:
 
 def _answer_columns(header: Sequence[str], book: Codebook) -> dict[int, int]:
     """Column -> the answer that heads it; empty unless both yes and no have a column."""
-    words = {j: fold(name) for j, name in enumerate(header) if name[:2].isalpha() and name[1:]}
+    # A header such as "n" is an answer only if the user says so.
+    words = {
+        j: fold(name)
+        for j, name in enumerate(header)
+        if (name[:2].isalpha() and name[1:]) or (name[:1].isalpha() and fold(name) in book.given)
+    }
     meant = {
         j: book.answer(word) if word in book.given else _FLAG_HEADERS.get(word, meaning(word))
         for j, word in words.items()
@@ -80,11 +85,34 @@ def with_one_answer_column(table: Table, columns: Columns, book: Codebook) -> Ta
         raise table.error(int(twice.argmax()), problem)
     words = np.select(list(is_set), [_WORDS[answer] for answer in answers.values()], "")
     words = np.where(repeats_header, "answer", words)
-    kept = [j for j in range(len(table.header)) if j not in answers]
+    return _with_one_column(table, list(answers), "answer", words)
+
+
+def with_best_and_worst_as_ranks(table: Table, columns: Columns) -> Table:
+    """Best-worst tasks may have a row for each option, with a 1 under best or under worst."""
+    gone = ignored(table.header, columns)
+    header = [name * (j not in gone) for j, name in enumerate(table.header)]
+    found = [first_header(header, ALIASES[role].split()) for role in ("best", "worst")]
+    places = [place for place in found if place is not None]
+    if len(places) < 2 or any(table.header[j] in columns.values() for j in places):
+        return table
+    codes, text = table.encode(places)
+    flags = _flags(text)[codes]
+    is_best, is_worst = flags == YES
+    # Items or places that are numbered 0 and 1 are not marks: they leave no row unmarked.
+    are_marks = np.isin(flags, (YES, NO, ZERO, UNANSWERED)).all() and not (is_best | is_worst).all()
+    if not are_marks or (is_best & is_worst).any() or is_header(table.header, columns):
+        return table
+    return _with_one_column(table, places, "rank", np.select([is_best, is_worst], ["1", "3"], "2"))
+
+
+def _with_one_column(table: Table, old: list[int], name: str, cells: NDArray[np.str_]) -> Table:
+    """``table``, with one new column in place of the columns ``old``."""
+    kept = [j for j in range(len(table.header)) if j not in old]
     return replace(
         table,
-        header=[*(table.header[j] for j in kept), "answer"],
-        columns=[*(table.columns[j] for j in kept), text_column(words.tolist())],
+        header=[*(table.header[j] for j in kept), name],
+        columns=[*(table.columns[j] for j in kept), text_column(cells.tolist())],
     )
 
 

@@ -19,9 +19,12 @@ from cvxclust.readers.table import Table, Text, text_column
 from cvxclust.readers.words import MISSING, UNANSWERED, UNKNOWN, first_header, fold, fold_header
 
 _NOUN = "(?:rank|ranked|choice|preference|pref|place)"
-_PLACE = re.compile(rf"{_NOUN}(\d+)|(\d+)(?:st|nd|rd|th){_NOUN}?|({'|'.join(ORDINALS)}){_NOUN}?")
+_PLACE = re.compile(
+    rf"(?:.*rank|{_NOUN})(\d+)|(\d+)(?:st|nd|rd|th){_NOUN}?|({'|'.join(ORDINALS)}){_NOUN}?"
+)
 _CHOICE = re.compile("choice|pref")  # Places under other headers may be among a few items shown.
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "median")
+_LABELLED = re.compile(r"^(\d{1,2})(?:st|nd|rd|th| )\D*$")  # "1st choice", or "5 stars".
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -50,7 +53,7 @@ def find_orders(
     unknown = [j for j in rest if (sheet.cells[j] == UNKNOWN).any()]
     if not unknown:
         return None
-    numbers = np.array([_number(cell) for cell in sheet.text])
+    numbers = np.array([_number(_LABELLED.sub(r"\1", cell)) for cell in sheet.text])
     values = numbers[sheet.codes]
     filled = sheet.cells != UNANSWERED
     numeric = [j for j in rest if filled[j].any() and not np.isnan(values[j, filled[j]]).any()]
@@ -112,7 +115,7 @@ def _with_unlisted_last(part: Part) -> Part:
 
 
 def _place(header: str) -> int | None:
-    """2 for "Rank 2", "2nd" or "Second choice"."""
+    """2 for "Rank 2", "Drinks [Rank 2]", "2nd" or "Second choice"."""
     if not (found := _PLACE.fullmatch(fold_header(header))):
         return None
     return ORDINALS.index(found[3]) + 1 if found[3] else int(found[1] or found[2])

@@ -50,6 +50,13 @@ JSPSYCH_CODES = rows(
     "stimulus,choices,response,subject",
     *(f'{s},"[""Up"",""Down""]",{n % 2},p' for n, s in enumerate("abc")),
 )
+TEN = range(10)
+ALL_SAY = [f"p{n} {said}" for n in TEN for said in ("a +1", "b -1")]
+ALL_RANK = [f"u{n} {pair}" for n in TEN for pair in ("a>b", "a>c", "b>c")]
+TALLY = rows("user,winner,loser,times chosen", "u,a,b,2", "u,b,a,1")
+UNKNOWN_CALL = rows(
+    "élu,scrutin,oui,non", *(f"p{n},{q},{q < 'b':d},{q > 'a':d}" for n in TEN for q in "abc")
+)
 QUALTRICS = "StartDate,Status,Finished,ResponseId,a,b"
 CASES = {
     "ranks under any header": Case("_no_column_of_answers", NUMBERED, ORDER, 1),
@@ -76,6 +83,61 @@ CASES = {
     "wide points": Case("find_orders", WIDE_RANKS, REVERSED, 1),
     "wide ratings": Case(
         "find_orders", rows("id,a,b,c", "u,9,7.5,2"), ORDER, 1, kind="comparisons"
+    ),
+    "ranks headed as answers": Case(
+        "_as_numbers", NUMBERED.replace("given", "response"), ORDER, 1, kind="comparisons"
+    ),
+    "ranks as words": Case(
+        "advice",
+        rows("user,item,rank", "u,a,1st", "u,b,2nd", "u,c,3rd"),
+        ORDER,
+        fill=("1", "2", "3"),
+    ),
+    "best and worst as words": Case(
+        "advice",
+        rows("user,item,rating", "u,a,best", "u,b,", "u,c,worst"),
+        ORDER,
+        fill=("3", "2", "1"),
+    ),
+    "zero for unranked": Case(
+        "advice",
+        rows("user,item,rank", "u,a,1", "u,b,0", "u,c,0"),
+        ["u a>b", "u a>c"],
+        fill=("3",),
+    ),
+    "99 for unrated": Case(
+        "advice",
+        rows(
+            "user,item,rating",
+            *(f"u{n},{one}" for n in TEN for one in ("a,5", "b,3", "c,1", "d,99")),
+        ),
+        ALL_RANK,
+        fill=("unanswered",),
+    ),
+    "best and worst alone": Case("no_layout", rows("user,best,worst", "u,a,b"), ["u a>b"], 1),
+    "best and worst of unknown columns": Case(
+        "no_layout",
+        rows("user,top,mid,low,best,worst", "u,b,a,c,a,c"),
+        ORDER,
+        fill=("top", "mid", "low"),
+    ),
+    "a user's counts": Case("check_leftovers", TALLY, ["u a>b", "u a>b", "u b>a"]),
+    "sides and wins": Case(
+        "_about_sides",
+        RIVALS,
+        ["all b>a"] * 2 + ["all a>c"] + ["all c>a"] * 3 + ["all b>c"],
+        3,
+        ("h", "g"),
+    ),
+    "people who judge each other": Case(
+        "_check_rows_are_people", rows("name,a,b,p", "a,,,y", "b,,,", "p,y,n,"), ["a p +1", *YES_NO]
+    ),
+    "a roll call in letters": Case(
+        "advice", rows("member,bill,Y,N", "p,a,1,0", "p,b,0,1"), YES_NO, fill=("no", "yes")
+    ),
+    "a dash is no": Case("line", rows("id,a,b", *(f"p{n},yes,-" for n in TEN)), ALL_SAY),
+    "pass beside no": Case(
+        "advice", rows("id,a,b", *(f"p{n},pass,no" for n in TEN)), ALL_SAY, fill=("yes",)
     ),
     "winner and loser": Case("_about_sides", RIVALS, ["all a>b", "all c>a", "all b>c"]),
     "sides and an outcome": Case("_about_sides", RIVALS, RESULTS, 1, ("won by",)),
@@ -136,17 +198,13 @@ CASES = {
     "minus one beside zero": Case(
         "advice", rows("id,a,b", "p,1,0", "q,,-1"), YES_NO, fill=("unanswered",), given="--zero no"
     ),
-    "empty is no": Case(
-        "_read_votes",
-        rows("id,a,b", *(f"p{n},1," for n in range(10))),
-        [f"p{n} {said}" for n in range(10) for said in ("a +1", "b -1")],
-    ),
+    "empty is no": Case("check_both_sides", rows("id,a,b", *(f"p{n},1," for n in TEN)), ALL_SAY),
     "columns about people": Case("sort_columns", rows("id,a,b,x,y,z", "p,y,n,k,l,m"), YES_NO),
     "codes about people": Case("_unknown_codes", rows("id,a,b,sex", "p,y,n,1", "q,,,2"), YES_NO, 1),
     "ids in the last column": Case("_unnamed_id_column", LAST_ID, YES_NO),
     "no ids in the last column": Case("_unnamed_id_column", LAST_ID, ["1 a +1", "1 b -1"], 1),
     "people headed as statements": Case(
-        "_unnamed_id_column", rows("Statement,a,b", "p,y,n"), YES_NO
+        "_check_rows_are_people", rows("Statement,a,b", "p,y,n"), YES_NO
     ),
     "two people of one name": Case(
         "_names", rows("name,a,b", "Kim,y,", "Kim,n,"), ["1 a +1", "2 a -1"]
@@ -184,12 +242,54 @@ def read(path, line, kind):
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_following_the_advice_gives_the_right_reading(case, write, said):
     path = write(case.text)
-    with pytest.raises(InputError) as refusal:
-        read(path, case.given, case.kind)
-    advice, fill = SUGGESTION.findall(str(refusal.value))[case.pick], iter(case.fill)
-    advice = re.sub(r"\?|HEADER|COLUMN|VALUE", lambda _: shlex.quote(next(fill)), advice)
+    advice = followed(path, case.given, case.kind, case.pick, case.fill)
     kept = case.given if case.given.startswith("--zero") else ""  # Others are replaced.
     assert said(read(path, f"{kept} {advice}", case.kind)) == case.expected
+
+
+# Files that take several messages. Each step is the suggestion to follow, and what to fill in.
+CHAINS = {
+    "a roll call in French": (
+        Case("_about_long_key", UNKNOWN_CALL, sorted([*ALL_SAY, *(f"p{n} c -1" for n in TEN)])),
+        [(0, ()), (0, ("no", "yes"))],
+    ),
+    "ranks in German": (
+        Case(
+            "_about_long_key",
+            rows("Wer,Was,Rang", *(f"u{n},{one}" for n in TEN for one in ("a,1", "b,2", "c,3"))),
+            ALL_RANK,
+        ),
+        [(0, ()), (1, ())],
+    ),
+    "wide ranks as words": (
+        Case("find_orders", rows("id,a,b,c", "u,1st choice,2nd choice,3rd choice"), ORDER),
+        [(0, ()), (0, ("1", "2", "3"))],
+    ),
+    "a box that is on or empty": (
+        Case(
+            "advice",
+            rows("id,a,b,c,d", *(f"p{n}," + ("on,on,," if n < 5 else ",,on,on") for n in TEN)),
+            [f"p{n} {q} {1 if (n < 5) == (q < 'c') else -1:+}" for n in TEN for q in "abcd"],
+        ),
+        [(0, ("yes",)), (0, ())],
+    ),
+}
+
+
+def followed(path, line, kind, pick, fill):
+    """The suggestion ``pick`` of the refusal that ``line`` gets, with its gaps filled."""
+    with pytest.raises(InputError) as refusal:
+        read(path, line, kind)
+    advice, words = SUGGESTION.findall(str(refusal.value))[pick], iter(fill)
+    return re.sub(r"\?|HEADER|COLUMN|VALUE", lambda _: shlex.quote(next(words)), advice)
+
+
+@pytest.mark.parametrize(("case", "steps"), CHAINS.values(), ids=CHAINS)
+def test_following_each_message_in_turn_gives_the_right_reading(case, steps, write, said):
+    path, line = write(case.text), ""
+    for pick, fill in steps:
+        line += " " + followed(path, line, case.kind, pick, fill)
+    assert said(read(path, line, case.kind)) == case.expected
 
 
 def test_every_function_that_suggests_an_option_has_a_case():
@@ -208,5 +308,6 @@ def test_every_function_that_suggests_an_option_has_a_case():
                 ):
                     suggesting.add(function.name)
     only_builders = {"option", "_options"}
-    assert suggesting - only_builders <= {case.source for case in CASES.values()}
+    cases = [*CASES.values(), *(case for case, _ in CHAINS.values())]
+    assert suggesting - only_builders <= {case.source for case in cases}
     assert len(suggesting) > 15

@@ -98,7 +98,10 @@ def test_zero_is_settled_by_its_own_question():
         (wide(rater_name="u|v", winner="a", loser="b"), "user=rater_name"),
         (wide(winner="a", loser="b", weight="3|5"), "count=weight"),
         (wide(q="y|n", r="y", s="n", how="Often|Never"), r"'Never=\?,Often=\?'"),
-        (wide(id="a|b", n="k|k|l|l|m|m|o|o|p|p|r|r", x="y", y="n", z="y"), "lose 'n'"),
+        (
+            wide(id="a|b", n="k|k|l|l|m|m|o|o|p|p|r|r", x="y", y="n", z="y"),
+            "a row for each 'id' and 'n'",
+        ),
         (wide(q="y|n", r="y").rename(columns={"id": "Statement"}), "Transpose"),
     ],
 )

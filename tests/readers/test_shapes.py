@@ -105,3 +105,61 @@ def test_email_addresses_are_the_people_of_a_long_table(write, said):
 def test_the_account_says_that_items_not_chosen_come_last(write):
     account = read_study(write("id,First choice,Second choice\nu,a,b\nv,a,c\n")).account
     assert account.query("action == 'read'")["count"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (",ann@x.org,bo@x.org\nq1,yes,no\nq2,no,no", "people as its columns"),
+        ("Drink,ann@x.org,bo@x.org\ntea,1,2\ncola,2,1", "people as its columns"),
+        ("Proposal,Ann,Bo\nA,yes,no\nB,no,no", "people as its columns"),
+        ("text,Ann,Bo\nShould the town build a new pool?,yes,no", "people as its columns"),
+        ("id,question,A,B,C,D,E\n1,Pool,y,n,y,n,y\n2,Park,y,n,y,n,n", "people as its columns"),
+        ("question,answer\nq1,yes\nq2,no", "has no person column"),
+        (",a,b,c\na,,3,4\nb,2,,5\nc,0,2,", "as a table of wins"),
+        ("id,order\np,a;b;c;\nq,b;a;c;", "looks like a ranking"),
+        ("id,x,y,z\np,a,b,c\nq,b,c,a\nr,c,a,b", "the places of a ranking"),
+        (
+            "person,question,answer\n" + "".join(f"p{n},q{n % 3},1\n" for n in range(12)),
+            "what each person ticked",
+        ),
+    ],
+)
+def test_a_layout_that_is_not_read_is_named(text, named, write):
+    with pytest.raises(InputError, match=named):
+        read_study(write(text))
+
+
+def test_a_members_own_division_is_no_question(write):
+    text = "name,division,a,b,c,d,e\nAnn,North,y,n,y,n,y\nBo,South,y,n,y,n,n"
+    assert read_study(write(text)).data.questions.tolist() == [*"abcde"]
+
+
+def test_best_and_worst_may_be_marks_on_a_row_for_each_option(write, said):
+    text = "user,task,item,best,worst\nu,1,a,1,0\nu,1,b,0,0\nu,1,c,0,1\nu,2,d,1,0\nu,2,a,0,1"
+    assert said(read_study(write(text))) == ["u a>b", "u a>c", "u d>a", "u b>c"]
+
+
+def test_places_may_follow_the_questions_wording(write, said):
+    text = "id,Drinks [Rank 1],Drinks [Rank 2],Drinks [Rank 3]\nu,b,c,a"
+    assert said(read_study(write(text))) == ["u b>a", "u c>a", "u b>c"]
+
+
+@pytest.mark.parametrize("marks", [("Bus", "Car", "Train"), ("1", "2", "3")])
+def test_options_of_a_numbered_series_are_ticked_by_their_own_word(marks, write, said):
+    text = "id,Q5_1,Q5_2,Q5_3\np,{0},{1},\nq,,{1},{2}\nr,{0},,{2}".format(*marks)
+    noes = [vote for vote in said(read_study(write(text))) if vote.endswith("-1")]
+    assert noes == ["p Q5_3 -1", "q Q5_1 -1", "r Q5_2 -1"]
+
+
+def test_ranks_from_zero_and_a_scale_to_nine_hold_no_codes(write):
+    ranks = "".join(f"u{n},{item},{item}\n" for n in range(10) for item in range(10))
+    for role in ("rank", "rating"):
+        assert len(read_study(write(f"user,item,{role}\n{ranks}")).data) == 10 * 45
+
+
+def test_an_id_that_alone_answered_twice_is_named_but_not_on_the_page(write):
+    votes = [f"{name},q{n},yes\n" for name in ("Kim", "Kim", "a", "b", "c") for n in range(4)]
+    reading = read_study(write("".join(["person,question,answer\n", *votes])))
+    assert reading.account["reason"].str.contains("two people may share an id.*'Kim'").any()
+    assert not reading.account_without_ids()["reason"].str.contains("Kim").any()

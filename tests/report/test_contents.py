@@ -230,3 +230,12 @@ def test_figures_are_saved_alike_each_time(tmp_path):
     assert first == second and first.keys() == {f"{name}.pdf" for name in report.figures}
     with pytest.raises(cc.InputError, match="svg, pdf, png"):
         report.save_figures(tmp_path, "gif")
+
+
+def test_the_first_line_counts_those_who_answered_and_their_passes():
+    answers = np.r_[np.outer([1, -1] * 15, [1, -1] * 10), np.zeros((2, 20))]
+    result = cc.cluster(replace(votes_of(answers), passes=np.array([[30, 0], [30, 1], [31, 0]])))
+    header = section(cc.make_report(result).html, "<header>", "</header>")
+    assert "30 people gave 600 answers to 20 statements, besides 3 passes" in header
+    assert "Another 2 people gave no usable answer" in header
+    assert "Each answer in turn was held out" in header and "of 600)" in header

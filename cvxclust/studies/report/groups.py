@@ -70,6 +70,7 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
         "part": result.part,
         "replicates": REPLICATES,
         "items": None if isinstance(study, Votes) else len(study.items),
+        "passes": len(study.passes) if isinstance(study, Votes) and not withheld else 0,
         "shown": shown,
         "withheld": withheld,
         "statements": statements,

@@ -33,7 +33,8 @@ class Excerpt(Ranking):
     @classmethod
     def of(cls, result: Ranking, rows: ComparisonMatrix) -> Excerpt:
         same = {one.name: getattr(result, one.name) for one in fields(Ranking)}
-        return cls(**same | {"shared": shared_scores(rows)}, rows=rows)
+        same["shared"] = shared_scores(rows)
+        return cls(**same, rows=rows)
 
     @property
     def comparisons(self) -> ComparisonMatrix:

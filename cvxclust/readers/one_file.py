@@ -22,7 +22,7 @@ from cvxclust.readers.surveys import split_wording, without_previews
 from cvxclust.readers.table import Table, as_text, from_frame
 from cvxclust.readers.tasks import read_tasks
 from cvxclust.readers.votes import read_long_votes
-from cvxclust.readers.words import fold, listed
+from cvxclust.readers.words import fold, is_numeral, listed
 
 
 class NoRows(InputError):
@@ -78,7 +78,9 @@ def read_file(
         # Triplets would also fit as comparisons, but would mean nothing without their anchor.
         wanted = [match for match in complete if match.layout.kind == request.kind]
         if request.kind == "comparisons" and not wanted and complete[0].layout.name == "votes":
-            raise layouts.votes_for_comparisons(kept, complete[0])
+            _, cells = kept.encode([complete[0].found["answer"]])
+            if any(is_numeral(fold(cell)) for cell in cells):
+                raise layouts.votes_for_comparisons(kept, complete[0])
         is_triplets = complete[0].layout.kind == "triplets"
         part = _read_long(kept, (complete if is_triplets else wanted or complete)[0], request)
     else:

@@ -163,3 +163,9 @@ def test_an_id_that_alone_answered_twice_is_named_but_not_on_the_page(write):
     reading = read_study(write("".join(["person,question,answer\n", *votes])))
     assert reading.account["reason"].str.contains("two people may share an id.*'Kim'").any()
     assert not reading.account_without_ids()["reason"].str.contains("Kim").any()
+
+
+def test_a_roll_call_is_not_offered_as_ratings(write):
+    with pytest.raises(InputError, match="holds votes") as refusal:
+        read_study(write("member,bill,yes,no\np,a,1,0\np,b,0,1"), kind="comparisons")
+    assert "rating=" not in str(refusal.value)

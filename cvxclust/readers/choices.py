@@ -31,8 +31,12 @@ OPTIONS = (("left", "right"), ("near", "far"), ("winner", "loser"))
 _LIKE_A_PERSON = re.compile(
     r"user|particip|subj|worker|respondent|rater|judge|annotator|voter|session"
 )
-_MAY_BE_COUNTS = ("n", "weight", "wins", "votes", "total", "number")
-_LIKE_A_COUNT = re.compile(r"(?i)^(n|num|number.of|times)([\W_]|$)|(count|freq|votes|wins)$")
+# Folded headers such as "n", "num_votes", "times chosen" and "vote_count", but not "n_trial".
+_LIKE_A_COUNT = re.compile(
+    r"weight|(n|num|number|numberof|total|times)?"
+    r"(votes?|wins?|won|chosen|preferred|people|responses|comparisons)?(count|freq)?"
+)
+_SMALLEST_TALLY = 6  # Rows: both outcomes of each pair of three items.
 _SAMPLE_ROWS = 5000
 
 
@@ -88,7 +92,7 @@ def check_leftovers(rows: Rows, ignored: list[int]) -> None:
     unused = [j for j, name in enumerate(table.header) if name and j not in used]
     pair = [found[role] for options in OPTIONS for role in options if role in found]
     for j in unused:
-        if _may_count_rows(table.header[j], rows):
+        if _may_count_rows(rows, j):
             role, cause = "count", "has the column {!r}, which may say how often each row counts"
         elif "person" not in found and _LIKE_A_PERSON.search(fold_header(table.header[j])):
             role, cause = "user", "has no known user column, and {!r} looks like one"
@@ -105,18 +109,21 @@ def check_leftovers(rows: Rows, ignored: list[int]) -> None:
         rows.account["kept", "user", reason] = 1
 
 
-def _may_count_rows(header: str, rows: Rows) -> bool:
-    """Is it a header for counts, over a table that lists each outcome only once?"""
-    found = rows.found
-    if "person" not in found and fold_header(header) in _MAY_BE_COUNTS:
+def _may_count_rows(rows: Rows, column: int) -> bool:
+    """Is it headed like a count where there are no users, or is it the numbers of a tally?"""
+    found, header = rows.found, fold_header(rows.table.header[column])
+    if "person" not in found and header and _LIKE_A_COUNT.fullmatch(header):
         return True
-    if "winner" not in found or "count" in found or not _LIKE_A_COUNT.search(header):
+    if "winner" not in found or "count" in found or len(rows.positions) < _SMALLEST_TALLY:
         return False
-    person, winner, loser = rows["person"], rows["winner"], rows["loser"]
+    _, cells = rows.table.encode([column], first=_SAMPLE_ROWS)
+    if not any(cells) or not all(fold(cell).isdigit() for cell in cells if cell):
+        return False
+    # A tally lists each outcome once, beside its opposite. Without counts, all would be ties.
+    person, winner, loser = (rows[role][:_SAMPLE_ROWS] for role in ("person", "winner", "loser"))
     outcomes = pd.MultiIndex.from_arrays([person, winner, loser])
-    # Users who judge each pair once list no outcome twice either, but never list both outcomes.
-    both_ways = outcomes.isin(pd.MultiIndex.from_arrays([person, loser, winner])).any()
-    return bool(outcomes.is_unique and (both_ways or "person" not in found))
+    opposites = pd.MultiIndex.from_arrays([person, loser, winner])
+    return bool(outcomes.is_unique and outcomes.isin(opposites).mean() > 0.5)
 
 
 def _holds_a_third_item(encoded: tuple[Codes, Text]) -> bool:

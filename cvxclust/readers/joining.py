@@ -21,6 +21,8 @@ from cvxclust.readers.reading import EXAMPLES, Reading
 from cvxclust.readers.table import Codes, Mask
 from cvxclust.readers.words import listed
 
+_ENOUGH_PEOPLE = 10  # Who never say no, or never yes, to doubt what their codes mean.
+
 
 def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
     """``parts`` are of one kind. ``per_user`` and ``seed`` matter only for ratings."""
@@ -33,6 +35,10 @@ def join(name: str, parts: Sequence[Part], per_user: int, seed: int) -> Reading:
     account = _sum_accounts(parts)
     for ids in (people, things):
         _check_lookalikes(name, ids, account)
+    # One file may well be unanimous, so only the whole study can show that a side is missing.
+    doubts = [part.doubt for part in parts if part.doubt]
+    if doubts and len(people) >= _ENOUGH_PEOPLE and not ((value > 0).any() and (value < 0).any()):
+        raise InputError(doubts[0])
 
     if kind == "ratings" and len(person):
         person, *about = derive_comparisons(person, about[0], value, per_user, seed, account)

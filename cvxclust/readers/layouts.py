@@ -35,8 +35,8 @@ ALIASES = {
     "winner": "winner preferred chosen candidatechosen chosenitem won better winningteam",
     "loser": "loser rejected notchosen candidatenotchosen notchosenitem unchosen notpreferred lost "
     "worse losingteam",
-    "win1": "win1 wins1 wina winsa leftwins winnermodela",
-    "win2": "win2 wins2 winb winsb rightwins winnermodelb",
+    "win1": "win1 winnermodela",
+    "win2": "win2 winnermodelb",
     "score1": "score1 scorea leftscore homescore homegoals homepoints goals1 points1 fthg",
     "score2": "score2 scoreb rightscore awayscore awaygoals awaypoints goals2 points2 ftag "
     "visitorscore",

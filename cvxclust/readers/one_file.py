@@ -77,10 +77,8 @@ def read_file(
     if complete:
         # Triplets would also fit as comparisons, but would mean nothing without their anchor.
         wanted = [match for match in complete if match.layout.kind == request.kind]
-        if request.kind == "comparisons" and not wanted and complete[0].layout.name == "votes":
-            _, cells = kept.encode([complete[0].found["answer"]])
-            if any(is_numeral(fold(cell)) for cell in cells):
-                raise layouts.votes_for_comparisons(kept, complete[0])
+        if request.kind == "comparisons" and not wanted:
+            _check_not_numbers(kept, complete[0])
         is_triplets = complete[0].layout.kind == "triplets"
         part = _read_long(kept, (complete if is_triplets else wanted or complete)[0], request)
     else:
@@ -88,6 +86,14 @@ def read_file(
     part.account["dropped", "rows", "left out by --where"] = len(table.rows) - len(asked_for.rows)
     part.account.update(previews)
     return part
+
+
+def _check_not_numbers(table: Table, match: Match) -> None:
+    """Where comparisons are wanted, numbers under a header for votes may be ranks or ratings."""
+    if match.layout.name == "votes":
+        _, cells = table.encode([match.found["answer"]])
+        if any(is_numeral(fold(cell)) for cell in cells):
+            raise layouts.votes_for_comparisons(table, match)
 
 
 def _keep_rows(table: Table, where: Mapping[str, Any]) -> Table:

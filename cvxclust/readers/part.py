@@ -53,6 +53,7 @@ class Part:
     sided: bool = False  # whether left and right are the sides on which the options were shown
     title: str = ""
     catch_trials: tuple[Codes, Mask] | None = None  # who took each, and whether they failed
+    doubt: str = ""  # why to refuse these votes, unless the whole study has both a yes and a no
 
 
 def dropped_columns(headers: Sequence[str], why: str) -> Account:

@@ -77,13 +77,15 @@ def sort_columns(
             strange[j] = set(np.unique(sheet.codes[j, cells[j] == UNKNOWN]).tolist())
         elif filled[j] or (table.header[j] and not margin):
             asked.append(j)
-    coded = [j for j in _coded(sheet, strange) if not _is_weight(sheet, j)]
-    others = [j for j in strange if j not in coded]
     answered = sum(filled[j] > 0 for j in asked)
+    coded = [j for j in _coded(sheet, strange, answered) if not _is_weight(sheet, j)]
+    others = [j for j in strange if j not in coded]
 
     if answered < 3 and (advice := _about_sides(sheet, strange) or _about_lists(sheet, strange)):
         raise NotWide(advice)
-    if advice := _about_long_key(sheet, id_column, list(strange), answered):
+    # If the person and the question are known already, to name them again would change nothing.
+    has_known_key = id_column is not None and not claimed.isdisjoint(strange)
+    if not has_known_key and (advice := _about_long_key(sheet, id_column, list(strange), answered)):
         raise NotWide(advice)
     # A long table shows by ids that repeat, or by known headers over cells that are no answers.
     repeats = ids is not None and 2 * np.count_nonzero(np.bincount(ids)) <= len(ids)
@@ -111,8 +113,11 @@ def sort_columns(
     return asked, others
 
 
-def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
-    """The columns that hold some answers, or a few codes which another column shares."""
+def _coded(sheet: Sheet, strange: dict[int, set[int]], answered: int) -> list[int]:
+    """The columns that hold some answers, or a few codes which another column shares.
+
+    ``answered`` is the number of columns that hold only answers.
+    """
     few = {
         j: codes | set(sheet.codes[j, sheet.cells[j] == PASS].tolist())
         for j, codes in strange.items()
@@ -121,14 +126,10 @@ def _coded(sheet: Sheet, strange: dict[int, set[int]]) -> list[int]:
     uses = Counter(code for codes in few.values() for code in codes)
     shared = {code for code, n in uses.items() if n > 1 and not _DATE.match(sheet.text[code])}
     on_scale = {j for j, codes in few.items() if len(codes & shared) >= max(2, len(codes) / 2)}
-    # Many columns may have a single code, such as +, beside their gaps.
-    on_scale |= {
-        j
-        for j, codes in few.items()
-        if all(uses[code] > 3 for code in codes)
-        and codes <= shared
-        and (sheet.cells[j] == UNANSWERED).any()
-    }
+    # Most of the questions may have a single code, such as +, beside their gaps.
+    marked = {j for j in few if few[j] <= shared and (sheet.cells[j] == UNANSWERED).any()}
+    if len(marked) > answered:
+        on_scale |= marked
     scale = {code for j in on_scale for code in few[j]}
     coded = []
     for j, codes in strange.items():
@@ -233,7 +234,8 @@ def _like_ratings(sheet: Sheet, columns: list[int], strange: dict[int, set[int]]
 def _about_long_key(sheet: Sheet, id_column: int | None, strange: list[int], answered: int) -> str:
     """Two columns that tell the rows apart, though each repeats, are a person and a question."""
     keys = strange if id_column is None else [id_column, *strange]
-    for j in keys[1:][:MOST_CODES]:
+    # A person's ranks tell their rows apart as well as the items do, so names are tried first.
+    for j in sorted(keys[1:][:MOST_CODES], key=lambda j: is_numeral(sheet.text[sheet.codes[j, 0]])):
         people, questions = sheet.codes[[keys[0], j]]
         counts = [np.count_nonzero(np.bincount(codes)) for codes in (people, questions)]
         if 2 * max(counts) > len(people) or counts[1] <= answered:

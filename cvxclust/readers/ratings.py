@@ -24,7 +24,8 @@ _NUMBERS = {
     "rating": "a number (higher is better) or unanswered",
 }
 _FLOAT = re.compile(r"(?i)[-+]?([\d.,]+e[-+]?\d+|inf(inity)?)")
-_MISSING_CODES = (-9999, -999, -99, -98, -88, -77, -9, -8, -1, 9, 77, 88, 98, 99, 998, 999, 9999)
+_NEGATIVE_CODES = (-9999, -999, -99, -98, -88, -77, -9, -8, -1)
+_MISSING_CODES = (*_NEGATIVE_CODES, 9, 77, 88, 98, 99, 998, 999, 9999)
 _ENOUGH_NUMBERS = 30  # To see where a scale ends.
 
 
@@ -47,7 +48,7 @@ def read_ratings(rows: Rows, book: Codebook) -> Part:
         unit = np.unique(
             unit.astype(np.int64) * len(rows.text) + rows["task"], return_inverse=True
         )[1]
-    _check_no_missing_codes(rows, role, ratings, unit, book)
+    _check_no_missing_codes(rows, role, ratings, book)
     if role == "rank":
         _check_ranked_once(rows, unit)
         rows.account["kept", "ranks", "with the lowest number as the best"] = len(ratings)
@@ -92,24 +93,33 @@ def _is_word(cell: str) -> bool:
 
 
 def _check_no_missing_codes(
-    rows: Rows, role: str, numbers: NDArray[np.float64], unit: Codes, book: Codebook
+    rows: Rows, role: str, numbers: NDArray[np.float64], book: Codebook
 ) -> None:
     """A number that stands for "no answer" would put its items first or last."""
-    distinct = np.unique(numbers)
-    codes, scale = np.intersect1d(distinct, _MISSING_CODES), np.setdiff1d(distinct, _MISSING_CODES)
-    suspects = []
-    if len(numbers) >= _ENOUGH_NUMBERS and len(scale) > 1 and scale[0] >= 0 and scale[-1] > 2:
-        suspects += codes[(codes < 0) | (codes >= 2 * scale[-1] - 1)].tolist()
-    if role == "rank":  # Ranks may start at 0, but then a list has only one.
-        zeros = np.bincount(unit[numbers == 0], minlength=1)
-        suspects += [0] * bool(2 * (zeros > 1).sum() > (zeros > 0).sum())
+    suspects = _codes_off_the_scale(numbers) if len(numbers) >= _ENOUGH_NUMBERS else []
+    if role == "rank":  # Nothing tells a 0 for the best from a 0 for an item that was left out.
+        suspects = np.union1d(suspects, np.intersect1d(numbers, [0, *_NEGATIVE_CODES])).tolist()
     settled = {*book.given, *book.given.values()}
     if names := [f"{code:g}" for code in suspects if f"{code:g}" not in settled]:
+        as_it_stands = book.line({name: name for name in names})
         raise rows.table.error(
             rows.positions[(numbers == float(names[0])).argmax()],
-            f"the {role} {names[0]} does not fit the others, and may stand for no answer. "
-            + book.advice(names, _NUMBERS[role]),
+            f"the {role} {names[0]} may stand for no answer. {book.advice(names, _NUMBERS[role])} "
+            f"If it is a true {role}, add {as_it_stands}.",
         )
+
+
+def _codes_off_the_scale(numbers: NDArray[np.float64]) -> list[float]:
+    """The usual codes for no answer that lie apart from a scale of even steps, such as 1 to 5.
+
+    Among uneven numbers, such as prices or counts, 99 is as likely as any other.
+    """
+    distinct = np.unique(numbers)
+    steps = np.diff(distinct)
+    runs = np.split(distinct, np.flatnonzero(steps > 1.5 * steps.min(initial=np.inf)) + 1)
+    scale = max(runs, key=len)
+    apart = np.setdiff1d(distinct, scale)
+    return apart.tolist() if len(scale) > 2 and np.isin(apart, _MISSING_CODES).all() else []
 
 
 def _check_ranked_once(rows: Rows, unit: Codes) -> None:

@@ -32,13 +32,17 @@ _MAY_BE_PEOPLE = (
     "country"
 )
 _FLAG_HEADERS = {"for": YES, "abstention": PASS, "abstained": PASS, "absent": UNANSWERED}
+_MARKS = (YES, NO, ZERO, UNANSWERED)  # What a cell that is set, or not set, may mean.
 _WORDS = {YES: "yes", NO: "no", PASS: "pass", UNANSWERED: ""}
 
 
 def is_roll_call_header(row: Sequence[str]) -> bool:
     """Columns headed yes and no would otherwise pass for a first row of answers."""
-    has_question = first_header(row, ALIASES["question"].split()) is not None
-    return has_question and bool(_answer_columns(row, Codebook()))
+    return _has_role(row, {}, "question") and bool(_answer_columns(row, Codebook()))
+
+
+def _has_role(header: Sequence[str], columns: Columns, role: str) -> bool:
+    return first_header([*header, *columns], ALIASES[role].split()) is not None
 
 
 def _answer_columns(header: Sequence[str], book: Codebook) -> dict[int, int]:
@@ -61,14 +65,16 @@ def with_one_answer_column(table: Table, columns: Columns, book: Codebook) -> Ta
     """A roll call may have a column for yes, one for no and so on, and a 1 in one of them."""
     gone = ignored(table.header, columns)
     header = [name * (j not in gone) for j, name in enumerate(table.header)]
-    answers = _answer_columns(header, book)
-    if not answers or first_header(table.header, ALIASES["answer"].split()) is not None:
+    # With a row a person, the user's codes are for the cells, even if Y and N also head columns.
+    is_long = _has_role(header, columns, "question")
+    answers = _answer_columns(header, book if is_long else Codebook())
+    if not answers or _has_role(table.header, columns, "answer"):
         return table
     names = [table.header[j] for j in answers]
     codes, text = table.encode(list(answers))
     flags = _flags(text)
     repeats_header = text[codes[0]] == names[0]
-    is_flag = np.isin(flags, (YES, NO, ZERO, UNANSWERED))[codes] | repeats_header
+    is_flag = np.isin(flags, _MARKS)[codes] | repeats_header
     if not is_flag.all():
         column, row = np.argwhere(~is_flag)[0]
         cell = text[codes[column, row]]
@@ -96,12 +102,17 @@ def with_best_and_worst_as_ranks(table: Table, columns: Columns) -> Table:
     places = [place for place in found if place is not None]
     if len(places) < 2 or any(table.header[j] in columns.values() for j in places):
         return table
-    codes, text = table.encode(places)
+    if is_header(table.header, columns):  # Its options have columns of their own.
+        return table
+    codes, text = table.encode(range(len(header)))
     flags = _flags(text)[codes]
-    is_best, is_worst = flags == YES
+    holds_marks = np.isin(flags, _MARKS).all(1)
+    if 2 * np.delete(holds_marks, places).sum() >= len(header) - 2:
+        return table  # Among many columns of yes and no, best and worst are two more questions.
+    is_best, is_worst = flags[places] == YES
     # Items or places that are numbered 0 and 1 are not marks: they leave no row unmarked.
-    are_marks = np.isin(flags, (YES, NO, ZERO, UNANSWERED)).all() and not (is_best | is_worst).all()
-    if not are_marks or (is_best & is_worst).any() or is_header(table.header, columns):
+    are_marks = holds_marks[places].all() and not (is_best | is_worst).all()
+    if not are_marks or (is_best & is_worst).any():
         return table
     return _with_one_column(table, places, "rank", np.select([is_best, is_worst], ["1", "3"], "2"))
 
@@ -131,7 +142,7 @@ def check_not_roll_call(table: Table, candidates: Sequence[Match], book: Codeboo
     others = [j for j, name in enumerate(table.header) if name and j not in votes.found.values()]
     codes, text = table.encode(others)
     flags = _flags(text)[codes]
-    are_marks = np.isin(flags, (YES, NO, ZERO, UNANSWERED)).all(1)
+    are_marks = np.isin(flags, _MARKS).all(1)
     is_set = flags[are_marks] == YES
     if is_set.any(1).sum() > 1 and is_set.sum(0).max() == 1:
         names = [table.header[j] for j in np.compress(are_marks, others)]
@@ -146,7 +157,7 @@ def with_likely_person(table: Table, columns: Columns) -> Columns:
 
     That is done only for a table with a row for each response and no known column of people.
     """
-    if "person" in columns or first_header(table.header, ALIASES["person"].split()) is not None:
+    if _has_role(table.header, columns, "person"):
         return columns
     taken = ignored(table.header, columns)
     free = [

@@ -7,7 +7,6 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import Codebook
 from cvxclust.readers.part import Account, Part, Rows, mark
 from cvxclust.readers.table import Codes, Mask, Table, Text
@@ -16,7 +15,6 @@ from cvxclust.readers.words import ANSWERS, NO, PASS, UNANSWERED, UNKNOWN, YES, 
 Meanings = NDArray[np.int8]
 
 _FEW_ZEROS = 5  # Too few to be a column's way to say "no".
-_ENOUGH_PEOPLE = 10  # Who never say no, or never yes, to doubt what their codes mean.
 
 
 def read_long_votes(rows: Rows, book: Codebook) -> Part:
@@ -28,9 +26,12 @@ def read_long_votes(rows: Rows, book: Codebook) -> Part:
         rows.refuse(answers == UNKNOWN, "{answer} is not an answer.", advice)
     rows.account.update(scale_account(rows["answer"], rows.text, book))
     is_polis = "time" in rows.found
-    if not is_polis:
-        _check_not_only_ticks(rows, answers)
-        check_both_sides(rows.table, int(people.sum()), answers, rows["answer"], rows.text, book)
+    doubt = about_missing_side(rows.table, answers, rows["answer"], rows.text, book)
+    if len(answers) < people.sum() * questions.sum() and (answers == YES).all():
+        doubt = (
+            f"{rows.table.name} has only yes, as if it listed what each person ticked. "
+            "Add a row with no for each option that a person left empty."
+        )
     if is_polis:
         answers[answers == ZERO] = PASS
     rows.codes["vote"] = settle_zero(
@@ -53,40 +54,32 @@ def read_long_votes(rows: Rows, book: Codebook) -> Part:
         votes,
         rows.account,
         time,
+        doubt="" if is_polis else doubt,
     )
 
 
-def _check_not_only_ticks(rows: Rows, answers: Meanings) -> None:
-    people, questions = (int(rows.ids(role).sum()) for role in ("person", "question"))
-    if people >= _ENOUGH_PEOPLE and len(answers) < people * questions and (answers == YES).all():
-        raise InputError(
-            f"{rows.table.name} has only yes, as if it listed what each person ticked. "
-            "Add a row with no for each option that a person left empty."
-        )
-
-
-def check_both_sides(
-    table: Table, people: int, answers: Meanings, cells: Codes, text: Text, book: Codebook
-) -> None:
-    """If nobody says no, or nobody says yes, that side has a code which was taken for a gap."""
-    if people < _ENOUGH_PEOPLE:
-        return
-    if answers.min() == UNANSWERED and answers.max() == YES:
-        gaps = [cell or "blank" for cell in text[np.unique(cells[answers == UNANSWERED])]]
-        if unsettled := [gap for gap in gaps if fold(gap) not in book.given]:
-            line = book.line(dict.fromkeys(unsettled, "no"))
-            raise InputError(
+def about_missing_side(
+    table: Table, answers: Meanings, cells: Codes, text: Text, book: Codebook
+) -> str:
+    """If nobody says no, or nobody says yes, that side may have a code that was taken for a gap."""
+    has_yes = (answers == YES).any()
+    if has_yes and np.isin(answers, (YES, UNANSWERED)).all():
+        gaps = text[np.unique(cells[answers == UNANSWERED])]
+        if codes := [gap or "blank" for gap in gaps if fold(gap) not in book.given]:
+            as_no, as_gap = (book.line(dict.fromkeys(codes, word)) for word in ("no", "unanswered"))
+            what = "an empty cell" if codes == ["blank"] else listed(codes)
+            return (
                 f"{table.name} has only yes and empty cells, as a tick-all question does. "
-                f"If {'an empty cell' if gaps == ['blank'] else listed(unsettled)} means no, "
-                f"add {line}."
+                f"If {what} means no, add {as_no}. If it does not, add {as_gap}."
             )
-    if not (answers == YES).any():
-        passes = map(fold, text[np.unique(cells[answers == PASS])])
-        if "pass" in passes and "pass" not in book.given:
-            raise InputError(
+    if not has_yes and "pass" not in book.given:
+        passes = text[np.unique(cells[answers == PASS])]
+        if "pass" in map(fold, passes):
+            return (
                 f"{table.name} has no yes, so 'pass' may be the opposite of failing, and no way to "
                 f"skip. {book.advice(['pass'], 'yes or pass')}"
             )
+    return ""
 
 
 def settle_zero(

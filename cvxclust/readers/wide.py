@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,33 +9,29 @@ import pandas as pd
 import pyarrow as pa
 
 from cvxclust.base.errors import InputError
-from cvxclust.readers.codebook import MOST_CODES, Codebook
-from cvxclust.readers.layouts import ALIASES, ROLE_HEADERS, Columns, ignored, locate, option
-from cvxclust.readers.part import Account, Part, dropped_columns, mark
-from cvxclust.readers.questions import NotWide, Sheet, sort_columns, why_unused
+from cvxclust.readers.codebook import Codebook
+from cvxclust.readers.layouts import ALIASES, Columns, ignored, locate, option
+from cvxclust.readers.orientation import check_rows_are_people
+from cvxclust.readers.part import Part, dropped_columns, mark
+from cvxclust.readers.questions import Sheet, sort_columns, why_unused
 from cvxclust.readers.surveys import POLIS, bookkeeping
 from cvxclust.readers.table import BLANK, Codes, Table, Text, tidy
-from cvxclust.readers.votes import Meanings, check_both_sides, scale_account, settle_zero
+from cvxclust.readers.ticks import read_ticks
+from cvxclust.readers.votes import Meanings, about_missing_side, scale_account, settle_zero
 from cvxclust.readers.wide_orders import find_orders, read_orders
 from cvxclust.readers.words import (
     NO,
     PASS,
-    TICKS,
     UNANSWERED,
     UNKNOWN,
     YES,
     ZERO,
     first_header,
-    fold,
     fold_header,
     meaning,
 )
 
 _ID_HEADERS = [*ALIASES["person"].split(), "id", "responseid", "name"]
-_NOT_PEOPLE = {*ALIASES["question"].split(), "topic", "issue", "proposal", "vote", "voteid"}
-_ADDRESS = re.compile(r"\S+@\S+\.\w+")
-_LONGEST_NAME = 5  # Words.
-_ENOUGH_COLUMNS = 6  # More than a table with a row for each response tends to have.
 _LISTED = {"ranks", "ratings"}
 
 
@@ -81,12 +74,12 @@ def read_wide(
     cells = _meanings(codes, text, {id_column, *skipped}, book)
     sheet = Sheet(table, positions, codes, text, cells)
     rest = [j for j in range(len(codes)) if j != id_column and j not in skipped]
-    account = _read_ticks(sheet, rest)
+    account = read_ticks(sheet, rest)
     # A long table shows by ids that repeat, and its columns of numbers are no items.
     distinct = len(positions) if id_column is None else mark(len(text), codes[id_column]).sum()
     is_long = id_column is not None and 2 * distinct <= len(positions)
     if not is_long and "person" not in columns:
-        _check_rows_are_people(sheet, id_column, rest)
+        check_rows_are_people(sheet, id_column, rest)
     orders = (
         None
         if is_long and not _LISTED & columns.keys()
@@ -117,46 +110,10 @@ def read_wide(
     return part
 
 
-def _check_rows_are_people(sheet: Sheet, id_column: int | None, rest: list[int]) -> None:
-    """Refuse a table that has a row for each question or item.
-
-    Read as it stands, its people would be the questions, and the report would name them.
-    """
-    table, rows = sheet.table, len(sheet.positions)
-    columns = rest if id_column is None else sorted([id_column, *rest])
-    in_use = [j for j in columns if sheet.codes[j].any()]
-    headers = [table.header[j] for j in in_use[1:]]
-    has_addresses = 2 * sum(map(bool, map(_ADDRESS.fullmatch, headers))) > len(headers)
-    # A number may come before the wording.
-    for j in in_use[: 2 if len(in_use) > _ENOUGH_COLUMNS and rows > 1 else 1]:
-        cells = sheet.text[sheet.codes[j]]
-        if len(set(cells)) < rows or (j != id_column and not (sheet.cells[j] == UNKNOWN).any()):
-            continue
-        (name,), (ids,) = sheet.names([j]), sheet.names(in_use[:1])
-        if len(headers) > 2 and set(cells) == set(headers):
-            raise InputError(
-                f"{table.name} has the same names for its rows and its columns, as a table of wins "
-                "does. Give it a row for each pair, under the headers winner, loser and count. "
-                f"If the rows are people who judge each other, add {option('person', ids)}."
-            )
-        if j == in_use[0]:
-            are_sentences = np.median([len(cell.split()) for cell in cells]) > _LONGEST_NAME
-            are_questions = are_sentences or fold_header(name) in _NOT_PEOPLE
-        else:  # After a name, a header such as "division" says where somebody is from.
-            are_questions = fold_header(name) in _NOT_PEOPLE & ROLE_HEADERS
-        if are_questions and first_header(headers, ALIASES["answer"].split()) is not None:
-            raise NotWide  # One person's own file, which lacks a column for their id.
-        if are_questions or has_addresses:
-            raise InputError(
-                f"{table.name} seems to have a row for each {name!r}, and people as its columns. "
-                f"Transpose it. If its rows are people after all, add {option('person', ids)}."
-            )
-
-
 def _read_votes(sheet: Sheet, names: Text, asked: list[int], book: Codebook) -> Part:
     table, codes, text = sheet.table, sheet.codes[asked], sheet.text
     answers, is_polis = sheet.cells[asked], bool(bookkeeping(table.header, (POLIS,)))
-    check_both_sides(table, len(names), answers, codes, text, book)
+    doubt = about_missing_side(table, answers, codes, text, book)
     if is_polis:
         answers[answers == ZERO] = PASS
     numbered = np.arange(len(asked))[:, None]
@@ -170,9 +127,8 @@ def _read_votes(sheet: Sheet, names: Text, asked: list[int], book: Codebook) -> 
     layout = "Polis participants-votes" if is_polis else "wide votes"
     votes = (answers * (answers != PASS)).T[answered]
     account = scale_account(codes, text, book)
-    return Part(
-        "votes", layout, ids, people, ~people, person, [question + len(names)], votes, account
-    )
+    about = [question + len(names)]
+    return Part("votes", layout, ids, people, ~people, person, about, votes, account, doubt=doubt)
 
 
 def _names(sheet: Sheet, id_column: int | None, asked: list[int], prefix: str) -> Text:
@@ -198,40 +154,6 @@ def _names(sheet: Sheet, id_column: int | None, asked: list[int], prefix: str) -
             "twice, keep one of their rows.",
         )
     return sheet.text[ids]
-
-
-def _read_ticks(sheet: Sheet, columns: list[int]) -> Account:
-    """Give ``sheet.cells`` a yes or a no for each option of a question that says "tick all".
-
-    Such a column is empty but for one word: its own name, or a mark such as x. In a numbered series
-    such as Q5_1, Q5_2, each column has a word of its own.
-    """
-    if not (sheet.cells[columns] == UNKNOWN).any():
-        return Counter()
-    options: set[int] = set()
-    series: dict[str, dict[int, str]] = defaultdict(dict)
-    for j in columns:
-        blank, *cells = sheet.text[np.unique(sheet.codes[j])]
-        if blank or len(cells) > MOST_CODES:
-            continue
-        words = {fold_header(unicodedata.normalize("NFKC", cell)) or fold(cell) for cell in cells}
-        if len(words) == 1:
-            word, header = words.pop(), fold_header(sheet.table.header[j])
-            if (sheet.cells[j] == UNKNOWN).any() and (word in TICKS or header.endswith(word)):
-                options.add(j)
-            if header[-1:].isdigit():
-                series[header.rstrip("0123456789")][j] = word
-    for own_words in series.values():
-        # A word that only one person gave may be a remark, and "yes" beside "no" is a vote.
-        ticks = (sheet.cells[list(own_words)] == UNKNOWN).sum(1)
-        if len(set(own_words.values())) == len(own_words) > 2 and np.median(ticks) > 1:
-            options |= own_words.keys()
-    if len(options) < 2:
-        return Counter()
-    ticked = sorted(options)
-    sheet.cells[ticked] = np.where(sheet.codes[ticked] == BLANK, NO, YES)
-    reason = "options to tick, read as yes where ticked and no where empty"
-    return Counter({("kept", "columns", reason): len(options)})
 
 
 def _is_frame(table: Table) -> bool:

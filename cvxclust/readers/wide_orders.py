@@ -60,13 +60,19 @@ def find_orders(
     ranks = [j for j in numeric if np.nanmax(values[j]) <= len(numeric)]
     if not book.given and len(ranks) > 2 and _are_rankings(values[ranks]):
         what, options = "rankings", _options(sheet, ranks)
+    elif not book.given and len(numeric) > 2 and _are_rankings(values[numeric].T):
+        raise InputError(
+            f"{sheet.table.name} seems to have a row for each item, and each person's ranks in a "
+            "column. Transpose it, and put their ids under the header person."
+        )
     elif kind == "comparisons" and len(numeric) > max(1, 2 * len(set(unknown) - set(numeric))):
         what, options = "numbers", _options(sheet, numeric)
     else:
         return None
     raise InputError(
         f"{sheet.table.name} holds {what}, with a row a person and a column an item. Add "
-        f"{options[0]} if 1 is the best, or {options[1]} if a higher number is better."
+        f"{options[0]} if 1 is the best, or {options[1]} if a higher number is better. "
+        "Take out of that list any column that is no item, such as an age."
     )
 
 

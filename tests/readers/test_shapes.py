@@ -152,10 +152,86 @@ def test_options_of_a_numbered_series_are_ticked_by_their_own_word(marks, write,
     assert noes == ["p Q5_3 -1", "q Q5_1 -1", "r Q5_2 -1"]
 
 
-def test_ranks_from_zero_and_a_scale_to_nine_hold_no_codes(write):
-    ranks = "".join(f"u{n},{item},{item}\n" for n in range(10) for item in range(10))
-    for role in ("rank", "rating"):
-        assert len(read_study(write(f"user,item,{role}\n{ranks}")).data) == 10 * 45
+def ratings_on(scale):
+    return "user,item,rating\n" + "".join(
+        f"u{user},{item},{rating}\n" for user in range(10) for item, rating in enumerate(scale)
+    )
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [range(10), range(-1, 4), (1, 3, 5, 7, 9), (1, 3, 9), (0, 1, 3, 9), (1, 2, 3, 7, 20, 99)],
+)
+def test_a_true_rating_is_not_taken_for_a_code(scale, write):
+    pairs = len(scale) * (len(scale) - 1) // 2
+    assert len(read_study(write(ratings_on(scale))).data) == 10 * pairs
+
+
+@pytest.mark.parametrize(
+    ("scale", "code"), [(range(1, 8), 9), (range(1, 11), -1), (range(101), 999), ((1, 1.5, 2), -9)]
+)
+def test_a_code_beside_a_scale_is_asked_about(scale, code, write):
+    with pytest.raises(InputError, match=f"--values '{code}=\\?'"):
+        read_study(write(ratings_on([*scale, code])))
+
+
+def table_of_votes(header, *cells):
+    """Twelve people. Each of ``cells`` is a column: its rows in turn, with {} for the row."""
+    columns = [cell.split("|") for cell in cells]
+    lines = [[column[n % len(column)].format(n) for column in columns] for n in range(12)]
+    return "\n".join([header, *map(",".join, lines)])
+
+
+@pytest.mark.parametrize(
+    ("header", "ids"),
+    [
+        ("organisation", "The Royal Society for the Study of Bees {}"),
+        ("member", "Rep. John Q. Smith Jr. (D - NY {})"),
+        ("person", "the one who came in as number {}"),
+    ],
+)
+def test_people_may_have_long_names(header, ids, write):
+    data = read_study(write(table_of_votes(f"{header},a,b", ids, "y|n", "n"))).data
+    assert data.people[0] == ids.format(0) and data.questions.tolist() == ["a", "b"]
+
+
+def test_a_remark_may_come_before_the_ids(write):
+    text = table_of_votes("remark,id,a,b", "it was all far too long {}", "p{}", "y|n", "n")
+    assert read_study(write(text)).data.questions.tolist() == ["a", "b"]
+
+
+def test_people_and_questions_may_have_the_same_numbers(write):
+    data = read_study(write("id,1,2,3\n1,y,n,y\n2,n,n,y\n3,y,y,n")).data
+    assert len(data) == 9 and data.people.tolist() == data.questions.tolist()
+
+
+@pytest.mark.parametrize(
+    ("header", "values"), [("best,worst", None), ("Y,N", {"Y": "yes", "N": "no"})]
+)
+def test_questions_may_be_headed_like_marks(header, values, write):
+    text = table_of_votes(f"id,a,b,{header}", "p{}", "Y|N", "N", "Y|N|N", "N|Y|N")
+    questions = read_study(write(text), values=values).data.questions
+    assert set(questions) == {"a", "b", *header.split(",")}
+
+
+@pytest.mark.parametrize("marks", [("Asian|", "Black||", "|White"), ("OK|", "OK||", "|OK")])
+def test_a_few_marks_beside_more_questions_describe_the_people(marks, write):
+    text = table_of_votes("id,a,b,c,d,about_1,about_2,about_3", "p{}", *["y|n"] * 4, *marks)
+    assert read_study(write(text)).data.questions.tolist() == [*"abcd"]
+
+
+@pytest.mark.parametrize("header", ["n_trial", "click_count", "account", "left_wins,right_wins"])
+def test_other_numbers_beside_choices_are_no_counts(header, write, said):
+    numbers = ",7" * len(header.split(","))
+    text = f"left,right,winner,{header}\na,b,a{numbers}\nb,c,c{numbers}"
+    assert said(read_study(write(text))) == ["all a>b", "all c>b"]
+
+
+def test_one_file_of_a_study_may_be_unanimous(write):
+    header = "person,question,answer"
+    carried = write(table_of_votes(header, "p{}", "first", "yes|yes|"), "first.csv")
+    contested = write(table_of_votes(header, "p{}", "second", "yes|no"), "second.csv")
+    assert len(read_study([carried, contested]).data) == 8 + 12
 
 
 def test_an_id_that_alone_answered_twice_is_named_but_not_on_the_page(write):

@@ -106,7 +106,7 @@ def with_best_and_worst_as_ranks(table: Table, columns: Columns) -> Table:
         return table
     codes, text = table.encode(range(len(header)))
     flags = _flags(text)[codes]
-    holds_marks = np.isin(flags, _MARKS).all(1)
+    holds_marks = np.array([np.isin(column, _MARKS).all() for column in flags])
     if 2 * np.delete(holds_marks, places).sum() >= len(header) - 2:
         return table  # Among many columns of yes and no, best and worst are two more questions.
     is_best, is_worst = flags[places] == YES

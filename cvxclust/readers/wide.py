@@ -127,7 +127,7 @@ def _read_votes(sheet: Sheet, names: Text, asked: list[int], book: Codebook) -> 
     layout = "Polis participants-votes" if is_polis else "wide votes"
     votes = (answers * (answers != PASS)).T[answered]
     account = scale_account(codes, text, book)
-    about = [question + len(names)]
+    about: list[Codes] = [question + len(names)]
     return Part("votes", layout, ids, people, ~people, person, about, votes, account, doubt=doubt)
 
 

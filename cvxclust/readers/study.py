@@ -26,6 +26,8 @@ from cvxclust.readers.reading import Reading
 from cvxclust.readers.words import listed
 
 # Tools give every study these names, so the folder says more.
+# Any other dot may be part of a person's id, which the report must see whole to leave it out.
+_SUFFIXES = re.compile(r"(?i)\.[a-z]\w{0,6}(\.(gz|bz2|xz|zst|zip))?$")
 _COMMON_NAMES = ("votes", "participants-votes", "responses", "ratings", "study", "data", "results")
 
 
@@ -171,7 +173,7 @@ def _title(parts: dict[str, Part]) -> str:
     folder = path.absolute().parent.name
     if len(parts) > 1:
         return f"{len(parts):,} files" + f" in {folder}" * bool(folder)
-    title = parts[name].title or re.sub(r"(\.[a-zA-Z]\w{0,6}){1,2}$", "", path.name)
+    title = parts[name].title or _SUFFIXES.sub("", path.name)
     return f"{folder} {title}".strip() if title.lower() in _COMMON_NAMES else title
 
 

@@ -136,6 +136,31 @@ def test_tastes_that_differ_are_put_in_words():
     }
 
 
+def test_opposite_tastes_have_no_best_item():
+    result = rankings(np.outer(np.tile([1, -1], 30), np.linspace(6, -6, 6)))
+    header = section(cc.make_report(result).html, "<header>", "</header>")
+    assert "Tastes differ" in header and "best are" not in header
+
+
+def test_more_predictions_than_comparisons_are_explained():
+    result = rankings(np.tile(np.linspace(2, -2, 6), (20, 1)))
+    header = section(cc.make_report(result).html, "<header>", "</header>")
+    assert result.accuracy["comparisons"].max() > len(result.comparisons)
+    assert "several times over" in header and "best are" in header
+
+
+def test_the_first_line_counts_only_items_that_were_compared():
+    rows = [(f"u{n}", "tea", "cola", "tea") for n in range(6)] + [("u0", "gin", "rum", "")]
+    result = cc.rank_study(pd.DataFrame(rows, columns=["user", "left", "right", "winner"]))
+    assert "6 comparisons of 2 items" in Page(cc.make_report(result).html).text
+
+
+def test_a_minority_beyond_the_outliers_is_explained(poll):
+    people = poll.people.assign(fate=np.where(poll.people.index < 3, "small group", "member"))
+    assert "went far against" not in cc.make_report(poll).html
+    assert "3 people went far against" in cc.make_report(replace(poll, people=people)).html
+
+
 def test_a_crowded_map_names_the_items_in_the_text():
     study = cc.simulate.comparison_study(60, 200, rank=2, per_user=300, flip=0.1).comparisons
     result = cc.rank_study(study)

@@ -235,3 +235,27 @@ def test_the_account_does_not_add_up_answers_that_are_withheld():
         return cc.make_report(cc.cluster(reading), reading).html
 
     assert "read as yes" in page(5) and "read as yes" not in page(4)
+
+
+@pytest.mark.parametrize(("few", "has_totals"), [(0, True), (2, False), (4, True)])
+def test_the_account_does_not_add_up_the_hidden_votes_of_a_few(few, has_totals):
+    """Two rare questions are each answered by ``few`` people, who are not the same."""
+    table = pd.DataFrame({"id": addresses(12), "a": "Strongly agree", "b": "Disagree"})
+    table["rare"] = np.where(table.index < few, "Agree", "")
+    table["scarce"] = np.where(table.index >= 12 - few, "Agree", "")
+    reading = cc.read_study(table)
+    assert ("read as yes" in cc.make_report(cc.cluster(reading, 1), reading).html) == has_totals
+
+
+@pytest.mark.parametrize("name", ["from secret3@example.org.csv", "secret3's export.csv.gz"])
+def test_a_file_named_after_part_of_an_address_does_not_name_the_page(name, tmp_path):
+    pd.DataFrame({"id": addresses(8), "a": "yes", "b": "no"}).to_csv(tmp_path / name, index=False)
+    assert "secret" not in cc.make_report(cc.cluster(tmp_path / name)).html
+
+
+def test_a_file_named_after_an_id_with_a_dot_does_not_name_the_page(tmp_path):
+    ids = ["secret.lee", *"abcdefg"]
+    pd.DataFrame({"id": ids, "a": "yes", "b": "no"}).to_csv(
+        tmp_path / "secret.lee.csv", index=False
+    )
+    assert "secret" not in cc.make_report(cc.cluster(tmp_path / "secret.lee.csv")).html

@@ -63,6 +63,7 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
     divided = statements.divided() if statements and not apart else []
     embeddings = _embeddings(result, fewest) if shown else None
     placed = embeddings.points.dropna().index.unique("cluster") if embeddings else []
+    hides_totals = bool(withheld) or _hides_a_few_votes(result, fewest)
     return {
         "name": title(study.name, pd.Index(people["person"]), name_people),
         "trust": trust.in_groups(result),
@@ -70,9 +71,10 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
         "part": result.part,
         "replicates": REPLICATES,
         "items": None if isinstance(study, Votes) else len(study.items),
-        "passes": len(study.passes) if isinstance(study, Votes) and not withheld else 0,
+        "passes": len(study.passes) if isinstance(study, Votes) and not hides_totals else 0,
         "shown": shown,
         "withheld": withheld,
+        "hides_totals": hides_totals,
         "statements": statements,
         "apart": apart,
         "common": common,
@@ -98,10 +100,26 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
         "flagged": int(people["outlier"].sum()),
         "fates": people["fate"][people["outlier"]].value_counts().to_dict(),
         "patterns": PATTERNS,
+        "minority": int((people["fate"] == Fate.SMALL_GROUP).sum()),
         "roster": roster,
         "rostered": sum(len(row.names) for row in roster),
         "seed": result.seed,
     }
+
+
+def _hides_a_few_votes(result: Clustering, fewest: int) -> bool:
+    """Do the votes that are left out, where too few of a part answered, come from only a few?"""
+    study = result.study
+    if not isinstance(study, Votes):
+        return False
+    answered = privacy.who_saw(
+        study.person, [study.question], (len(study.people), len(study.questions))
+    )
+    hidden = 0
+    for number in range(result.clusters):
+        members = answered[result.labels == number]
+        hidden += int(np.count_nonzero(members @ (members.sum(0) < fewest)))
+    return 0 < hidden < fewest
 
 
 def _groups_table(people: pd.DataFrame) -> pd.DataFrame:

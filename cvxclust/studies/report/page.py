@@ -155,7 +155,7 @@ def make_report(
         "name_people": name_people,
         "fewest": privacy.FEWEST,
         "reading": reading,
-        "account": reading and _account(reading, name_people, bool(contents["withheld"])),
+        "account": reading and _account(reading, name_people, contents["hides_totals"]),
         "quality": list(wording.about_quality(reading.quality if reading else None)),
         "version": version("cvxclust"),
     }
@@ -164,10 +164,10 @@ def make_report(
     return Report(page.lstrip(), figures, not name_people)
 
 
-def _account(reading: Reading, name_people: bool, withheld: bool) -> list[str]:
-    """The account of the input, less what would name people or add up ``withheld`` answers."""
+def _account(reading: Reading, name_people: bool, hides_totals: bool) -> list[str]:
+    """The account of the input, less what would name people or add up answers that are hidden."""
     account = reading.account if name_people else reading.account_without_ids()
-    if withheld:  # The total of yeses, less those that the page shows, would be theirs.
+    if hides_totals:  # All the yeses, less those that the page shows, would be a few people's.
         account = account[account["unit"] != "answers"]
     return account_lines(account)
 

@@ -59,6 +59,8 @@ def contents(result: Ranking, name_people: bool) -> dict[str, Any]:
         "name": title(result.name, result.users, shows_all),
         "shown": shown,
         "withheld": len(result.items) - len(links.idle_items) - len(order),
+        "hides_totals": False,  # No total in its account says who won.
+        "has_best": result.signal is not False and not trust.only_tastes_predict(result),
         "sets": shown.connections.sets if shown else 0,
         "by_user": by_user,
         "trust": trust.in_ranking(result),

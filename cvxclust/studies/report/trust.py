@@ -50,11 +50,18 @@ def in_ranking(result: Ranking) -> Trust:
         return Trust("some", "Not tested: no comparisons could be spared to check the result.")
     if not result.signal:
         return Trust("low", "Do not rely on this: it predicts no better than a coin would.")
-    shared = result.accuracy.loc["shared"]
-    if shared["held_out"] - 0.5 > CLEAR * shared["standard_error"]:
+    if _shared_order_predicts(result):
         return Trust("high", "You can rely on the order, within the range shown for each rank.")
-    if not result.tastes_differ:
-        return Trust(
-            "some", "The order is more than chance, but rough: mind the range of each rank."
-        )
-    return Trust("some", "Rely on the ratings for each user more than on the shared order.")
+    if only_tastes_predict(result):
+        return Trust("some", "Rely on the ratings for each user more than on the shared order.")
+    return Trust("some", "The order is more than chance, but rough: mind the range of each rank.")
+
+
+def only_tastes_predict(result: Ranking) -> bool:
+    """Do tastes differ so much that the shared order is no better than a coin?"""
+    return bool(result.tastes_differ) and not _shared_order_predicts(result)
+
+
+def _shared_order_predicts(result: Ranking) -> bool:
+    shared = result.accuracy.loc["shared"]
+    return bool(shared["held_out"] - 0.5 > CLEAR * shared["standard_error"])

@@ -52,8 +52,9 @@ def title(name: str, people: pd.Index, name_people: bool) -> str:
     if len(people) < FEWEST:  # Such a file is often one person's, whether or not it has their id.
         return ""
     words = _words(name)
+    spellings = {part for one in people.astype(str) for part in (one, one.partition("@")[0])}
     # A number, or a letter or two, is more likely a year or a wave than somebody's id.
-    ids = (one for one in people.astype(str) if len(one) > 2 and not one.isdecimal())
+    ids = (one for one in spellings if len(one) > 2 and not one.isdecimal())
     return "" if name in people or any(_words(one) in words for one in ids) else name
 
 

@@ -33,6 +33,7 @@ _MAY_BE_PEOPLE = (
 )
 _FLAG_HEADERS = {"for": YES, "abstention": PASS, "abstained": PASS, "absent": UNANSWERED}
 _MARKS = (YES, NO, ZERO, UNANSWERED)  # What a cell that is set, or not set, may mean.
+_SAMPLE_ROWS = 1000
 _WORDS = {YES: "yes", NO: "no", PASS: "pass", UNANSWERED: ""}
 
 
@@ -70,6 +71,8 @@ def with_one_answer_column(table: Table, columns: Columns, book: Codebook) -> Ta
     answers = _answer_columns(header, book if is_long else Codebook())
     if not answers or _has_role(table.header, columns, "answer"):
         return table
+    if not is_long and _is_mostly_marks(table, list(answers)):
+        return table
     names = [table.header[j] for j in answers]
     codes, text = table.encode(list(answers))
     flags = _flags(text)
@@ -102,19 +105,26 @@ def with_best_and_worst_as_ranks(table: Table, columns: Columns) -> Table:
     places = [place for place in found if place is not None]
     if len(places) < 2 or any(table.header[j] in columns.values() for j in places):
         return table
-    if is_header(table.header, columns):  # Its options have columns of their own.
+    if is_header(table.header, columns) or _is_mostly_marks(table, places):
         return table
-    codes, text = table.encode(range(len(header)))
+    codes, text = table.encode(places)
     flags = _flags(text)[codes]
-    holds_marks = np.array([np.isin(column, _MARKS).all() for column in flags])
-    if 2 * np.delete(holds_marks, places).sum() >= len(header) - 2:
-        return table  # Among many columns of yes and no, best and worst are two more questions.
-    is_best, is_worst = flags[places] == YES
+    is_best, is_worst = flags == YES
     # Items or places that are numbered 0 and 1 are not marks: they leave no row unmarked.
-    are_marks = holds_marks[places].all() and not (is_best | is_worst).all()
+    are_marks = np.isin(flags, _MARKS).all() and not (is_best | is_worst).all()
     if not are_marks or (is_best & is_worst).any():
         return table
     return _with_one_column(table, places, "rank", np.select([is_best, is_worst], ["1", "3"], "2"))
+
+
+def _is_mostly_marks(table: Table, apart_from: list[int]) -> bool:
+    """Among many other columns of yes and no, one headed "agree" or "best" is a question too."""
+    others = [j for j, name in enumerate(table.header) if name and j not in apart_from]
+    if not others:
+        return False
+    codes, text = table.encode(others, first=_SAMPLE_ROWS)
+    holds_marks = np.isin(_flags(text), _MARKS)[codes].all(1) & codes.any(1)
+    return bool(2 * np.count_nonzero(holds_marks) > len(others))
 
 
 def _with_one_column(table: Table, old: list[int], name: str, cells: NDArray[np.str_]) -> Table:

@@ -206,7 +206,8 @@ def test_people_and_questions_may_have_the_same_numbers(write):
 
 
 @pytest.mark.parametrize(
-    ("header", "values"), [("best,worst", None), ("Y,N", {"Y": "yes", "N": "no"})]
+    ("header", "values"),
+    [("best,worst", None), ("Agree,Disagree", None), ("Y,N", {"Y": "yes", "N": "no"})],
 )
 def test_questions_may_be_headed_like_marks(header, values, write):
     text = table_of_votes(f"id,a,b,{header}", "p{}", "Y|N", "N", "Y|N|N", "N|Y|N")

@@ -126,7 +126,7 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
     >>> result = cc.rank_study(cc.simulate.comparison_study(30, 8, rank=2, per_user=40).comparisons)
     >>> cc.plots.rating_matrix(result, pooled=True).savefig("rating_matrix.svg")
     """
-    items, ratings, places, _ = result.tastes
+    _, items, ratings, places, _ = result.tastes
     x, y = places.T
     users = np.argsort(np.arctan2(y, x), kind="stable")
     bands = privacy.bands(users, min(len(users), canvas.MAX_CELLS), len(users))
@@ -153,11 +153,8 @@ def rating_matrix(result: Ranking, ax: Axes | None = None, *, pooled: bool = Fal
 def _who_compared(result: Ranking) -> Array:
     """For the users and items of ``result.tastes``, 1 where the user compared the item."""
     rows, tastes = result.comparisons, result.tastes
-    users = np.flatnonzero(result.connections.visited[:, 0])
-    # Of very many users, the tastes hold some at even steps.
-    users = users[np.linspace(0, len(users) - 1, len(tastes.ratings)).astype(int)]
     compared = privacy.who_saw(rows.user, [rows.winner, rows.loser], rows.shape)
-    return compared[users][:, tastes.items].toarray()
+    return compared[tastes.users][:, tastes.items].toarray()
 
 
 def user_map(result: Ranking, ax: Axes | None = None) -> Figure:

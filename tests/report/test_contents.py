@@ -264,3 +264,9 @@ def test_the_first_line_counts_those_who_answered_and_their_passes():
     assert "30 people gave 600 answers to 20 statements, besides 3 passes" in header
     assert "Another 2 people gave no usable answer" in header
     assert "Each answer in turn was held out" in header and "of 600)" in header
+
+
+def test_a_minority_of_users_is_explained():
+    shared = np.linspace(6, -6, 12)
+    result = rankings(np.repeat([shared, -shared], [60, 6], axis=0))
+    assert "6 users went far against" in cc.make_report(result).html

@@ -170,7 +170,7 @@ class Ranking:
 
     @cached_property
     def people(self) -> pd.DataFrame:
-        """A row a user: person, answers (ties aside), disagreement with the order, and outlier."""
+        """A row a user: person, answers (ties aside), disagreement, outlier and minority."""
         return misfits(self.comparisons, self.shared, self.users)
 
     @cached_property

@@ -18,8 +18,9 @@ NAMED = 3  # Items at each end of the first axis.
 class Tastes(NamedTuple):
     """A map of the users and items of the largest set that comparisons link."""
 
+    users: Array  # Indices.
     items: Array  # Indices, the most compared first.
-    ratings: Array  # Users x those items, less each user's mean.
+    ratings: Array  # Those users x those items, less each user's mean.
     user_places: Array  # Users x 2.
     item_places: Array  # Those items x 2. A user favours the items that lie in their direction.
 
@@ -32,7 +33,8 @@ class Tastes(NamedTuple):
         ratings = centred_ratings(scores, links, items)
         left, values, right = leading_factors(ratings - ratings.mean(0), 2)
         wide = [(0, 0), (0, 2 - len(values))]
-        return cls(items, ratings, np.pad(left * values, wide), np.pad(right * values, wide))
+        user_places, item_places = np.pad(left * values, wide), np.pad(right * values, wide)
+        return cls(_mapped_users(links), items, ratings, user_places, item_places)
 
     def ends(self) -> list[Array]:
         """The indices of the few items far to the left on the first axis, and far to the right."""
@@ -45,8 +47,12 @@ class Tastes(NamedTuple):
 
 def centred_ratings(scores: Scores, links: Connections, items: Array) -> Array:
     """Scores on items of the largest set, less each user's mean, for the users who have any."""
-    in_set, users = links.item_set == 0, np.flatnonzero(links.visited[:, 0])
-    users = users[np.linspace(0, len(users) - 1, min(len(users), MOST_USERS)).astype(int)]
+    in_set, users = links.item_set == 0, _mapped_users(links)
     left, right, offsets = scores
     right, offsets = right - right[in_set].mean(0), offsets - offsets[in_set].mean()
     return (left[users] @ right[items].T + offsets[items]).astype(np.float32)
+
+
+def _mapped_users(links: Connections) -> Array:
+    users = np.flatnonzero(links.visited[:, 0])
+    return users[np.linspace(0, len(users) - 1, min(len(users), MOST_USERS)).astype(int)]

@@ -82,6 +82,7 @@ def contents(result: Ranking, name_people: bool) -> dict[str, Any]:
         "scale": (order["score_low"].min(), order["score_high"].max()),
         "outliers": farthest(users),
         "flagged": int(users["outlier"].sum()),
+        "minority": int(users["minority"].sum()),
         "seed": None,
     }
 

@@ -49,6 +49,26 @@ def test_camps_whose_members_vary_are_groups_whatever_number_is_given(rng):
     assert given.cut and not chosen.cut
 
 
+def groups_in(answers):
+    result = cc.cluster(answers)
+    return result.clusters if result.structure == "groups" else 0
+
+
+def test_three_camps_in_a_row_are_told_from_an_even_spread(rng):
+    camps = np.tile([-5, 0, 5], 100)
+    in_camps = [groups_in(along(rng, camps + rng.standard_normal(300), 1)) for _ in range(5)]
+    spread = [groups_in(along(rng, rng.uniform(-7, 7, 300), 1)) for _ in range(5)]
+    assert in_camps.count(3) >= 4 and spread.count(0) >= 4
+
+
+def test_two_keys_with_many_slips_are_groups(rng):
+    found = []
+    for _ in range(10):
+        keys = rng.choice([-1, 1], (2, 40))
+        found.append(groups_in(votes(rng, np.log(0.7 / 0.3) * np.repeat(keys, 50, axis=0))))
+    assert found.count(2) >= 8
+
+
 def test_a_few_people_between_two_camps_leave_two_camps(rng):
     places = np.r_[rng.normal(-2.5, 0.3, 60), rng.normal(2.5, 0.8, 50), np.linspace(-1, 1, 5)]
     answers = along(rng, places, slope=1)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxclust.base.linalg.factors import Array
-from cvxclust.studies.groups.contrasts import ODDS, Contrasts
+from cvxclust.studies.groups.contrasts import Contrasts
 from cvxclust.studies.groups.maps import Departures, Parts, part
 from cvxclust.studies.groups.members import outliers_of
 from cvxclust.studies.groups.mixture import Mixture
@@ -16,9 +16,9 @@ from cvxclust.studies.groups.stability import ROUNDS, SplitHalves, Stability
 
 
 class Partition:
-    """A mixture, and what has been measured of it. Its valleys must show these ``odds``."""
+    """A mixture, and what has been measured of it. Its valleys need at least these ``odds``."""
 
-    def __init__(self, mixture: Mixture, odds: float = ODDS) -> None:
+    def __init__(self, mixture: Mixture, odds: float = 1.0) -> None:
         self.mixture, self.odds = mixture, odds
         self.stability: Stability | None = None  # Set by ``Candidates.kept_by_halves``.
 

@@ -18,10 +18,10 @@ from cvxclust.studies.groups.mixture import Mixture
 from cvxclust.studies.groups.valleys import MOST_PEOPLE, Line, valley
 
 FOLDS = 3
-ODDS = 10.0  # By which two humps must beat one.
-DOUBT = 0.5  # In log odds, for each person who may belong to a third part.
+LONE_ODDS = 10.0  # By which two humps must beat one, where nothing else speaks for groups.
+DOUBT = 0.7  # In log odds, for each person who may belong to a third part.
 PLAINLY_DIFFERENT = 8.0  # Standard errors between two keys, under which that adds doubt too.
-DIFFERENT = 2.5  # Standard errors by which a part's own key must beat the other's.
+DIFFERENT = 3.0  # Standard errors by which a part's own key must beat the other's.
 NEARLY_ALWAYS = 0.85  # So large a share of one answer is more than a lean.
 SIDE_LEANS = (-99, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 99)  # In logits.
 
@@ -29,10 +29,14 @@ Pair = tuple[int, int]
 
 
 class Contrasts:
-    """The evidence on each pair of neighbours in a mixture, worked out when it is first needed."""
+    """The evidence on each pair of neighbours in a mixture, worked out when it is first needed.
 
-    def __init__(self, mixture: Mixture, odds: float = ODDS) -> None:
+    Every valley must show at least ``odds``.
+    """
+
+    def __init__(self, mixture: Mixture, odds: float = 1.0) -> None:
         self.data, self.odds = mixture.fitter.responses, odds
+        self.count, self.follows_keys = mixture.count, mixture.estimate.follows_keys
         belonging = mixture.posterior.forwards + mixture.posterior.backwards
         self.chances = belonging / belonging.sum(1, keepdims=True)
         # Those who answer backwards would seem to lie far out on the other side.
@@ -73,18 +77,27 @@ class Contrasts:
             return False
         if pair not in self._valleys:
             value, error = valley(self._line(pair))
-            self._valleys[pair] = Evidence(value, np.log(self.odds) + self._doubt(pair), error)
+            self._valleys[pair] = Evidence(value, self._mark(pair), error)
         return self._valleys[pair].passes(benefit)
 
+    def _mark(self, pair: Pair) -> float:
+        """The log odds that the valley must show.
+
+        Among several parts, every valley must pass, so none needs long odds. Nor does a lone
+        valley if both parts copy a key with one rate of slips: halves of a continuum do not.
+        """
+        least, lone, doubt = np.log(self.odds), np.log(LONE_ODDS), self._doubt(pair)
+        if self.count > 2:
+            return float(least + doubt)
+        return float(max(least, min(doubt, lone) if self.follows_keys else lone))
+
     def _doubt(self, pair: Pair) -> float:
-        """What a valley must show in addition, in log odds, where there are more than two parts.
+        """The log odds of a valley that the parting itself may have made.
 
         People are picked for the line by their labels. Where a third part is near, that cuts the
         edges off a single spread, and can leave two humps. And a camp that EM has cut in two often
         shows a faint valley, but the keys of its two halves hardly differ.
         """
-        if self.chances.shape[1] == 2:
-            return 0.0
         outside = 1 - self.chances[np.isin(self.labels, pair)][:, pair].sum(1)
         faintness = max(PLAINLY_DIFFERENT - self._keys[pair].value, 0.0)
         return DOUBT * float(outside.mean()) * min(len(outside), MOST_PEOPLE) + faintness
@@ -113,7 +126,8 @@ class Contrasts:
             ends.append(sign[:, None] * margins[given % len(margins)][:, pair])
         tally = sparse.block_diag(tallies, "csr")
         share = sizes[0] / sum(sizes)
-        return Line(tally, np.concatenate(ends), stands_for[np.concatenate(people)], share)
+        stands_for = stands_for[np.concatenate(people)]
+        return Line(tally, np.concatenate(ends), stands_for, share, is_whole=self.count == 2)
 
     def _sample(self, part: int) -> Array:
         """A mask of a part's people, or of ``MOST_PEOPLE`` of them at even steps."""

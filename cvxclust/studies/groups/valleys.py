@@ -26,7 +26,8 @@ from scipy import sparse
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import logistic
 
-DEEP = 0.3  # A valley is at most this share of the height of the lower hump.
+DEEP = 0.2  # A valley is at most this share of the height of the lower hump,
+SHALLOW = 0.75  # and a dip to this share or more is no valley.
 STRAYS = 0.05  # So many people, as a share of the smaller part, may be anywhere on the line.
 # No shape is exactly right, so the people count as this many at most. Otherwise a large study would
 # be decided by small faults of shape, and not by the valley.
@@ -45,6 +46,7 @@ class Line(NamedTuple):
     ends: Array  # Outcomes x 2: the log odds of each outcome in the two parts.
     stands_for: Array  # The number of people whom each stands for, where a part is sampled.
     share: float  # The first part's share of the people.
+    is_whole: bool  # Are these the only two parts?
 
     def log_likelihoods(self) -> Array:
         """Lapses x people x places: the log chance of each person's answers, were they there."""
@@ -63,9 +65,13 @@ def valley(line: Line) -> tuple[float, float]:
     logs = line.log_likelihoods()
     weights = line.stands_for * min(1.0, MOST_PEOPLE / line.stands_for.sum())
     strays = STRAYS * min(line.share, 1 - line.share)
+    pairs, dips = _two_gaussians(line.share)
+    # One hump that holds everybody may have any shape. A stretch that was cut out of one is spared
+    # the long tails and flat tops: they would hide a camp at the far end of a row of camps.
+    one_hump = _flat_tops() if line.is_whole else pairs[:, dips >= SHALLOW]
     (two, by_two), (one, by_one) = (
         _fit(logs, weights, (1 - strays) * shapes + strays / len(PLACES))
-        for shapes in (_two_humps(line.share), _one_hump())
+        for shapes in (pairs[:, dips < DEEP], one_hump)
     )
     # The log of the factor is nearly a sum over the people, which gives its error (Vuong 1989).
     gains = by_two - by_one
@@ -87,15 +93,15 @@ def _fit(logs: Array, weights: Array, shapes: Array) -> tuple[float, Array]:
     return float(mean), each[lapse, :, shape] + top[lapse, :, 0]
 
 
-def _two_humps(share: float) -> Array:
-    """Places x shapes: a Gaussian on each side of 0, with a deep valley between them."""
+def _two_gaussians(share: float) -> tuple[Array, Array]:
+    """Places x shapes: a Gaussian on each side of 0. Also each dip's share of the lower hump."""
     left, right = _gaussian_pairs()
     # The valley need not be where EM drew the border, so the humps' shares are near the parts'.
     odds = [share / (1 - share) * factor for factor in (0.5, 1, 2)]
     shapes = np.hstack([(one * left + right) / (one + 1) for one in odds]) + 1e-9
     # Water poured on a shape would stand this high at each place.
     level = np.minimum(np.maximum.accumulate(shapes), np.maximum.accumulate(shapes[::-1])[::-1])
-    return _folded(shapes[:, (shapes < DEEP * level).any(0)])
+    return _folded(shapes), (shapes / level).min(0)
 
 
 @cache
@@ -109,7 +115,7 @@ def _gaussian_pairs() -> Array:
 
 
 @cache
-def _one_hump() -> Array:
+def _flat_tops() -> Array:
     """Places x shapes: a flat top of any width, which falls away at its own rate on each side.
 
     That covers a bell, an even spread, and a long tail that could pass for a small camp.

@@ -84,11 +84,19 @@ def test_those_who_answer_backwards_in_every_group_misread_the_task(rng):
     assert result.clusters == 2 and set(result.people["fate"][140:]) == {"merged into opposite"}
 
 
-def test_a_moderate_camp_between_two_firm_ones_is_not_flagged(rng):
-    leans = np.repeat([-3.0, 3.0, 0.0], 80)[:, None] * random_keys(rng, 1, 200)
-    result = cc.cluster(votes(rng, expit(leans + 0.5 * random_keys(rng, 1, 200))))
+@pytest.mark.parametrize("questions", [60, 200])
+def test_a_moderate_camp_between_two_firm_ones_is_not_flagged(rng, questions):
+    leans = np.repeat([-3.0, 3.0, 0.0], 80)[:, None] * random_keys(rng, 1, questions)
+    result = cc.cluster(votes(rng, expit(leans + 0.5 * random_keys(rng, 1, questions))))
     assert result.structure == "groups" and result.sizes == [80, 80, 80]
-    assert result.people["outlier"].sum() <= 2
+    assert (result.people["fate"] != "member").sum() <= 2
+
+
+def test_clickers_are_flagged_beside_a_firm_group_and_a_loose_one(rng):
+    firm, loose = random_keys(rng, 2, 300)
+    groups = np.r_[followers(rng, [firm], [100], 0.05), followers(rng, [loose], [100], 0.25)]
+    flagged = cc.cluster(np.r_[groups, random_keys(rng, 12, 300)]).people["outlier"]
+    assert flagged[200:].all() and flagged[:200].sum() <= 2
 
 
 def test_users_with_the_reverse_order_are_a_group(rng):

@@ -1,8 +1,8 @@
 """What became of each person, given the groups' answer keys: in outlier merge and ``cluster``.
 
 A person's *lean* to a key is the number of their answers that agree with it, less the number that
-do not. They are an outlier if they go against their nearest key more often than an ordinary member
-would (``screening.py``). The same test, against a fair coin, tells which kind of outlier they are.
+do not. They are an outlier if they go against every key more often than its ordinary members would
+(``screening.py``). The same test, against a fair coin, tells which kind of outlier they are.
 """
 
 from __future__ import annotations
@@ -108,14 +108,17 @@ def judge(
 
 
 def surprise(lean: Array, counts: Array, ordinary: list[Ordinary]) -> tuple[Array, Array]:
-    """Return a member's chance of straying so far, and who gave too few answers to tell."""
-    wrong, nearest = _against(lean.max(1), counts), lean.argmax(1)
-    chance, few = np.ones(len(lean)), np.zeros(len(lean), bool)
-    for number, usual in enumerate(ordinary):
-        rows = nearest == number
-        chance[rows] = usual.tail(wrong[rows], counts[rows])
-        few[rows] = counts[rows] <= fewest_answers(usual.rate)
-    return chance, few
+    """Return a member's chance of straying so far, and who gave too few answers to tell.
+
+    The chance is the greatest that any group gives. A member of a loose group may happen to be
+    nearest to a firm group's key, and must not be held to that group's standard.
+    """
+    chances = [
+        usual.tail(_against(own, counts), counts)
+        for usual, own in zip(ordinary, lean.T, strict=True)
+    ]
+    firmest = min(usual.rate for usual in ordinary)
+    return np.max(chances, axis=0), counts <= fewest_answers(firmest)
 
 
 def _against(lean: Array, counts: Array) -> Array:
@@ -124,7 +127,11 @@ def _against(lean: Array, counts: Array) -> Array:
 
 
 def ordinary_by_group(lean: Array, counts: Array) -> list[Ordinary]:
-    """Return each group's ordinary person: the study's, unless that group is less sure."""
+    """Return each group's ordinary person, who is never surer than the study's.
+
+    How much people differ in care is judged within the group. Over the whole study, the gap
+    between a firm group and a loose one would pass for that, and excuse any amount of straying.
+    """
     wrong, nearest = _against(lean.max(1), counts), lean.argmax(1)
     overall = fit_ordinary(wrong, counts)
     groups = (nearest == group for group in range(lean.shape[1]))
@@ -132,7 +139,10 @@ def ordinary_by_group(lean: Array, counts: Array) -> list[Ordinary]:
         fit_ordinary(wrong[rows], counts[rows]) if 2 < rows.sum() < len(rows) else overall
         for rows in groups
     )
-    return [own if overall.rate < own.rate < LOOSEST else overall for own in owns]
+    return [
+        own._replace(rate=max(own.rate, overall.rate)) if own.rate < LOOSEST else overall
+        for own in owns
+    ]
 
 
 def fewest_answers(rate: float) -> float:

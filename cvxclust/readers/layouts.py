@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -240,6 +240,11 @@ def ignored(header: Sequence[str], columns: Columns) -> list[int]:
     return located(header, columns.get("ignore", ""))
 
 
+def blanked(header: Sequence[str], places: Container[int]) -> list[str]:
+    """``header`` with the names at ``places`` emptied, so that a search passes over them."""
+    return ["" if place in places else name for place, name in enumerate(header)]
+
+
 def located(header: Sequence[str], names: str) -> list[int]:
     """The places of those of ``names``, separated by commas, that the header has."""
     return [place for name in _split(names) if (place := locate(header, name)) is not None]
@@ -381,8 +386,7 @@ def _as_numbers(table: Table, match: Match, name: str) -> list[str]:
 
 def _task_column(table: Table, match: Match) -> int | None:
     used = {place for role, place in match.found.items() if role != "task"}
-    free = [name * (j not in used) for j, name in enumerate(table.header)]
-    return first_header(free, ALIASES["task"].split())
+    return first_header(blanked(table.header, used), ALIASES["task"].split())
 
 
 def has_tasks(table: Table, person: int, task: int) -> bool:

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import Codebook
-from cvxclust.readers.layouts import ALIASES, LAYOUTS, Columns, Match, ignored, is_header, matches
+from cvxclust.readers.layouts import (
+    ALIASES,
+    LAYOUTS,
+    Columns,
+    Match,
+    blanked,
+    ignored,
+    is_header,
+    matches,
+)
 from cvxclust.readers.table import Table, Text, text_column
 from cvxclust.readers.words import (
     NO,
@@ -64,8 +73,7 @@ def _answer_columns(header: Sequence[str], book: Codebook) -> dict[int, int]:
 
 def with_one_answer_column(table: Table, columns: Columns, book: Codebook) -> Table:
     """A roll call may have a column for yes, one for no and so on, and a 1 in one of them."""
-    gone = ignored(table.header, columns)
-    header = [name * (j not in gone) for j, name in enumerate(table.header)]
+    header = blanked(table.header, ignored(table.header, columns))
     # With a row a person, the user's codes are for the cells, even if Y and N also head columns.
     is_long = _has_role(header, columns, "question")
     answers = _answer_columns(header, book if is_long else Codebook())
@@ -99,8 +107,7 @@ def with_one_answer_column(table: Table, columns: Columns, book: Codebook) -> Ta
 
 def with_best_and_worst_as_ranks(table: Table, columns: Columns) -> Table:
     """Best-worst tasks may have a row for each option, with a 1 under best or under worst."""
-    gone = ignored(table.header, columns)
-    header = [name * (j not in gone) for j, name in enumerate(table.header)]
+    header = blanked(table.header, ignored(table.header, columns))
     found = [first_header(header, ALIASES[role].split()) for role in ("best", "worst")]
     places = [place for place in found if place is not None]
     if len(places) < 2 or any(table.header[j] in columns.values() for j in places):
@@ -169,11 +176,8 @@ def with_likely_person(table: Table, columns: Columns) -> Columns:
     """
     if _has_role(table.header, columns, "person"):
         return columns
-    taken = ignored(table.header, columns)
-    free = [
-        name * (j not in taken and name not in columns.values())
-        for j, name in enumerate(table.header)
-    ]
+    with_roles = [j for j, name in enumerate(table.header) if name in columns.values()]
+    free = blanked(table.header, [*ignored(table.header, columns), *with_roles])
     if (place := first_header(free, _MAY_BE_PEOPLE.split())) is None:
         return columns
     guessed = {**columns, "person": table.header[place]}

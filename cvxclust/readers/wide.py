@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from cvxclust.base.errors import InputError
 from cvxclust.readers.codebook import Codebook
-from cvxclust.readers.layouts import ALIASES, Columns, ignored, locate, option
+from cvxclust.readers.layouts import ALIASES, Columns, blanked, ignored, locate, option
 from cvxclust.readers.orientation import check_rows_are_people
 from cvxclust.readers.part import Part, dropped_columns, mark
 from cvxclust.readers.questions import Sheet, sort_columns, why_unused
@@ -185,7 +185,7 @@ def _id_column(header: Sequence[str], columns: Columns) -> int | None:
     if "person" in columns:
         return locate(header, columns["person"])
     gone = ignored(header, columns)
-    return first_header([name * (j not in gone) for j, name in enumerate(header)], _ID_HEADERS)
+    return first_header(blanked(header, gone), _ID_HEADERS)
 
 
 def _unnamed_id_column(sheet: Sheet, skipped: set[int | None]) -> int | None:

@@ -27,7 +27,7 @@ def misfits(rows: ComparisonMatrix, shared: Array, ids: pd.Index) -> pd.DataFram
     A user's own ratings cannot be the yardstick: a flexible fit reproduces even random choices.
     """
     users, rows = len(ids), rows.subset(~rows.tied)
-    against = (1 - _follows(rows, shared)) / 2
+    against = _against(rows, shared)
     wrong, answers = np.bincount(rows.user, against, users), np.bincount(rows.user, None, users)
     ordinary = fit_ordinary(wrong, answers)
     far = ordinary.unusual(wrong, answers)
@@ -77,19 +77,19 @@ def _minority(rows: ComparisonMatrix, against_shared: Array, ordinary: Ordinary)
 def _against_peers(rows: ComparisonMatrix, user: Array, peers: Array) -> Array:
     """Each user's choices against an order that is fitted to ``peers`` of the other folds."""
     fold = (np.cumsum(peers) % FOLDS)[user]
-    follows = np.zeros(len(rows))
+    against = np.zeros(len(rows))
     for number in np.unique(fold):
         own = fold == number
         others = rows.subset(peers[user] & ~own)
         scores = bradley_terry(others.winner, others.loser, rows.shape[1], ridge=RIDGE)
-        follows[own] = _follows(rows, scores)[own]
-    return np.bincount(user, (1 - follows) / 2)
+        against[own] = _against(rows, scores)[own]
+    return np.bincount(user, against)
 
 
 def _log_chance(wrong: Array, answers: Array, rate: Array | float) -> Array:
     return xlogy(wrong, rate) + xlogy(answers - wrong, 1 - rate)
 
 
-def _follows(rows: ComparisonMatrix, scores: Array) -> Array:
-    """For each comparison, 1 if the winner has the higher score, -1 if the lower, or else 0."""
-    return np.sign(scores[rows.winner] - scores[rows.loser])
+def _against(rows: ComparisonMatrix, scores: Array) -> Array:
+    """For each comparison, 1 if the winner has the lower score, 0 if the higher, or else a half."""
+    return (1 - np.sign(scores[rows.winner] - scores[rows.loser])) / 2

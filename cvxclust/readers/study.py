@@ -25,9 +25,10 @@ from cvxclust.readers.part import Part
 from cvxclust.readers.reading import Reading
 from cvxclust.readers.words import listed
 
-# Tools give every study these names, so the folder says more.
-# Any other dot may be part of a person's id, which the report must see whole to leave it out.
+# Only a file type and a compression are cut from a title. Any other dot may be part of a person's
+# id, which the report must see whole to leave it out.
 _SUFFIXES = re.compile(r"(?i)\.[a-z]\w{0,6}(\.(gz|bz2|xz|zst|zip))?$")
+# Tools give every study these names, so the folder says more.
 _COMMON_NAMES = ("votes", "participants-votes", "responses", "ratings", "study", "data", "results")
 
 

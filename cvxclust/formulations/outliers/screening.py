@@ -27,7 +27,10 @@ class Ordinary(NamedTuple):
     correlation: float = 0.0
 
     def effective_share(self, answered: Array) -> Array:
-        """Return what each of so many answers is worth, beside an independent one."""
+        """Return ``1 / (1 + (n - 1) rho)``: the discount for n answers with the correlation rho.
+
+        They tell as much as n times this many independent answers would.
+        """
         return 1 / (1 + np.maximum(answered - 1, 0) * self.correlation)
 
     def tail(self, wrong: Array, answered: Array) -> Array:

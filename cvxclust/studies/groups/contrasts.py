@@ -77,14 +77,16 @@ class Contrasts:
             return False
         if pair not in self._valleys:
             value, error = valley(self._line(pair))
-            self._valleys[pair] = Evidence(value, self._mark(pair), error)
+            self._valleys[pair] = Evidence(value, self._log_odds_needed(pair), error)
         return self._valleys[pair].passes(benefit)
 
-    def _mark(self, pair: Pair) -> float:
+    def _log_odds_needed(self, pair: Pair) -> float:
         """The log odds that the valley must show.
 
-        Among several parts, every valley must pass, so none needs long odds. Nor does a lone
-        valley if both parts copy a key with one rate of slips: halves of a continuum do not.
+        With two parts, the one valley is all the evidence, and must show ``LONE_ODDS``. Less is
+        asked where something else speaks for groups. With three parts or more, that is the other
+        valleys, which must all pass too. With two, it is that each part copies a key with one rate
+        of slips, which the halves of a continuum do not.
         """
         least, lone, doubt = np.log(self.odds), np.log(LONE_ODDS), self._doubt(pair)
         if self.count > 2:
@@ -127,7 +129,7 @@ class Contrasts:
         tally = sparse.block_diag(tallies, "csr")
         share = sizes[0] / sum(sizes)
         stands_for = stands_for[np.concatenate(people)]
-        return Line(tally, np.concatenate(ends), stands_for, share, is_whole=self.count == 2)
+        return Line(tally, np.concatenate(ends), stands_for, share, holds_everybody=self.count == 2)
 
     def _sample(self, part: int) -> Array:
         """A mask of a part's people, or of ``MOST_PEOPLE`` of them at even steps."""

@@ -18,16 +18,19 @@ CHANCE_COPIES = 0.01  # The most copies of a person that chance may be expected 
 FEWEST_ANSWERS = 10  # With fewer, nobody is called a copy.
 BLOCK = 2**22  # Pairs of people compared at once.
 SAMPLED = 200  # People who show how far an ordinary person is from their neighbours.
-APART = 0.05  # An ordinary person's chance of being as far from them as a bloc is.
+APART = 0.05  # Copies are a bloc if under this share of ordinary people are as far from others.
 
 
 def originals(responses: Responses) -> Array:
     """For each duplicate, the first person with those very answers; -1 for everybody else."""
     people = np.flatnonzero(responses.counts)
+    # Each outcome gets a random number, so that people with the same answers have the same sum.
     marks = np.random.default_rng(0).integers(2**63, size=2 * responses.questions, dtype=np.uint64)
     sums = np.zeros(responses.people, np.uint64)
     np.add.at(sums, responses.person, marks[responses.outcome])
-    _, first, pattern, sizes = np.unique(sums[people], True, True, True)
+    _, first, pattern, sizes = np.unique(
+        sums[people], return_index=True, return_inverse=True, return_counts=True
+    )
     found = np.full(responses.people, -1)
     # Where most people have many twins, the groups answer without a slip.
     if (sizes == 1).all() or np.median(sizes[pattern]) >= max(3, np.sqrt(len(people)) / 2):
@@ -49,7 +52,7 @@ def _beyond_chance(given: sparse.csr_array, sizes: Array) -> Array:
     """
     copied = np.zeros(len(sizes), bool)
     for block in _blocks(np.flatnonzero(sizes > 1), len(sizes)):
-        # Somebody who shares a part of n answers would share them all with the chance part^n.
+        # Somebody who matches the share s of n answers would match them all with the chance s^n.
         counts, shared = given[block].sum(1), (given[block] @ given.T).toarray()
         shared[np.arange(len(block)), block] = 0
         expected = (shared / counts[:, None]) ** counts[:, None] @ sizes

@@ -22,8 +22,9 @@ def one_sided(responses: Responses, profiles: Profiles) -> Array:
     """One bool a person: does pressing one side explain their answers better than ``profiles``?
 
     A side of the screen is never an opinion, but yes and no are. So voters who nearly always give
-    one answer have no habit if a profile does much the same, or if they are many. Those who make
-    exceptions may be following a key like anybody else, so of them a part's worth is enough.
+    one answer have no habit if a profile does much the same, or if they are enough for a camp.
+    Those who make some exceptions may be following a key like anybody else, so ``FEWEST_PEOPLE``
+    of them are enough. Those who make none must be the share ``CAMP`` of all the voters.
     """
     person, side = responses.person, responses.side
     sided, lead = (

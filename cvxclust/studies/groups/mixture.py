@@ -32,7 +32,8 @@ MAX_COINS = 0.02  # A larger prior would take a minority for clickers. Many answ
 FEWEST_STRAYS = 0.001
 KEYLESS = 0.35  # A person who goes against a key this often is not taken to hold it.
 OPPOSED = -0.3  # Where two profiles have a lower cosine, one's opposite would pass for the other.
-ONE_TARGET = 0.9  # So large a share of those who answer backwards, against one key, oppose it.
+# If this share of those who seem to answer backwards go against the same key, they mean it.
+ONE_TARGET = 0.9
 
 
 class Strays(NamedTuple):

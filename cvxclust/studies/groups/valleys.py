@@ -26,8 +26,9 @@ from scipy import sparse
 from cvxclust.base.linalg.factors import Array
 from cvxclust.base.linalg.logistic import logistic
 
-DEEP = 0.2  # A valley is at most this share of the height of the lower hump,
-SHALLOW = 0.75  # and a dip to this share or more is no valley.
+# A dip is measured by the height of its floor, as a share of the height of the lower hump.
+DEEP = 0.2  # A dip under this is a valley.
+SHALLOW = 0.75  # A shape whose dip is at least this high counts as one hump.
 STRAYS = 0.05  # So many people, as a share of the smaller part, may be anywhere on the line.
 # No shape is exactly right, so the people count as this many at most. Otherwise a large study would
 # be decided by small faults of shape, and not by the valley.
@@ -46,7 +47,7 @@ class Line(NamedTuple):
     ends: Array  # Outcomes x 2: the log odds of each outcome in the two parts.
     stands_for: Array  # The number of people whom each stands for, where a part is sampled.
     share: float  # The first part's share of the people.
-    is_whole: bool  # Are these the only two parts?
+    holds_everybody: bool  # True if these are the only two parts.
 
     def log_likelihoods(self) -> Array:
         """Lapses x people x places: the log chance of each person's answers, were they there."""
@@ -66,9 +67,9 @@ def valley(line: Line) -> tuple[float, float]:
     weights = line.stands_for * min(1.0, MOST_PEOPLE / line.stands_for.sum())
     strays = STRAYS * min(line.share, 1 - line.share)
     pairs, dips = _two_gaussians(line.share)
-    # One hump that holds everybody may have any shape. A stretch that was cut out of one is spared
-    # the long tails and flat tops: they would hide a camp at the far end of a row of camps.
-    one_hump = _flat_tops() if line.is_whole else pairs[:, dips >= SHALLOW]
+    # If the line holds everybody, their one hump may have a flat top or a long tail. Between two of
+    # several parts those shapes are left out, as they would hide the last camp of a row of camps.
+    one_hump = _flat_tops() if line.holds_everybody else pairs[:, dips >= SHALLOW]
     (two, by_two), (one, by_one) = (
         _fit(logs, weights, (1 - strays) * shapes + strays / len(PLACES))
         for shapes in (pairs[:, dips < DEEP], one_hump)

@@ -16,7 +16,7 @@ from cvxclust.studies.bradley_terry import bradley_terry
 
 FEWEST_ALIKE = 3  # Users in a minority.
 FOLDS = 5
-RIDGE = 1.0  # Of a minority's scores, of which only the order is used.
+RIDGE = 1.0  # The penalty in the fit of a minority's scores. Only their order is used.
 REFITS = 2
 LEAST_SLIP = 0.1  # An order that is fitted to a few users is itself wrong now and then.
 
@@ -32,7 +32,8 @@ def misfits(rows: ComparisonMatrix, shared: Array, ids: pd.Index) -> pd.DataFram
     ordinary = fit_ordinary(wrong, answers)
     far = ordinary.unusual(wrong, answers)
 
-    # The largest minority shapes the order of all who are far, so others show once it is out.
+    # An order that is fitted to all the outliers follows the largest minority among them. So the
+    # minorities are found one at a time, and each is taken out before the next search.
     outlier = far.copy()
     while outlier.sum() >= FEWEST_ALIKE:
         alike = _minority(rows.subset(outlier[rows.user]), wrong[outlier], ordinary)
@@ -69,7 +70,8 @@ def _minority(rows: ComparisonMatrix, against_shared: Array, ordinary: Ordinary)
         best = np.argsort(-odds)[: max(len(odds) // 3, FEWEST_ALIKE)]
         odds = log_odds((odds > 0) | np.isin(np.arange(len(odds)), best))
     alike = odds > 0
-    # Each user is one more chance for some to seem alike.
+    # Of n users, some k may seem alike by luck. There are under n^k ways to pick them, so the odds
+    # that are needed are n^k / LEVEL, with k = FEWEST_ALIKE.
     is_plain = odds[alike].sum() > -np.log(LEVEL) + np.log(len(odds)) * FEWEST_ALIKE
     return alike & is_plain & (alike.sum() >= FEWEST_ALIKE)
 

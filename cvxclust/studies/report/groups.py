@@ -108,7 +108,11 @@ def contents(result: Clustering, metrics: GroupMetrics | None, name_people: bool
 
 
 def _hides_a_few_votes(result: Clustering, fewest: int) -> bool:
-    """Do the votes that are left out, where too few of a part answered, come from only a few?"""
+    """Would a total of all the votes give away those of under ``fewest`` people?
+
+    The page leaves out a part's votes on a question that too few of it answered. A total, less the
+    votes that are shown, is the sum of those. That is safe only if enough people cast them.
+    """
     study = result.study
     if not isinstance(study, Votes):
         return False

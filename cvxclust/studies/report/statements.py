@@ -66,7 +66,7 @@ class Statement(NamedTuple):
 class Statements:
     """The beliefs of the parts ``numbers`` of a clustering. No other part has any say in them.
 
-    Nor has a part any on a topic that under ``fewest`` of its people answered.
+    Where under ``fewest`` of a part's people answered on a topic, their answers are left out.
     """
 
     def __init__(self, result: Clustering, numbers: list[int], fewest: int) -> None:
